@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_INVOCATION_H
+#define XP_INVOCATION_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "engine/base/text.h"
+
+/*
+ * One call of a monitored function, as queries and captures see it. engine/php/value.h makes one
+ * of a PHP frame, mod_xprof/request_value.h of a request. It borrows everything that it points to
+ * and lives on the stack, for as long as the call stands still.
+ */
+
+typedef enum {
+    XP_VALUE_MISSING, /* no such argument, key or field */
+    XP_VALUE_SECRET,  /* withheld: no test on it is true, and it is shown redacted */
+    XP_VALUE_NULL,
+    XP_VALUE_BOOL,
+    XP_VALUE_INT,
+    XP_VALUE_FLOAT,
+    XP_VALUE_STRING,
+    XP_VALUE_ARRAY,
+    XP_VALUE_OBJECT,
+    XP_VALUE_RESOURCE
+} xp_value_type_t;
+
+typedef struct {
+    xp_value_type_t type;
+    union {
+        bool boolean;
+        int64_t integer;
+        double real;
+        struct {
+            const char *bytes; /* not terminated */
+            size_t length;
+        } string;
+        const void *handle; /* array, object or resource: only its xp_value_ops_t knows it */
+    };
+} xp_value_t;
+
+typedef struct xp_value_ops_t xp_value_ops_t;
+
+typedef struct {
+    const xp_value_ops_t *ops;
+    const void *subject;     /* the frame or the request */
+    unsigned argument_count; /* as passed; compared with a query's /N */
+    xp_value_t result;       /* missing until the call has returned */
+    xp_value_t exception;    /* missing unless the call has thrown */
+} xp_invocation_t;
+
+/** No operation runs the site's code, changes a value, or allocates from the site's heap. */
+struct xp_value_ops_t {
+    xp_value_t (*argument)(const xp_invocation_t *call, unsigned position);
+    /** The result, or a secret where the call's name or arguments say that it is one. */
+    xp_value_t (*result)(const xp_invocation_t *call);
+    /** `key` is an integer or a string. */
+    xp_value_t (*element)(const xp_value_t *array, const xp_value_t *key);
+    xp_value_t (*field)(const xp_value_t *object, const xp_value_t *name);
+    int64_t (*count)(const xp_value_t *array);
+    const char *(*class_name)(const xp_value_t *object);
+    /**
+     * Writes a string as a capture would show it, without quotes, if any of it must be withheld.
+     * @return false if the string may be read as it is
+     */
+    bool (*screen)(xp_text_t *text, const xp_invocation_t *call, const xp_value_t *string);
+    /** Appends one value, redacted and cut short. */
+    void (*render)(xp_text_t *text, const xp_invocation_t *call, const xp_value_t *value);
+    /** Appends `[1, "a"]`. */
+    void (*render_arguments)(xp_text_t *text, const xp_invocation_t *call);
+    /** Appends `7`, or `** RuntimeException: no`. */
+    void (*render_outcome)(xp_text_t *text, const xp_invocation_t *call);
+};
+
+#endif
