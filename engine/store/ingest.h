@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_INGEST_H
+#define XP_INGEST_H
+
+#include "engine/trace/trace.h"
+
+/**
+ * Hand a finished trace to the store. Only the collector's work thread may call this.
+ *
+ * Nothing of the trace is referred to afterwards, so its pool may be cleared at once; the call
+ * allocates from that pool. The trace joins the open batch, which the store's service commits
+ * within a second and when the collector stops. A trace that cannot be stored is counted for
+ * /api/health, so there is no failure to handle. A second trace of the same id is kept too.
+ */
+void xp_ingest_trace(xp_trace_t *trace);
+
+#endif

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/trace/idmap.h"
+
+#include <string.h>
+
+/* Inlined, so that the probe needs no further library. */
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#define FIRST_CAPACITY 16
+
+void xp_idmap_init(xp_idmap_t *map, apr_pool_t *pool)
+{
+    *map = (xp_idmap_t){.pool = pool};
+}
+
+static xp_idmap_entry_t *find(const xp_idmap_t *map, uint64_t key)
+{
+    /* Fibonacci hashing spreads keys that are small, consecutive numbers. */
+    uint64_t mixed = (key ^ key >> 29) * 0x9E3779B97F4A7C15U;
+    size_t mask = map->capacity - 1;
+    size_t at = (size_t)(mixed >> 32) & mask;
+
+    while (map->entries[at].value != 0 && map->entries[at].key != key) {
+        at = (at + 1) & mask;
+    }
+    return &map->entries[at];
+}
+
+static void grow(xp_idmap_t *map)
+{
+    xp_idmap_t old = *map;
+
+    map->capacity = old.capacity == 0 ? FIRST_CAPACITY : old.capacity * 4;
+    map->entries = apr_pcalloc(map->pool, map->capacity * sizeof(*map->entries));
+    for (size_t i = 0; i < old.capacity; i++) {
+        if (old.entries[i].value != 0) {
+            *find(map, old.entries[i].key) = old.entries[i];
+        }
+    }
+}
+
+uint64_t xp_idmap_get(const xp_idmap_t *map, uint64_t key)
+{
+    return map->capacity == 0 ? 0 : find(map, key)->value;
+}
+
+uint64_t *xp_idmap_slot(xp_idmap_t *map, uint64_t key)
+{
+    xp_idmap_entry_t *entry;
+
+    if (map->count * 3 >= map->capacity * 2) {
+        grow(map);
+    }
+    entry = find(map, key);
+    if (entry->value == 0) {
+        entry->key = key;
+        map->count++;
+    }
+    return &entry->value;
+}
+
+uint64_t xp_hash_bytes(const void *bytes, size_t length, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(bytes, length, seed);
+}
+
+uint64_t xp_hash_text(const char *text, uint64_t seed)
+{
+    return xp_hash_bytes(text, strlen(text), seed);
+}

@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/trace/trace.h"
+
+#include <string.h>
+
+#include <apr_escape.h>
+
+#include "engine/trace/idmap.h"
+
+struct xp_trace_lookup_t {
+    xp_idmap_t frames; /* by a hash of name, file and line */
+    xp_idmap_t nodes;  /* by parent and frame */
+};
+
+xp_trace_t *xp_trace_create(apr_pool_t *pool)
+{
+    xp_trace_t *trace = apr_pcalloc(pool, sizeof(*trace));
+
+    trace->pool = pool;
+    trace->method = trace->url = trace->protocol = trace->client_ip = trace->user_agent = "";
+    trace->user = trace->host = trace->vhost = trace->endpoint = "";
+    trace->sapi = trace->php_version = trace->script = trace->sampling_problem = "";
+
+    trace->get = apr_array_make(pool, 2, sizeof(xp_trace_pair_t));
+    trace->post = apr_array_make(pool, 1, sizeof(xp_trace_pair_t));
+    trace->cookie = apr_array_make(pool, 2, sizeof(xp_trace_pair_t));
+    trace->server = apr_array_make(pool, 32, sizeof(xp_trace_pair_t));
+    trace->headers = apr_array_make(pool, 8, sizeof(xp_trace_pair_t));
+    trace->labels = apr_array_make(pool, 1, sizeof(xp_trace_pair_t));
+    trace->annotations = apr_array_make(pool, 1, sizeof(xp_trace_annotation_t));
+    trace->phases = apr_array_make(pool, 8, sizeof(xp_trace_phase_t));
+    trace->samples = apr_array_make(pool, 4, sizeof(xp_trace_sample_t));
+    trace->queries = apr_array_make(pool, 1, sizeof(xp_trace_query_t));
+    trace->remote = apr_array_make(pool, 1, sizeof(xp_trace_remote_t));
+    trace->errors = apr_array_make(pool, 1, sizeof(xp_trace_error_t));
+    trace->spans = apr_array_make(pool, 1, sizeof(xp_trace_span_t));
+    trace->cuts = apr_array_make(pool, 1, sizeof(xp_trace_cut_t));
+    trace->frames = apr_array_make(pool, 8, sizeof(xp_trace_frame_t));
+    trace->nodes = apr_array_make(pool, 8, sizeof(xp_trace_node_t));
+    APR_ARRAY_PUSH(trace->nodes, xp_trace_node_t) = (xp_trace_node_t){0};
+
+    trace->lookup = apr_palloc(pool, sizeof(*trace->lookup));
+    xp_idmap_init(&trace->lookup->frames, pool);
+    xp_idmap_init(&trace->lookup->nodes, pool);
+    return trace;
+}
+
+xp_trace_query_t *xp_trace_add_query(xp_trace_t *trace)
+{
+    xp_trace_query_t *query = apr_array_push(trace->queries);
+
+    *query = (xp_trace_query_t){.sql = "", .driver = "", .error = ""};
+    return query;
+}
+
+xp_trace_remote_t *xp_trace_add_remote(xp_trace_t *trace)
+{
+    xp_trace_remote_t *call = apr_array_push(trace->remote);
+
+    *call = (xp_trace_remote_t){
+        .method = "", .url = "", .error = "", .aws_service = "", .aws_operation = ""};
+    return call;
+}
+
+xp_trace_error_t *xp_trace_add_error(xp_trace_t *trace)
+{
+    xp_trace_error_t *error = apr_array_push(trace->errors);
+
+    *error = (xp_trace_error_t){.type = "", .message = "", .file = ""};
+    return error;
+}
+
+xp_trace_span_t *xp_trace_add_span(xp_trace_t *trace)
+{
+    xp_trace_span_t *span = apr_array_push(trace->spans);
+
+    *span = (xp_trace_span_t){.name = ""};
+    return span;
+}
+
+void xp_trace_add_pair(apr_array_header_t *pairs, const char *name, const char *value)
+{
+    APR_ARRAY_PUSH(pairs, xp_trace_pair_t) = (xp_trace_pair_t){name, value};
+}
+
+void xp_trace_add_phase(xp_trace_t *trace, const char *name, int64_t start_us, int64_t duration_us)
+{
+    APR_ARRAY_PUSH(trace->phases, xp_trace_phase_t) =
+        (xp_trace_phase_t){name, start_us, duration_us};
+}
+
+void xp_trace_add_sample(xp_trace_t *trace, xp_stack_t stack, int64_t start_us, int64_t duration_us)
+{
+    APR_ARRAY_PUSH(trace->samples, xp_trace_sample_t) =
+        (xp_trace_sample_t){start_us, duration_us, stack};
+}
+
+void xp_trace_annotate(xp_trace_t *trace, const char *name, const char *value,
+                       xp_annotation_type_t type)
+{
+    xp_trace_annotation_t annotation = {name, value, type};
+
+    for (int i = 0; i < trace->annotations->nelts; i++) {
+        xp_trace_annotation_t *earlier = XP_AT(trace->annotations, i, xp_trace_annotation_t);
+
+        if (strcmp(earlier->name, name) == 0) {
+            *earlier = annotation;
+            return;
+        }
+    }
+    APR_ARRAY_PUSH(trace->annotations, xp_trace_annotation_t) = annotation;
+}
+
+void xp_trace_note_cut(xp_trace_t *trace, const char *what, uint64_t count)
+{
+    if (count == 0) {
+        return;
+    }
+    for (int i = 0; i < trace->cuts->nelts; i++) {
+        xp_trace_cut_t *cut = XP_AT(trace->cuts, i, xp_trace_cut_t);
+
+        if (strcmp(cut->what, what) == 0) {
+            cut->count += count;
+            return;
+        }
+    }
+    APR_ARRAY_PUSH(trace->cuts, xp_trace_cut_t) = (xp_trace_cut_t){what, count};
+}
+
+uint32_t xp_trace_frame(xp_trace_t *trace, const char *name, const char *file, uint32_t line)
+{
+    uint64_t hash = xp_hash_text(file, xp_hash_text(name, line));
+    uint64_t *slot = xp_idmap_slot(&trace->lookup->frames, hash);
+
+    if (*slot == 0) {
+        APR_ARRAY_PUSH(trace->frames, xp_trace_frame_t) = (xp_trace_frame_t){name, file, line};
+        *slot = (uint64_t)trace->frames->nelts;
+    }
+    return (uint32_t)(*slot - 1);
+}
+
+xp_stack_t xp_trace_stack(xp_trace_t *trace, xp_stack_t parent, uint32_t frame)
+{
+    uint64_t *slot;
+
+    if (parent >= (uint32_t)trace->nodes->nelts) {
+        return XP_STACK_NONE;
+    }
+    if (frame >= (uint32_t)trace->frames->nelts) {
+        return parent;
+    }
+    slot = xp_idmap_slot(&trace->lookup->nodes, (uint64_t)parent << 32 | frame);
+    if (*slot == 0) {
+        *slot = (uint64_t)trace->nodes->nelts;
+        APR_ARRAY_PUSH(trace->nodes, xp_trace_node_t) = (xp_trace_node_t){parent, frame};
+    }
+    return (xp_stack_t)*slot;
+}
+
+const xp_trace_frame_t *xp_trace_stack_frame(const xp_trace_t *trace, xp_stack_t stack)
+{
+    return XP_AT(trace->frames, XP_AT(trace->nodes, stack, xp_trace_node_t)->frame,
+                 xp_trace_frame_t);
+}
+
+xp_stack_t xp_trace_stack_parent(const xp_trace_t *trace, xp_stack_t stack)
+{
+    return XP_AT(trace->nodes, stack, xp_trace_node_t)->parent;
+}
+
+const char *xp_trace_pair_get(const apr_array_header_t *pairs, const char *name)
+{
+    for (int i = 0; i < pairs->nelts; i++) {
+        const xp_trace_pair_t *pair = XP_AT(pairs, i, xp_trace_pair_t);
+
+        if (strcmp(pair->name, name) == 0) {
+            return pair->value;
+        }
+    }
+    return NULL;
+}
+
+bool xp_trace_id_parse(xp_trace_id_t *id, const char *text)
+{
+    const apr_size_t digits = XP_TRACE_ID_TEXT_SIZE - 1;
+
+    return strlen(text) == digits && strspn(text, "0123456789abcdefABCDEF") == digits &&
+           apr_unescape_hex(id->bytes, text, (apr_ssize_t)digits, 0, NULL) == APR_SUCCESS;
+}
+
+void xp_trace_id_format(char text[XP_TRACE_ID_TEXT_SIZE], const xp_trace_id_t *id)
+{
+    apr_escape_hex(text, id->bytes, sizeof(id->bytes), 0, NULL);
+}

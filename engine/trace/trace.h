@@ -1,0 +1,259 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_TRACE_H
+#define XP_TRACE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <apr_pools.h>
+#include <apr_tables.h>
+
+/*
+ * One request's record, decoded. It lives in one pool and belongs to one thread at a time.
+ *
+ * Every string is already redacted, valid UTF-8 and never NULL: what is unknown is "". Every
+ * `start_us` but the trace's own counts from the
+ * request's start. What can be computed from these fields (endpoint, fingerprints, components,
+ * findings) is in derive.h.
+ */
+
+#define XP_TRACE_ID_BYTES 16
+#define XP_TRACE_ID_TEXT_SIZE (2 * XP_TRACE_ID_BYTES + 1)
+
+/** Any 16 bytes; written as 32 lower-case hexadecimal digits, first byte first. */
+typedef struct {
+    unsigned char bytes[XP_TRACE_ID_BYTES];
+} xp_trace_id_t;
+
+/** A place in the code. A built-in function has file "" and line 0. */
+typedef struct {
+    const char *name; /* Ns\Class::method or Ns\function */
+    const char *file; /* absolute path */
+    uint32_t line;    /* the line being run in this frame, not the function's first */
+} xp_trace_frame_t;
+
+/** A stack, named by its innermost node: an index into `nodes`. */
+typedef uint32_t xp_stack_t;
+#define XP_STACK_NONE 0
+
+/** Stacks share their outer frames. A node's parent always has a smaller index. */
+typedef struct {
+    xp_stack_t parent; /* XP_STACK_NONE for an outermost frame */
+    uint32_t frame;    /* index into `frames` */
+} xp_trace_node_t;
+
+/** The stack stood here from start_us for duration_us: one period, or many if PHP was blocked. */
+typedef struct {
+    int64_t start_us;
+    int64_t duration_us;
+    xp_stack_t stack;
+} xp_trace_sample_t;
+
+/** Nested request data is flattened: the name is `user[password]`. Names may repeat. */
+typedef struct {
+    const char *name;
+    const char *value;
+} xp_trace_pair_t;
+
+#define XP_PHASE_READING "reading"
+#define XP_PHASE_REWRITE "rewrite"
+#define XP_PHASE_AUTH "auth"
+#define XP_PHASE_HANDLER "handler"
+#define XP_PHASE_SENDING "sending"
+#define XP_PHASE_FPM_WAIT "fpm-wait" /* within the handler: until a PHP-FPM worker began */
+#define XP_PHASE_PHP "php"           /* within the handler: PHP's request start to its end */
+
+typedef struct {
+    const char *name;
+    int64_t start_us;
+    int64_t duration_us;
+} xp_trace_phase_t;
+
+typedef struct {
+    const char *sql;    /* masked */
+    const char *driver; /* mysql, pgsql, sqlite, ... */
+    const char *error;  /* "" on success */
+    int64_t start_us;
+    int64_t duration_us;
+    xp_stack_t stack;
+    bool prepared;   /* `sql` has placeholders, so equal text does not mean equal values */
+    bool unfinished; /* the request ended or died in it */
+} xp_trace_query_t;
+
+typedef struct {
+    const char *method;
+    const char *url;
+    const char *error; /* the transport's error; "" if a reply came */
+    const char *aws_service;
+    const char *aws_operation;
+    int64_t start_us;
+    int64_t duration_us;
+    uint32_t status; /* 0 without a reply */
+    xp_stack_t stack;
+    bool unfinished;
+} xp_trace_remote_t;
+
+typedef struct {
+    const char *type; /* E_WARNING, ...; an uncaught exception is E_ERROR */
+    const char *message;
+    const char *file;
+    int64_t start_us;
+    uint32_t line;
+    uint32_t count; /* times raised; 0 is read as 1 */
+    xp_stack_t stack;
+    bool silenced; /* by @ or error_reporting */
+    bool fatal;    /* it ended the script */
+} xp_trace_error_t;
+
+/* The numbers are stored: add, never change. */
+typedef enum {
+    XP_SPAN_CUSTOM = 0,       /* timed by the application */
+    XP_SPAN_SLEEP = 1,        /* sleep(), usleep(), ... */
+    XP_SPAN_SESSION_LOCK = 2, /* session_start() */
+    XP_SPAN_LOCK = 3,         /* flock(), sem_acquire(), ... */
+} xp_span_kind_t;
+
+typedef struct {
+    const char *name; /* the application's name for it, or the built-in function's */
+    int64_t start_us;
+    int64_t duration_us;
+    uint32_t kind; /* xp_span_kind_t */
+    xp_stack_t stack;
+    bool unfinished;
+} xp_trace_span_t;
+
+/* The numbers are stored: add, never change. */
+typedef enum {
+    XP_ANNOTATION_STRING = 0,
+    XP_ANNOTATION_NUMBER = 1,
+    XP_ANNOTATION_BOOLEAN = 2,
+} xp_annotation_type_t;
+
+typedef struct {
+    const char *name;
+    const char *value; /* a finite number in JSON's syntax, "true" or "false", or any text */
+    uint32_t type;     /* xp_annotation_type_t */
+} xp_trace_annotation_t;
+
+/** Something left out to stay within a limit. */
+typedef struct {
+    const char *what; /* queries, remote, errors, spans, samples, frames, post, sql, ... */
+    uint64_t count;   /* how many of them were dropped or shortened */
+} xp_trace_cut_t;
+
+/* The numbers are stored: add, never change. */
+typedef enum {
+    XP_OPCACHE_UNKNOWN = 0,
+    XP_OPCACHE_ON = 1,
+    XP_OPCACHE_OFF = 2,
+    XP_OPCACHE_FULL = 3,
+} xp_opcache_state_t;
+
+typedef struct {
+    apr_pool_t *pool;
+
+    xp_trace_id_t id;
+    int64_t start_us;    /* Unix time */
+    int64_t response_us; /* until the response was sent; 0 is read as duration_us */
+    int64_t duration_us; /* work after the response included */
+    const char *method;
+    const char *url; /* whole: scheme, host, path and query */
+    const char *protocol;
+    const char *client_ip;
+    const char *user_agent;
+    const char *user;     /* as httpd authenticated it */
+    const char *host;     /* this machine's name */
+    const char *vhost;    /* the site's name */
+    const char *endpoint; /* only if the application named it; otherwise it is derived */
+    uint32_t status;      /* 0 if none was sent */
+    uint32_t pid;         /* the PHP worker's, or else httpd's */
+    uint64_t bytes_in;
+    uint64_t bytes_out;
+    bool partial; /* a worker died, or one half of the record never came */
+
+    /* From the probe. `sapi` is "" for a request that it did not see. */
+    const char *sapi;
+    const char *php_version;
+    const char *script;           /* the entry script's absolute path */
+    const char *sampling_problem; /* why there can be no samples, for the user; usually "" */
+    int64_t sample_interval_us;
+    int64_t cpu_user_us;
+    int64_t cpu_system_us;
+    uint64_t memory_peak;  /* bytes, counted as memory_limit counts them */
+    uint64_t memory_limit; /* bytes; 0 for none */
+    uint32_t opcache;      /* xp_opcache_state_t */
+
+    /* Exact totals, with what was cut. Where the lists add up to more, the lists are used. */
+    uint64_t query_count;
+    int64_t query_us;
+    uint64_t remote_count;
+    int64_t remote_us;
+    uint64_t error_count;
+
+    apr_array_header_t *get;         /* xp_trace_pair_t */
+    apr_array_header_t *post;        /* xp_trace_pair_t */
+    apr_array_header_t *cookie;      /* xp_trace_pair_t */
+    apr_array_header_t *server;      /* xp_trace_pair_t */
+    apr_array_header_t *headers;     /* xp_trace_pair_t: the response's */
+    apr_array_header_t *labels;      /* xp_trace_pair_t: XProfLabel */
+    apr_array_header_t *annotations; /* xp_trace_annotation_t */
+    apr_array_header_t *phases;      /* xp_trace_phase_t */
+    apr_array_header_t *samples;     /* xp_trace_sample_t, in time order */
+    apr_array_header_t *queries;     /* xp_trace_query_t, in time order */
+    apr_array_header_t *remote;      /* xp_trace_remote_t */
+    apr_array_header_t *errors;      /* xp_trace_error_t */
+    apr_array_header_t *spans;       /* xp_trace_span_t */
+    apr_array_header_t *cuts;        /* xp_trace_cut_t */
+
+    /* Filled through xp_trace_frame() and xp_trace_stack() only. */
+    apr_array_header_t *frames; /* xp_trace_frame_t */
+    apr_array_header_t *nodes;  /* xp_trace_node_t; element 0 stands for XP_STACK_NONE */
+    struct xp_trace_lookup_t *lookup;
+} xp_trace_t;
+
+/** An empty trace. The strings given to it later must live as long as the pool. */
+xp_trace_t *xp_trace_create(apr_pool_t *pool);
+
+/* Each appends an element whose numbers are 0 and strings "", valid until the next append. */
+xp_trace_query_t *xp_trace_add_query(xp_trace_t *trace);
+xp_trace_remote_t *xp_trace_add_remote(xp_trace_t *trace);
+xp_trace_error_t *xp_trace_add_error(xp_trace_t *trace);
+xp_trace_span_t *xp_trace_add_span(xp_trace_t *trace);
+
+void xp_trace_add_pair(apr_array_header_t *pairs, const char *name, const char *value);
+void xp_trace_add_phase(xp_trace_t *trace, const char *name, int64_t start_us, int64_t duration_us);
+void xp_trace_add_sample(xp_trace_t *trace, xp_stack_t stack, int64_t start_us,
+                         int64_t duration_us);
+
+/** A later annotation of the same name replaces the earlier. */
+void xp_trace_annotate(xp_trace_t *trace, const char *name, const char *value,
+                       xp_annotation_type_t type);
+
+/** Note that `count` of `what` were left out. Counts of one kind add up. */
+void xp_trace_note_cut(xp_trace_t *trace, const char *what, uint64_t count);
+
+/** The index of this frame, added if it is new. The strings are not copied. */
+uint32_t xp_trace_frame(xp_trace_t *trace, const char *name, const char *file, uint32_t line);
+
+/**
+ * The stack in which `parent` calls `frame`, added if it is new.
+ * @return `parent`, or XP_STACK_NONE, if an argument is out of range
+ */
+xp_stack_t xp_trace_stack(xp_trace_t *trace, xp_stack_t parent, uint32_t frame);
+
+/** The innermost frame of a stack other than XP_STACK_NONE. */
+const xp_trace_frame_t *xp_trace_stack_frame(const xp_trace_t *trace, xp_stack_t stack);
+
+/** The stack without its innermost frame. */
+xp_stack_t xp_trace_stack_parent(const xp_trace_t *trace, xp_stack_t stack);
+
+/** The first value of that name, or NULL. */
+const char *xp_trace_pair_get(const apr_array_header_t *pairs, const char *name);
+
+bool xp_trace_id_parse(xp_trace_id_t *id, const char *text);
+void xp_trace_id_format(char text[XP_TRACE_ID_TEXT_SIZE], const xp_trace_id_t *id);
+
+/** Element `i` of one of the lists above, as a pointer. */
+#define XP_AT(list, i, type) (&APR_ARRAY_IDX(list, i, type))
+
+#endif
