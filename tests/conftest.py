@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Fixtures for every test. tests/harness/__init__.py shows their use."""
+
+import contextlib
+import os
+
+import pytest
+
+import harness
+from harness import scratch
+
+_running = []
+
+
+def is_worker(config):
+    return hasattr(config, "workerinput")
+
+
+def pytest_configure(config):
+    os.umask(0o022)  # The web user reads what tests write.
+    if not is_worker(config):
+        scratch.create()
+
+
+def pytest_unconfigure(config):
+    if not is_worker(config):
+        harness.wordpress.stop()
+        scratch.remove(scratch.path())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """Shows the servers' logs beside a failure."""
+    report = (yield).get_result()
+    if report.failed:
+        report.sections += [(f"logs of {server.options.stack}", server.logs()[-6000:])
+                            for server in _running if server.dir.exists()]
+
+
+def server_factory():
+    with contextlib.ExitStack() as cleanup:
+        def start(stack=harness.PREFORK, started=True, **options):
+            server = harness.Server(stack, **options)
+            _running.append(server)
+            cleanup.callback(_running.remove, server)
+            cleanup.callback(server.close)
+            return server.start() if started else server
+
+        yield start
+
+
+@pytest.fixture
+def start_server():
+    """start_server(stack, **harness.Options) gives a running Server until the test ends.
+
+    A crash or a sanitizer's report in any of its processes fails the test.
+    """
+    yield from server_factory()
+
+
+@pytest.fixture(scope="module")
+def start_module_server():
+    """The same, for a module-scoped fixture whose server the tests of a file share."""
+    yield from server_factory()
+
+
+@pytest.fixture(scope="module", params=harness.STACKS)
+def stack(request):
+    """Runs a test under prefork + mod_php, worker + PHP-FPM and event + PHP-FPM."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def wordpress():
+    """A harness.WordPress, to serve with start_server(docroot=wordpress.docroot)."""
+    return harness.wordpress.start()
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    from harness import browser  # Selenium is slow to import.
+    driver = browser.start()
+    yield driver
+    driver.quit()
+
+
+@pytest.fixture
+def browser(chromium):
+    """A selenium driver on a blank page. harness.browser has helpers."""
+    from harness.browser import reset
+    yield chromium
+    reset(chromium)

@@ -1,0 +1,139 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Starting, watching and ending the processes that tests own."""
+
+import os
+import random
+import signal
+import socket
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+PATIENCE = 60  # seconds; only a failing test waits this long
+
+_port_chooser = random.SystemRandom()
+_port_claims = []
+
+
+def wait_until(condition, what=None, timeout=PATIENCE, interval=0.05):
+    """Polls until condition() is true, and returns its value."""
+    deadline = time.monotonic() + timeout
+    while True:
+        late = time.monotonic() > deadline
+        value = condition()
+        if value:
+            return value
+        if late:
+            raise AssertionError(f"waited {timeout} s for {what or condition}; last: {value!r}")
+        time.sleep(interval)
+
+
+def free_port():
+    """A loopback port below the ephemeral range that no other test process will be given."""
+    while True:
+        port = _port_chooser.randrange(20000, 32000)
+        claim = socket.socket(socket.AF_UNIX)
+        try:
+            claim.bind(f"\0xprof-test-port-{port}")
+            with socket.socket() as trial:
+                trial.bind(("127.0.0.1", port))
+        except OSError:
+            claim.close()
+            continue
+        _port_claims.append(claim)
+        return port
+
+
+def release_port(port):
+    for claim in list(_port_claims):
+        if claim.getsockname().endswith(b"-%d" % port):
+            _port_claims.remove(claim)
+            claim.close()
+
+
+def stat_fields(pid):
+    """/proc/PID/stat from the state on, or None when the process is gone."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
+    except OSError:
+        return None
+
+
+def is_alive(pid):
+    fields = stat_fields(pid)
+    return bool(fields) and fields[0] != "Z"
+
+
+def session_members(leader):
+    """The live processes of the session that leader started, itself included."""
+    pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
+    return [pid for pid in pids
+            if (fields := stat_fields(pid)) and fields[0] != "Z" and int(fields[3]) == leader]
+
+
+def send_signal(pid, number):
+    try:
+        os.kill(pid, number)
+    except ProcessLookupError:
+        pass
+
+
+class Daemon:
+    """A foreground server in a session of its own, since httpd signals its whole group."""
+
+    def __init__(self, command, log, env, user=None):
+        prefix = ["setpriv"]
+        if user:
+            prefix += [f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups"]
+        # A killed test run takes its servers along. The signal follows the starting thread.
+        if threading.current_thread() is threading.main_thread():
+            prefix += ["--pdeathsig", "TERM"]
+        settings = [f"{name}={value}" for name, value in env.items()]
+        with open(log, "ab") as output:
+            self._process = subprocess.Popen(
+                [*prefix, "env", *settings, *map(str, command)], cwd="/", start_new_session=True,
+                stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        self.pid = self._process.pid
+
+    @property
+    def running(self):
+        return self._process.poll() is None
+
+    @property
+    def status(self):
+        return self._process.poll()
+
+    def pids(self):
+        return session_members(self.pid)
+
+    def children(self):
+        return [pid for pid in self.pids() if pid != self.pid]
+
+    def signal(self, number):
+        self._process.send_signal(number)
+
+    def stop(self):
+        """Asks it to end, then kills what is left. Returns False if asking was not enough."""
+        self.signal(signal.SIGTERM)
+        for pid in self.pids():
+            send_signal(pid, signal.SIGCONT)
+        try:
+            wait_until(lambda: not self.running, timeout=30, interval=0.01)
+            return True
+        except AssertionError:
+            return False
+        finally:
+            self.kill()
+
+    def kill(self):
+        """Ends the whole session at once, as a power cut would."""
+        def all_gone():
+            pids = self.pids()
+            for pid in pids:
+                send_signal(pid, signal.SIGKILL)
+            return not pids
+
+        self._process.kill()
+        wait_until(all_gone, "killed processes to end", interval=0.01)
+        self._process.wait()
