@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_SAMPLER_SESSION_H
+#define XP_SAMPLER_SESSION_H
+
+#include <apr_global_mutex.h>
+
+#include "engine/profile/results.h"
+#include "engine/sampler/event.h"
+#include "engine/shm/segment.h"
+
+/*
+ * The one /prof session of a server: a record in the segment, with a deadline. No process owns it.
+ * Every worker samples itself until the deadline; the collector then stores the result under the
+ * session's ticket and only then ends the session. One that no collector ends expires by itself.
+ */
+
+#define XP_SESSION_MAX_SECONDS 3600u
+#define XP_SESSION_MAX_DEPTH 2048u
+#define XP_SESSION_MAX_BUFSIZE 400000u
+#define XP_SESSION_MAX_INTERVAL UINT64_C(1000000000000)
+
+/** Zero means the default; values out of range are brought into it. */
+typedef struct {
+    uint32_t event;    /**< For xp_event_at. */
+    uint32_t seconds;  /**< Default 10. */
+    uint64_t interval; /**< In the event's unit. */
+    uint32_t depth;    /**< jstackdepth: how many innermost frames of a stack are kept. */
+    uint32_t bufsize;  /**< Frames in the result's tree; samples that need more are dropped. */
+    int32_t pid;       /**< Sample only this worker. */
+    uint32_t threads;  /**< Not 0: each stack begins with its thread. */
+} xp_session_options_t;
+
+typedef struct {
+    uint32_t number; /**< Differs from that of the session before. Never 0. */
+    uint32_t reserved;
+    xp_session_options_t options; /**< With defaults and limits applied. */
+    apr_time_t start;
+    uint64_t start_ns; /**< On the monotonic clock. */
+    xp_result_ticket_t ticket;
+} xp_session_t;
+
+/**
+ * Start a session and wake every worker. The mutex is held for microseconds.
+ * @param session  the new session, or with APR_EBUSY the one that runs
+ * @param reason   a sentence for the user, on any failure
+ * @return APR_EINVAL if pid is not one of this server's workers; APR_TIMEUP if the mutex was not
+ *         obtained in 3 s; APR_EBUSY if a session runs; APR_ENOTIMPL if the event cannot be counted
+ */
+apr_status_t xp_session_start(xp_session_t *session, const char **reason, xp_segment_t *segment,
+                              apr_global_mutex_t *mutex, const xp_session_options_t *options,
+                              const xp_result_ticket_t *ticket, apr_pool_t *pool);
+
+/** Copy the session that is sampling or whose result is yet to be stored. Takes no lock. */
+bool xp_session_current(xp_session_t *session, xp_segment_t *segment);
+
+/** How long the session still samples; 0 once it only waits for its result. */
+uint64_t xp_session_remaining_ns(const xp_session_t *session);
+
+/** For the collector, once the result is stored. Does nothing if a later session has begun. */
+void xp_session_end(xp_segment_t *segment, const xp_session_t *session);
+
+#endif
