@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_CALLGRAPH_SERVICE_H
+#define XP_CALLGRAPH_SERVICE_H
+
+#include "engine/callgraph/graph.h"
+
+/* The collector's side of call graphs: it stores them, rolls them up and expires them. */
+
+/** The request that the probe measured. Texts may hold any bytes; long ones are cut. */
+typedef struct {
+    const char *trace_id; /* In hex; becomes the profile's id. NULL if the request has none. */
+    const char *endpoint; /* The `endpoint` label, or NULL. */
+    const char *method;   /* The `method` label, or NULL. */
+    int64_t time;         /* When the request began, in Unix seconds. */
+} xp_callgraph_request_t;
+
+/**
+ * Store a graph from our own profiler, after xp_graph_finish(). XProfLabel's labels are added.
+ * Call it on the collector's work thread only. Nothing that is passed is kept.
+ * Failures are logged and counted here.
+ */
+apr_status_t xp_callgraph_keep(const xp_graph_t *graph, const xp_callgraph_request_t *request,
+                               apr_pool_t *pool);
+
+#endif
