@@ -1,0 +1,265 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/shm/ring.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/*
+ * Positions count bytes since the ring was empty, and never wrap. A record is a header and its
+ * bytes, padded to the header's size, so only the bytes can straddle the end of the ring.
+ *
+ * A header's stamp is made from its position and its state. What an earlier lap left there is
+ * therefore never taken for a header, and the reader can find the next record after a stretch
+ * that nobody described.
+ */
+struct xp_ring_shared {
+    _Alignas(64) _Atomic uint64_t head; /* The next position to reserve. */
+    _Atomic uint64_t salt;              /* Keeps visitors' text from passing for a header. */
+    _Alignas(64) _Atomic uint64_t tail; /* Everything below this is free. */
+};
+
+typedef struct {
+    _Atomic uint64_t stamp;
+    _Atomic uint32_t length;
+    _Atomic uint32_t checksum;
+} header_t;
+
+typedef enum {
+    STATE_RESERVED,
+    STATE_WRITTEN,
+    STATE_DELIVERED,
+    STATE_UNKNOWN,
+} state_t;
+
+#define GRAIN sizeof(header_t)
+
+_Static_assert(sizeof(struct xp_ring_shared) == XP_RING_OVERHEAD, "the overhead is published");
+
+xp_ring_t xp_ring_at(void *region, size_t size)
+{
+    return (xp_ring_t){
+        .shared = region,
+        .bytes = (unsigned char *)region + XP_RING_OVERHEAD,
+        .capacity = (size - XP_RING_OVERHEAD) / GRAIN * GRAIN,
+    };
+}
+
+size_t xp_ring_max_record(const xp_ring_t *ring)
+{
+    return ring->capacity / 4;
+}
+
+static uint64_t round_up(uint64_t value)
+{
+    return (value + GRAIN - 1) / GRAIN * GRAIN;
+}
+
+static header_t *header_at(const xp_ring_t *ring, uint64_t position)
+{
+    return (header_t *)(ring->bytes + position % ring->capacity);
+}
+
+static uint64_t stamp_of(uint64_t salt, uint64_t position, state_t state)
+{
+    return (position + state) ^ salt;
+}
+
+static uint64_t salt_of(const xp_ring_t *ring)
+{
+    uint64_t salt = atomic_load_explicit(&ring->shared->salt, memory_order_relaxed);
+    if (salt != 0) {
+        return salt;
+    }
+    /* Address-space randomisation is the entropy that needs no system call. */
+    const void *addresses[] = {ring->shared, &salt};
+    uint64_t fresh = XXH3_64bits(addresses, sizeof addresses) | (1ULL << 63);
+    return atomic_compare_exchange_strong(&ring->shared->salt, &salt, fresh) ? fresh : salt;
+}
+
+/* How many of `length` bytes at `offset` lie before the end of the ring. */
+static size_t before_end(const xp_ring_t *ring, size_t offset, size_t length)
+{
+    return length < ring->capacity - offset ? length : ring->capacity - offset;
+}
+
+static void copy_in(const xp_ring_t *ring, uint64_t position, const void *from, size_t length)
+{
+    if (length == 0) {
+        return;
+    }
+    size_t offset = position % ring->capacity;
+    size_t first = before_end(ring, offset, length);
+    memcpy(ring->bytes + offset, from, first);
+    memcpy(ring->bytes, (const unsigned char *)from + first, length - first);
+}
+
+static uint32_t checksum_of(const void *first, size_t first_length, const void *rest,
+                            size_t rest_length)
+{
+    uint64_t sum = XXH3_64bits(first, first_length);
+    return (uint32_t)(rest_length > 0 ? sum + 31 * XXH3_64bits(rest, rest_length) : sum);
+}
+
+static bool reserve(uint64_t *position, const xp_ring_t *ring, uint64_t size)
+{
+    for (;;) {
+        /* The tail comes first, so that it is never ahead of the head that it is compared with. */
+        uint64_t tail = atomic_load_explicit(&ring->shared->tail, memory_order_acquire);
+        uint64_t head = atomic_load_explicit(&ring->shared->head, memory_order_relaxed);
+        *position = round_up(head);
+        if (*position - tail > ring->capacity - size) {
+            if (tail == atomic_load_explicit(&ring->shared->tail, memory_order_relaxed)) {
+                return false;
+            }
+        } else if (atomic_compare_exchange_weak(&ring->shared->head, &head, *position + size)) {
+            return true;
+        }
+    }
+}
+
+bool xp_ring_push(const xp_ring_t *ring, const void *head, size_t head_length, const void *body,
+                  size_t body_length)
+{
+    size_t limit = xp_ring_max_record(ring);
+    size_t length = head_length + body_length;
+    uint64_t salt = salt_of(ring);
+    uint64_t position;
+
+    if (head_length > limit || body_length > limit - head_length ||
+        !reserve(&position, ring, GRAIN + round_up(length))) {
+        return false;
+    }
+    header_t *header = header_at(ring, position);
+    atomic_store_explicit(&header->length, (uint32_t)length, memory_order_relaxed);
+    atomic_store_explicit(&header->stamp, stamp_of(salt, position, STATE_RESERVED),
+                          memory_order_release);
+
+    copy_in(ring, position + GRAIN, head, head_length);
+    copy_in(ring, position + GRAIN + head_length, body, body_length);
+
+    size_t offset = (position + GRAIN) % ring->capacity;
+    size_t first = before_end(ring, offset, length);
+    atomic_store_explicit(&header->checksum,
+                          checksum_of(ring->bytes + offset, first, ring->bytes, length - first),
+                          memory_order_relaxed);
+    atomic_store_explicit(&header->stamp, stamp_of(salt, position, STATE_WRITTEN),
+                          memory_order_release);
+    return true;
+}
+
+/* One pass of the reader from the tail to the head. */
+typedef struct {
+    const xp_ring_t *ring;
+    xp_ring_reader_t *reader;
+    uint64_t salt;
+    uint64_t head;
+} pass_t;
+
+/*
+ * While it searches for a header, the reader looks at bytes that a writer may be filling. Such a
+ * read only ever says "no header here", so the race is harmless.
+ */
+__attribute__((no_sanitize("thread"))) static bool looks_like_header(const pass_t *pass,
+                                                                     uint64_t position)
+{
+    uint64_t stamp = *(const volatile uint64_t *)header_at(pass->ring, position);
+    return (stamp ^ pass->salt) - position < STATE_UNKNOWN;
+}
+
+/* Finds the state of what lies at `position`, and where the next record may start. */
+static state_t inspect(uint64_t *next, size_t *length, const pass_t *pass, uint64_t position)
+{
+    header_t *header = header_at(pass->ring, position);
+
+    if (looks_like_header(pass, position)) {
+        uint64_t stamp = atomic_load_explicit(&header->stamp, memory_order_acquire);
+        uint64_t state = (stamp ^ pass->salt) - position;
+        *length = atomic_load_explicit(&header->length, memory_order_relaxed);
+        *next = position + GRAIN + round_up(*length);
+        if (state < STATE_UNKNOWN && *next - position <= pass->head - position) {
+            return (state_t)state;
+        }
+    }
+    *next = position + GRAIN;
+    while (*next != pass->head && !looks_like_header(pass, *next)) {
+        *next += GRAIN;
+    }
+    return STATE_UNKNOWN;
+}
+
+/* Copies a written record to the reader's buffer. It is never looked at again. */
+static bool take(const pass_t *pass, uint64_t position, size_t length)
+{
+    const xp_ring_t *ring = pass->ring;
+    header_t *header = header_at(ring, position);
+    unsigned char *buffer = pass->reader->buffer;
+
+    atomic_store_explicit(&header->stamp, stamp_of(pass->salt, position, STATE_DELIVERED),
+                          memory_order_relaxed);
+    if (length > pass->reader->buffer_size) {
+        return false;
+    }
+    size_t offset = (position + GRAIN) % ring->capacity;
+    size_t first = before_end(ring, offset, length);
+    memcpy(buffer, ring->bytes + offset, first);
+    memcpy(buffer + first, ring->bytes, length - first);
+    return checksum_of(buffer, first, buffer + first, length - first) ==
+           atomic_load_explicit(&header->checksum, memory_order_relaxed);
+}
+
+/* Notes where the head stands now and then: whatever is unfinished below an old head is dead. */
+static void watch(xp_ring_reader_t *reader, uint64_t head, uint64_t now_ns)
+{
+    if (reader->watched_since_ns == 0 || now_ns - reader->watched_since_ns >= XP_RING_PATIENCE_NS) {
+        reader->overdue_below = reader->watched_head;
+        reader->watched_head = head;
+        reader->watched_since_ns = now_ns;
+    }
+}
+
+/* Empties a ring whose counters make no sense. Its new positions lie beyond any in use. */
+static void restart(const xp_ring_t *ring, xp_ring_reader_t *reader, uint64_t now_ns)
+{
+    uint64_t position = round_up(XXH3_64bits(&now_ns, sizeof now_ns) >> 2);
+
+    atomic_store(&ring->shared->head, position);
+    atomic_store(&ring->shared->tail, position);
+    reader->overdue_below = reader->watched_head = 0;
+    reader->lost++;
+}
+
+size_t xp_ring_drain(const xp_ring_t *ring, xp_ring_reader_t *reader, uint64_t now_ns,
+                     xp_ring_visit_fn *visit, void *context)
+{
+    uint64_t tail = atomic_load_explicit(&ring->shared->tail, memory_order_relaxed);
+    pass_t pass = {ring, reader, salt_of(ring), atomic_load(&ring->shared->head)};
+    size_t delivered = 0;
+
+    if (pass.head - tail > ring->capacity || (pass.head | tail) % GRAIN != 0 || tail >> 63) {
+        restart(ring, reader, now_ns);
+        return 0;
+    }
+    watch(reader, pass.head, now_ns);
+
+    for (uint64_t position = tail, next; position != pass.head; position = next) {
+        size_t length = 0;
+        state_t state = inspect(&next, &length, &pass, position);
+        bool unfinished = state == STATE_RESERVED || state == STATE_UNKNOWN;
+
+        if (state == STATE_WRITTEN && take(&pass, position, length)) {
+            visit(context, reader->buffer, length);
+            delivered++;
+        } else if (state == STATE_WRITTEN) {
+            reader->lost++;
+        }
+        if (position == tail && (!unfinished || position < reader->overdue_below)) {
+            reader->lost += unfinished;
+            tail = next;
+        }
+    }
+    atomic_store_explicit(&ring->shared->tail, tail, memory_order_release);
+    return delivered;
+}
