@@ -1,0 +1,46 @@
+# Each directory lists its own files in a sources.am.
+
+# Autoconf's PACKAGE_* macros would collide with those of httpd and PHP.
+DEFS = -DXP_VERSION='"$(VERSION)"' -DXP_DEFAULT_STATE_DIR='"$(localstatedir)/lib/xprof"'
+AM_CPPFLAGS = -I$(srcdir) $(APR_CPPFLAGS) $(PCRE2_CFLAGS) $(LIBRARIES_CFLAGS) \
+	-DPCRE2_CODE_UNIT_WIDTH=8
+
+# The module and the probe each hold a copy of the engine, and under mod_php they share a
+# process: hidden symbols keep the copies apart. The linker drops what a copy does not call.
+AM_CFLAGS = -std=gnu11 -fPIC -pthread -fvisibility=hidden -ffunction-sections -fdata-sections \
+	$(WARNING_FLAGS) $(SANITIZER_FLAGS)
+AM_LDFLAGS = -Wl,--gc-sections -Wl,--as-needed
+ENGINE_LIBS = libengine.a $(APR_LIBS) $(PCRE2_LIBS) $(LIBRARIES_LIBS) -lm
+
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = LICENSE
+check_PROGRAMS =
+
+noinst_LIBRARIES = libengine.a
+libengine_a_SOURCES =
+
+module_PROGRAMS = mod_xprof.so
+mod_xprof_so_SOURCES =
+nodist_mod_xprof_so_SOURCES =
+mod_xprof_so_CPPFLAGS = $(AM_CPPFLAGS) $(HTTPD_CPPFLAGS)
+mod_xprof_so_LDFLAGS = $(AM_LDFLAGS) -shared
+mod_xprof_so_LDADD = $(ENGINE_LIBS)
+
+if WITH_PHP
+extension_PROGRAMS = xprof.so
+endif
+xprof_so_SOURCES =
+xprof_so_CPPFLAGS = $(AM_CPPFLAGS) $(PHP_CPPFLAGS)
+xprof_so_LDFLAGS = $(AM_LDFLAGS) -shared
+xprof_so_LDADD = libengine.a $(APR_LIBS) $(PCRE2_LIBS) -lm
+
+include engine/base/sources.am
+include engine/shm/sources.am
+include engine/collector/sources.am
+include engine/php/sources.am
+include mod_xprof/sources.am
+include tests/unit/sources.am
+
+.PHONY: check-programs
+check-programs: $(check_PROGRAMS)

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_SETTINGS_H
+#define XP_SETTINGS_H
+
+#include <stdint.h>
+
+#include "engine/base/clock.h"
+
+/** Shares of requests are in parts per million. */
+#define XP_SHARE_ALL 1000000U
+
+#define XP_MIN_SAMPLE_INTERVAL_NS XP_NS_PER_MS
+#define XP_MAX_SAMPLE_INTERVAL_NS XP_NS_PER_SECOND
+
+enum {
+    XP_MAX_REDACT_PATTERNS = 32,
+    XP_MAX_LABELS = 16,
+};
+
+typedef struct {
+    char key[64];
+    char value[192];
+} xp_label_setting_t;
+
+/** The server-wide directives. Free of pointers, because the segment carries it to the probe. */
+typedef struct {
+    char state_dir[512]; /* Absolute. */
+    char host[256];      /* This machine's name. */
+    uint64_t slow_ns;
+    uint64_t sample_interval_ns;
+    uint64_t retention_bytes;
+    uint64_t retention_seconds;
+    uint32_t call_graph_share;
+    uint32_t mask_all_sql;
+    uint32_t redact_count;
+    uint32_t label_count;
+    char redact[XP_MAX_REDACT_PATTERNS][256]; /* PCRE2, matched against names ignoring case. */
+    xp_label_setting_t labels[XP_MAX_LABELS];
+} xp_settings_t;
+
+void xp_settings_init(xp_settings_t *settings);
+
+#endif

@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/collector/collector.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "engine/base/log.h"
+
+#define DRAIN_PERIOD_MS 20
+#define WORK_PERIOD_NS (200 * XP_NS_PER_MS)
+#define GRACE_SECONDS 10
+#define MAX_SERVICES 16
+#define KEPT_FREE_MEMORY (4 * XP_MIB)
+
+typedef struct {
+    const xp_service_t *service;
+    void *state;
+} running_t;
+
+typedef struct {
+    const xp_collector_t *collector;
+    running_t running[MAX_SERVICES];
+    int count;
+    int stop_signals; /* A signalfd. Nobody reads it, so both threads see it ready. */
+} loop_t;
+
+static void start_services(loop_t *loop)
+{
+    for (const xp_service_t *const *at = xp_services; *at && loop->count < MAX_SERVICES; at++) {
+        running_t running = {*at, NULL};
+        apr_status_t rv = (*at)->start ? (*at)->start(&running.state, loop->collector) : 0;
+
+        if (rv == APR_SUCCESS) {
+            loop->running[loop->count++] = running;
+        } else {
+            xp_log(XP_LOG_ERROR, rv, "the collector runs without its %s service", (*at)->name);
+        }
+    }
+}
+
+static void drain(const loop_t *loop)
+{
+    loop->collector->segment->collector.heartbeat_ns = xp_clock_now();
+    for (int i = 0; i < loop->count; i++) {
+        if (loop->running[i].service->drain) {
+            loop->running[i].service->drain(loop->running[i].state);
+        }
+    }
+}
+
+static void *drain_until_stopped(void *argument)
+{
+    const loop_t *loop = argument;
+    struct pollfd stop = {.fd = loop->stop_signals, .events = POLLIN};
+
+    do {
+        drain(loop);
+    } while (poll(&stop, 1, DRAIN_PERIOD_MS) <= 0);
+
+    alarm(GRACE_SECONDS); /* The next collector is waiting. */
+    drain(loop);
+    return NULL;
+}
+
+static void work(const loop_t *loop, apr_pool_t *scratch)
+{
+    for (int i = 0; i < loop->count; i++) {
+        if (loop->running[i].service->work) {
+            loop->running[i].service->work(loop->running[i].state, scratch);
+            apr_pool_clear(scratch);
+        }
+    }
+}
+
+static apr_status_t run_command(xp_bytes_t *reply, const char *name, xp_bytes_t request,
+                                void *context, apr_pool_t *pool)
+{
+    const loop_t *loop = context;
+
+    for (int i = 0; i < loop->count; i++) {
+        const xp_command_t *command = loop->running[i].service->commands;
+
+        for (; command && command->name; command++) {
+            if (strcmp(command->name, name) == 0) {
+                return command->run(reply, loop->running[i].state, request, pool);
+            }
+        }
+    }
+    return APR_ENOTIMPL;
+}
+
+static void work_until_stopped(loop_t *loop, const xp_channel_t *channel, apr_pool_t *scratch)
+{
+    const xp_collector_t *collector = loop->collector;
+    struct pollfd watched[] = {{.fd = loop->stop_signals, .events = POLLIN},
+                               {.fd = channel->listener, .events = POLLIN}};
+    uint64_t next_work = 0;
+
+    while (!watched[0].revents) {
+        if (watched[1].revents) {
+            xp_channel_serve(channel, run_command, loop, scratch);
+            apr_pool_clear(scratch);
+        }
+        uint64_t now = xp_clock_now();
+        if (now >= next_work) {
+            next_work = now + WORK_PERIOD_NS;
+            /* Again and again, so that a scribble on the header heals. */
+            xp_segment_publish(collector->segment, collector->epoch, collector->settings);
+            collector->segment->collector.pid = (uint32_t)getpid();
+            work(loop, scratch);
+            now = xp_clock_now();
+        }
+        (void)poll(watched, 2, now < next_work ? (int)((next_work - now) / XP_NS_PER_MS) + 1 : 0);
+    }
+}
+
+/** Ignore what httpd sends to its process group for other ends, and turn stops into a file. */
+static int take_over_signals(void)
+{
+    static const int ignored[] = {SIGHUP, SIGUSR1, SIGWINCH, SIGPIPE, SIGXFSZ};
+    static const int restored[] = {SIGALRM, SIGCHLD, SIGTERM, SIGINT};
+    sigset_t stops;
+
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTERM);
+    sigaddset(&stops, SIGINT);
+    pthread_sigmask(SIG_SETMASK, &stops, NULL);
+    for (size_t i = 0; i < sizeof ignored / sizeof *ignored; i++) {
+        (void)signal(ignored[i], SIG_IGN);
+    }
+    for (size_t i = 0; i < sizeof restored / sizeof *restored; i++) {
+        (void)signal(restored[i], SIG_DFL);
+    }
+    return signalfd(-1, &stops, SFD_CLOEXEC);
+}
+
+/** @return false if told to stop first */
+static bool wait_for_turn(int turn, int stop_signals)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    struct pollfd stop = {.fd = stop_signals, .events = POLLIN};
+
+    while (fcntl(turn, F_SETLK, &lock) != 0) {
+        if (poll(&stop, 1, 5) > 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+apr_status_t xp_collector_run(const xp_collector_t *collector, const xp_channel_t *channel,
+                              int turn)
+{
+    loop_t loop = {.collector = collector, .stop_signals = take_over_signals()};
+    apr_pool_t *scratch;
+    pthread_t drainer;
+
+    if (loop.stop_signals < 0) {
+        return errno;
+    }
+    if (!wait_for_turn(turn, loop.stop_signals)) {
+        return APR_SUCCESS;
+    }
+    apr_allocator_max_free_set(apr_pool_allocator_get(collector->pool), KEPT_FREE_MEMORY);
+    apr_status_t rv = apr_pool_create(&scratch, collector->pool);
+    if (rv != APR_SUCCESS) {
+        return rv;
+    }
+    start_services(&loop);
+    rv = pthread_create(&drainer, NULL, drain_until_stopped, &loop);
+    if (rv != 0) {
+        return rv;
+    }
+    work_until_stopped(&loop, channel, scratch);
+    pthread_join(drainer, NULL);
+    work(&loop, scratch);
+    for (int i = loop.count - 1; i >= 0; i--) {
+        if (loop.running[i].service->stop) {
+            loop.running[i].service->stop(loop.running[i].state);
+        }
+    }
+    return APR_SUCCESS;
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_COLLECTOR_H
+#define XP_COLLECTOR_H
+
+#include "engine/collector/channel.h"
+#include "engine/collector/service.h"
+
+/**
+ * Be the collector until SIGTERM or SIGINT: start the services, run both threads, and stop.
+ * The process must have one thread, and must exit afterwards.
+ * @param turn a file that this server's collectors lock, so that each waits for the one before
+ */
+apr_status_t xp_collector_run(const xp_collector_t *collector, const xp_channel_t *channel,
+                              int turn);
+
+#endif

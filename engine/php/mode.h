@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_MODE_H
+#define XP_MODE_H
+
+#include "engine/shm/roster.h"
+
+/** Register the observer and make the self-test. Call the first in MINIT, the second once opcache
+ * is up. */
+void xp_mode_startup(void);
+void xp_mode_post_startup(void);
+
+/**
+ * How this PHP can time user functions, for monitors and call graphs alike. XP_TIMING_OBSERVER
+ * is known from MINIT on, so that a part's startup can register its observer; XP_TIMING_PATCH
+ * only from post_startup on.
+ */
+xp_timing_t xp_mode_timing(void);
+
+/** Why that is XP_TIMING_NONE, and the remedy; otherwise empty. */
+const char *xp_mode_reason(void);
+
+#endif

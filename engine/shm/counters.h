@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_COUNTERS_H
+#define XP_COUNTERS_H
+
+/* Everything that the profiler drops rather than harm the site: X(ID, name, what was lost). */
+// clang-format off
+#define XP_COUNTERS(X) \
+    X(MONITOR_CALLS, "monitor_calls", "Monitored calls nested too deeply to time") \
+    X(CAPTURED_CALLS, "captured_calls", "Captured calls whose worker died while writing them") \
+    /* end */
+// clang-format on
+
+typedef enum {
+#define XP_COUNTER_ID(id, name, meaning) XP_COUNTER_##id,
+    XP_COUNTERS(XP_COUNTER_ID)
+#undef XP_COUNTER_ID
+    XP_COUNTER_COUNT
+} xp_counter_t;
+
+const char *xp_counter_name(xp_counter_t counter);
+const char *xp_counter_meaning(xp_counter_t counter);
+
+#endif

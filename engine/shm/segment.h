@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_SEGMENT_H
+#define XP_SEGMENT_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include <apr_pools.h>
+
+#include "engine/base/settings.h"
+#include "engine/shm/counters.h"
+#include "engine/shm/layout.h"
+#include "engine/shm/roster.h"
+
+/** The request variable by which httpd tells the probe where the segment is: "EPOCH:NAME". */
+#define XP_SEGMENT_VARIABLE "XPROF_SEGMENT"
+
+/**
+ * The memory that httpd's children, PHP's workers and the collector share: this header, then
+ * the regions of layout.h. Any of them may die or scribble at any instruction, so a reader
+ * checks every length, index and state that it takes from here. Root only ever writes to it.
+ */
+typedef struct {
+    /* These four keep their place in every layout, so that any probe can say that it differs. */
+    _Atomic uint64_t magic;
+    _Atomic uint64_t epoch; /* Random; tells this segment from an earlier one of its name. */
+    _Atomic uint32_t layout;
+    _Atomic uint32_t foreign_probe_seen; /* Monotonic seconds; 0 for never. */
+
+    _Atomic uint64_t settings_hash;
+    xp_settings_t settings; /* Read it through xp_segment_read_settings. */
+
+    _Alignas(64) struct {
+        _Atomic uint64_t heartbeat_ns;
+        _Atomic uint32_t pid;
+        _Atomic uint32_t restarts; /* After deaths; a reload's replacement does not count. */
+    } collector;
+    _Alignas(64) xp_roster_t probes;
+    _Alignas(64) _Atomic uint64_t counters[XP_COUNTER_COUNT];
+} xp_segment_t;
+
+/**
+ * Create a segment, replacing any of that name, with all its pages reserved so that a full
+ * /dev/shm fails here and not as a SIGBUS later. It lasts as long as the pool.
+ * @param group may attach to it, besides the caller
+ */
+apr_status_t xp_segment_create(xp_segment_t **segment, const char *name, gid_t group,
+                               apr_pool_t *pool);
+
+/** Let another group attach from now on. Only the creator may. */
+apr_status_t xp_segment_share(const xp_segment_t *segment, gid_t group);
+
+/** Write the identity and the settings, or put them back if they were overwritten. */
+void xp_segment_publish(xp_segment_t *segment, uint64_t epoch, const xp_settings_t *settings);
+
+/**
+ * Attach until the pool is cleared.
+ * @return APR_EMISMATCH for another layout, APR_EAGAIN for another epoch, or the system's error
+ */
+apr_status_t xp_segment_attach(xp_segment_t **segment, const char *name, uint64_t epoch,
+                               apr_pool_t *pool);
+
+/**
+ * Take a private copy of the settings, and their hash, which changes when they do.
+ * @return false if they are being written or were overwritten; the copy is then undefined
+ */
+bool xp_segment_read_settings(xp_settings_t *settings, uint64_t *hash, const xp_segment_t *segment);
+
+/** Whether the collector has shown a sign of life in the last few seconds. */
+bool xp_segment_has_collector(const xp_segment_t *segment);
+
+static inline void *xp_segment_region(xp_segment_t *segment, xp_region_t region)
+{
+    return (char *)segment + region;
+}
+
+/** Safe in a signal handler. */
+static inline void xp_count(xp_segment_t *segment, xp_counter_t counter, uint64_t amount)
+{
+    atomic_fetch_add_explicit(&segment->counters[counter], amount, memory_order_relaxed);
+}
+
+#endif

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_ASSETS_H
+#define XP_ASSETS_H
+
+#include <stddef.h>
+
+/** One file of the dashboard. The build generates the table. */
+typedef struct {
+    const char *name;
+    const char *content_type;
+    const char *etag; /* With its quotes. */
+    const unsigned char *gzip;
+    size_t gzip_length;
+} xp_asset_t;
+
+extern const xp_asset_t xp_assets[];
+extern const size_t xp_asset_count;
+
+#endif

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_MOUNT_H
+#define XP_MOUNT_H
+
+#include "mod_xprof/module.h"
+
+/**
+ * Where the configuration mounts our routes, and what guards them there. httpd gives a directive
+ * to every module that declares it, so we declare SetHandler and Require too and take notes.
+ */
+typedef struct {
+    const char *path;        /* The <Location>; NULL outside one. */
+    const ap_regex_t *regex; /* If that is a <LocationMatch>. */
+    bool sets_handler;
+    bool is_mount;               /* The handler is ours, and not by a .htaccess file. */
+    bool has_require;            /* For any method. */
+    apr_int64_t guarded_methods; /* Those under a Require of the mount's own. */
+} xp_section_t;
+
+const char *xp_mount_note_handler(cmd_parms *cmd, void *config, const char *handler);
+const char *xp_mount_note_require(cmd_parms *cmd, void *config, const char *arguments);
+
+xp_section_t xp_section_merge(const xp_section_t *base, const xp_section_t *add);
+
+/** The part of a mounted request's path before the route: "/xprof", or "" at the root. */
+const char *xp_mount_prefix(request_rec *r);
+
+void xp_mount_register_hooks(void);
+
+#endif

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_ROUTES_H
+#define XP_ROUTES_H
+
+#include "mod_xprof/api/call.h"
+
+/* The dispatcher acts on these; handlers never check them. */
+enum {
+    XP_GET = 1 << 0,
+    XP_POST = 1 << 1,
+    XP_DELETE = 1 << 2,
+    XP_FORM = 1 << 3,    /* A form body holds parameters too. Otherwise the body is left unread. */
+    XP_CHANGES = 1 << 4, /* Refuses other sites, embedded resources and HEAD. */
+};
+
+typedef struct {
+    const char *pattern; /* A segment such as ":id" matches any one, and becomes a parameter. */
+    unsigned flags;
+    int (*handle)(xp_call_t *call);
+} xp_route_t;
+
+/** The first route that matches the path and the method wins. Ends with a NULL pattern. */
+extern const xp_route_t xp_routes[];
+
+#endif
