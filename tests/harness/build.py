@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = (ROOT / os.environ.get("XPROF_BUILD", "build")).resolve()
+UNPACKED = Path("/var/cache/mod_xprof/packages")
 IS_ROOT = os.geteuid() == 0
 # Who runs the servers' workers.
 WEB_USER = pwd.getpwnam("www-data") if IS_ROOT else pwd.getpwuid(os.geteuid())
@@ -26,6 +27,12 @@ def find_program(name):
     if not path:
         raise FileNotFoundError(f"{name} is not installed; tests/run installs what is missing")
     return path
+
+
+def packaged(path):
+    """A Debian package's file, installed or only unpacked (see conf/packages); or None."""
+    return next((file for file in (Path(path), UNPACKED / Path(path).relative_to("/"))
+                 if file.exists()), None)
 
 
 @functools.cache

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """Writes a private server's httpd.conf."""
 
-from pathlib import Path
-
 from . import build, php, scratch
 
 MODULES = ("alias auth_basic authn_core authn_file authz_core authz_host authz_user dir env "
@@ -53,7 +51,7 @@ PHP_HANDLER = '<FilesMatch "\\.php$">\n    SetHandler "{}"\n</FilesMatch>\n'
 
 
 def mod_php_path():
-    return Path(build.apxs("LIBEXECDIR")) / "libphp{}.{}.so".format(*php.version())
+    return build.packaged("{}/libphp{}.{}.so".format(build.apxs("LIBEXECDIR"), *php.version()))
 
 
 def _modules(server):

@@ -32,9 +32,15 @@ def program(name):
     """The php, php-cgi or php-fpm that belongs to the PHP under test, or None."""
     cli = Path(build.php_config("--php-binary"))
     file = cli.name.replace("php", name)
-    found = [path for path in (cli.parent / file, cli.parent.parent / "sbin" / file)
-             if path.exists()]
-    return found[0] if found else None
+    return build.packaged(cli.parent / file) or build.packaged(cli.parent.parent / "sbin" / file)
+
+
+def extension(name):
+    """The path of an extension that no ini loads by default: excimer, tideways_xhprof, xdebug."""
+    path = build.packaged(Path(build.php_config("--extension-dir")) / f"{name}.so")
+    if not path:
+        raise FileNotFoundError(f"{name}.so is missing; run: conf/install-packages bench")
+    return path
 
 
 def ini_text(settings, probe, extensions=EXTENSIONS):
