@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_SAMPLER_MEMORY_H
+#define XP_SAMPLER_MEMORY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define XP_MEMORY_PAGES 256
+#define XP_MEMORY_BLOCKS 16
+#define XP_MEMORY_BLOCK_SIZE 512
+
+/**
+ * Reads of this process's memory at addresses that may be wrong. The kernel vouches for each page
+ * first, so a bad address fails the read and raises no signal. What was learnt is kept until the
+ * next reset, which must come before each stack. Async-signal-safe; errno is not preserved.
+ */
+typedef struct {
+    bool foreign;
+    int pid;
+    uintptr_t pages[XP_MEMORY_PAGES];
+    uintptr_t block_addresses[XP_MEMORY_BLOCKS];
+    unsigned char blocks[XP_MEMORY_BLOCKS][XP_MEMORY_BLOCK_SIZE];
+} xp_memory_t;
+
+/**
+ * @param foreign  the data belongs to another thread, which may unmap it between a check and a
+ *                 read. The kernel then does the copying.
+ */
+void xp_memory_reset(xp_memory_t *memory, bool foreign);
+
+/** Whether these bytes are readable now: for code and tables, which stay mapped. */
+bool xp_memory_check(xp_memory_t *memory, uintptr_t address, size_t length);
+
+bool xp_memory_read(void *out, xp_memory_t *memory, uintptr_t address, size_t length);
+
+static inline bool xp_memory_word(uintptr_t *out, xp_memory_t *memory, uintptr_t address)
+{
+    return xp_memory_read(out, memory, address, sizeof(*out));
+}
+
+/** The one place where the sampler turns a number into a pointer. */
+static inline void *xp_pointer(uintptr_t address)
+{
+    return (void *)address; // NOLINT(performance-no-int-to-ptr)
+}
+
+#endif

@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/sampler/unwind.h"
+
+/* Limits of the search for a caller, where no table tells; they bound a sample's time. */
+#define SEARCH_WORDS 1024
+#define SEARCH_STEPS 512
+#define CONVINCING_STEPS 3
+
+#define LONGEST_CALL 7
+
+bool xp_object_find(xp_object_t *object, uintptr_t address)
+{
+#if XP_SAMPLER_SUPPORTED
+    struct dl_find_object found;
+
+    if (_dl_find_object(xp_pointer(address), &found) == 0) {
+        object->table = (xp_eh_frame_t){(uintptr_t)found.dlfo_map_start,
+                                        (uintptr_t)found.dlfo_map_end,
+                                        (uintptr_t)found.dlfo_eh_frame};
+        object->link_map = (uintptr_t)found.dlfo_link_map;
+        return true;
+    }
+#else
+    (void)object;
+    (void)address;
+#endif
+    return false;
+}
+
+static xp_native_frame_t locate(xp_eh_function_t *function, uintptr_t address, xp_memory_t *memory)
+{
+    xp_object_t object;
+
+    if (!xp_object_find(&object, address)) {
+        return (xp_native_frame_t){address, XP_CODE_GENERATED};
+    }
+    if (!xp_eh_frame_find(function, &object.table, address, memory)) {
+        return (xp_native_frame_t){address, XP_CODE_UNLISTED};
+    }
+    /* A signal trampoline's entry starts a byte early, for unwinders that look back from IP. */
+    return (xp_native_frame_t){function->start + function->signal_frame, XP_CODE_FUNCTION};
+}
+
+xp_native_frame_t xp_unwind_locate(uintptr_t address, xp_memory_t *memory)
+{
+    xp_eh_function_t function;
+
+    return locate(&function, address, memory);
+}
+
+static xp_step_t step(xp_native_frame_t *frame, xp_registers_t *registers, xp_memory_t *memory)
+{
+    /* A call that never returns may be its function's last instruction. */
+    uintptr_t address = registers->values[XP_REGISTER_IP] - (registers->interrupted ? 0 : 1);
+    xp_eh_function_t function;
+
+    *frame = locate(&function, address, memory);
+    if (frame->kind != XP_CODE_FUNCTION) {
+        return XP_STEP_FAILED;
+    }
+    return xp_eh_frame_step(registers, &function, address, memory);
+}
+
+/* The length of FF /2, the indirect call, with these addressing bytes; 0 for another opcode. */
+static size_t indirect_call_length(const unsigned char *code, bool has_third_byte)
+{
+    unsigned mode = code[1] >> 6;
+    unsigned base = code[1] & 7;
+    size_t length = 2;
+
+    if (code[0] != 0xff || ((code[1] >> 3) & 7) != 2) {
+        return 0;
+    }
+    if (mode == 3) {
+        return length;
+    }
+    if (base == 4) {
+        base = has_third_byte ? code[2] & 7 : 0;
+        length++;
+    }
+    return length + (mode == 1 ? 1 : 0) + (mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
+}
+
+/* Whether a call precedes `address`. Its target is 0 if the call is indirect. */
+static bool follows_call(uintptr_t *target, uintptr_t address, xp_memory_t *memory)
+{
+    unsigned char code[LONGEST_CALL];
+    int32_t distance;
+
+    if (!xp_memory_read(code, memory, address - LONGEST_CALL, LONGEST_CALL)) {
+        return false;
+    }
+    if (code[LONGEST_CALL - 5] == 0xe8) {
+        memcpy(&distance, code + LONGEST_CALL - 4, sizeof(distance));
+        *target = address + (uintptr_t)(intptr_t)distance;
+        return true;
+    }
+    *target = 0;
+    for (size_t length = 2; length <= LONGEST_CALL; length++) {
+        if (indirect_call_length(code + LONGEST_CALL - length, length > 2) == length) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_linkage_stub(uintptr_t address, xp_memory_t *memory)
+{
+    static const unsigned char endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
+    unsigned char code[8];
+    size_t at = 0;
+
+    if (!xp_memory_read(code, memory, address, sizeof(code))) {
+        return false;
+    }
+    if (memcmp(code, endbr64, sizeof(endbr64)) == 0) {
+        at = sizeof(endbr64) + (code[sizeof(endbr64)] == 0xf2 ? 1 : 0);
+    }
+    return code[at] == 0xff && code[at + 1] == 0x25;
+}
+
+static bool may_return_to(uintptr_t address, const xp_native_frame_t *callee, xp_memory_t *memory)
+{
+    xp_object_t object;
+    uintptr_t target;
+
+    if (!xp_object_find(&object, address) || !follows_call(&target, address, memory)) {
+        return false;
+    }
+    if (target == 0 || callee->kind == XP_CODE_GENERATED) {
+        return target == 0;
+    }
+    return callee->kind == XP_CODE_UNLISTED || target == callee->address ||
+           is_linkage_stub(target, memory);
+}
+
+/* Tells generated code from the garbage that a wrong step yields. */
+static bool is_code(const xp_native_frame_t *frame, const xp_registers_t *registers,
+                    xp_memory_t *memory)
+{
+    uintptr_t target;
+
+    return frame->kind != XP_CODE_GENERATED || registers->interrupted ||
+           follows_call(&target, registers->values[XP_REGISTER_IP], memory);
+}
+
+static bool leads_somewhere(xp_registers_t registers, unsigned *budget, xp_memory_t *memory)
+{
+    for (unsigned steps = 0; *budget > 0; steps++) {
+        xp_native_frame_t frame;
+        xp_step_t outcome = step(&frame, &registers, memory);
+
+        --*budget;
+        if (outcome != XP_STEP_CALLER) {
+            return outcome == XP_STEP_ROOT ||
+                   (steps >= CONVINCING_STEPS && frame.kind == XP_CODE_GENERATED &&
+                    is_code(&frame, &registers, memory));
+        }
+    }
+    return false;
+}
+
+/*
+ * Step over a frame that has no table, or whose table needs a register that we lack: take the
+ * nearest word that a call could have pushed and from which the tables lead on to the root.
+ */
+static bool search_caller(xp_registers_t *registers, const xp_native_frame_t *callee,
+                          unsigned *budget, xp_memory_t *memory)
+{
+    uintptr_t place = registers->values[XP_REGISTER_SP];
+    uintptr_t below = registers->values[XP_REGISTER_BP];
+    uintptr_t word;
+
+    for (unsigned i = 0; i < SEARCH_WORDS && *budget > 0 && xp_memory_word(&word, memory, place);
+         i++) {
+        place += sizeof(word);
+        if (may_return_to(word, callee, memory)) {
+            xp_registers_t caller;
+
+            xp_registers_of_call(&caller, &(xp_call_site_t){word, place, below});
+            if (leads_somewhere(caller, budget, memory)) {
+                *registers = caller;
+                return true;
+            }
+        }
+        below = word;
+    }
+    return false;
+}
+
+size_t xp_unwind(xp_native_frame_t *frames, bool *rooted, size_t capacity,
+                 const xp_registers_t *start, xp_memory_t *memory)
+{
+    xp_registers_t registers = *start;
+    unsigned budget = SEARCH_STEPS;
+    size_t count = 0;
+
+    *rooted = false;
+    while (count < capacity) {
+        xp_native_frame_t *frame = &frames[count];
+        xp_step_t outcome = step(frame, &registers, memory);
+
+        if (!is_code(frame, &registers, memory)) {
+            break;
+        }
+        count++;
+        if (outcome == XP_STEP_ROOT) {
+            *rooted = true;
+            break;
+        }
+        if (outcome == XP_STEP_FAILED && !search_caller(&registers, frame, &budget, memory)) {
+            break;
+        }
+    }
+    return count;
+}

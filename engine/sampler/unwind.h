@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_SAMPLER_UNWIND_H
+#define XP_SAMPLER_UNWIND_H
+
+#include "engine/sampler/eh_frame.h"
+
+/* Native stacks without frame pointers. Async-signal-safe: no lock, no allocation, no fault. */
+
+/** An executable or a library, as the loader has it now. */
+typedef struct {
+    xp_eh_frame_t table; /**< Its bounds are those of the whole mapping. */
+    uintptr_t link_map;
+} xp_object_t;
+
+bool xp_object_find(xp_object_t *object, uintptr_t address);
+
+typedef enum {
+    XP_CODE_FUNCTION, /**< `address` is where the function starts. */
+    XP_CODE_UNLISTED, /**< In an object, but in no function of its table. */
+    XP_CODE_GENERATED /**< In no object: a JIT's output. */
+} xp_code_kind_t;
+
+typedef struct {
+    uintptr_t address;
+    xp_code_kind_t kind;
+} xp_native_frame_t;
+
+/** The frame of the code at `address`. */
+xp_native_frame_t xp_unwind_locate(uintptr_t address, xp_memory_t *memory);
+
+/**
+ * Walk a stack, innermost frame first.
+ * @param rooted  whether the last frame is the thread's first function
+ * @return the number of frames
+ */
+size_t xp_unwind(xp_native_frame_t *frames, bool *rooted, size_t capacity,
+                 const xp_registers_t *start, xp_memory_t *memory);
+
+#endif
