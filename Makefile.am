@@ -37,6 +37,7 @@ xprof_so_LDADD = libengine.a $(APR_LIBS) $(PCRE2_LIBS) -lm
 
 include engine/base/sources.am
 include engine/shm/sources.am
+include engine/callgraph/sources.am
 include engine/collector/sources.am
 include engine/php/sources.am
 include mod_xprof/sources.am
