@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What the product costs a site, beside no profiler, Excimer and tideways_xhprof."""
+
+import harness
+import kit
+
+STACKS = {"mod_php": harness.PREFORK, "fpm": harness.EVENT_FPM}
+
+# About a millisecond of function calls and string work.
+SCRIPT = """<?php
+function step($text, $i) { return md5($text . $i); }
+for ($i = 0, $text = ''; $i < 5000; $i++) { $text = step($text, $i); }
+echo $text;
+"""
+
+
+def newest_traces(server):
+    return server.api.json("/api/traces", limit=1)["traces"]
+
+
+def check_attached(server):
+    health = server.api.json("/api/health")
+    assert health["probes"], "the probe never attached"
+    assert not any(health["dropped"].values()), f"work was dropped: {health['dropped']}"
+
+
+def check_traced(server):
+    check_attached(server)
+    assert newest_traces(server), "nothing was traced"
+
+
+IDLE = kit.Setup("mod_xprof, XProfTrace Off", {"directives": "XProfTrace Off"},
+                 check=check_attached)
+TRACING = kit.Setup("mod_xprof, default tracing", check=check_traced)
+
+
+def idle(stack, rounds):
+    costs = kit.compare([IDLE], kit.wordpress_site(stack), rounds=rounds)
+    kit.print_costs(f"WordPress home page with nothing switched on, {stack}", costs)
+
+
+def wordpress(stack, rounds):
+    setups = [IDLE, TRACING, kit.excimer(), kit.tideways()]
+    costs = kit.compare(setups, kit.wordpress_site(stack), rounds=rounds)
+    kit.print_costs(f"WordPress home page, {stack}", costs)
+
+
+def script(stack, rounds):
+    site = {"stack": stack, "files": {"short.php": SCRIPT}}
+    costs = kit.compare([TRACING, kit.excimer()], site, kit.saturate("/short.php"), rounds)
+    kit.print_costs(f"A short PHP script, {stack}", costs)
+
+
+def static(stack, rounds):
+    site = {"stack": stack, "files": {"style.css": "p { margin: 0 }\n" * 256}}
+    costs = kit.compare([kit.Setup("mod_xprof, defaults")], site, kit.saturate("/style.css"),
+                        rounds)
+    kit.print_costs(f"A static file of 4 KiB, {stack}", costs)
+    print(f"\nRequests per CPU second: {1 / costs[1].ratio().median:.1%} of bare.")
+
+
+PARTS = {part.__name__: part for part in (wordpress, script, static, idle)}
+# The WordPress table has the idle row too.
+DEFAULT_PARTS = ["wordpress", "script", "static"]
+
+
+def main():
+    parser = kit.arguments(__doc__)
+    parser.add_argument("--only", choices=PARTS, action="append", help="run only this part")
+    parser.add_argument("--php", choices=STACKS, action="append", help="only this kind of PHP")
+    options = parser.parse_args()
+    with kit.session():
+        for part in options.only or DEFAULT_PARTS:
+            for name in options.php or STACKS:
+                PARTS[part](STACKS[name], options.rounds)
+
+
+if __name__ == "__main__":
+    main()
