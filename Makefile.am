@@ -42,6 +42,7 @@ include engine/collector/sources.am
 include engine/php/sources.am
 include mod_xprof/sources.am
 include tests/unit/sources.am
+include tests/fuzz/sources.am
 
 .PHONY: check-programs
 check-programs: $(check_PROGRAMS)
