@@ -132,7 +132,8 @@ def compare(setups, site, workload=None, rounds=9, baseline=BARE, noise_floor=Tr
     """
     workload = workload or pages()
     if noise_floor:
-        setups = [dataclasses.replace(baseline, name=f"{baseline.name} again (noise floor)"), *setups]
+        again = dataclasses.replace(baseline, name=f"{baseline.name} again (noise floor)")
+        setups = [again, *setups]
     results = interleave({setup.name: lambda setup=setup: _round([baseline, setup], site, workload)
                           for setup in setups}, rounds)
     return [Cost(name, usages) for name, usages in results.items()]
