@@ -41,6 +41,7 @@ include engine/callgraph/sources.am
 include engine/collector/sources.am
 include engine/php/sources.am
 include mod_xprof/sources.am
+include mod_xprof/dashboard/sources.am
 include tests/unit/sources.am
 include tests/fuzz/sources.am
 

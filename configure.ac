@@ -63,6 +63,10 @@ AC_ARG_ENABLE([dashboard],
     [AS_HELP_STRING([--disable-dashboard], [build the routes without the dashboard])])
 AC_PATH_PROG([NPM], [npm])
 AC_PATH_PROG([NODE], [node])
+AS_IF([test "$enable_dashboard" != no && test ! -f "$srcdir/mod_xprof/dashboard/assets.c" &&
+       { test -z "$NPM" || test -z "$NODE"; }],
+    [AC_MSG_ERROR([the dashboard needs node and npm: install them, or give --disable-dashboard])])
+AM_CONDITIONAL([HAVE_NPM], [test -n "$NPM" && test -n "$NODE"])
 AM_CONDITIONAL([WITH_DASHBOARD], [test "$enable_dashboard" != no])
 
 AC_ARG_ENABLE([sanitizers],

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-export type FrameKind = "php" | "builtin" | "native" | "kernel" | "thread" | "marker";
+export type FrameKind = 'php' | 'builtin' | 'native' | 'kernel' | 'thread' | 'marker';
 
 export interface Frame {
   name: string;
@@ -11,7 +11,7 @@ export interface Frame {
   line: number;
 }
 
-export type Unit = "ns" | "bytes" | "events";
+export type Unit = 'ns' | 'bytes' | 'events';
 
 /** The reply to `output=json` on any route that gives a profile. */
 export interface Profile {
@@ -39,7 +39,7 @@ export interface Profile {
 }
 
 /** `time` needs a timeline. A profile with a baseline is drawn as a comparison. */
-export type FlameMode = "merged" | "time" | "tree";
+export type FlameMode = 'merged' | 'time' | 'tree';
 
 /** The part of the graph's state that belongs in a shared URL. */
 export interface FlameView {

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+import type { Frame, FrameAction } from '../flamegraph/types';
+import { asApiError, post } from '../lib/api';
+import { equals } from '../lib/filter';
+import { currentRoute, href, navigate } from '../lib/router';
+import { Button } from './Button';
+import { toastError } from './Toasts';
+
+const PHP_NAME = /^[\p{L}_][\p{L}\d_\\]*(::[\p{L}_][\p{L}\d_]*)?$/u;
+const ALREADY_MONITORED = 409;
+
+/** Closures, files and pseudo-frames have no name that a monitor's query could use. */
+export function canMonitor(name: string): boolean {
+  return PHP_NAME.test(name);
+}
+
+/** Starts a monitor unless its function has one, and shows it. */
+export function openMonitor(query: string): void {
+  post('api/mon_start', { query })
+    .catch((error: unknown) => {
+      if (asApiError(error).status !== ALREADY_MONITORED) throw error;
+    })
+    .then(() => navigate(href('monitors', { focus: query })), toastError);
+}
+
+/** Keeps the site and time window of the page that the link is on. */
+export function tracesThrough(name: string): string {
+  const { site, after, before } = currentRoute().params;
+  return href('traces', { filter: equals('function', name), site, after, before });
+}
+
+/** The ways from a flame graph's frame to the other tools. */
+export function frameActions({ name, kind }: Frame): FrameAction[] {
+  if (kind !== 'php' && kind !== 'builtin') return [];
+  const traces = { label: 'Traces through this function', href: tracesThrough(name) };
+  const monitor = { label: 'Monitor this function', run: () => openMonitor(name) };
+  return canMonitor(name) ? [monitor, traces] : [traces];
+}
+
+/** The same ways, as buttons. */
+export function FunctionActions({ name }: { name: string }) {
+  return (
+    <span class="row">
+      {canMonitor(name) && (
+        <Button small icon="pulse" title={`Monitor ${name}`} onClick={() => openMonitor(name)}>
+          Monitor
+        </Button>
+      )}
+      <Button small icon="list" title={`Traces through ${name}`} href={tracesThrough(name)}>
+        Traces
+      </Button>
+    </span>
+  );
+}

@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+import './table.css';
+import { Fragment, type ComponentChildren } from 'preact';
+import { useState } from 'preact/hooks';
+import { classes } from '../lib/classes';
+import { formatCount } from '../lib/format';
+import { navigate } from '../lib/router';
+import { Button } from './Button';
+import { Icon } from './Icon';
+
+export interface Column<Row> {
+  /** Unique in its table. */
+  title: string;
+  cell: (row: Row) => ComponentChildren;
+  /** Pixels. Columns without one share what is left, and cut their text short. */
+  width?: number;
+  /** Right-aligned, and sorted from the largest down. */
+  numeric?: boolean;
+  /** Makes the column sortable. */
+  sortBy?: (row: Row) => number | string;
+  /** Leaves the title to screen readers. */
+  untitled?: boolean;
+}
+
+export interface Sort {
+  title: string;
+  descending: boolean;
+}
+
+interface Props<Row> {
+  /** For screen readers. */
+  label: string;
+  columns: Column<Row>[];
+  rows: readonly Row[];
+  rowKey?: (row: Row) => string | number;
+  initialSort?: Sort;
+  /** Where a click on the row leads. Repeat it as a link in a cell, for the keyboard. */
+  rowHref?: (row: Row) => string;
+  /** What a row unfolds to show. */
+  detail?: (row: Row) => ComponentChildren;
+  /** Rows shown at first; a button shows more. */
+  pageSize?: number;
+  empty?: ComponentChildren;
+}
+
+function sorted<Row>(rows: readonly Row[], columns: Column<Row>[], sort: Sort | undefined) {
+  const sortBy = columns.find((column) => column.title === sort?.title)?.sortBy;
+  if (!sort || !sortBy) return rows;
+  const direction = sort.descending ? -1 : 1;
+  return rows
+    .map((row) => ({ row, value: sortBy(row) }))
+    .sort((a, b) => direction * (a.value < b.value ? -1 : a.value > b.value ? 1 : 0))
+    .map(({ row }) => row);
+}
+
+function Heading<Row>(props: { column: Column<Row>; sort?: Sort; onSort: (sort: Sort) => void }) {
+  const { title, width, numeric = false, sortBy, untitled } = props.column;
+  const descending = props.sort?.title === title ? props.sort.descending : undefined;
+  const active = descending !== undefined;
+  return (
+    <th
+      scope="col"
+      class={classes(numeric && 'numeric')}
+      style={{ width: width && `${width}px` }}
+      aria-sort={active ? (descending ? 'descending' : 'ascending') : undefined}
+    >
+      {sortBy ? (
+        <button
+          type="button"
+          onClick={() => props.onSort({ title, descending: active ? !descending : numeric })}
+        >
+          {title}
+          {active && <Icon name={descending ? 'chevronDown' : 'chevronUp'} size={11} />}
+        </button>
+      ) : (
+        <span class={classes(untitled && 'visually-hidden')}>{title}</span>
+      )}
+    </th>
+  );
+}
+
+/** False for a click on a control, and for one that ends a selection of text. */
+function isRowClick(event: MouseEvent): boolean {
+  return !(event.target as Element).closest('a, button, input') && !getSelection()?.toString();
+}
+
+function BodyRow<Row>({ row, columns, rowHref, detail }: Props<Row> & { row: Row }) {
+  const [open, setOpen] = useState(false);
+  const activate = detail ? () => setOpen(!open) : rowHref && (() => navigate(rowHref(row)));
+  return (
+    <Fragment>
+      <tr
+        class={classes(activate && 'clickable', open && 'open')}
+        onClick={(event) => {
+          if (isRowClick(event)) activate?.();
+        }}
+      >
+        {detail && (
+          <td class="toggle">
+            <button type="button" aria-label="Details" aria-expanded={open} onClick={activate}>
+              <Icon name={open ? 'chevronDown' : 'chevronRight'} size={12} />
+            </button>
+          </td>
+        )}
+        {columns.map((column) => (
+          <td key={column.title} class={classes(column.numeric && 'numeric')}>
+            {column.cell(row)}
+          </td>
+        ))}
+      </tr>
+      {open && (
+        <tr class="detail">
+          <td colSpan={columns.length + 1}>{detail?.(row)}</td>
+        </tr>
+      )}
+    </Fragment>
+  );
+}
+
+const SHARED_COLUMN_MIN_WIDTH = 140;
+
+export function Table<Row>(props: Props<Row>) {
+  const { label, columns, rows, rowKey, detail, pageSize = 100, empty } = props;
+  const [sort, setSort] = useState(props.initialSort);
+  const [limit, setLimit] = useState(pageSize);
+  if (rows.length === 0 && empty) return <>{empty}</>;
+
+  const numbers = new Map(rows.map((row, index) => [row, index]));
+  const hidden = rows.length - limit;
+  const step = Math.min(hidden, Math.max(limit, 50));
+  const minWidth = columns.reduce((sum, { width }) => sum + (width ?? SHARED_COLUMN_MIN_WIDTH), 0);
+  return (
+    <div class="table-scroll">
+      <table class="table" aria-label={label} style={{ minWidth: `${minWidth}px` }}>
+        <thead>
+          <tr>
+            {detail && <td class="toggle" />}
+            {columns.map((column) => (
+              <Heading key={column.title} column={column} sort={sort} onSort={setSort} />
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {sorted(rows, columns, sort)
+            .slice(0, limit)
+            .map((row) => (
+              <BodyRow key={rowKey?.(row) ?? numbers.get(row)} {...props} row={row} />
+            ))}
+        </tbody>
+      </table>
+      {hidden > 0 && (
+        <div class="table-more">
+          <Button variant="ghost" small onClick={() => setLimit(limit + step)}>
+            Show {formatCount(step)} more{step < hidden && ` of ${formatCount(hidden)}`}
+          </Button>
+        </div>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+import { useEffect } from 'preact/hooks';
+import { Popover } from '../components/Popover';
+import { Properties } from '../components/Stat';
+import { Notice } from '../components/States';
+import { formatAgo, formatBytes, formatCount, plural } from '../lib/format';
+import { healthSignal, useHealth, type Health, type Probe } from '../lib/health';
+import { useApi } from '../lib/useApi';
+
+const REFRESH_MS = 5000;
+
+export function useHealthPolling(): void {
+  const { data, error } = useApi<Health>('api/health', {}, { refreshMs: REFRESH_MS });
+  useEffect(() => healthSignal.set({ health: data, error }), [data, error]);
+}
+
+/** Says what is missing or broken, above every view. */
+export function HealthBanner() {
+  const { health, error } = useHealth();
+  if (error) {
+    return <Notice tone="bad">{error.message} What you see may be out of date; retrying.</Notice>;
+  }
+  return (
+    <>
+      {health?.problems?.map((problem) => (
+        <Notice key={problem} tone="warn">
+          {problem}
+        </Notice>
+      ))}
+    </>
+  );
+}
+
+function describeProbe({ php_version, sapi, monitors, message, last_seen }: Probe): string {
+  const method = { patch: 'monitors by patching', observer: 'monitors by observer', none: '' };
+  const monitoring = method[monitors] || `no monitors: ${message ?? 'unavailable'}`;
+  return `PHP ${php_version} (${sapi}), seen ${formatAgo(last_seen)}; ${monitoring}`;
+}
+
+function HealthDetails({ health }: { health: Health }) {
+  const { server, collector, probes = [], store, dropped = {} } = health;
+  const drops = Object.entries(dropped).filter(([, count]) => count > 0);
+  const lines = (texts: string[], none: string) =>
+    texts.length ? texts.map((text) => <p key={text}>{text}</p>) : none;
+  return (
+    <Properties
+      items={[
+        ['Version', health.version],
+        ['httpd', server ? `${server.mpm} MPM, started ${formatAgo(server.started)}` : 'Unknown'],
+        [
+          'Collector',
+          collector?.running ? `Running, ${plural(collector.restarts, 'restart')}` : 'Not running',
+        ],
+        ['PHP probe', lines(probes.map(describeProbe), 'None seen')],
+        ['Store', formatBytes(store?.bytes)],
+        [
+          'Dropped',
+          lines(
+            drops.map(([name, count]) => `${formatCount(count)} ${name.replaceAll('_', ' ')}`),
+            'Nothing',
+          ),
+        ],
+        ['Licences', <a href="assets/licences.txt">Bundled packages</a>],
+      ]}
+    />
+  );
+}
+
+export function HealthButton() {
+  const { health, error } = useHealth();
+  if (!health && !error) return null;
+  const problems = health?.problems?.length ?? 0;
+  const tone = error ? 'bad' : problems ? 'warn' : 'good';
+  const text = error ? 'Disconnected' : problems ? plural(problems, 'problem') : 'Healthy';
+  const children = [<span class={`dot text-${tone}`} />, text];
+  return (
+    <Popover button={{ variant: 'ghost', title: 'Health of the profiler', children }}>
+      {() => (health ? <HealthDetails health={health} /> : error?.message)}
+    </Popover>
+  );
+}
