@@ -1,0 +1,1 @@
+mod conf/xprof.ini
