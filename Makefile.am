@@ -17,6 +17,7 @@ CLEANFILES =
 EXTRA_DIST = LICENSE
 check_PROGRAMS =
 
+ARFLAGS = cr
 noinst_LIBRARIES = libengine.a
 libengine_a_SOURCES =
 

@@ -11,6 +11,7 @@
 typedef struct {
     const char *path;        /* The <Location>; NULL outside one. */
     const ap_regex_t *regex; /* If that is a <LocationMatch>. */
+    bool is_at_root;         /* A mount whose routes stand among the paths of a site. */
     bool sets_handler;
     bool is_mount;               /* The handler is ours, and not by a .htaccess file. */
     bool has_require;            /* For any method. */

@@ -17,7 +17,7 @@ typedef struct {
     pid_t parent;
 } xp_server_t;
 
-/** NULL before our post_config, and when the profiler could not start. The site runs anyway. */
+/** NULL until post_config at APR_HOOK_FIRST, and if the profiler could not start. */
 const xp_server_t *xp_server(void);
 
 /** Why xp_server() is NULL. */

@@ -4,9 +4,10 @@
 
 #include "engine/shm/roster.h"
 
-/** Register the observer and make the self-test. Call the first in MINIT, the second once opcache
- * is up. */
+/** In MINIT. */
 void xp_mode_startup(void);
+
+/** Once every extension has its settings: decides whether patching is safe. */
 void xp_mode_post_startup(void);
 
 /**

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/php/mode.h"
+
+#include "engine/php/probe.h"
+
+#include <zend_vm.h>
+
+#define ADVICE " Set xprof.observer=1 in php.ini and restart PHP."
+
+static xp_timing_t timing;
+static const char *reason = "";
+
+xp_timing_t xp_mode_timing(void)
+{
+    return timing;
+}
+
+const char *xp_mode_reason(void)
+{
+    return reason;
+}
+
+/** "" for a setting that does not exist, as opcache's do not without opcache. */
+static const char *setting(const char *name)
+{
+    const char *value = zend_ini_string((char *)name, strlen(name), 0);
+
+    return value ? value : "";
+}
+
+static bool is_on(const char *name)
+{
+    const char *value = setting(name);
+
+    return strcasecmp(value, "on") == 0 || strcasecmp(value, "yes") == 0 ||
+           strcasecmp(value, "true") == 0 || strtol(value, NULL, 0) != 0;
+}
+
+/** Any script can turn the JIT on if it has a buffer, unless it is "disable". */
+static bool can_jit(void)
+{
+    return is_on("opcache.jit_buffer_size") && strcasecmp(setting("opcache.jit"), "disable") != 0;
+}
+
+static const char *obstacle_to_patching(void)
+{
+    if (!is_on("xprof.patch")) {
+        return "xprof.patch=0 forbids patching." ADVICE;
+    }
+    if (is_on("opcache.enable")) {
+        if (can_jit()) {
+            return "Patching cannot see code that opcache's JIT has compiled." ADVICE;
+        }
+        if (is_on("opcache.protect_memory")) {
+            return "opcache.protect_memory forbids patching." ADVICE;
+        }
+        if (setting("opcache.file_cache")[0]) {
+            return "opcache.file_cache could save a patch to disk." ADVICE;
+        }
+    }
+    return NULL;
+}
+
+void xp_mode_startup(void)
+{
+#ifdef ZTS
+    reason = "This PHP is thread-safe (ZTS), so it yields no samples, queries, monitors or call "
+             "graphs. Use a non-thread-safe build, such as PHP-FPM.";
+#else
+    timing = is_on("xprof.observer") ? XP_TIMING_OBSERVER : XP_TIMING_NONE;
+    reason = "";
+#endif
+}
+
+void xp_mode_post_startup(void)
+{
+    if (timing == XP_TIMING_NONE && !reason[0]) {
+        const char *obstacle = obstacle_to_patching();
+
+        timing = obstacle ? XP_TIMING_NONE : XP_TIMING_PATCH;
+        reason = obstacle ? obstacle : "";
+    }
+}

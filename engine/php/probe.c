@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The PHP extension itself: it passes PHP's life cycle on to the parts. */
+#include "engine/php/probe.h"
+
+#include <ext/standard/info.h>
+
+#include "engine/php/attachment.h"
+#include "engine/php/mode.h"
+
+static bool is_enabled;
+static size_t part_count;
+static zend_result (*next_post_startup)(void);
+static zend_op_array *(*next_compile_file)(zend_file_handle *file, int type);
+
+#define RUN_PARTS(step, ...)                                                                       \
+    for (size_t i = 0; i < part_count; i++) {                                                      \
+        if (xp_parts[i]->step) {                                                                   \
+            xp_parts[i]->step(__VA_ARGS__);                                                        \
+        }                                                                                          \
+    }
+
+#define RUN_PARTS_BACKWARDS(step)                                                                  \
+    for (size_t i = part_count; i-- > 0;) {                                                        \
+        if (xp_parts[i]->step) {                                                                   \
+            xp_parts[i]->step();                                                                   \
+        }                                                                                          \
+    }
+
+// clang-format off
+PHP_INI_BEGIN()
+    PHP_INI_ENTRY("xprof.patch", "1", PHP_INI_SYSTEM, NULL)
+    PHP_INI_ENTRY("xprof.observer", "0", PHP_INI_SYSTEM, NULL)
+PHP_INI_END()
+// clang-format on
+
+static zend_op_array *compile_and_tell(zend_file_handle *handle, int type)
+{
+    zend_op_array *file = next_compile_file(handle, type);
+
+    if (file) {
+        RUN_PARTS(file_compiled, file)
+    }
+    return file;
+}
+
+static zend_result post_startup(void)
+{
+    zend_result result = next_post_startup ? next_post_startup() : SUCCESS;
+
+    xp_mode_post_startup();
+    RUN_PARTS(post_startup, )
+    return result;
+}
+
+static PHP_MINIT_FUNCTION(xprof)
+{
+    REGISTER_INI_ENTRIES();
+
+    /* dl() comes too late for any of this. */
+    is_enabled = type == MODULE_PERSISTENT;
+    if (!is_enabled) {
+        return SUCCESS;
+    }
+#ifndef ZTS
+    while (xp_parts[part_count]) {
+        part_count++;
+    }
+#endif
+    xp_attachment_startup();
+    xp_mode_startup();
+    RUN_PARTS(startup, )
+    next_post_startup = zend_post_startup_cb;
+    zend_post_startup_cb = post_startup;
+    return SUCCESS;
+}
+
+static PHP_MSHUTDOWN_FUNCTION(xprof)
+{
+    if (is_enabled) {
+        if (zend_compile_file == compile_and_tell) {
+            zend_compile_file = next_compile_file;
+        }
+        RUN_PARTS_BACKWARDS(shutdown)
+        xp_attachment_shutdown();
+        next_compile_file = NULL;
+        part_count = 0;
+    }
+    UNREGISTER_INI_ENTRIES();
+    return SUCCESS;
+}
+
+#ifdef ZTS
+/** One thread signs the roster, whose entry says why nothing else happens. */
+static void begin_request(void)
+{
+    static atomic_flag is_taken = ATOMIC_FLAG_INIT;
+
+    if (!atomic_flag_test_and_set(&is_taken)) {
+        xp_attachment_begin_request();
+        xp_attachment_end_request();
+        atomic_flag_clear(&is_taken);
+    }
+}
+#else
+static void begin_request(void)
+{
+    xp_attachment_begin_request();
+
+    /* No earlier: opcache wraps whatever is there at start-up, and then answers without it. */
+    if (!next_compile_file && xp_probe_segment()) {
+        next_compile_file = zend_compile_file;
+        zend_compile_file = compile_and_tell;
+    }
+    RUN_PARTS(request_start, )
+}
+#endif
+
+static PHP_RINIT_FUNCTION(xprof)
+{
+    (void)type;
+    (void)module_number;
+    if (is_enabled) {
+        begin_request();
+    }
+    return SUCCESS;
+}
+
+static PHP_RSHUTDOWN_FUNCTION(xprof)
+{
+    (void)type;
+    (void)module_number;
+    RUN_PARTS_BACKWARDS(request_end)
+    return SUCCESS;
+}
+
+static ZEND_MODULE_POST_ZEND_DEACTIVATE_D(xprof)
+{
+    RUN_PARTS_BACKWARDS(request_gone)
+    if (part_count > 0) {
+        xp_attachment_end_request();
+    }
+    return SUCCESS;
+}
+
+static PHP_MINFO_FUNCTION(xprof)
+{
+    xp_timing_t timing = xp_mode_timing();
+
+    php_info_print_table_start();
+    php_info_print_table_row(2, "Version", XP_VERSION);
+    php_info_print_table_row(2, "Attached to mod_xprof", xp_probe_segment() ? "yes" : "no");
+    php_info_print_table_row(2, "Monitors and call graphs",
+                             timing == XP_TIMING_PATCH      ? "by patching"
+                             : timing == XP_TIMING_OBSERVER ? "by the observer"
+                                                            : xp_mode_reason());
+    php_info_print_table_end();
+    DISPLAY_INI_ENTRIES();
+}
+
+static zend_module_entry xprof_module_entry = {
+    STANDARD_MODULE_HEADER,
+    "xprof",
+    NULL,
+    PHP_MINIT(xprof),
+    PHP_MSHUTDOWN(xprof),
+    PHP_RINIT(xprof),
+    PHP_RSHUTDOWN(xprof),
+    PHP_MINFO(xprof),
+    XP_VERSION,
+    NO_MODULE_GLOBALS,
+    ZEND_MODULE_POST_ZEND_DEACTIVATE_N(xprof),
+    STANDARD_MODULE_PROPERTIES_EX,
+};
+
+ZEND_DLEXPORT zend_module_entry *get_module(void);
+ZEND_GET_MODULE(xprof)

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_API_DASHBOARD_H
+#define XP_API_DASHBOARD_H
+
+#include "mod_xprof/api/call.h"
+
+/* The dashboard's own files. They are served even while the profiler is off, to say so. */
+
+/** @param path what follows the prefix */
+bool xp_dashboard_has_path(const char *path);
+
+int xp_dashboard_serve(xp_call_t *call, const char *path);
+
+#endif

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "mod_xprof/api/health.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include <ap_mpm.h>
+#include <apr_strings.h>
+
+#define FOREIGN_PROBE_MEMORY_SECONDS 600
+
+static void add_problem(json_t *health, const char *message)
+{
+    json_array_append_new(json_object_get(health, "problems"), xp_json_text(message));
+}
+
+static void describe_server(json_t *health, const xp_call_t *call)
+{
+    const xp_server_t *server = call->server;
+
+    json_object_set_new(health, "server",
+                        json_pack("{so ss si sI}", "host", xp_json_text(server->settings->host),
+                                  "mpm", ap_show_mpm(), "pid", (int)server->parent, "started",
+                                  (json_int_t)apr_time_sec(server->started)));
+    if (access(server->settings->state_dir, W_OK | X_OK) != 0) {
+        apr_status_t rv = errno;
+
+        add_problem(health, apr_psprintf(call->pool,
+                                         "Nothing can be stored in %s: %pm. XProfStateDir must "
+                                         "name a directory that httpd's user can write.",
+                                         server->settings->state_dir, &rv));
+    }
+}
+
+static void describe_collector(json_t *health, const xp_segment_t *segment)
+{
+    pid_t pid = (pid_t)segment->collector.pid;
+    bool running = xp_segment_has_collector(segment) && pid > 0 && getpgid(pid) >= 0;
+
+    json_object_set_new(health, "collector",
+                        json_pack("{sb so sI}", "running", running, "pid",
+                                  running ? json_integer(pid) : json_null(), "restarts",
+                                  (json_int_t)segment->collector.restarts));
+    if (!running) {
+        add_problem(health, "The collector is not running, so nothing is stored and charts stand "
+                            "still. httpd starts another by itself; its error log has the cause.");
+    }
+}
+
+static json_t *describe_probe(const xp_probe_info_t *info, int64_t last_seen)
+{
+    const char *timing = info->timing == XP_TIMING_PATCH      ? "patch"
+                         : info->timing == XP_TIMING_OBSERVER ? "observer"
+                                                              : "none";
+
+    return json_pack("{so so so ss so sI}", "sapi", xp_json_field(info->sapi, sizeof info->sapi),
+                     "php_version", xp_json_field(info->php_version, sizeof info->php_version),
+                     "version", xp_json_field(info->version, sizeof info->version), "monitors",
+                     timing, "message", xp_json_text(info->message[0] ? info->message : NULL),
+                     "last_seen", (json_int_t)last_seen);
+}
+
+static void describe_probes(json_t *health, const xp_segment_t *segment)
+{
+    uint32_t foreign_seen = segment->foreign_probe_seen;
+    json_t *probes = json_array();
+
+    for (int i = 0; i < XP_ROSTER_SIZE; i++) {
+        xp_probe_info_t info;
+        int64_t last_seen;
+
+        if (xp_roster_read(&info, &last_seen, &segment->probes, i)) {
+            json_array_append_new(probes, describe_probe(&info, last_seen));
+        }
+    }
+    json_object_set_new(health, "probes", probes);
+    if (foreign_seen != 0 &&
+        xp_clock_now() / XP_NS_PER_SECOND - foreign_seen < FOREIGN_PROBE_MEMORY_SECONDS) {
+        add_problem(health, "A PHP probe of another version than the module's is serving "
+                            "requests, and records nothing. Install matching versions, and "
+                            "restart httpd and PHP-FPM.");
+    }
+}
+
+static void describe_drops(json_t *health, const xp_segment_t *segment)
+{
+    json_t *dropped = json_object();
+
+    for (xp_counter_t counter = 0; counter < XP_COUNTER_COUNT; counter++) {
+        json_object_set_new(dropped, xp_counter_name(counter),
+                            json_integer((json_int_t)(segment->counters[counter] & INT64_MAX)));
+    }
+    json_object_set_new(health, "dropped", dropped);
+}
+
+int xp_api_health(xp_call_t *call)
+{
+    json_t *health = json_pack("{ss s[]}", "version", XP_VERSION, "problems");
+
+    describe_server(health, call);
+    describe_collector(health, call->server->segment);
+    describe_probes(health, call->server->segment);
+    describe_drops(health, call->server->segment);
+    return xp_reply_json(call, HTTP_OK, health);
+}

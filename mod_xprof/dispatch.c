@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "mod_xprof/dispatch.h"
+
+#include <apr_strings.h>
+#include <http_protocol.h>
+
+#include "mod_xprof/access.h"
+#include "mod_xprof/api/dashboard.h"
+#include "mod_xprof/mount.h"
+#include "mod_xprof/request.h"
+#include "mod_xprof/routes.h"
+
+#define FORM_LIMIT (64 * XP_KIB)
+#define FORM_TYPE "application/x-www-form-urlencoded"
+#define METHOD_FLAGS (XP_GET | XP_POST | XP_DELETE)
+
+/** @param params if not NULL, receives the segments that the pattern names */
+static bool match_pattern(apr_table_t *params, const char *pattern, const char *path,
+                          apr_pool_t *pool)
+{
+    while (*pattern == '/' && *path == '/') {
+        size_t wanted = strcspn(++pattern, "/");
+        size_t given = strcspn(++path, "/");
+
+        if (pattern[0] != ':' ? wanted != given || memcmp(pattern, path, given) != 0 : given == 0) {
+            return false;
+        }
+        if (pattern[0] == ':' && params) {
+            apr_table_setn(params, apr_pstrmemdup(pool, pattern + 1, wanted - 1),
+                           apr_pstrmemdup(pool, path, given));
+        }
+        pattern += wanted;
+        path += given;
+    }
+    return *pattern == '\0' && *path == '\0';
+}
+
+static bool takes_method(const xp_route_t *route, const request_rec *r)
+{
+    switch (r->method_number) {
+    case M_GET:
+        return (route->flags & XP_GET) && !(r->header_only && (route->flags & XP_CHANGES));
+    case M_POST:
+        return route->flags & XP_POST;
+    case M_DELETE:
+        return route->flags & XP_DELETE;
+    default:
+        return false;
+    }
+}
+
+/** @param allowed the methods that the path takes; 0 if it is no route */
+static const xp_route_t *find_route(unsigned *allowed, const char *path, const request_rec *r)
+{
+    *allowed = 0;
+    for (const xp_route_t *route = xp_routes; route->pattern; route++) {
+        if (match_pattern(NULL, route->pattern, path, r->pool)) {
+            *allowed |= route->flags & METHOD_FLAGS;
+            if (takes_method(route, r)) {
+                return route;
+            }
+        }
+    }
+    return NULL;
+}
+
+static int refuse_method(xp_call_t *call, unsigned allowed)
+{
+    const char *list =
+        apr_pstrcat(call->pool, allowed & XP_GET ? ", GET" : "", allowed & XP_POST ? ", POST" : "",
+                    allowed & XP_DELETE ? ", DELETE" : "", NULL) +
+        2;
+
+    apr_table_setn(call->r->headers_out, "Allow", list);
+    return xp_reply_error(call, HTTP_METHOD_NOT_ALLOWED, "This route takes %s, not %s.", list,
+                          call->r->method);
+}
+
+static bool add_form_params(xp_call_t *call)
+{
+    const char *type = apr_table_get(call->r->headers_in, "Content-Type");
+    xp_problem_t problem;
+    xp_bytes_t body;
+
+    if (!type || ap_cstr_casecmpn(type, FORM_TYPE, strlen(FORM_TYPE)) != 0) {
+        return true;
+    }
+    int status = xp_call_read_body(&body, &problem, call, FORM_LIMIT);
+    if (status == OK && strlen(body.data) != body.length) {
+        status = HTTP_BAD_REQUEST;
+        xp_problem_set(&problem, 0, "The form holds a NUL byte.");
+    }
+    if (status != OK) {
+        xp_reply_error(call, status, "%s", problem.message);
+        return false;
+    }
+    return xp_call_add_params(call, body.data);
+}
+
+static int run_route(xp_call_t *call, const xp_route_t *route, const char *path)
+{
+    const char *refusal = route->flags & XP_CHANGES ? xp_access_change_refusal(call->r) : NULL;
+
+    if (refusal) {
+        return xp_reply_error(call, HTTP_FORBIDDEN, "%s", refusal);
+    }
+    if (!call->server) {
+        return xp_reply_error(call, HTTP_SERVICE_UNAVAILABLE, "The profiler is off: %s",
+                              xp_server_failure());
+    }
+    if (!xp_call_add_params(call, call->r->args) ||
+        ((route->flags & XP_FORM) && !add_form_params(call))) {
+        return OK;
+    }
+    match_pattern(call->params, route->pattern, path, call->pool);
+    return route->handle(call);
+}
+
+static int dispatch(xp_call_t *call)
+{
+    const char *path = call->r->uri + strlen(call->prefix);
+    unsigned allowed;
+
+    if (xp_dashboard_has_path(path)) {
+        return call->r->method_number == M_GET ? xp_dashboard_serve(call, path)
+                                               : refuse_method(call, XP_GET);
+    }
+    const xp_route_t *route = find_route(&allowed, path, call->r);
+    if (!allowed) {
+        /* <Location /api> names the routes' own first segment, not a prefix. */
+        path = call->r->uri;
+        call->prefix = "";
+        route = find_route(&allowed, path, call->r);
+    }
+    if (route) {
+        return run_route(call, route, path);
+    }
+    return allowed ? refuse_method(call, allowed)
+                   : xp_reply_error(call, HTTP_NOT_FOUND, "There is no route %s.", path);
+}
+
+static int handle(request_rec *r)
+{
+    if (!r->handler || strcmp(r->handler, XP_HANDLER) != 0) {
+        return DECLINED;
+    }
+    xp_call_t call = {
+        .r = r,
+        .pool = r->pool,
+        .server = xp_server(),
+        .params = apr_table_make(r->pool, 8),
+    };
+    const char *refusal = xp_access_refusal(r);
+
+    if (refusal) {
+        return r->main ? HTTP_FORBIDDEN : xp_reply_error(&call, HTTP_FORBIDDEN, "%s", refusal);
+    }
+    xp_request_state(r)->is_ours = true;
+    call.prefix = xp_mount_prefix(r);
+    return dispatch(&call);
+}
+
+void xp_dispatch_register_hooks(void)
+{
+    ap_hook_handler(handle, NULL, NULL, APR_HOOK_MIDDLE);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_SUPERVISOR_H
+#define XP_SUPERVISOR_H
+
+#include "mod_xprof/server.h"
+
+/* Keeps a collector process running. For httpd's parent only. */
+
+/**
+ * Fork a collector now, and again whenever it dies, until pconf is cleared.
+ * @param turn see xp_collector_run
+ */
+void xp_supervisor_start(const xp_server_t *server, const xp_channel_t *channel, int turn,
+                         apr_pool_t *pconf);
+
+/** Every few seconds: replaces a collector that is stopped, or that kept dying. */
+void xp_supervisor_check(apr_pool_t *scratch);
+
+#endif
