@@ -40,6 +40,7 @@ include engine/base/sources.am
 include engine/shm/sources.am
 include engine/callgraph/sources.am
 include engine/collector/sources.am
+include engine/monitor/sources.am
 include engine/php/sources.am
 include mod_xprof/sources.am
 include mod_xprof/dashboard/sources.am

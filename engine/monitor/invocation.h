@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "engine/base/text.h"
+#include "engine/trace/redact.h"
 
 /*
  * One call of a monitored function, as queries and captures see it. engine/php/value.h makes one
@@ -41,6 +42,21 @@ typedef struct {
     };
 } xp_value_t;
 
+static inline xp_value_t xp_value_of_type(xp_value_type_t type)
+{
+    return (xp_value_t){.type = type};
+}
+
+static inline xp_value_t xp_value_integer(int64_t integer)
+{
+    return (xp_value_t){.type = XP_VALUE_INT, .integer = integer};
+}
+
+static inline xp_value_t xp_value_string(const char *bytes, size_t length)
+{
+    return (xp_value_t){.type = XP_VALUE_STRING, .string = {bytes, length}};
+}
+
 typedef struct xp_value_ops_t xp_value_ops_t;
 
 typedef struct {
@@ -56,18 +72,18 @@ struct xp_value_ops_t {
     xp_value_t (*argument)(const xp_invocation_t *call, unsigned position);
     /** The result, or a secret where the call's name or arguments say that it is one. */
     xp_value_t (*result)(const xp_invocation_t *call);
-    /** `key` is an integer or a string. */
+    /** `key` is an integer or a string. What lies under a secret key or name is a secret. */
     xp_value_t (*element)(const xp_value_t *array, const xp_value_t *key);
     xp_value_t (*field)(const xp_value_t *object, const xp_value_t *name);
     int64_t (*count)(const xp_value_t *array);
     const char *(*class_name)(const xp_value_t *object);
     /**
-     * Writes a string as a capture would show it, without quotes, if any of it must be withheld.
-     * @return false if the string may be read as it is
+     * The request's secrets, once it has learnt those in the call's values: in secret parameters
+     * only, or thoroughly, in all that rendering could show.
      */
-    bool (*screen)(xp_text_t *text, const xp_invocation_t *call, const xp_value_t *string);
-    /** Appends one value, redacted and cut short. */
-    void (*render)(xp_text_t *text, const xp_invocation_t *call, const xp_value_t *value);
+    const xp_secrets_t *(*secrets)(const xp_invocation_t *call, bool thoroughly);
+    /** Appends an array, an object or a resource, redacted and cut short. */
+    void (*render)(xp_text_t *text, const xp_secrets_t *secrets, const xp_value_t *value);
     /** Appends `[1, "a"]`. */
     void (*render_arguments)(xp_text_t *text, const xp_invocation_t *call);
     /** Appends `7`, or `** RuntimeException: no`. */

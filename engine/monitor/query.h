@@ -13,8 +13,8 @@
  * message() are evaluated by an xp_matcher_t (matcher.h), which each process builds for itself.
  */
 
-#define XP_QUERY_TEXT_MAX 2048  /* bytes of a query */
-#define XP_QUERY_NAME_MAX 255   /* bytes of a class, function, module or hook name */
+#define XP_QUERY_TEXT_MAX 2048 /* bytes of a query */
+#define XP_QUERY_NAME_MAX 255  /* bytes of a class, function, module or hook name */
 #define XP_QUERY_ARGUMENTS_MAX 255
 #define XP_QUERY_ENUM_DEFAULT 10
 #define XP_QUERY_ENUM_MIN 2
@@ -48,11 +48,11 @@ typedef enum {
 /** Has no pointers, so it can be copied into the segment. */
 typedef struct {
     xp_mfa_t mfa;
-    int32_t graph_type;               /* xp_graph_type_t */
-    int32_t enum_size;                /* grid: labels kept before the rest go to "other" */
-    uint8_t all_recursion;            /* time every level, not only the outermost call */
-    uint8_t has_guard;                /* xp_matcher_accepts_call() can refuse: guard or arity */
-    uint8_t has_retmatch;             /* samples get total_count and match_rate */
+    int32_t graph_type;    /* xp_graph_type_t */
+    int32_t enum_size;     /* grid: labels kept before the rest go to "other" */
+    uint8_t all_recursion; /* time every level, not only the outermost call */
+    uint8_t has_guard;     /* xp_matcher_accepts_call() can refuse: guard or arity */
+    uint8_t has_retmatch;  /* samples get total_count and match_rate */
     uint8_t has_message;
     char text[XP_QUERY_TEXT_MAX + 1]; /* as typed */
 } xp_query_t;
@@ -79,6 +79,11 @@ bool xp_mfa_parse(xp_mfa_t *mfa, xp_problem_t *problem, const char *mod, const c
 
 /** PHP names are compared without regard to case, hooks exactly. Arity counts. */
 bool xp_mfa_equal(const xp_mfa_t *a, const xp_mfa_t *b);
+
+static inline bool xp_mfa_is_php(const xp_mfa_t *mfa)
+{
+    return mfa->kind == XP_TARGET_FUNCTION || mfa->kind == XP_TARGET_METHOD;
+}
 
 /** "mod_rewrite" for a hook of that module, "core" for the whole request. */
 static inline const char *xp_mfa_module(const xp_mfa_t *mfa)

@@ -2,9 +2,8 @@
 #ifndef XP_PHP_VALUE_H
 #define XP_PHP_VALUE_H
 
-#include "php.h"
-
 #include "engine/monitor/invocation.h"
+#include "engine/php/compat.h"
 
 /*
  * PHP calls as queries and captures see them. Values are read straight from memory: no handler,
@@ -19,10 +18,11 @@
 void xp_php_invocation_enter(xp_invocation_t *call, const zend_execute_data *frame);
 
 /**
- * A call at its exit, while its frame still holds its arguments.
+ * A call at its exit. The frame is read only if there is a result, and must then still hold its
+ * arguments.
  * @param result    may be a reference or undefined (shown as null); NULL if nothing was returned
  * @param exception what the call threw, or NULL. With neither, the call is shown as ended by exit
- *                  or a fatal error, and `frame` may be NULL.
+ *                  or a fatal error.
  */
 void xp_php_invocation_leave(xp_invocation_t *call, const zend_execute_data *frame,
                              const zval *result, const zend_object *exception);
