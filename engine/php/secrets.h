@@ -11,7 +11,7 @@
  * request's headers and the environment, as they arrived. Later calls cost a few instructions,
  * and learn any cookie that the script has set since. Add more with xp_secrets_add().
  *
- * Never NULL. It runs no PHP code and allocates nothing from PHP. Valid until the request ends.
+ * Never NULL. It runs no PHP code and keeps nothing in PHP's heap. Valid until the request ends.
  */
 xp_secrets_t *xp_php_secrets(void);
 

@@ -35,6 +35,8 @@ void xp_redact_rules_destroy(xp_redact_rules_t *rules);
 /** Is this parameter, key, property, column, header or variable one whose value must go? */
 bool xp_redact_is_secret_name(const xp_redact_rules_t *rules, const char *name, size_t length);
 
+bool xp_redact_masks_all_sql(const xp_redact_rules_t *rules);
+
 /* Beyond these limits a value is still redacted under its own name, but not where it recurs. */
 #define XP_SECRETS_MAX 127
 #define XP_SECRETS_BYTES 6144
@@ -62,6 +64,9 @@ void xp_secrets_init(xp_secrets_t *secrets, const xp_redact_rules_t *rules);
 
 /** Add a value that is known to be secret. */
 void xp_secrets_add(xp_secrets_t *secrets, const char *value, size_t length);
+
+/** The same for a value that is still URL-encoded. */
+void xp_secrets_add_encoded(xp_secrets_t *secrets, const char *value, size_t length);
 
 /** Is this exactly a secret, however short? */
 bool xp_secrets_equal(const xp_secrets_t *secrets, const char *value, size_t length);

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/php/request_fields.h"
+
+#include <php.h>
+#include <SAPI.h>
+
+/* Longer than any name that redact.h would show the value of. */
+#define NAME_SIZE 640
+#define MAX_NESTING 64
+
+typedef struct {
+    xp_field_kind_t kind;
+    xp_field_visit_fn *visit;
+    void *context;
+    char name[NAME_SIZE];
+} walk_t;
+
+static size_t append(walk_t *walk, size_t used, const char *bytes, size_t length)
+{
+    length = MIN(length, NAME_SIZE - used);
+    memcpy(walk->name + used, bytes, length);
+    return used + length;
+}
+
+static size_t append_key(walk_t *walk, size_t used, const zend_string *key, zend_ulong index,
+                         bool nested)
+{
+    char number[MAX_LENGTH_OF_LONG + 1];
+
+    used = append(walk, used, "[", nested);
+    if (key) {
+        used = append(walk, used, ZSTR_VAL(key), ZSTR_LEN(key));
+    } else {
+        const char *digits = zend_print_long_to_buf(number + sizeof number - 1, (zend_long)index);
+        used = append(walk, used, digits, strlen(digits));
+    }
+    return append(walk, used, "]", nested);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): MAX_NESTING bounds it.
+static void walk_array(walk_t *walk, const zval *array, size_t prefix, int depth)
+{
+    zend_ulong index;
+    zend_string *key;
+    zval *value;
+
+    if (Z_TYPE_P(array) != IS_ARRAY || depth > MAX_NESTING) {
+        return;
+    }
+    ZEND_HASH_FOREACH_KEY_VAL(Z_ARRVAL_P(array), index, key, value) {
+        size_t length = append_key(walk, prefix, key, index, depth > 0);
+
+        if (Z_TYPE_P(value) == IS_STRING) {
+            walk->visit(walk->context, &(xp_field_t){walk->kind, walk->name, length,
+                                                     Z_STRVAL_P(value), Z_STRLEN_P(value)});
+        } else {
+            walk_array(walk, value, length, depth + 1);
+        }
+    }
+    ZEND_HASH_FOREACH_END();
+}
+
+static walk_t *server_walk;
+
+/* Stands in for the input filter: it sees each variable, and refuses it so that none is copied. */
+static unsigned int intercept_variable(int source, const char *name, char **value, size_t length,
+                                       size_t *new_length)
+{
+    (void)source;
+    (void)new_length;
+    if (name && *value) {
+        server_walk->visit(server_walk->context,
+                           &(xp_field_t){XP_FIELD_HEADER, name, strlen(name), *value, length});
+    }
+    return 0;
+}
+
+static void walk_server(walk_t *walk)
+{
+    __typeof__(sapi_module.input_filter) filter = sapi_module.input_filter;
+    zval unfiltered;
+
+    if (Z_TYPE(PG(http_globals)[TRACK_VARS_SERVER]) == IS_ARRAY) {
+        walk_array(walk, &PG(http_globals)[TRACK_VARS_SERVER], 0, 0);
+        return;
+    }
+    if (!sapi_module.register_server_variables || !SG(server_context)) {
+        return;
+    }
+    array_init(&unfiltered);
+    server_walk = walk;
+    sapi_module.input_filter = intercept_variable;
+    zend_try
+    {
+        sapi_module.register_server_variables(&unfiltered);
+    }
+    zend_catch
+    {
+        sapi_module.input_filter = filter;
+        zend_bailout();
+    }
+    zend_end_try();
+    sapi_module.input_filter = filter;
+    server_walk = NULL;
+    walk_array(walk, &unfiltered, 0, 0);
+    zval_ptr_dtor(&unfiltered);
+}
+
+void xp_request_fields_visit(xp_source_t source, xp_field_visit_fn *visit, void *context)
+{
+    static const struct {
+        int global;
+        xp_field_kind_t kind;
+    } sources[] = {
+        [XP_SOURCE_GET] = {TRACK_VARS_GET, XP_FIELD_PARAMETER},
+        [XP_SOURCE_POST] = {TRACK_VARS_POST, XP_FIELD_PARAMETER},
+        [XP_SOURCE_COOKIE] = {TRACK_VARS_COOKIE, XP_FIELD_COOKIE},
+        [XP_SOURCE_SERVER] = {TRACK_VARS_SERVER, XP_FIELD_HEADER},
+    };
+    walk_t walk;
+
+    walk.kind = sources[source].kind;
+    walk.visit = visit;
+    walk.context = context;
+    if (source == XP_SOURCE_SERVER) {
+        walk_server(&walk);
+    } else {
+        walk_array(&walk, &PG(http_globals)[sources[source].global], 0, 0);
+    }
+}
+
+bool xp_header_line_split(xp_field_t *field, const char *line, size_t length)
+{
+    const char *colon = memchr(line, ':', length);
+
+    if (!colon) {
+        return false;
+    }
+    const char *value = colon + 1;
+    while (value < line + length && *value == ' ') {
+        value++;
+    }
+    *field = (xp_field_t){XP_FIELD_HEADER, line, (size_t)(colon - line), value,
+                          (size_t)(line + length - value)};
+    return true;
+}

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/php/secrets.h"
+
+#include <php.h>
+#include <SAPI.h>
+
+#include "engine/php/probe.h"
+#include "engine/php/request_fields.h"
+#include "engine/trace/ascii.h"
+
+static xp_redact_rules_t *rules;
+static uint64_t rules_hash;
+static xp_secrets_t secrets;
+static bool learnt;
+
+/* How the response's headers stood when they were last read. */
+static const void *last_header;
+static size_t header_count;
+
+static void refresh_rules(void)
+{
+    if (!rules || rules_hash != xp_probe_settings_hash()) {
+        xp_redact_rules_destroy(rules);
+        rules = xp_redact_rules_create(xp_probe_settings());
+        rules_hash = xp_probe_settings_hash();
+    }
+}
+
+static void learn_field(void *context, const xp_field_t *field)
+{
+    xp_secrets_learn_field(context, field);
+}
+
+/* Under mod_php a script can read the server's environment, which $_SERVER does not hold. */
+static void learn_environment(void)
+{
+    for (char **entry = environ; entry && *entry; entry++) {
+        const char *sign = strchr(*entry, '=');
+
+        if (sign) {
+            learn_field(&secrets, &(xp_field_t){XP_FIELD_HEADER, *entry, (size_t)(sign - *entry),
+                                                sign + 1, strlen(sign + 1)});
+        }
+    }
+}
+
+/* httpd keeps Authorization out of $_SERVER, but mod_php gives it to getallheaders(). */
+static void learn_authorization(void)
+{
+    zend_function *list = zend_hash_str_find_ptr(CG(function_table), ZEND_STRL("getallheaders"));
+    zend_execute_data call = {.func = list};
+    zend_string *name;
+    zval *value;
+    zval headers;
+
+    if (!list || list->type != ZEND_INTERNAL_FUNCTION || !SG(server_context)) {
+        return;
+    }
+    ZVAL_NULL(&headers);
+    list->internal_function.handler(&call, &headers);
+    if (Z_TYPE(headers) != IS_ARRAY) {
+        return;
+    }
+    ZEND_HASH_FOREACH_STR_KEY_VAL(Z_ARRVAL(headers), name, value) {
+        if (name && Z_TYPE_P(value) == IS_STRING &&
+            xp_is_word(ZSTR_VAL(name), ZSTR_LEN(name), "authorization")) {
+            learn_field(&secrets, &(xp_field_t){XP_FIELD_HEADER, ZSTR_VAL(name), ZSTR_LEN(name),
+                                                Z_STRVAL_P(value), Z_STRLEN_P(value)});
+        }
+    }
+    ZEND_HASH_FOREACH_END();
+    zval_ptr_dtor(&headers);
+}
+
+static void learn_request(void)
+{
+    /* Should the set fill up, it then holds those that matter most. */
+    static const xp_source_t sources[] = {XP_SOURCE_COOKIE, XP_SOURCE_POST, XP_SOURCE_SERVER,
+                                          XP_SOURCE_GET};
+    const char *password = SG(request_info).auth_password;
+
+    refresh_rules();
+    xp_secrets_init(&secrets, rules);
+    if (password) {
+        xp_secrets_add(&secrets, password, strlen(password));
+    }
+    if (strcmp(sapi_module.name, "apache2handler") == 0) {
+        learn_authorization();
+        learn_environment();
+    }
+    for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
+        xp_request_fields_visit(sources[i], learn_field, &secrets);
+    }
+}
+
+static void learn_response(const zend_llist *headers)
+{
+    for (const zend_llist_element *element = headers->head; element; element = element->next) {
+        const sapi_header_struct *header = (const sapi_header_struct *)element->data;
+        xp_field_t field;
+
+        if (xp_header_line_split(&field, header->header, header->header_len)) {
+            learn_field(&secrets, &field);
+        }
+    }
+}
+
+xp_secrets_t *xp_php_secrets(void)
+{
+    const zend_llist *headers = &SG(sapi_headers).headers;
+
+    if (!learnt) {
+        learnt = true;
+        learn_request();
+    }
+    if (headers->tail != last_header || headers->count != header_count) {
+        last_header = headers->tail;
+        header_count = headers->count;
+        learn_response(headers);
+    }
+    return &secrets;
+}
+
+static void forget(void)
+{
+    learnt = false;
+    last_header = NULL;
+    header_count = 0;
+}
+
+static void free_rules(void)
+{
+    xp_redact_rules_destroy(rules);
+    rules = NULL;
+}
+
+const xp_part_t xp_secrets_part = {.request_start = forget, .shutdown = free_rules};
