@@ -243,7 +243,8 @@ static bool find_in_authorization(span_t *found, const search_t *search, size_t 
     const char *space = memchr(search->text, ' ', search->length);
     size_t scheme = space ? (size_t)(space - search->text) : 0;
 
-    *found = (span_t){xp_is_any_word(search->text, scheme, schemes) ? scheme + 1 : 0, search->length};
+    *found =
+        (span_t){xp_is_any_word(search->text, scheme, schemes) ? scheme + 1 : 0, search->length};
     return from == 0 && found->end > found->start;
 }
 
@@ -314,9 +315,9 @@ static void learn_basic_password(xp_secrets_t *secrets, const char *encoded, siz
     char decoded[MAX_USERINFO];
     apr_size_t decoded_length = 0;
 
-    if (length < sizeof decoded && apr_decode_base64(decoded, encoded, (apr_ssize_t)length,
-                                                     APR_ENCODE_RELAXED,
-                                                     &decoded_length) == APR_SUCCESS) {
+    if (length < sizeof decoded &&
+        apr_decode_base64(decoded, encoded, (apr_ssize_t)length, APR_ENCODE_RELAXED,
+                          &decoded_length) == APR_SUCCESS) {
         const char *colon = memchr(decoded, ':', decoded_length);
         if (colon) {
             xp_secrets_add(secrets, colon + 1, decoded_length - (size_t)(colon + 1 - decoded));

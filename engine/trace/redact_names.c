@@ -23,19 +23,19 @@ static const struct {
     const char *text;
     place_t place;
 } secret_words[] = {
-    {"auth", ENDS_A_WORD},    {"authoriz", ANYWHERE},   {"bearer", ANYWHERE},
-    {"card_num", ANYWHERE},   {"cardnum", ANYWHERE},    {"cc_num", ANYWHERE},
-    {"ccnum", ANYWHERE},      {"cookie", ANYWHERE},     {"credential", ANYWHERE},
+    {"auth", ENDS_A_WORD},    {"authoriz", ANYWHERE},    {"bearer", ANYWHERE},
+    {"card_num", ANYWHERE},   {"cardnum", ANYWHERE},     {"cc_num", ANYWHERE},
+    {"ccnum", ANYWHERE},      {"cookie", ANYWHERE},      {"credential", ANYWHERE},
     {"creditcard", ANYWHERE}, {"credit_card", ANYWHERE}, {"csrf", ANYWHERE},
-    {"cvc", WHOLE_WORD},      {"cvv", WHOLE_WORD},      {"dsn", WHOLE_WORD},
-    {"hmac", ENDS_A_WORD},    {"iban", WHOLE_WORD},     {"jwt", ANYWHERE},
-    {"key", ENDS_A_WORD},     {"logged_in", ANYWHERE},  {"nonce", ENDS_A_WORD},
-    {"otp", ENDS_A_WORD},     {"pass", ENDS_A_WORD},    {"passcode", ANYWHERE},
-    {"passphrase", ANYWHERE}, {"passw", ANYWHERE},      {"pin", WHOLE_WORD},
-    {"pw", WHOLE_WORD},       {"pwd", ANYWHERE},        {"salt", ENDS_A_WORD},
-    {"secret", ANYWHERE},     {"sess", WHOLE_WORD},     {"sessid", ANYWHERE},
-    {"session", ANYWHERE},    {"sid", WHOLE_WORD},      {"sig", WHOLE_WORD},
-    {"signature", ANYWHERE},  {"ssn", WHOLE_WORD},      {"token", ANYWHERE},
+    {"cvc", WHOLE_WORD},      {"cvv", WHOLE_WORD},       {"dsn", WHOLE_WORD},
+    {"hmac", ENDS_A_WORD},    {"iban", WHOLE_WORD},      {"jwt", ANYWHERE},
+    {"key", ENDS_A_WORD},     {"logged_in", ANYWHERE},   {"nonce", ENDS_A_WORD},
+    {"otp", ENDS_A_WORD},     {"pass", ENDS_A_WORD},     {"passcode", ANYWHERE},
+    {"passphrase", ANYWHERE}, {"passw", ANYWHERE},       {"pin", WHOLE_WORD},
+    {"pw", WHOLE_WORD},       {"pwd", ANYWHERE},         {"salt", ENDS_A_WORD},
+    {"secret", ANYWHERE},     {"sess", WHOLE_WORD},      {"sessid", ANYWHERE},
+    {"session", ANYWHERE},    {"sid", WHOLE_WORD},       {"sig", WHOLE_WORD},
+    {"signature", ANYWHERE},  {"ssn", WHOLE_WORD},       {"token", ANYWHERE},
     {"xsrf", ANYWHERE},
 };
 

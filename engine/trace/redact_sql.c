@@ -213,7 +213,8 @@ static bool is_secret_token(const xp_redact_rules_t *rules, const lexer_t *lexer
                              token_is_sign(&lexer->previous, '@'));
     }
     return (token->kind == TOKEN_QUOTED_NAME || token->kind == TOKEN_STRING) && token->length > 2 &&
-           (token->kind == TOKEN_QUOTED_NAME || looks_like_key(token->text + 1, token->length - 2)) &&
+           (token->kind == TOKEN_QUOTED_NAME ||
+            looks_like_key(token->text + 1, token->length - 2)) &&
            xp_redact_is_secret_name(rules, token->text + 1, token->length - 2);
 }
 
@@ -251,8 +252,8 @@ static void follow_writing(writing_t *writing, const lexer_t *lexer)
         writing->statement_writes = true;
         writing->in_where = false;
     } else if (writing->statement_writes && writing->depth == 0) {
-        writing->in_where = token_is(token, "where") ||
-                            (writing->in_where && !token_is_any(token, after_where));
+        writing->in_where =
+            token_is(token, "where") || (writing->in_where && !token_is_any(token, after_where));
     }
 }
 
@@ -274,11 +275,10 @@ static bool must_mask(const masking_t *masking, const token_t *token)
     }
     bool empty = token->length == 2 && token->text[0] == token->text[1];
     return masking->all_literals ||
-           (!empty &&
-            (masking->all_strings ||
-             (masking->writing.statement_writes && !masking->writing.in_where) ||
-             (token->length > 2 &&
-              xp_secrets_equal(masking->secrets, token->text + 1, token->length - 2))));
+           (!empty && (masking->all_strings ||
+                       (masking->writing.statement_writes && !masking->writing.in_where) ||
+                       (token->length > 2 &&
+                        xp_secrets_equal(masking->secrets, token->text + 1, token->length - 2))));
 }
 
 bool xp_redact_sql(xp_text_t *out, const xp_secrets_t *secrets, xp_sql_dialect_t dialect,
