@@ -123,6 +123,33 @@ static bool find_json_member(span_t *found, const search_t *search, size_t from,
     return found->end > found->start;
 }
 
+/* PHP's `"name";s:6:"value"`, whose semicolon is at `at`. */
+static bool find_serialized_member(span_t *found, const search_t *search, size_t from, size_t at)
+{
+    const char *text = search->text;
+    size_t value_length = 0;
+    size_t end = at + strlen(";s:");
+
+    if (at == from || text[at - 1] != '"' ||
+        !xp_starts_with(text + at, search->length - at, ";s:")) {
+        return false;
+    }
+    size_t start = name_start(text, from, at - 1);
+    if (start == at - 1 || !xp_redact_is_secret_name(search->rules, text + start, at - 1 - start)) {
+        return false;
+    }
+    for (; end < search->length && xp_is_digit(text[end]) && value_length < search->length; end++) {
+        value_length = value_length * 10 + (size_t)(text[end] - '0');
+    }
+    if (!xp_starts_with(text + end, search->length - end, ":\"")) {
+        return false;
+    }
+    found->start = end + 2;
+    size_t rest = search->length - found->start;
+    found->end = found->start + (value_length < rest ? value_length : rest);
+    return found->end > found->start;
+}
+
 /* `://user:password@`, whose authority starts at `at`. A lone name may be a token. */
 static bool find_userinfo(span_t *found, const search_t *search, size_t at)
 {
@@ -160,6 +187,7 @@ static bool find_in_text(span_t *found, const search_t *search, size_t from)
 
         if ((c == '=' && find_assignment(found, search, from, at, 1)) ||
             (c == ':' && find_at_colon(found, search, from, at)) ||
+            (c == ';' && find_serialized_member(found, search, from, at)) ||
             (c == '%' && xp_percent_byte(search->text + at, search->length - at) == '=' &&
              find_assignment(found, search, from, at, 3))) {
             return true;
