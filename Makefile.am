@@ -39,6 +39,7 @@ xprof_so_LDADD = libengine.a $(APR_LIBS) $(PCRE2_LIBS) -lm
 include engine/base/sources.am
 include engine/shm/sources.am
 include engine/trace/sources.am
+include engine/store/sources.am
 include engine/callgraph/sources.am
 include engine/collector/sources.am
 include engine/monitor/sources.am

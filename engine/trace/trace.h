@@ -179,9 +179,11 @@ typedef struct {
     int64_t sample_interval_us;
     int64_t cpu_user_us;
     int64_t cpu_system_us;
-    uint64_t memory_peak;  /* bytes, counted as memory_limit counts them */
-    uint64_t memory_limit; /* bytes; 0 for none */
-    uint32_t opcache;      /* xp_opcache_state_t */
+    uint64_t memory_peak;    /* bytes, counted as memory_limit counts them */
+    uint64_t memory_limit;   /* bytes; 0 for none */
+    uint32_t opcache;        /* xp_opcache_state_t */
+    xp_stack_t memory_stack; /* where the heap grew most at once */
+    uint64_t memory_step;    /* by how many bytes */
 
     /* Exact totals, with what was cut. Where the lists add up to more, the lists are used. */
     uint64_t query_count;
