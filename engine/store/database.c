@@ -99,7 +99,8 @@ static sqlite3_stmt *prepare(xp_db_t *db, const char *sql)
     return statement;
 }
 
-static sqlite3_stmt *bind(xp_db_t *db, const char *sql, const char *types, va_list arguments)
+static sqlite3_stmt *prepare_bound(xp_db_t *db, const char *sql, const char *types,
+                                   va_list arguments)
 {
     sqlite3_stmt *statement = prepare(db, sql);
 
@@ -130,7 +131,7 @@ sqlite3_stmt *xp_db_query(xp_db_t *db, const char *sql, const char *types, ...)
     va_list arguments;
 
     va_start(arguments, types);
-    sqlite3_stmt *statement = bind(db, sql, types, arguments);
+    sqlite3_stmt *statement = prepare_bound(db, sql, types, arguments);
     va_end(arguments);
     return statement;
 }
@@ -157,7 +158,7 @@ int64_t xp_db_run(xp_db_t *db, const char *sql, const char *types, ...)
     va_list arguments;
 
     va_start(arguments, types);
-    sqlite3_stmt *statement = bind(db, sql, types, arguments);
+    sqlite3_stmt *statement = prepare_bound(db, sql, types, arguments);
     va_end(arguments);
     while (xp_db_row(db, statement)) {
     }
@@ -170,7 +171,7 @@ int64_t xp_db_number(xp_db_t *db, const char *sql, const char *types, ...)
     int64_t number = 0;
 
     va_start(arguments, types);
-    sqlite3_stmt *statement = bind(db, sql, types, arguments);
+    sqlite3_stmt *statement = prepare_bound(db, sql, types, arguments);
     va_end(arguments);
     if (xp_db_row(db, statement)) {
         number = sqlite3_column_int64(statement, 0);
