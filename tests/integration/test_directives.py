@@ -1,0 +1,93 @@
+# SPDX-License-Identifier: Apache-2.0
+"""A bad directive fails configtest with its cause. The documented ones pass."""
+
+import re
+
+import pytest
+
+from harness import ROOT
+
+
+@pytest.fixture(scope="module")
+def configtest(start_module_server):
+    server = start_module_server("event", started=False, prefix=None)
+
+    def run(directives):
+        server.configure(directives=directives)
+        result = server.configtest()
+        assert not server.state_dir.exists(), "configtest must create nothing"
+        return result
+
+    return run
+
+
+@pytest.mark.parametrize("line, cause", [
+    ("XProfTrace", "takes one argument"),
+    ("XProfTrace Maybe", '"Maybe"'),
+    ("XProfTrace 101%", '"101%"'),
+    ("XProfTrace -1%", '"-1%"'),
+    ("XProfTrace 10", '"10"'),
+    ("XProfTrace nan%", '"nan%"'),
+    ("XProfSlow fast", '"fast"'),
+    ("XProfSlow -1s", '"-1s"'),
+    ("XProfSlow 1,5s", '"1,5s"'),
+    ("XProfSlow 99999999999999999999d", '"99999999999999999999d"'),
+    ("XProfSampleInterval 0ms", "1ms to 1s"),
+    ("XProfSampleInterval 2s", "1ms to 1s"),
+    ("XProfRetention 1G", "takes two arguments"),
+    ("XProfRetention 7d 1G", '"7d"'),
+    ("XProfRetention 1K 7d", "at least 1M"),
+    ("XProfRetention 1G forever", '"forever"'),
+    ("XProfRedact (unclosed", "offset 9"),
+    ("XProfRedact " + "x" * 5000, "longer than"),
+    ("XProfRedact x\n" * 200, "at most"),
+    ("XProfMaskSQL None", "Writes or All"),
+    ("XProfCallGraph On", '"On"'),
+    ("XProfCallGraph 200%", '"200%"'),
+    ("XProfLabel release", "takes two arguments"),
+    ('XProfLabel "two words" x', '"two words"'),
+    ("XProfLabel release " + "x" * 5000, "longer than"),
+    ("".join(f"XProfLabel key{n} x\n" for n in range(200)), "at most"),
+    ('XProfStateDir ""', "XProfStateDir"),
+    ("XProfStateDir ${DIR}/httpd.conf", "not a directory"),
+    ("XProfStateDir /" + "x/" * 3000, "XProfStateDir"),
+    ("<VirtualHost *>\nXProfSlow 2s\n</VirtualHost>", "cannot occur within <VirtualHost>"),
+    ("<Location /a>\nXProfRetention 1G 7d\n</Location>", "not allowed"),
+    ("<Directory /tmp>\nSetHandler xprof-api\n</Directory>", "<Location>"),
+    ("<Location /x*>\nSetHandler xprof-api\n</Location>", "wildcard"),
+], ids=lambda text: text[:40])
+def test_a_bad_directive_fails_configtest(configtest, line, cause):
+    result = configtest(line)
+    assert result.returncode == 1 and cause in result.stdout, result.stdout
+
+
+def test_good_directives_pass_in_any_case_and_with_crlf(configtest):
+    result = configtest("""
+        xproftrace off
+        XProfTrace 0.5%
+        XProfSlow 1.5s
+        XProfSlow 250ms
+        XProfSampleInterval 1ms
+        XProfRetention 500m 12h
+        XProfRedact "^(iban|ssn)$"
+        XProfMaskSQL all
+        XProfCallGraph 100%
+        XProfLabel release "2.4.1 été"
+        Mutex file:${DIR}/run xprof
+        <Location /health>
+            XProfTrace Off
+        </Location>
+    """.replace("\n", "\r\n"))
+    assert result.returncode == 0, result.stdout
+
+
+def test_the_sample_configuration_passes_with_its_examples_switched_on(configtest):
+    sample = (ROOT / "conf/xprof.conf").read_text()
+    result = configtest(re.sub(r"^# (XProf)", r"\1", sample, flags=re.M))
+    assert result.returncode == 0, result.stdout
+
+
+def test_the_sample_configuration_shows_every_directive():
+    directives = re.findall(r'AP_INIT_\w+\("(XProf\w+)"', (ROOT / "mod_xprof/config.c").read_text())
+    sample = (ROOT / "conf/xprof.conf").read_text()
+    assert directives and [name for name in directives if f"# {name} " not in sample] == []
