@@ -62,8 +62,7 @@ static bool asks_for_this_server(request_rec *r)
 
     return !host || is_loopback_address(host) || strcmp(host, r->connection->local_ip) == 0 ||
            ap_cstr_casecmp(host, "localhost") == 0 ||
-           ap_matches_request_vhost(r, host, r->connection->local_addr->port) ||
-           ap_cstr_casecmp(host, r->server->server_hostname) == 0;
+           ap_matches_request_vhost(r, host, r->server->port);
 }
 
 /** Behind a proxy on this machine, and through DNS rebinding, strangers look like loopback. */
