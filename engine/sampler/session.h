@@ -2,8 +2,6 @@
 #ifndef XP_SAMPLER_SESSION_H
 #define XP_SAMPLER_SESSION_H
 
-#include <apr_global_mutex.h>
-
 #include "engine/profile/results.h"
 #include "engine/sampler/event.h"
 #include "engine/shm/segment.h"
@@ -40,18 +38,26 @@ typedef struct {
 } xp_session_t;
 
 /**
- * Start a session and wake every worker. The mutex is held for microseconds.
+ * Start a session and wake every worker. The caller holds the global mutex; this is quick.
  * @param session  the new session, or with APR_EBUSY the one that runs
  * @param reason   a sentence for the user, on any failure
- * @return APR_EINVAL if pid is not one of this server's workers; APR_TIMEUP if the mutex was not
- *         obtained in 3 s; APR_EBUSY if a session runs; APR_ENOTIMPL if the event cannot be counted
+ * @return APR_EINVAL if pid is not one of this server's workers; APR_EBUSY if a session runs;
+ *         APR_ENOTIMPL if the event cannot be counted
  */
 apr_status_t xp_session_start(xp_session_t *session, const char **reason, xp_segment_t *segment,
-                              apr_global_mutex_t *mutex, const xp_session_options_t *options,
-                              const xp_result_ticket_t *ticket, apr_pool_t *pool);
+                              const xp_session_options_t *options, const xp_result_ticket_t *ticket,
+                              apr_pool_t *pool);
 
 /** Copy the session that is sampling or whose result is yet to be stored. Takes no lock. */
 bool xp_session_current(xp_session_t *session, xp_segment_t *segment);
+
+/** The same, also once it has expired: a late collector still stores its result. */
+bool xp_session_read(xp_session_t *session, xp_segment_t *segment);
+
+static inline uint64_t xp_session_deadline(const xp_session_t *session)
+{
+    return session->start_ns + session->options.seconds * XP_NS_PER_SECOND;
+}
 
 /** How long the session still samples; 0 once it only waits for its result. */
 uint64_t xp_session_remaining_ns(const xp_session_t *session);
