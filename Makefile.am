@@ -41,6 +41,7 @@ include engine/shm/sources.am
 include engine/trace/sources.am
 include engine/store/sources.am
 include engine/callgraph/sources.am
+include engine/profile/sources.am
 include engine/collector/sources.am
 include engine/monitor/sources.am
 include engine/php/sources.am

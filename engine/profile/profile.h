@@ -21,6 +21,7 @@
 typedef struct xp_profile_t xp_profile_t;
 
 #define XP_PROFILE_MAX_FRAMES 200000u
+/** Beyond these, each stack can gain only a "[truncated]" frame. */
 #define XP_PROFILE_MAX_NODES 500000u
 #define XP_PROFILE_MAX_DEPTH 4096u
 #define XP_PROFILE_MAX_MOMENTS 500000u
@@ -65,6 +66,17 @@ typedef struct {
     uint64_t samples;
     uint64_t value; /**< In the profile's unit. Widths, percentages and order use this. */
 } xp_weight_t;
+
+static inline void xp_weight_add(xp_weight_t *sum, xp_weight_t weight)
+{
+    sum->samples += weight.samples;
+    sum->value += weight.value;
+}
+
+static inline bool xp_weight_is_zero(xp_weight_t weight)
+{
+    return weight.samples == 0 && weight.value == 0;
+}
 
 typedef struct {
     xp_node_id_t parent;
@@ -146,5 +158,18 @@ const xp_profile_moment_t *xp_profile_moments(size_t *count, const xp_profile_t 
 
 xp_weight_t xp_profile_total(const xp_profile_t *profile);
 xp_weight_t xp_profile_base_total(const xp_profile_t *profile);
+
+/** The factor that brings the baseline to this profile's number of requests. */
+double xp_profile_base_scale(const xp_profile_t *profile);
+
+/**
+ * List a stack's frames, outermost first, in `path`, which has room for XP_PROFILE_MAX_DEPTH.
+ * @return their number
+ */
+size_t xp_profile_path(const xp_profile_frame_t **path, const xp_profile_t *profile,
+                       xp_node_id_t node);
+
+/** "ns", "bytes" or "events". */
+const char *xp_unit_name(xp_unit_t unit);
 
 #endif

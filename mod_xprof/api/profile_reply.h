@@ -7,7 +7,7 @@
 
 /**
  * Reply with a profile as the parameters output (html unless given), reverse, simple, jstackdepth,
- * width, height, minwidth and download ask, or with a 400 that names the bad one.
+ * total, width, height, minwidth and download ask, or with a 400 that names the bad one.
  * @param name of the downloaded file, without its extension: letters, digits and hyphens
  * @return what the handler returns
  */
@@ -19,5 +19,20 @@ int xp_reply_profile(xp_call_t *call, const xp_profile_t *profile, const char *n
  * @return NULL, or a message for a 400
  */
 const char *xp_call_output_options(xp_output_options_t *options, xp_call_t *call);
+
+/** Reply with options that the handler has already read. */
+int xp_reply_profile_as(xp_call_t *call, const xp_profile_t *profile,
+                        const xp_output_options_t *options, const char *name);
+
+/**
+ * Read a whole number from `least` to `most`, unless the parameter is absent or empty. Unlike
+ * xp_call_integer it sends nothing, since /prof's errors are plain text.
+ * @return NULL, or a message for a 400
+ */
+const char *xp_call_count(uint64_t *count, const xp_call_t *call, const char *name, uint64_t least,
+                          uint64_t most);
+
+/** A plain decimal number with an optional sign, such as -1 or 0.25. */
+bool xp_parse_decimal(double *number, const char *text);
 
 #endif
