@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+#include "engine/profile/output.h"
+
 /** One file of the dashboard. The build generates the table. */
 typedef struct {
     const char *name;
@@ -15,5 +17,8 @@ typedef struct {
 
 extern const xp_asset_t xp_assets[];
 extern const size_t xp_asset_count;
+
+/** What the html and tree outputs embed. */
+extern const xp_output_page_t xp_flame_page;
 
 #endif

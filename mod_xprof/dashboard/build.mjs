@@ -24,10 +24,10 @@ const sources = join(dirname(fileURLToPath(import.meta.url)), 'src');
 const packages = resolve(argv[2]);
 const output = resolve(argv[3]);
 
-function bundle() {
+function bundle(entry) {
   const esbuild = createRequire(join(packages, 'package.json'))('esbuild');
   return esbuild.build({
-    entryPoints: { app: join(sources, 'main.tsx') },
+    entryPoints: { app: join(sources, entry) },
     nodePaths: [join(packages, 'node_modules')],
     outdir: dirname(output),
     write: false,
@@ -49,6 +49,27 @@ function licenceNotices(metafile) {
     return `${name} ${version}\n\n${readFileSync(join(root, licence), 'utf8').trim()}\n`;
   });
   return ['The mod_xprof dashboard includes these packages.\n', ...notices].join('\n----\n\n');
+}
+
+/** The script and style sheet that the html output holds inline, and the policy that admits them. */
+function embedPage(outputFiles) {
+  const [script, style] = ['.js', '.css'].map(
+    (extension) => outputFiles.find(({ path }) => extname(path) === extension).text,
+  );
+  if (/<\/(script|style)|<!--/i.test(script + style))
+    throw new Error('The page cannot be inlined.');
+  const hash = (text) => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
+  const array = (text) => [...Buffer.from(text), 0].join(',').replace(/(\d+,){24}/g, '$&\n');
+  return `
+static const unsigned char page_script[] = {\n${array(script)}};
+static const unsigned char page_style[] = {\n${array(style)}};
+const xp_output_page_t xp_flame_page = {
+    .script = (const char *)page_script,
+    .style = (const char *)page_style,
+    .policy = "default-src 'none'; script-src ${hash(script)}; style-src ${hash(style)}; "
+              "img-src data:; base-uri 'none'; form-action 'none'",
+};
+`;
 }
 
 function embed(files) {
@@ -74,7 +95,8 @@ const size_t xp_asset_count = ${files.length};
 `;
 }
 
-const { outputFiles, metafile } = await bundle();
+const { outputFiles, metafile } = await bundle('main.tsx');
+const page = await bundle('flamegraph/page.tsx');
 const notices = licenceNotices(metafile);
 writeFileSync(join(dirname(output), 'licences.txt'), notices);
 writeFileSync(
@@ -86,5 +108,5 @@ writeFileSync(
     })),
     ...outputFiles.map(({ path, contents }) => ({ name: basename(path), contents })),
     { name: 'licences.txt', contents: notices },
-  ]),
+  ]) + embedPage(page.outputFiles),
 );

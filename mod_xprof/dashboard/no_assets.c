@@ -4,3 +4,4 @@
 
 const xp_asset_t xp_assets[1];
 const size_t xp_asset_count = 0;
+const xp_output_page_t xp_flame_page = {"", "", "default-src 'none'; img-src data:"};

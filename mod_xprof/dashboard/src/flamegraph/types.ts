@@ -68,4 +68,6 @@ export interface FlameGraphProps {
   rowHeight?: number;
   /** Frames narrower than this many pixels are not drawn. */
   minWidth?: number;
+  /** Start with the root at the bottom, unless the graph is reversed. */
+  upward?: boolean;
 }

@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useTheme } from '../lib/theme';
+import { useWidth } from '../lib/useWidth';
+import type { Box } from './boxes';
+import { Tooltip, type Point, type Reading } from './Details';
+import { draw } from './draw';
+import { boxAt, clampRange, layOut, place, type Range, type Rows } from './layout';
+import { neighbour } from './navigation';
+import { changeColor, fullChange, kindColor, matchColor } from './palette';
+import type { Matches } from './search';
+import { TimeAxis } from './TimeAxis';
+
+const LEAST_ROWS = 6;
+const DRAG_THRESHOLD = 4;
+
+interface Props {
+  reading: Reading;
+  root: Box;
+  range: Range;
+  selected: Box | undefined;
+  matches: Matches | undefined;
+  upward: boolean;
+  rowHeight: number;
+  minWidth: number;
+  onRange: (range: Range) => void;
+  onSelect: (box: Box) => void;
+  /** Without a box, back to the whole graph. */
+  onZoom: (box?: Box) => void;
+  onMenu: (box: Box, at: Point) => void;
+}
+
+function useColors({ reading, root, matches }: Props, unzoomed: Rows) {
+  const theme = useTheme();
+  const compared = reading.profile.base !== null;
+  return useMemo(() => {
+    const full = compared ? fullChange(root, unzoomed.flat()) : 0;
+    const byFrame = new Map<Box['frame'], string>();
+    return ({ frame, value, base }: Box) => {
+      // A comparison keeps its colours; there a search only fades the rest.
+      if (compared) return changeColor(theme, (value - base) / full);
+      if (matches?.frames.has(frame)) return matchColor(theme);
+      const color = byFrame.get(frame) ?? kindColor(theme, frame.kind, frame.name);
+      byFrame.set(frame, color);
+      return color;
+    };
+  }, [theme, compared, root, unzoomed, matches]);
+}
+
+/** Dragging pans a zoomed graph, and Ctrl with the wheel (or a pinch) zooms around the pointer. */
+function usePanAndZoom({ root, range, onRange }: Props, pixels: number) {
+  const drag = useRef({ x: 0, start: 0, moved: false });
+  const zoomAround = (share: number, factor: number) => {
+    const width = Math.min(range.width * factor, root.width);
+    onRange(clampRange(root, range.start + (range.width - width) * share, width));
+  };
+  return {
+    zoomAround,
+    wasDrag: () => drag.current.moved,
+    press: ({ clientX }: PointerEvent) => {
+      drag.current = { x: clientX, start: range.start, moved: false };
+    },
+    move: ({ clientX, buttons }: PointerEvent) => {
+      const distance = clientX - drag.current.x;
+      if (buttons !== 1 || range.width >= root.width) return;
+      drag.current.moved ||= Math.abs(distance) > DRAG_THRESHOLD;
+      const start = drag.current.start - (distance * range.width) / pixels;
+      if (drag.current.moved) onRange(clampRange(root, start, range.width));
+    },
+    wheel: (event: WheelEvent) => {
+      if (!event.ctrlKey && !event.metaKey) return;
+      event.preventDefault();
+      zoomAround(event.offsetX / pixels, Math.exp(Math.max(Math.min(event.deltaY, 30), -30) / 100));
+    },
+  };
+}
+
+/** The graph itself: a canvas in a scrolling viewport, and what the pointer and keys do there. */
+export function Flames(props: Props) {
+  const { reading, root, range, selected, matches, upward, rowHeight, minWidth } = props;
+  const viewport = useRef<HTMLDivElement>(null);
+  const canvas = useRef<HTMLCanvasElement>(null);
+  const [scrolled, setScrolled] = useState(0);
+  const [pointer, setPointer] = useState<{ at: Point; x: number; y: number } | undefined>(
+    undefined,
+  );
+  const pixels = useWidth(viewport);
+  const gestures = usePanAndZoom(props, pixels);
+
+  const unzoomed = useMemo(() => layOut(root, root, pixels, minWidth), [root, pixels, minWidth]);
+  const rows = useMemo(
+    () => (range === root ? unzoomed : layOut(root, range, pixels, minWidth)),
+    [root, range, pixels, minWidth, unzoomed],
+  );
+  const color = useColors(props, unzoomed);
+
+  // The viewport keeps its height through a zoom, so that the page does not jump.
+  const mostRows = Math.floor(Math.max(innerHeight - 190, 320) / rowHeight);
+  const height = Math.max(Math.min(unzoomed.length, mostRows), LEAST_ROWS) * rowHeight;
+  const fullHeight = Math.max(rows.length * rowHeight, height);
+  // An upward graph scrolls from its bottom, so `scrolled` always counts from the root.
+  const rowTop = (depth: number) =>
+    upward ? height - (depth + 1) * rowHeight + scrolled : depth * rowHeight - scrolled;
+  const boxUnder = (x: number, y: number) =>
+    boxAt(rows, Math.floor(((upward ? height - y : y) + scrolled) / rowHeight), x);
+  const hovered = pointer && boxUnder(pointer.x, pointer.y);
+
+  useLayoutEffect(() => {
+    if (!canvas.current) return;
+    const faded = (box: Box) =>
+      matches
+        ? !matches.frames.has(box.frame)
+        : box.depth < (selected?.depth ?? 0) && box.width >= range.width && range !== root;
+    draw(canvas.current, { rows, width: pixels, height, rowHeight, rowTop, color, faded });
+    // eslint-disable-next-line react-hooks/exhaustive-deps -- rowTop follows from these.
+  }, [rows, pixels, height, rowHeight, upward, scrolled, color, matches, selected, range, root]);
+
+  useLayoutEffect(() => {
+    if (!viewport.current || !selected) return;
+    const near = selected.depth * rowHeight;
+    const from = Math.abs(viewport.current.scrollTop);
+    const to = Math.min(Math.max(from, near + 2 * rowHeight - height), near);
+    viewport.current.scrollTop = upward ? -to : to;
+  }, [selected, rowHeight, height, upward]);
+
+  function openMenuByKey(box: Box) {
+    const corner = canvas.current?.getBoundingClientRect() ?? { x: 0, y: 0 };
+    const x = corner.x + place(box, range, pixels).x;
+    props.onMenu(box, { x, y: corner.y + rowTop(box.depth) + rowHeight });
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    const { key } = event;
+    const box = selected ?? root;
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (key.startsWith('Arrow')) props.onSelect(neighbour(rows, box, key, upward) ?? box);
+    else if (key === 'Enter') props.onZoom(box);
+    else if (key === 'Escape' || key === '0') props.onZoom();
+    else if (key === '+' || key === '-') gestures.zoomAround(0.5, key === '+' ? 0.5 : 2);
+    else if (key === '.' || key === 'ContextMenu') openMenuByKey(box);
+    else return;
+    event.preventDefault();
+    setPointer(undefined);
+  }
+
+  function outline(box: Box | undefined, kind: string) {
+    const placed = box && place(box, range, pixels);
+    if (!placed || placed.width <= 0) return undefined;
+    const style = {
+      left: `${Math.round(placed.x)}px`,
+      top: `${rowTop(placed.box.depth)}px`,
+      width: `${Math.max(placed.width - 1, 2)}px`,
+      height: `${rowHeight - 1}px`,
+    };
+    return <div class={`flame-outline ${kind}`} style={style} />;
+  }
+
+  return (
+    <div class={`flames ${upward ? 'upward' : ''}`}>
+      {reading.timed && pixels > 0 && <TimeAxis range={range} pixels={pixels} />}
+      <div
+        class="flame-viewport"
+        ref={viewport}
+        style={{ height: `${height}px` }}
+        tabIndex={0}
+        role="application"
+        aria-label="Flame graph. Arrow keys move between frames, Enter zooms, Escape zooms out."
+        onKeyDown={onKeyDown}
+        onScroll={({ currentTarget }) => setScrolled(Math.abs(currentTarget.scrollTop))}
+      >
+        <div class="flame-extent" style={{ height: `${fullHeight}px` }}>
+          <div class="flame-window" style={{ height: `${height}px` }}>
+            <canvas
+              ref={canvas}
+              style={{ width: `${pixels}px`, height: `${height}px`, cursor: hovered && 'pointer' }}
+              onPointerDown={gestures.press}
+              onPointerMove={(event) => {
+                const at = { x: event.clientX, y: event.clientY };
+                gestures.move(event);
+                setPointer({ at, x: event.offsetX, y: event.offsetY });
+              }}
+              onPointerLeave={() => setPointer(undefined)}
+              onWheel={gestures.wheel}
+              onClick={({ offsetX, offsetY }) => {
+                const box = boxUnder(offsetX, offsetY);
+                if (box && !gestures.wasDrag()) props.onZoom(box);
+              }}
+              onContextMenu={(event) => {
+                const box = boxUnder(event.offsetX, event.offsetY);
+                if (!box) return;
+                event.preventDefault();
+                setPointer(undefined);
+                props.onMenu(box, { x: event.clientX, y: event.clientY });
+              }}
+            />
+            {outline(hovered, 'hovered')}
+            {outline(selected, 'selected')}
+          </div>
+        </div>
+      </div>
+      {hovered && <Tooltip reading={reading} box={hovered} at={pointer.at} />}
+    </div>
+  );
+}

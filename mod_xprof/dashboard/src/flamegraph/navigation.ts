@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+import type { Box } from './boxes';
+import type { Rows } from './layout';
+
+export function widestChild(box: Box): Box | undefined {
+  return box.children.reduce<Box | undefined>(
+    (best, child) => (best && best.width >= child.width ? best : child),
+    undefined,
+  );
+}
+
+/** The box that an arrow key leads to. */
+export function neighbour(rows: Rows, box: Box, key: string, upward: boolean): Box | undefined {
+  if (key === 'ArrowUp' || key === 'ArrowDown') {
+    return (key === 'ArrowUp') === upward ? widestChild(box) : box.parent;
+  }
+  const row = rows[box.depth] ?? [];
+  const placed =
+    key === 'ArrowLeft'
+      ? row.findLast((other) => other.box.start < box.start)
+      : row.find((other) => other.box.start > box.start);
+  return placed?.box;
+}
+
+/**
+ * The outermost boxes that pass a test, widest first. The search opens a bounded number of boxes,
+ * widest first at each depth, so in a vast profile it may miss the very smallest.
+ */
+export function findBoxes(root: Box, passes: (box: Box) => boolean): Box[] {
+  const found: Box[] = [];
+  let level = [root];
+  for (let budget = 50_000; level.length > 0 && budget > 0; budget -= level.length) {
+    const children = level.flatMap((box) => box.children);
+    for (const child of children) if (passes(child)) found.push(child);
+    level = children
+      .filter((child) => !passes(child))
+      .sort((a, b) => b.width - a.width)
+      .slice(0, 500);
+  }
+  return found.sort((a, b) => b.width - a.width);
+}
