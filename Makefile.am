@@ -49,6 +49,7 @@ include mod_xprof/sources.am
 include mod_xprof/dashboard/sources.am
 include tests/unit/sources.am
 include tests/fuzz/sources.am
+include conf/sources.am
 
 .PHONY: check-programs
 check-programs: $(check_PROGRAMS)
