@@ -2,7 +2,7 @@
 #ifndef XP_PROFILE_ARCHIVE_H
 #define XP_PROFILE_ARCHIVE_H
 
-#include "engine/profile/buffer.h"
+#include "engine/base/buffer.h"
 #include "engine/profile/profile.h"
 
 /** Append a profile in its stored form, which is versioned, compressed and checksummed. */

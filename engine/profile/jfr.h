@@ -2,7 +2,7 @@
 #ifndef XP_PROFILE_JFR_H
 #define XP_PROFILE_JFR_H
 
-#include "engine/profile/buffer.h"
+#include "engine/base/buffer.h"
 
 /* Private to the JFR writer: the types of a recording, and how values are encoded. */
 

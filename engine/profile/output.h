@@ -2,7 +2,7 @@
 #ifndef XP_PROFILE_OUTPUT_H
 #define XP_PROFILE_OUTPUT_H
 
-#include "engine/profile/buffer.h"
+#include "engine/base/buffer.h"
 #include "engine/profile/profile.h"
 
 /** The numbers are stored in result files: add at the end only. */

@@ -2,7 +2,7 @@
 #ifndef XP_WIRE_H
 #define XP_WIRE_H
 
-#include "engine/profile/buffer.h"
+#include "engine/base/buffer.h"
 
 /* The pieces of our stored formats. They are written to an xp_buffer_t, and read back here. */
 

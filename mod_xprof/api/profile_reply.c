@@ -133,7 +133,6 @@ static void set_headers(xp_call_t *call, xp_output_t output, const char *name)
                      is_binary || xp_call_flag(call, "download") ? "attachment" : "inline", name,
                      xp_output_format(output)->extension));
     if (output == XP_OUTPUT_HTML || output == XP_OUTPUT_TREE) {
-        apr_table_unset(r->err_headers_out, "Content-Security-Policy");
         apr_table_setn(
             r->headers_out, "Content-Security-Policy",
             apr_pstrcat(call->pool, xp_flame_page.policy, "; frame-ancestors 'self'", NULL));

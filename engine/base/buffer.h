@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_PROFILE_BUFFER_H
-#define XP_PROFILE_BUFFER_H
+#ifndef XP_BUFFER_H
+#define XP_BUFFER_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -8,18 +8,19 @@
 
 #include <apr_pools.h>
 
-/** No output is larger. */
+/** The limit that a buffer starts with. */
 #define XP_BUFFER_MAX ((size_t)128 << 20)
 
 /**
  * A growing byte string for one thread, freed with its pool. An append that would pass
- * XP_BUFFER_MAX, or that finds no memory, sets `failed`, and all later ones do nothing: a writer
+ * the limit, or that finds no memory, sets `failed`, and all later ones do nothing: a writer
  * checks once, at its end, and in any loop that could run long.
  */
 typedef struct {
     char *data;
     size_t length;
     size_t capacity;
+    size_t limit; /**< May be changed while the buffer is empty. */
     bool failed;
 } xp_buffer_t;
 

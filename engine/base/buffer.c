@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "engine/profile/buffer.h"
+#include "engine/base/buffer.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,6 +18,7 @@ xp_buffer_t *xp_buffer_create(apr_pool_t *pool)
 {
     xp_buffer_t *buffer = apr_pcalloc(pool, sizeof *buffer);
 
+    buffer->limit = XP_BUFFER_MAX;
     apr_pool_cleanup_register(pool, buffer, release, apr_pool_cleanup_null);
     return buffer;
 }
@@ -41,7 +42,7 @@ static bool grow(xp_buffer_t *buffer, size_t needed)
 
 char *xp_buffer_extend(xp_buffer_t *buffer, size_t length)
 {
-    if (buffer->failed || length > XP_BUFFER_MAX - buffer->length ||
+    if (buffer->failed || length > buffer->limit - buffer->length ||
         (buffer->length + length >= buffer->capacity &&
          !grow(buffer, buffer->length + length + 1))) {
         buffer->failed = true;

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_API_PROF_H
+#define XP_API_PROF_H
+
+#include "mod_xprof/api/call.h"
+
+/*
+ * The routes of whole-server profiles. /prof and a result's URL follow HBase's ProfileServlet,
+ * whose replies and errors are plain text. The two lists are JSON.
+ */
+
+/** GET /prof: start a session, or redirect to the last result. */
+int xp_api_prof(xp_call_t *call);
+
+/** GET /prof/events */
+int xp_api_prof_events(xp_call_t *call);
+
+/** GET /prof/results */
+int xp_api_prof_results(xp_call_t *call);
+
+/** GET /prof/results/:file */
+int xp_api_prof_result(xp_call_t *call);
+
+#endif
