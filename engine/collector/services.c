@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/collector/service.h"
 
+#include "engine/profile/results.h"
+
 const xp_service_t *const xp_services[] = {
+    &xp_results_service,
     NULL,
 };
