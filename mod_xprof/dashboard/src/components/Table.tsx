@@ -3,7 +3,7 @@ import './table.css';
 import { Fragment, type ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
 import { classes } from '../lib/classes';
-import { formatCount } from '../lib/format';
+import { formatCount, NONE } from '../lib/format';
 import { navigate } from '../lib/router';
 import { Button } from './Button';
 import { Icon } from './Icon';
@@ -38,9 +38,21 @@ interface Props<Row> {
   rowHref?: (row: Row) => string;
   /** What a row unfolds to show. */
   detail?: (row: Row) => ComponentChildren;
+  /** Unfolds the row of a table that has only one. */
+  unfoldLone?: boolean;
   /** Rows shown at first; a button shows more. */
   pageSize?: number;
   empty?: ComponentChildren;
+}
+
+/** A cell's content as a link; a dash if there is none. */
+export function linked(href: string, content: ComponentChildren) {
+  if (!content) return <span class="muted">{NONE}</span>;
+  return (
+    <a class="quiet" href={href}>
+      {content}
+    </a>
+  );
 }
 
 function sorted<Row>(rows: readonly Row[], columns: Column<Row>[], sort: Sort | undefined) {
@@ -84,8 +96,15 @@ function isRowClick(event: MouseEvent): boolean {
   return !(event.target as Element).closest('a, button, input') && !getSelection()?.toString();
 }
 
-function BodyRow<Row>({ row, columns, rowHref, detail }: Props<Row> & { row: Row }) {
-  const [open, setOpen] = useState(false);
+function BodyRow<Row>({
+  row,
+  rows,
+  columns,
+  rowHref,
+  detail,
+  unfoldLone,
+}: Props<Row> & { row: Row }) {
+  const [open, setOpen] = useState(Boolean(unfoldLone) && rows.length === 1);
   const activate = detail ? () => setOpen(!open) : rowHref && (() => navigate(rowHref(row)));
   return (
     <Fragment>

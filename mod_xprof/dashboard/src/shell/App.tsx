@@ -13,7 +13,7 @@ import { HealthBanner, HealthButton, useHealthPolling } from './Health';
 import { ShortcutsButton, useShortcuts } from './Shortcuts';
 
 /** The search that views of traces share, so that moving between them keeps it. */
-const SCOPE_PARAMS = ['filter', 'site', 'after', 'before'];
+const SCOPE_PARAMS = ['filter', 'site', 'after', 'before', 'tz'];
 
 function TopBar({ active }: { active: View | undefined }) {
   const { params } = useRoute();

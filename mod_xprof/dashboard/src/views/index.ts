@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import type { ComponentType } from 'preact';
+import { MergedView } from './merged/MergedView';
+import { MonitorsView } from './monitors/MonitorsView';
+import { NowView } from './now/NowView';
+import { OverviewView } from './overview/OverviewView';
+import { TracesView } from './traces/TracesView';
 
 export interface View {
   /** The first segment of its URLs. */
@@ -13,4 +18,10 @@ export interface View {
 }
 
 /** In the order of the top bar. The first is the landing page. */
-export const views: View[] = [];
+export const views: View[] = [
+  { id: 'overview', title: 'Overview', key: 'o', scoped: true, component: OverviewView },
+  { id: 'traces', title: 'Traces', key: 't', scoped: true, component: TracesView },
+  { id: 'flamegraph', title: 'Flame graph', key: 'f', scoped: true, component: MergedView },
+  { id: 'now', title: 'Now', key: 'n', component: NowView },
+  { id: 'monitors', title: 'Monitors', key: 'm', component: MonitorsView },
+];

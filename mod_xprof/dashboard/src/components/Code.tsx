@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+import './code.css';
+import { useState } from 'preact/hooks';
+import { Button } from './Button';
+import { FunctionActions } from './FunctionActions';
+
+/** The code that caused something. Each part is empty, or 0, when it is not known. */
+export interface Culprit {
+  function: string;
+  file: string;
+  line: number;
+  component: string;
+}
+
+export interface Stacked {
+  /** Outermost first. */
+  stack: string[];
+  frames?: [file: string, line: number][];
+}
+
+/** "plugin/file.php:12", with the whole path in its tooltip. */
+export function Location({
+  file,
+  line,
+  parts = 1,
+}: {
+  file: string;
+  line: number;
+  parts?: number;
+}) {
+  if (!file) return null;
+  const suffix = line > 0 ? `:${line}` : '';
+  return (
+    <code class="muted" title={file + suffix}>
+      {file.split('/').slice(-parts).join('/') + suffix}
+    </code>
+  );
+}
+
+const FRAMES_AT_FIRST = 8;
+
+/** Innermost first. Each frame leads to the other tools. */
+export function StackTrace({ stack, frames, culprit }: Stacked & { culprit?: string }) {
+  const rows = stack.map((name, depth) => ({ name, place: frames?.[depth] })).reverse();
+  const blamed = rows.findIndex(({ name }) => name === culprit);
+  const [limit, setLimit] = useState(Math.max(FRAMES_AT_FIRST, blamed + 2));
+  if (rows.length === 0) return null;
+  return (
+    <ol class="stack-trace" aria-label="Stack">
+      {rows.slice(0, limit).map(({ name, place }, index) => (
+        <li key={index} class={index === blamed ? 'culprit' : undefined}>
+          <code class="truncate">{name}</code>
+          <span class="truncate grow">
+            {place && <Location file={place[0]} line={place[1]} parts={3} />}
+          </span>
+          <FunctionActions name={name} />
+        </li>
+      ))}
+      {rows.length > limit && (
+        <li>
+          <Button variant="ghost" small onClick={() => setLimit(Infinity)}>
+            Show all {rows.length} frames
+          </Button>
+        </li>
+      )}
+    </ol>
+  );
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/** The identity by which routes address a monitor. */
+export type Mfa = [mod: string, fun: string, arity: number | '_'];
+
+export interface Monitor {
+  mfa: Mfa;
+  query: string;
+  graph_type: 'percentiles' | 'grid';
+  state?: 'active' | 'waiting' | 'untimed';
+  message?: string | null;
+}
+
+export type TraceStatus = 'initialized' | 'running' | 'paused' | 'overflow';
+
+/** One second of calls, which ends at `time`. Durations are microseconds. */
+export interface LatencySample {
+  time: number;
+  count: number;
+  mean: number;
+  p50: number;
+  p90: number;
+  p99: number;
+  max: number;
+  /** With retmatch: all calls, where `count` has only those that matched. */
+  total_count?: number;
+  buckets?: [upperUs: number, count: number][];
+}
+
+/** One second of calls, counted by label. */
+export type GridSample = { time: number } & Record<string, number>;
+
+export interface CapturedCall {
+  id: number;
+  pid: string;
+  call_time: number;
+  args: string;
+  res: string;
+  trace_id?: string | null;
+  time?: number;
+}
+
+export interface Capture {
+  /** -1 before the first capture. */
+  capture_id: number;
+  threshold: number;
+  limit: number;
+  has_more: boolean;
+  items: CapturedCall[];
+}
+
+export function mfaParams([mod, fun, arity]: Mfa) {
+  return { mod, fun, arity };
+}
+
+/** "wpdb::query", "get_option" or "hook:mod_rewrite:translate_name". */
+export function targetName([mod, fun]: Mfa): string {
+  if (mod === 'php:' || (mod === 'hook:core' && fun === 'request')) return fun;
+  return mod.startsWith('hook:') ? `${mod}:${fun}` : `${mod}::${fun}`;
+}
+
+/** Whether a query, or a function's name, stands for this monitor. */
+export function isMonitorOf(monitor: Monitor, text: string): boolean {
+  return monitor.query === text || targetName(monitor.mfa).toLowerCase() === text.toLowerCase();
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+import { useState } from 'preact/hooks';
+import { asApiError, getJson, type ApiError } from '../../lib/api';
+import { usePolling } from '../../lib/usePolling';
+import { mfaParams, type Monitor } from './model';
+
+/** As much as the server keeps. */
+const HISTORY_SECONDS = 600;
+
+/** A monitor's history, oldest first. Each poll asks only for the seconds that are new. */
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- It types the reply.
+export function useSamples<Sample extends { time: number }>(monitor: Monitor) {
+  const [samples, setSamples] = useState<Sample[]>([]);
+  const [error, setError] = useState<ApiError | undefined>(undefined);
+
+  async function poll(signal: AbortSignal) {
+    const last = samples.at(-1)?.time ?? 0;
+    const params = { ...mfaParams(monitor.mfa), last_ts: last, buckets: 1 };
+    try {
+      const fresh = await getJson<Sample[]>('api/data', params, signal);
+      setError(undefined);
+      if (fresh.length === 0) return;
+      fresh.sort((a, b) => a.time - b.time);
+      const oldest = (fresh.at(-1)?.time ?? 0) - HISTORY_SECONDS;
+      setSamples([...samples, ...fresh].filter(({ time }) => time > oldest));
+    } catch (thrown) {
+      if (!signal.aborted) setError(asApiError(thrown));
+    }
+  }
+  usePolling(monitor.query, poll, 1000);
+
+  // The health banner reports a lost connection, and a 404 leaves the list at its next poll.
+  return {
+    samples,
+    error: error && error.status !== 0 && error.status !== 404 ? error : undefined,
+  };
+}
+
+/** The last `seconds` of a history, by the server's clock. */
+export function recent<Sample extends { time: number }>(samples: Sample[], seconds: number) {
+  const end = samples.at(-1)?.time ?? Math.floor(Date.now() / 1000);
+  const span = [end - seconds, end] as const;
+  return { span, shown: samples.filter(({ time }) => time > span[0]) };
+}

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+import { Legend } from '../../charts/Legend';
+import { Button } from '../../components/Button';
+import { Card } from '../../components/Card';
+import { LayerBar, LAYERS } from '../../components/Layers';
+import { linked, Table, type Column } from '../../components/Table';
+import { allOf } from '../../lib/filter';
+import { formatCount, formatMs, formatPercent } from '../../lib/format';
+import { href } from '../../lib/router';
+import type { Scope } from '../../search/scope';
+import { atLeast, type Overview } from './model';
+
+type Endpoint = Overview['endpoints'][number];
+
+/** The part of "GET /shop/*" that every URL of the endpoint contains. */
+function literalPath(endpoint: string): string {
+  return /\/[^*{\s]*/.exec(endpoint)?.[0] ?? '/';
+}
+
+function Actions({ row, scope }: { row: Endpoint; scope: Scope }) {
+  const { endpoint, filter } = row;
+  return (
+    <span class="row-actions">
+      <Button
+        variant="ghost"
+        small
+        icon="flame"
+        title="Merged flame graph"
+        href={href('flamegraph', { filter, after: scope.after, before: scope.before })}
+      />
+      <Button
+        variant="ghost"
+        small
+        icon="graph"
+        title="Collect call graphs"
+        href={href('callgraphs', { collect: literalPath(endpoint), endpoint })}
+      />
+    </span>
+  );
+}
+
+function endpointColumns(endpoints: Endpoint[], scope: Scope): Column<Endpoint>[] {
+  const most = Math.max(...endpoints.map(({ total_ms }) => total_ms));
+  const link = (row: Endpoint, expression = '') => scope.tracesLink(allOf(row.filter, expression));
+  const figure = (
+    title: string,
+    width: number,
+    sortBy: (row: Endpoint) => number,
+    cell: Column<Endpoint>['cell'],
+  ): Column<Endpoint> => ({ title, width, numeric: true, sortBy, cell });
+  const percentile = (title: string, key: 'p50_ms' | 'p95_ms') =>
+    figure(
+      title,
+      72,
+      (row) => row[key] ?? 0,
+      (row) => linked(link(row, atLeast(row[key])), formatMs(row[key])),
+    );
+  const layers = LAYERS.filter(({ key }) => key !== 'httpd_ms').map(({ key, label, filter }) =>
+    figure(
+      label,
+      76,
+      (row) => row[key] / row.total_ms,
+      (row) => linked(link(row, filter), row[key] > 0 && formatPercent(row[key] / row.total_ms)),
+    ),
+  );
+  return [
+    {
+      title: 'Endpoint',
+      cell: (row) => linked(link(row), row.endpoint),
+      sortBy: ({ endpoint }) => endpoint,
+    },
+    figure(
+      'Requests',
+      80,
+      ({ count }) => count,
+      (row) => linked(link(row), formatCount(row.count)),
+    ),
+    figure(
+      'Failed',
+      62,
+      ({ errors }) => errors,
+      ({ errors, errors_filter }) =>
+        linked(
+          scope.tracesLink(errors_filter),
+          errors > 0 && <span class="text-bad">{formatCount(errors)}</span>,
+        ),
+    ),
+    percentile('p50', 'p50_ms'),
+    percentile('p95', 'p95_ms'),
+    ...layers,
+    figure(
+      'Total time',
+      230,
+      ({ total_ms }) => total_ms,
+      (row) => (
+        <span class="row time-share">
+          <LayerBar layers={row} fullMs={most} />
+          {linked(link(row), formatMs(row.total_ms))}
+        </span>
+      ),
+    ),
+    {
+      title: 'Actions',
+      untitled: true,
+      width: 72,
+      cell: (row) => <Actions row={row} scope={scope} />,
+    },
+  ];
+}
+
+export function Endpoints({ endpoints, scope }: { endpoints: Endpoint[]; scope: Scope }) {
+  return (
+    <Card flush title="Endpoints" subtitle="By total time" actions={<Legend items={LAYERS} />}>
+      <Table
+        label="Endpoints"
+        columns={endpointColumns(endpoints, scope)}
+        rows={endpoints}
+        rowKey={({ endpoint }) => endpoint}
+        rowHref={({ filter }) => scope.tracesLink(filter)}
+        pageSize={8}
+      />
+    </Card>
+  );
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+import { useMemo } from 'preact/hooks';
+import { TimeChart } from '../../charts/TimeChart';
+import { Card } from '../../components/Card';
+import { Stat, Stats } from '../../components/Stat';
+import { allOf } from '../../lib/filter';
+import { formatCompact, formatCount, formatMs, formatPercent } from '../../lib/format';
+import { zoomTo, type Scope } from '../../search/scope';
+import { atLeast, type Overview } from './model';
+
+const PERCENTILES = [
+  { key: 'p50_ms', label: 'p50', color: '--series-1' },
+  { key: 'p95_ms', label: 'p95', color: '--series-2' },
+  { key: 'p99_ms', label: 'p99', color: '--series-3' },
+] as const;
+
+export function Totals({ overview, scope }: { overview: Overview; scope: Scope }) {
+  const { totals } = overview;
+  const link = (expression = '') => scope.tracesLink(allOf(totals.filter, expression));
+  return (
+    <Stats>
+      <Stat label="Requests" value={formatCount(totals.count)} href={link()} />
+      <Stat
+        label="Failed"
+        value={<span class={totals.errors ? 'text-bad' : ''}>{formatCount(totals.errors)}</span>}
+        detail={formatPercent(totals.errors / totals.count)}
+        href={scope.tracesLink(totals.errors_filter)}
+      />
+      {PERCENTILES.map(({ key, label }) => (
+        <Stat
+          key={key}
+          label={`Latency ${label}`}
+          value={formatMs(totals[key])}
+          href={link(atLeast(totals[key]))}
+        />
+      ))}
+      <Stat
+        label="Total time"
+        value={formatMs(totals.total_ms)}
+        detail={`${formatPercent(totals.db_ms / totals.total_ms)} in the database`}
+        href={link()}
+      />
+    </Stats>
+  );
+}
+
+export function Trends({ overview }: { overview: Overview }) {
+  const { range, series } = overview;
+  const { throughput, latency, middles } = useMemo(() => {
+    const perMinute = (count: number) => (count * 60) / series.step;
+    return {
+      throughput: [
+        { label: 'All', color: '--series-1', values: series.count.map(perMinute) },
+        { label: 'Failed', color: '--bad', values: series.errors.map(perMinute) },
+      ],
+      latency: PERCENTILES.map(({ key, label, color }) => ({ label, color, values: series[key] })),
+      middles: series.time.map((time) => time + series.step / 2),
+    };
+  }, [series]);
+  const end = (series.time.at(-1) ?? range.before) + series.step;
+  const span = [series.time[0] ?? range.after, end] as const;
+  const shared = { height: 130, span, onSelect: zoomTo };
+  return (
+    <div class="columns">
+      <Card>
+        <TimeChart
+          title="Requests per minute"
+          times={series.time}
+          series={throughput}
+          format={formatCompact}
+          bars
+          {...shared}
+        />
+      </Card>
+      <Card>
+        <TimeChart title="Latency" times={middles} series={latency} format={formatMs} {...shared} />
+      </Card>
+    </div>
+  );
+}

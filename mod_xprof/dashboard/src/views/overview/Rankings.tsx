@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+import type { ComponentChildren } from 'preact';
+import { Card } from '../../components/Card';
+import { Location } from '../../components/Code';
+import { findingColumns, TimeShare } from '../../components/Findings';
+import { linked, Table, type Column } from '../../components/Table';
+import { formatCount, formatMs, NONE } from '../../lib/format';
+import { href } from '../../lib/router';
+import type { Scope } from '../../search/scope';
+import { ErrorTypeBadge } from '../traces/ErrorsTab';
+import { evidenceLink } from '../traces/links';
+import type { Group, Overview } from './model';
+
+interface Props {
+  overview: Overview;
+  scope: Scope;
+}
+
+export const ROWS_AT_FIRST = 8;
+
+/** Columns whose figures are links to the traces behind them. */
+function groupColumns<Row extends Group>(rows: Row[], scope: Scope) {
+  const link = ({ filter }: Row) => scope.tracesLink(filter);
+  const most = Math.max(...rows.map(({ time_ms }) => time_ms));
+  const figure = (
+    title: string,
+    value: (row: Row) => number,
+    format = formatCount,
+  ): Column<Row> => ({
+    title,
+    width: 76,
+    numeric: true,
+    cell: (row) => linked(link(row), format(value(row))),
+    sortBy: value,
+  });
+  const time = (title: string, width: number, color: string): Column<Row> => ({
+    title,
+    width,
+    numeric: true,
+    cell: (row) => <TimeShare ms={row.time_ms} ofMs={most} color={color} href={link(row)} />,
+    sortBy: ({ time_ms }) => time_ms,
+  });
+  return { figure, time };
+}
+
+interface RankingProps<Row> {
+  title: string;
+  subtitle?: string;
+  rows: Row[];
+  columns: Column<Row>[];
+  /** The example trace that a row opens. */
+  example: (row: Row) => string;
+  empty: ComponentChildren;
+}
+
+function Ranking<Row extends Group>(props: RankingProps<Row>) {
+  const { title, subtitle, rows, columns, example, empty } = props;
+  return (
+    <Card flush title={title} subtitle={subtitle}>
+      <Table
+        label={title}
+        rowKey={({ filter }) => filter}
+        rowHref={example}
+        pageSize={ROWS_AT_FIRST}
+        empty={<p class="table-empty">{empty}</p>}
+        {...{ rows, columns }}
+      />
+    </Card>
+  );
+}
+
+export function Findings({ overview: { findings }, scope }: Props) {
+  type Row = Overview['findings'][number];
+  const { figure, time } = groupColumns(findings, scope);
+  const example = (row: Row) => evidenceLink(row.example, row);
+  return (
+    <Ranking
+      title="Findings"
+      subtitle="What is wrong, by time lost"
+      rows={findings}
+      example={example}
+      empty="Nothing stands out: no slow or repeated queries, slow remote calls, sleeps or hot functions."
+      columns={[
+        ...findingColumns(example),
+        figure('Traces', ({ traces }) => traces),
+        figure('Per trace', (row) => row.time_ms / row.traces, formatMs),
+        time('Time lost', 190, '--wait'),
+      ]}
+    />
+  );
+}
+
+export function Statements({ overview: { statements }, scope }: Props) {
+  type Row = Overview['statements'][number];
+  const { figure, time } = groupColumns(statements, scope);
+  const example = (row: Row) =>
+    href(['traces', row.example], { tab: 'database', match: row.fingerprint });
+  const statement = (row: Row) => <code title={row.fingerprint}>{row.fingerprint}</code>;
+  return (
+    <Ranking
+      title="Statements"
+      rows={statements}
+      example={example}
+      empty="No database queries."
+      columns={[
+        { title: 'Statement', cell: (row) => linked(example(row), statement(row)) },
+        figure('Calls', ({ count }) => count),
+        figure('Mean', (row) => row.time_ms / row.count, formatMs),
+        time('Time', 130, '--database'),
+      ]}
+    />
+  );
+}
+
+export function RemoteHosts({ overview: { remote_hosts }, scope }: Props) {
+  type Row = Overview['remote_hosts'][number];
+  const { figure, time } = groupColumns(remote_hosts, scope);
+  const example = (row: Row) => href(['traces', row.example], { tab: 'remote' });
+  return (
+    <Ranking
+      title="Remote hosts"
+      rows={remote_hosts}
+      example={example}
+      empty="No remote calls."
+      columns={[
+        { title: 'Host', cell: (row) => linked(example(row), row.host) },
+        figure('Calls', ({ count }) => count),
+        figure('Failed', ({ errors }) => errors),
+        figure('Mean', (row) => row.time_ms / row.count, formatMs),
+        time('Time', 130, '--remote'),
+      ]}
+    />
+  );
+}
+
+export function Errors({ overview: { errors }, scope }: Props) {
+  type Row = Overview['errors'][number];
+  const example = (row: Row) => href(['traces', row.example], { tab: 'errors' });
+  const describe = (row: Row) => (
+    <>
+      <a class="quiet truncate" href={example(row)} title={row.message}>
+        {row.message}
+      </a>
+      <span class="truncate culprit-line">
+        <Location {...row} />
+        <span class="muted small">{row.component || NONE}</span>
+      </span>
+    </>
+  );
+  return (
+    <Ranking
+      title="Errors"
+      rows={errors}
+      example={example}
+      empty="No PHP errors."
+      columns={[
+        { title: 'Type', width: 146, cell: ({ type }) => <ErrorTypeBadge type={type} /> },
+        { title: 'Error', cell: describe },
+        groupColumns(errors, scope).figure('Count', ({ count }) => count),
+      ]}
+    />
+  );
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+import type { Culprit } from '../../components/Code';
+import type { Component } from '../../components/ComponentsTable';
+import type { Finding } from '../../components/Findings';
+import type { Layers } from '../../components/Layers';
+
+/** Figures of a set of requests. */
+export interface Figures extends Layers {
+  count: number;
+  errors: number;
+  total_ms: number;
+  mean_ms: number | null;
+  p50_ms: number | null;
+  p95_ms: number | null;
+  p99_ms: number | null;
+  filter: string;
+  errors_filter: string;
+}
+
+/** Something that recurs across traces. */
+export interface Group {
+  traces: number;
+  count: number;
+  errors: number;
+  time_ms: number;
+  /** The id of its costliest trace. */
+  example: string;
+  filter: string;
+}
+
+export interface Overview {
+  range: { after: number; before: number };
+  sampled: boolean;
+  totals: Figures;
+  series: {
+    step: number;
+    time: number[];
+    count: number[];
+    errors: number[];
+    p50_ms: (number | null)[];
+    p95_ms: (number | null)[];
+    p99_ms: (number | null)[];
+  };
+  endpoints: (Figures & { endpoint: string })[];
+  findings: (Group & Finding)[];
+  statements: (Group & { fingerprint: string })[];
+  remote_hosts: (Group & { host: string })[];
+  errors: (Group & Culprit & { type: string; message: string })[];
+  components: (Group & Component)[];
+}
+
+/** Selects the requests at or above a percentile, which is an estimate and so is rounded down. */
+export function atLeast(ms: number | null): string {
+  return ms ? `duration >= ${Math.floor(ms * 0.98 * 10) / 10}ms` : '';
+}

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+import { Card } from '../../components/Card';
+import { Segmented } from '../../components/Field';
+import { Empty } from '../../components/States';
+import { Table, type Column } from '../../components/Table';
+import { formatCount, formatMs, plural } from '../../lib/format';
+import { setParams, useRoute } from '../../lib/router';
+import {
+  BARS_COLUMN,
+  CallBadges,
+  CallDetail,
+  CALLER_COLUMN,
+  intervalColumns,
+  TimeBars,
+} from './calls';
+import type { Query, Trace } from './model';
+
+/** Queries that differ only in their values. */
+interface Group {
+  slowest: Query;
+  queries: Query[];
+  totalMs: number;
+}
+
+const ARRANGEMENTS = [
+  { value: '', label: 'In order' },
+  { value: 'statement', label: 'Similar together' },
+];
+
+function groupSimilar(queries: Query[]): Group[] {
+  const groups = new Map<string, Group>();
+  for (const query of queries) {
+    const group = groups.get(query.fingerprint) ?? { slowest: query, queries: [], totalMs: 0 };
+    group.queries.push(query);
+    group.totalMs += query.duration_ms;
+    if (query.duration_ms > group.slowest.duration_ms) group.slowest = query;
+    groups.set(query.fingerprint, group);
+  }
+  return [...groups.values()];
+}
+
+function queryDetail(query: Query) {
+  return (
+    <CallDetail call={query}>
+      <pre>{query.sql}</pre>
+    </CallDetail>
+  );
+}
+
+function QueryTable({ queries, totalMs }: { queries: Query[]; totalMs: number }) {
+  const columns: Column<Query>[] = [
+    {
+      title: 'Statement',
+      cell: (query) => (
+        <span class="row">
+          <CallBadges {...query} />
+          <code class="truncate">{query.sql}</code>
+        </span>
+      ),
+    },
+    CALLER_COLUMN,
+    ...intervalColumns<Query>(totalMs, ({ error }) => (error ? '--bad' : '--database')),
+  ];
+  return <Table label="Queries" columns={columns} rows={queries} detail={queryDetail} unfoldLone />;
+}
+
+function GroupTable({ queries, totalMs }: { queries: Query[]; totalMs: number }) {
+  const columns: Column<Group>[] = [
+    { title: 'Statement', cell: ({ slowest }) => <code>{slowest.fingerprint}</code> },
+    { title: 'Caller', width: CALLER_COLUMN.width, cell: (it) => CALLER_COLUMN.cell(it.slowest) },
+    {
+      title: 'Count',
+      width: 76,
+      numeric: true,
+      cell: (group) => formatCount(group.queries.length),
+      sortBy: (group) => group.queries.length,
+    },
+    {
+      title: 'Total',
+      width: 84,
+      numeric: true,
+      cell: (group) => formatMs(group.totalMs),
+      sortBy: (group) => group.totalMs,
+    },
+    {
+      ...BARS_COLUMN,
+      cell: (group) => <TimeBars intervals={group.queries} totalMs={totalMs} color="--database" />,
+    },
+  ];
+  return (
+    <Table
+      label="Similar queries"
+      columns={columns}
+      rows={groupSimilar(queries)}
+      rowKey={({ slowest }) => slowest.fingerprint}
+      initialSort={{ title: 'Total', descending: true }}
+      detail={({ slowest }) => queryDetail(slowest)}
+    />
+  );
+}
+
+export function DatabaseTab({ trace }: { trace: Trace }) {
+  const { match = '', group = '' } = useRoute().params;
+  if (trace.queries.length === 0) {
+    return (
+      <Card>
+        <Empty title="No database queries" />
+      </Card>
+    );
+  }
+
+  const wanted = match.toLowerCase();
+  const queries = trace.queries.filter((query) =>
+    [query.sql, query.fingerprint, query.function, query.component].some((text) =>
+      text.toLowerCase().includes(wanted),
+    ),
+  );
+  const spent = formatMs(queries.reduce((sum, { duration_ms }) => sum + duration_ms, 0));
+  const all = plural(trace.queries.length, 'query', 'queries');
+  const Listing = group ? GroupTable : QueryTable;
+  const actions = (
+    <>
+      <input
+        class="input tab-search"
+        type="search"
+        aria-label="Find in queries"
+        placeholder="Find a statement, caller or component"
+        value={match}
+        onInput={(event) => setParams({ match: event.currentTarget.value }, { replace: true })}
+      />
+      <Segmented
+        label="Arrangement"
+        value={group}
+        options={ARRANGEMENTS}
+        onChange={(value) => setParams({ group: value }, { replace: true })}
+      />
+    </>
+  );
+  return (
+    <Card
+      flush
+      title={match ? `${queries.length} of ${all}` : all}
+      subtitle={spent}
+      actions={actions}
+    >
+      <Listing key={match} queries={queries} totalMs={trace.duration_ms} />
+    </Card>
+  );
+}

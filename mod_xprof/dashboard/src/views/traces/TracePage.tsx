@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+import { useEffect, useState } from 'preact/hooks';
+import { StatusBadge } from '../../components/Badge';
+import { Button } from '../../components/Button';
+import { Card } from '../../components/Card';
+import { ComponentsTable } from '../../components/ComponentsTable';
+import { findingColumns, TimeShare } from '../../components/Findings';
+import { FunctionActions } from '../../components/FunctionActions';
+import { LayerSplit } from '../../components/Layers';
+import { Page } from '../../components/Page';
+import { Stat, Stats } from '../../components/Stat';
+import { Empty, Loaded, Notice } from '../../components/States';
+import { Table, type Column } from '../../components/Table';
+import { Tabs } from '../../components/Tabs';
+import { apiUrl } from '../../lib/api';
+import { equals } from '../../lib/filter';
+import { formatBytes, formatCount, formatMs, formatTime, NONE } from '../../lib/format';
+import { href, setParams, useRoute } from '../../lib/router';
+import { splitUrl } from '../../lib/url';
+import { useApi } from '../../lib/useApi';
+import { DatabaseTab } from './DatabaseTab';
+import { ErrorsTab } from './ErrorsTab';
+import { FlameTab } from './FlameTab';
+import { evidenceLink } from './links';
+import type { Trace, TraceFinding } from './model';
+import { RemoteTab } from './RemoteTab';
+import { RequestTab } from './RequestTab';
+import { TimelineTab } from './TimelineTab';
+
+const NOT_FOUND = 404;
+const RETRY_MISSING_MS = 1000;
+
+function ComponentsTab({ trace }: { trace: Trace }) {
+  return (
+    <Card flush>
+      <ComponentsTable
+        components={trace.components}
+        link={({ name }) => href('traces', { filter: equals('component', name) })}
+      />
+    </Card>
+  );
+}
+
+function tabsOf(trace: Trace) {
+  const errors = trace.errors.filter(({ silenced }) => !silenced).length;
+  return [
+    { id: 'flame', label: 'Flame graph', Content: FlameTab },
+    { id: 'request', label: 'Request', Content: RequestTab },
+    { id: 'database', label: 'Database', Content: DatabaseTab, count: trace.db_count },
+    { id: 'remote', label: 'Remote', Content: RemoteTab, count: trace.remote_count },
+    { id: 'errors', label: 'Errors', Content: ErrorsTab, count: errors },
+    { id: 'timeline', label: 'Timeline', Content: TimelineTab },
+    { id: 'components', label: 'Components', Content: ComponentsTab },
+  ] as const;
+}
+
+function Figures({ trace }: { trace: Trace }) {
+  const limit = trace.php?.memory_limit ?? 0;
+  return (
+    <div class="trace-figures">
+      <Stats>
+        <Stat label="Duration" value={formatMs(trace.duration_ms)} />
+        <Stat label="CPU" value={trace.php ? formatMs(trace.cpu_ms) : NONE} />
+        <Stat
+          label="Peak memory"
+          value={trace.php ? formatBytes(trace.memory) : NONE}
+          detail={limit > 0 && `of ${formatBytes(limit)}`}
+        />
+        <Stat label="Queries" value={formatCount(trace.db_count)} />
+        <Stat label="Started" value={formatTime(trace.start)} />
+        <Stat label="Client" value={trace.clientip || NONE} />
+      </Stats>
+      <LayerSplit layers={trace.layers} />
+    </div>
+  );
+}
+
+function Findings({ trace }: { trace: Trace }) {
+  const link = (finding: TraceFinding) => evidenceLink(trace.id, finding);
+  const columns: Column<TraceFinding>[] = [
+    ...findingColumns(link),
+    {
+      title: 'Time lost',
+      width: 160,
+      numeric: true,
+      cell: ({ cost_ms }) => <TimeShare ms={cost_ms} ofMs={trace.duration_ms} color="--wait" />,
+    },
+    {
+      title: 'Actions',
+      untitled: true,
+      width: 190,
+      cell: (finding) => finding.function && <FunctionActions name={finding.function} />,
+    },
+  ];
+  return (
+    <Card flush>
+      <Table label="Findings" columns={columns} rows={trace.findings} rowHref={link} pageSize={4} />
+    </Card>
+  );
+}
+
+function TraceBody({ trace }: { trace: Trace }) {
+  const { tab } = useRoute().params;
+  const tabs = tabsOf(trace);
+  const { id, Content } = tabs.find((it) => it.id === tab) ?? tabs[0];
+  const cut = trace.cut.map(
+    ({ what, count }) => `${what.replace(/[-_]/g, ' ')} (${formatCount(count)})`,
+  );
+  return (
+    <>
+      {trace.partial && (
+        <Notice tone="bad">
+          This trace is partial: the worker ended before the request did. It shows what was known by
+          then.
+        </Notice>
+      )}
+      {cut.length > 0 && <Notice>Cut to keep this trace small: {cut.join(', ')}.</Notice>}
+      <Figures trace={trace} />
+      {trace.findings.length > 0 && <Findings trace={trace} />}
+      <Tabs
+        label="Parts of the trace"
+        tabs={tabs}
+        active={id}
+        onChange={(next) => setParams({ tab: next }, { replace: true })}
+      >
+        <Content trace={trace} />
+      </Tabs>
+    </>
+  );
+}
+
+function Actions({ trace, path }: { trace: Trace; path: string }) {
+  // A recorded call graph has its trace's id.
+  const graph = useApi<unknown>('profile/symbol', { 'aggregate[id]': trace.id, symbol: 'main()' });
+  return (
+    <>
+      {graph.data !== undefined && (
+        <Button icon="graph" href={href('callgraphs', { id: trace.id })}>
+          Call graph
+        </Button>
+      )}
+      <Button icon="list" href={href('traces', { filter: equals('endpoint', trace.endpoint) })}>
+        Same endpoint
+      </Button>
+      <Button icon="download" href={apiUrl(path)} download={`trace-${trace.id}.json`}>
+        JSON
+      </Button>
+    </>
+  );
+}
+
+export function TracePage({ id }: { id: string }) {
+  const path = `api/traces/${encodeURIComponent(id)}`;
+  const resource = useApi<Trace>(path);
+  const { data: trace, error, reload } = resource;
+
+  // A captured call links to its trace before the request has ended.
+  const [awaited, setAwaited] = useState(false);
+  useEffect(() => {
+    if (!error) return;
+    setAwaited(error.status === NOT_FOUND);
+    if (error.status !== NOT_FOUND) return;
+    const timer = setTimeout(reload, RETRY_MISSING_MS);
+    return () => clearTimeout(timer);
+  }, [error, reload]);
+
+  const title = trace && (
+    <span title={trace.url}>
+      {trace.method} {splitUrl(trace.url).path}
+    </span>
+  );
+  return (
+    <Page
+      back={{ href: href('traces'), label: 'Traces' }}
+      title={title ?? 'Trace'}
+      subtitle={trace && [<StatusBadge status={trace.status} />, ' ', trace.vhost]}
+      actions={trace && <Actions trace={trace} path={path} />}
+    >
+      {!trace && (awaited || error?.status === NOT_FOUND) ? (
+        <Card>
+          <Empty icon="clock" title="No such trace">
+            If its request is still running, it appears here when that ends. Otherwise it has
+            expired, or was not kept.
+          </Empty>
+        </Card>
+      ) : (
+        <Loaded resource={resource}>{(data) => <TraceBody trace={data} />}</Loaded>
+      )}
+    </Page>
+  );
+}

@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+import type { Culprit, Stacked } from '../../components/Code';
+import type { Component } from '../../components/ComponentsTable';
+import type { Finding } from '../../components/Findings';
+import type { Layers } from '../../components/Layers';
+import type { Range } from '../../search/scope';
+
+export interface Summary {
+  id: string;
+  start: number;
+  duration_ms: number;
+  method: string;
+  url: string;
+  status: number;
+  clientip: string;
+  partial: boolean;
+  host: string;
+  vhost: string;
+  endpoint: string;
+  db_count: number;
+  db_ms: number;
+  remote_count: number;
+  remote_ms: number;
+  wait_ms: number;
+  cpu_ms: number;
+  memory: number;
+  error_count: number;
+  fatal: boolean;
+  finding_kinds: string[];
+}
+
+export interface TracePage {
+  traces: Summary[];
+  next: string | null;
+  incomplete?: boolean;
+  range: Range;
+}
+
+export type Point = [start: number, durationMs: number, status: number, id: string];
+
+export interface Scatter {
+  points: Point[];
+  sampled: boolean;
+  range: Range;
+}
+
+/** From the start of the request. */
+export interface Interval {
+  start_ms: number;
+  duration_ms: number;
+}
+
+/** Something that PHP code did and waited for. */
+export interface Call extends Interval, Stacked, Culprit {
+  unfinished: boolean;
+}
+
+export interface Query extends Call {
+  sql: string;
+  fingerprint: string;
+  driver: string;
+  error: string | null;
+}
+
+export interface RemoteCall extends Call {
+  method: string;
+  url: string;
+  status: number | null;
+  error: string | null;
+  aws?: { service: string; operation: string } | null;
+}
+
+export interface Span extends Call {
+  kind: 'custom' | 'sleep' | 'session-lock' | 'lock';
+  name: string;
+}
+
+export interface PhpError extends Stacked, Culprit {
+  type: string;
+  message: string;
+  count: number;
+  silenced: boolean;
+  fatal: boolean;
+  start_ms: number;
+}
+
+export interface TraceFinding extends Finding {
+  cost_ms: number;
+}
+
+export type Values = Record<string, unknown>;
+
+export interface Trace extends Summary {
+  protocol: string;
+  user: string;
+  useragent: string;
+  pid: number;
+  bytes_in: number;
+  bytes_out: number;
+  labels: Values;
+  annotations: Values;
+  php: {
+    sapi: string;
+    version: string;
+    script: string;
+    opcache: string;
+    memory_limit: number;
+    sample_interval_ms: number;
+    samples: number;
+    sampling_problem: string;
+  } | null;
+  layers: Layers;
+  request: { get: Values; post: Values; cookie: Values; server: Values };
+  response: { status: number; headers: Values };
+  phases: (Interval & { name: string })[];
+  queries: Query[];
+  remote: RemoteCall[];
+  errors: PhpError[];
+  spans: Span[];
+  findings: TraceFinding[];
+  components: Component[];
+  cut: { what: string; count: number }[];
+}
