@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/collector/service.h"
 
+#include "engine/monitor/favourites.h"
 #include "engine/profile/results.h"
 
 const xp_service_t *const xp_services[] = {
     &xp_results_service,
+    &xp_favourites_service,
     NULL,
 };

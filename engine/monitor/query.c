@@ -225,19 +225,36 @@ static bool check_text(xp_scanner_t *scanner)
     return true;
 }
 
+/* Parses all that comes before the function's name. */
+static bool parse_start(xp_scanner_t *scanner)
+{
+    memset(scanner->program, 0, sizeof *scanner->program);
+    memset(scanner->query, 0, sizeof *scanner->query);
+    scanner->query->graph_type = XP_GRAPH_PERCENTILES;
+    scanner->query->enum_size = XP_QUERY_ENUM_DEFAULT;
+    return check_text(scanner) && (!xp_scanner_accept(scanner, "#") || parse_command(scanner));
+}
+
+const char *xp_query_find_target(const char *text)
+{
+    xp_program_t program;
+    xp_problem_t problem;
+    xp_query_t query;
+    xp_scanner_t scanner = {
+        .text = text, .at = text, .query = &query, .program = &program, .problem = &problem};
+    bool found = parse_start(&scanner);
+
+    xp_program_clear(&program);
+    return found ? xp_scanner_peek(&scanner) : NULL;
+}
+
 bool xp_program_parse(xp_program_t *program, xp_query_t *query, xp_problem_t *problem,
                       const char *text)
 {
     xp_scanner_t scanner = {
         .text = text, .at = text, .query = query, .program = program, .problem = problem};
 
-    memset(program, 0, sizeof(*program));
-    memset(query, 0, sizeof(*query));
-    query->graph_type = XP_GRAPH_PERCENTILES;
-    query->enum_size = XP_QUERY_ENUM_DEFAULT;
-
-    if (!check_text(&scanner) || (xp_scanner_accept(&scanner, "#") && !parse_command(&scanner)) ||
-        !parse_call(&scanner)) {
+    if (!parse_start(&scanner) || !parse_call(&scanner)) {
         xp_program_clear(program);
         return false;
     }

@@ -64,6 +64,9 @@ typedef struct {
  */
 bool xp_query_parse(xp_query_t *query, xp_problem_t *problem, const char *text);
 
+/** Where the name of the function starts, even if it is unfinished; NULL after an earlier error. */
+const char *xp_query_find_target(const char *text);
+
 /**
  * Checks a private copy of a query that was read from the segment, where anyone may have
  * scribbled: true only if it is exactly what xp_query_parse() makes of its text.

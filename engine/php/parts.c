@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/probe.h"
 
+extern const xp_part_t xp_cataloguer_part;
 extern const xp_part_t xp_secrets_part;
 
 const xp_part_t *const xp_parts[] = {
     &xp_secrets_part,
+    &xp_cataloguer_part,
     NULL,
 };

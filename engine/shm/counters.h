@@ -10,6 +10,7 @@
     X(UNSTORED_TRACES, "unstored_traces", "Traces that could not be written to the store") \
     X(DAMAGED_STORES, "damaged_stores", "Store files found damaged and set aside") \
     X(DELETED_STORES, "deleted_stores", "Store files deleted while in use") \
+    X(CATALOG_NAMES, "catalog_names", "Functions and classes that completion had no room for") \
     /* end */
 // clang-format on
 

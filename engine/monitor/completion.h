@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_COMPLETION_H
+#define XP_COMPLETION_H
+
+#include <apr_tables.h>
+
+#include "engine/monitor/catalog.h"
+
+#define XP_COMPLETION_MATCHES_MAX 100
+
+typedef struct {
+    const char *label;     /* The whole name, as it was declared; or what is wrong. */
+    const char *expansion; /* What to append to the input. */
+    const char *kind; /* function, class, method, hook, request, command, option, field or error */
+} xp_match_t;
+
+typedef struct {
+    const char *expansion;       /* What all matches append, also those beyond the limit. */
+    apr_array_header_t *matches; /* of xp_match_t, sorted; a name that is complete comes first */
+    int total;
+} xp_completion_t;
+
+/**
+ * The ways to go on at the end of an unfinished query. A syntax error is the only match.
+ * @param hooks an array of `const char *`, such as "hook:mod_dir:fixups"
+ */
+void xp_complete(xp_completion_t *completion, const char *text, const xp_catalog_t *catalog,
+                 const apr_array_header_t *hooks, apr_pool_t *pool);
+
+#endif

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_API_CATALOG_H
+#define XP_API_CATALOG_H
+
+#include "mod_xprof/api/call.h"
+
+/* The routes that help to write a query. */
+
+int xp_api_funs(xp_call_t *call);
+int xp_api_get_callees(xp_call_t *call);
+
+#endif

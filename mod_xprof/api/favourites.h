@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_API_FAVOURITES_H
+#define XP_API_FAVOURITES_H
+
+#include "mod_xprof/api/call.h"
+
+int xp_api_fav_enabled(xp_call_t *call);
+int xp_api_fav_get_all(xp_call_t *call);
+int xp_api_fav_add(xp_call_t *call);
+int xp_api_fav_remove(xp_call_t *call);
+
+#endif
