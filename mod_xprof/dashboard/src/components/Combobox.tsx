@@ -18,6 +18,8 @@ export interface Suggestions {
   items: Suggestion[];
   /** What Tab gives while no item is highlighted; by default the first item. */
   common?: Suggestion;
+  /** A remark below the items. */
+  hint?: string;
 }
 
 interface Props {
@@ -68,7 +70,9 @@ function useSuggestions(suggest: Props['suggest']) {
 /** A text box with completion: arrows highlight, Tab completes, Enter submits. */
 export function Combobox(props: Props) {
   const { label, placeholder, icon, value, invalid, onInput, onSubmit } = props;
-  const { items, common, stale, active, setActive, open, close } = useSuggestions(props.suggest);
+  const { items, common, hint, stale, active, setActive, open, close } = useSuggestions(
+    props.suggest,
+  );
   const id = useId();
   const input = useRef<HTMLInputElement>(null);
   const nextCaret = useRef<number | null>(null);
@@ -105,11 +109,11 @@ export function Combobox(props: Props) {
     if (event.key === 'Enter') {
       if (highlighted) choose(highlighted, true);
       else submit(box.value);
-    } else if (items.length === 0) {
+    } else if (event.key === 'Escape') close();
+    else if (items.length === 0) {
       if (event.key !== 'ArrowDown') return false;
       openAtCaret(box);
-    } else if (event.key === 'Escape') close();
-    else if (event.key === 'ArrowDown') setActive((active + 1) % items.length);
+    } else if (event.key === 'ArrowDown') setActive((active + 1) % items.length);
     else if (event.key === 'ArrowUp') setActive((active <= 0 ? items.length : active) - 1);
     else if (event.key === 'Tab' && !event.shiftKey && completion && completion.text !== value) {
       // Suggestions for earlier text would undo what was typed since.
@@ -153,7 +157,7 @@ export function Combobox(props: Props) {
         tabIndex={-1}
         aria-label="Suggestions"
         aria-busy={stale}
-        hidden={items.length === 0}
+        hidden={items.length === 0 && !hint}
         onMouseDown={(event) => event.preventDefault()}
       >
         {items.map((item, index) => (
@@ -168,6 +172,11 @@ export function Combobox(props: Props) {
             {item.detail && <span class="muted small truncate grow">{item.detail}</span>}
           </li>
         ))}
+        {hint && (
+          <li class="hint muted small" role="presentation">
+            {hint}
+          </li>
+        )}
       </ul>
     </div>
   );
