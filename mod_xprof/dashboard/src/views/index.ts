@@ -4,6 +4,7 @@ import { MergedView } from './merged/MergedView';
 import { MonitorsView } from './monitors/MonitorsView';
 import { NowView } from './now/NowView';
 import { OverviewView } from './overview/OverviewView';
+import { ProfileView } from './profile/ProfileView';
 import { TracesView } from './traces/TracesView';
 
 export interface View {
@@ -24,4 +25,5 @@ export const views: View[] = [
   { id: 'flamegraph', title: 'Flame graph', key: 'f', scoped: true, component: MergedView },
   { id: 'now', title: 'Now', key: 'n', component: NowView },
   { id: 'monitors', title: 'Monitors', key: 'm', component: MonitorsView },
+  { id: 'profile', title: 'Profile', key: 'p', component: ProfileView },
 ];
