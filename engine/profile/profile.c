@@ -173,6 +173,17 @@ xp_node_id_t xp_profile_child(xp_profile_t *profile, xp_node_id_t parent, xp_fra
     return (xp_node_id_t)*slot;
 }
 
+bool xp_profile_find_child(xp_node_id_t *child, const xp_profile_t *profile, xp_node_id_t parent,
+                           xp_frame_id_t frame)
+{
+    uint64_t known = xp_idmap_get(&profile->node_ids, child_key(parent, frame));
+
+    if (known != 0) {
+        *child = (xp_node_id_t)known;
+    }
+    return known != 0;
+}
+
 xp_node_id_t xp_profile_stack(xp_profile_t *profile, const xp_frame_id_t *frames, size_t depth)
 {
     xp_node_id_t node = XP_NODE_ROOT;

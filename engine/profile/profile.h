@@ -126,6 +126,10 @@ xp_frame_id_t xp_profile_intern(xp_profile_t *profile, const xp_profile_frame_t 
 /** The stack that is `parent` with one more frame inside it. */
 xp_node_id_t xp_profile_child(xp_profile_t *profile, xp_node_id_t parent, xp_frame_id_t frame);
 
+/** The same, only if the profile has that stack already. `child` is unchanged if not. */
+bool xp_profile_find_child(xp_node_id_t *child, const xp_profile_t *profile, xp_node_id_t parent,
+                           xp_frame_id_t frame);
+
 /** The stack of `depth` frames, outermost first. */
 xp_node_id_t xp_profile_stack(xp_profile_t *profile, const xp_frame_id_t *frames, size_t depth);
 

@@ -2,19 +2,15 @@
 /* A result file is one line of JSON that describes it, then the profile's archive. */
 #include "engine/profile/results.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <apr_file_io.h>
 #include <apr_general.h>
 #include <apr_lib.h>
-#include <apr_portable.h>
 #include <apr_strings.h>
 
+#include "engine/base/file.h"
 #include "engine/base/json.h"
 #include "engine/profile/archive.h"
 
@@ -138,32 +134,15 @@ static void describe(xp_buffer_t *out, const xp_result_t *result)
     xp_buffer_char(out, '\n');
 }
 
-/* There is one writer, so one draft name serves, and a draft left by a crash is replaced. */
 static apr_status_t write_file(const xp_settings_t *settings, const char *name,
                                const xp_buffer_t *content, apr_pool_t *pool)
 {
     const char *draft = apr_pstrcat(pool, directory_of(settings, pool), "/.draft", NULL);
-    apr_file_t *file;
 
     apr_dir_make(directory_of(settings, pool),
                  APR_FPROT_UREAD | APR_FPROT_UWRITE | APR_FPROT_UEXECUTE, pool);
-    apr_file_remove(draft, pool);
-    apr_status_t rv =
-        apr_file_open(&file, draft, APR_FOPEN_WRITE | APR_FOPEN_CREATE | APR_FOPEN_EXCL,
-                      APR_FPROT_UREAD | APR_FPROT_UWRITE, pool);
-    if (rv != APR_SUCCESS) {
-        return rv;
-    }
-    rv = apr_file_write_full(file, content->data, content->length, NULL);
-    apr_status_t closed = apr_file_close(file);
-    if (rv == APR_SUCCESS) {
-        rv = closed != APR_SUCCESS ? closed
-                                   : apr_file_rename(draft, path_of(settings, name, pool), pool);
-    }
-    if (rv != APR_SUCCESS) {
-        apr_file_remove(draft, pool);
-    }
-    return rv;
+    return xp_file_replace(path_of(settings, name, pool), draft, content->data, content->length,
+                           pool);
 }
 
 static apr_status_t save(const xp_settings_t *settings, xp_result_t *result,
@@ -267,43 +246,19 @@ static apr_status_t read_description(xp_result_t *result, const char *text, size
     return version == RESULT_VERSION && result->event != NULL ? APR_SUCCESS : APR_EINVAL;
 }
 
-/* Only a regular file is read: a link could lead anywhere, and a pipe would hold the worker. */
-static apr_status_t read_file(xp_bytes_t *content, uint64_t *size, const char *path, size_t most,
-                              apr_pool_t *pool)
-{
-    int descriptor = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    struct stat status;
-    apr_file_t *file;
-    apr_status_t rv = APR_ENOENT;
-
-    if (descriptor < 0) {
-        return errno == ELOOP ? APR_ENOENT : APR_FROM_OS_ERROR(errno);
-    }
-    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)) {
-        *size = (uint64_t)status.st_size;
-        size_t length = *size < most ? *size : most;
-        void *data = apr_palloc(pool, length + 1);
-
-        *content = (xp_bytes_t){data, length};
-        apr_os_file_put(&file, &descriptor, APR_FOPEN_READ, pool);
-        rv = apr_file_read_full(file, data, length, NULL);
-    }
-    close(descriptor);
-    return rv;
-}
-
 apr_status_t xp_result_load(xp_result_t *result, xp_profile_t **profile,
                             const xp_settings_t *settings, const char *name, apr_pool_t *pool)
 {
-    xp_bytes_t content = {"", 0};
+    xp_file_content_t content = {"", 0, 0};
 
     if (!is_name(name)) {
         return APR_ENOENT;
     }
     *result = (xp_result_t){0};
     apr_cpystrn(result->ticket.name, name, sizeof result->ticket.name);
-    apr_status_t rv = read_file(&content, &result->file_size, path_of(settings, name, pool),
-                                profile != NULL ? XP_BUFFER_MAX : MAX_DESCRIPTION, pool);
+    apr_status_t rv = xp_file_read(&content, path_of(settings, name, pool),
+                                   profile != NULL ? XP_BUFFER_MAX : MAX_DESCRIPTION, pool);
+    result->file_size = content.file_size;
     if (rv != APR_SUCCESS) {
         return rv;
     }
