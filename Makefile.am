@@ -42,6 +42,7 @@ include engine/trace/sources.am
 include engine/store/sources.am
 include engine/callgraph/sources.am
 include engine/profile/sources.am
+include engine/sampler/sources.am
 include engine/collector/sources.am
 include engine/monitor/sources.am
 include engine/php/sources.am

@@ -3,6 +3,7 @@
 
 #include "mod_xprof/api/favourites.h"
 #include "mod_xprof/api/health.h"
+#include "mod_xprof/api/prof.h"
 
 const xp_route_t xp_routes[] = {
     {"/api/health", XP_GET, xp_api_health},
@@ -11,6 +12,11 @@ const xp_route_t xp_routes[] = {
     {"/api/fav_get_all", XP_GET | XP_POST, xp_api_fav_get_all},
     {"/api/fav_add", XP_GET | XP_POST | XP_FORM | XP_CHANGES, xp_api_fav_add},
     {"/api/fav_remove", XP_GET | XP_POST | XP_FORM | XP_CHANGES, xp_api_fav_remove},
+
+    {"/prof", XP_GET | XP_CHANGES, xp_api_prof},
+    {"/prof/events", XP_GET, xp_api_prof_events},
+    {"/prof/results", XP_GET, xp_api_prof_results},
+    {"/prof/results/:file", XP_GET, xp_api_prof_result},
 
     {NULL, 0, NULL},
 };

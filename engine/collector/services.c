@@ -3,9 +3,11 @@
 
 #include "engine/monitor/favourites.h"
 #include "engine/profile/results.h"
+#include "engine/sampler/service.h"
 
 const xp_service_t *const xp_services[] = {
     &xp_results_service,
     &xp_favourites_service,
+    &xp_sampler_service,
     NULL,
 };

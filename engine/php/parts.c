@@ -2,9 +2,11 @@
 #include "engine/php/probe.h"
 
 extern const xp_part_t xp_cataloguer_part;
+extern const xp_part_t xp_sampling_part;
 extern const xp_part_t xp_secrets_part;
 
 const xp_part_t *const xp_parts[] = {
+    &xp_sampling_part,
     &xp_secrets_part,
     &xp_cataloguer_part,
     NULL,

@@ -14,9 +14,8 @@ bool xp_object_find(xp_object_t *object, uintptr_t address)
     struct dl_find_object found;
 
     if (_dl_find_object(xp_pointer(address), &found) == 0) {
-        object->table = (xp_eh_frame_t){(uintptr_t)found.dlfo_map_start,
-                                        (uintptr_t)found.dlfo_map_end,
-                                        (uintptr_t)found.dlfo_eh_frame};
+        /* The bounds that it gives may be one segment's, and so leave out the tables. */
+        object->table = (xp_eh_frame_t){0, UINTPTR_MAX, (uintptr_t)found.dlfo_eh_frame};
         object->link_map = (uintptr_t)found.dlfo_link_map;
         return true;
     }
@@ -171,7 +170,7 @@ static bool search_caller(xp_registers_t *registers, const xp_native_frame_t *ca
     uintptr_t below = registers->values[XP_REGISTER_BP];
     uintptr_t word;
 
-    for (unsigned i = 0; i < SEARCH_WORDS && *budget > 0 && xp_memory_word(&word, memory, place);
+    for (unsigned i = 0; i<SEARCH_WORDS && * budget> 0 && xp_memory_word(&word, memory, place);
          i++) {
         place += sizeof(word);
         if (may_return_to(word, callee, memory)) {

@@ -8,7 +8,7 @@
 
 /** An executable or a library, as the loader has it now. */
 typedef struct {
-    xp_eh_frame_t table; /**< Its bounds are those of the whole mapping. */
+    xp_eh_frame_t table;
     uintptr_t link_map;
 } xp_object_t;
 

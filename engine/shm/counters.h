@@ -11,6 +11,8 @@
     X(DAMAGED_STORES, "damaged_stores", "Store files found damaged and set aside") \
     X(DELETED_STORES, "deleted_stores", "Store files deleted while in use") \
     X(CATALOG_NAMES, "catalog_names", "Functions and classes that completion had no room for") \
+    X(PROFILE_SAMPLES, "profile_samples", "Samples of /prof sessions lost to a full buffer") \
+    X(PROFILE_RESULTS, "profile_results", "Results of /prof sessions that could not be stored") \
     /* end */
 // clang-format on
 

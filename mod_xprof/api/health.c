@@ -7,6 +7,8 @@
 #include <ap_mpm.h>
 #include <apr_strings.h>
 
+#include "engine/sampler/region.h"
+
 #define FOREIGN_PROBE_MEMORY_SECONDS 600
 
 static void add_problem(json_t *health, const char *message)
@@ -82,6 +84,20 @@ static void describe_probes(json_t *health, const xp_segment_t *segment)
     }
 }
 
+static void describe_session(json_t *health, xp_segment_t *segment)
+{
+    const xp_session_tally_t *tally = &xp_sampler_region(segment)->tally;
+    xp_session_t session;
+
+    json_object_set_new(health, "session",
+                        !xp_session_current(&session, segment)
+                            ? json_null()
+                            : json_pack("{ss sI sI}", "event",
+                                        xp_event_at(session.options.event)->name, "processes",
+                                        (json_int_t)tally->joined, "samples",
+                                        (json_int_t)(tally->samples & INT64_MAX)));
+}
+
 static void describe_drops(json_t *health, const xp_segment_t *segment)
 {
     json_t *dropped = json_object();
@@ -100,6 +116,7 @@ int xp_api_health(xp_call_t *call)
     describe_server(health, call);
     describe_collector(health, call->server->segment);
     describe_probes(health, call->server->segment);
+    describe_session(health, call->server->segment);
     describe_drops(health, call->server->segment);
     return xp_reply_json(call, HTTP_OK, health);
 }

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_SAMPLER_BLOCKING_H
+#define XP_SAMPLER_BLOCKING_H
+
+#include "engine/sampler/got.h"
+#include "engine/sampler/sample.h"
+
+/* Wrappers around the library calls in which a thread can sleep. */
+
+/** In a wall session, each publishes its caller in the thread's `wait`. */
+xp_got_hooks_t xp_blocking_hooks(void);
+
+/** Those that a signal would cut short. In a perf session, each holds ours back until it returns.
+ */
+xp_got_hooks_t xp_blocking_interruptible_hooks(void);
+
+/** Each wrapped function takes at most six integers or pointers, and returns one. */
+typedef long xp_blocking_function_t(long, ...);
+
+void xp_wait_publish(xp_wait_t *wait, uintptr_t function, const xp_call_site_t *site);
+
+/** @return when the call began, or 0 if the thread is in none */
+uint64_t xp_wait_read(xp_position_t *position, xp_wait_t *wait);
+
+/**
+ * Open procfs's view of the calling thread's system call, while the process may: it is closed to
+ * one that has dropped privileges. That needs no wrappers, and sees calls begun before a session.
+ */
+void xp_blocking_open_procfs(void);
+
+/** Whether wall sessions need the wrappers, to see where this process's threads sleep. */
+bool xp_blocking_needs_hooks(void);
+
+/** Whether the thread is asleep. Its position has no registers if they cannot be learnt. */
+bool xp_blocking_locate(xp_position_t *position, xp_thread_t *thread);
+
+#endif

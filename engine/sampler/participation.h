@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_SAMPLER_PARTICIPATION_H
+#define XP_SAMPLER_PARTICIPATION_H
+
+#include "engine/shm/segment.h"
+
+/* This process's course through each session. For the control thread, or before it exists. */
+
+/**
+ * Join a session that has begun, do what is due in it, or leave it at its deadline.
+ * @return when to call again, on the monotonic clock; 0 for when the bell rings
+ */
+uint64_t xp_participation_tend(xp_segment_t *segment);
+
+/** Undo every timer, counter and wrapper of the session, if there is one. */
+void xp_participation_leave(void);
+
+/** For any thread. */
+bool xp_participation_is_active(void);
+
+#endif

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/sampler/region.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* How far from its first choice a worker's place may be. */
+#define WORKER_PLACES 64
+
+_Static_assert(sizeof(xp_sampler_region_t) <= XP_SAMPLER_RING_OFFSET, "overlaps the ring");
+
+xp_ring_t xp_sampler_ring(xp_segment_t *segment)
+{
+    return xp_ring_at((char *)xp_sampler_region(segment) + XP_SAMPLER_RING_OFFSET,
+                      XP_SAMPLER_SIZE - XP_SAMPLER_RING_OFFSET);
+}
+
+static uint32_t own_bit(void)
+{
+    return 1U << ((unsigned)getpid() % 32);
+}
+
+static void ring(xp_sampler_region_t *region, uint32_t bits)
+{
+    atomic_fetch_add(&region->bell, 1);
+    syscall(SYS_futex, &region->bell, FUTEX_WAKE_BITSET, INT_MAX, NULL, NULL, bits);
+}
+
+void xp_bell_ring_all(xp_sampler_region_t *region)
+{
+    ring(region, FUTEX_BITSET_MATCH_ANY);
+}
+
+void xp_bell_ring_own(xp_sampler_region_t *region)
+{
+    ring(region, own_bit());
+}
+
+void xp_bell_wait(xp_sampler_region_t *region, uint32_t heard, uint64_t until_ns)
+{
+    struct timespec until = {(time_t)(until_ns / XP_NS_PER_SECOND),
+                             (long)(until_ns % XP_NS_PER_SECOND)};
+
+    syscall(SYS_futex, &region->bell, FUTEX_WAIT_BITSET, heard, until_ns ? &until : NULL, NULL,
+            own_bit());
+}
+
+static _Atomic int32_t *place_of(xp_sampler_region_t *region, int32_t pid, uint32_t choice)
+{
+    return &region->workers[((uint32_t)pid * 31 + choice) % XP_SAMPLER_MAX_WORKERS];
+}
+
+/* Another pool's worker belongs to another user, so EPERM means alive too. */
+static bool is_alive(int32_t pid)
+{
+    return pid > 1 && (kill(pid, 0) == 0 || errno == EPERM);
+}
+
+void xp_workers_add_self(xp_sampler_region_t *region)
+{
+    int32_t self = getpid();
+
+    for (uint32_t choice = 0; choice < WORKER_PLACES; choice++) {
+        _Atomic int32_t *place = place_of(region, self, choice);
+        int32_t holder = atomic_load(place);
+
+        if (holder == self ||
+            (!is_alive(holder) && atomic_compare_exchange_strong(place, &holder, self))) {
+            return;
+        }
+    }
+}
+
+void xp_workers_remove_self(xp_sampler_region_t *region)
+{
+    int32_t self = getpid();
+
+    for (uint32_t choice = 0; choice < WORKER_PLACES; choice++) {
+        int32_t holder = self;
+
+        atomic_compare_exchange_strong(place_of(region, self, choice), &holder, 0);
+    }
+}
+
+bool xp_workers_contain(xp_sampler_region_t *region, int32_t pid)
+{
+    for (uint32_t choice = 0; choice < WORKER_PLACES; choice++) {
+        if (atomic_load(place_of(region, pid, choice)) == pid) {
+            return is_alive(pid);
+        }
+    }
+    return false;
+}

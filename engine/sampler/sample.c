@@ -1,0 +1,237 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/sampler/sample.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "engine/sampler/region.h"
+#include "engine/sampler/weave.h"
+
+/* How many threads of a process can be taking a sample at once. */
+#define BENCHES 32
+#define CLOSE_POLL_NS 1000000
+
+/* All that one sample needs, which is too much for a signal handler's stack. */
+typedef struct {
+    xp_memory_t memory;
+    xp_native_frame_t native[XP_SESSION_MAX_DEPTH + 1];
+    xp_script_stack_t script;
+    xp_record_t record;
+} bench_t;
+
+static struct {
+    _Atomic int kind; /* The open session's xp_source_kind_t plus one, or 0. */
+    xp_segment_t *segment;
+    xp_session_t session;
+    bench_t *benches; /* Mapped for the session. Only the pages that are touched cost memory. */
+    _Atomic bool occupied[BENCHES];
+    _Atomic uint64_t dropped;
+    const xp_runtime_t *_Atomic runtime;
+    _Atomic int runtime_tid;
+    _Atomic uintptr_t interpreter[XP_INTERPRETER_PARTS];
+} sampling;
+
+int xp_sampling_open(xp_segment_t *segment, const xp_session_t *session)
+{
+    void *benches = mmap(NULL, BENCHES * sizeof(bench_t), PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+    if (benches == MAP_FAILED) {
+        return errno;
+    }
+    madvise(benches, BENCHES * sizeof(bench_t), MADV_NOHUGEPAGE);
+    sampling.benches = benches;
+    sampling.segment = segment;
+    sampling.session = *session;
+    xp_library_begin_session();
+    sampling.kind = (int)xp_event_at(session->options.event)->source + 1;
+    return 0;
+}
+
+void xp_sampling_close(void)
+{
+    sampling.kind = 0;
+    for (size_t i = 0; i < BENCHES; i++) {
+        while (sampling.occupied[i]) {
+            nanosleep(&(struct timespec){0, CLOSE_POLL_NS}, NULL);
+        }
+    }
+    munmap(sampling.benches, BENCHES * sizeof(bench_t));
+    xp_sampler_region(sampling.segment)->tally.samples += atomic_exchange(&sampling.dropped, 0);
+}
+
+void xp_sampling_forget(void)
+{
+    sampling.kind = 0;
+}
+
+void xp_sampling_set_runtime(const xp_runtime_t *runtime)
+{
+    sampling.runtime_tid = gettid();
+    sampling.runtime = runtime;
+}
+
+const xp_session_t *xp_sampling_session(xp_source_kind_t kind)
+{
+    return sampling.kind == (int)kind + 1 ? &sampling.session : NULL;
+}
+
+const xp_runtime_t *xp_sampling_runtime(const xp_thread_t *thread)
+{
+    return thread->tid == sampling.runtime_tid ? sampling.runtime : NULL;
+}
+
+bool xp_sample_prepare_self(xp_thread_t *thread, const xp_session_t *session)
+{
+    if (thread->session == session->number) {
+        return false;
+    }
+    thread->session = session->number;
+    thread->random = xp_clock_now() ^ ((uint64_t)thread->tid << 32);
+    thread->period = session->options.interval;
+    thread->countdown = 1 + (int64_t)xp_random_below(&thread->random, thread->period);
+    thread->counted = 0;
+    thread->pace = (xp_pace_t){0};
+    return true;
+}
+
+/* A bench is taken before the session is checked, which is the reverse of xp_sampling_close. */
+static int occupy_bench(void)
+{
+    for (int i = 0; i < BENCHES; i++) {
+        if (!atomic_exchange(&sampling.occupied[i], true)) {
+            if (sampling.kind != 0) {
+                return i;
+            }
+            sampling.occupied[i] = false;
+            break;
+        }
+    }
+    return -1;
+}
+
+static void walk_script(uintptr_t *interpreter, bench_t *bench, const xp_thread_t *thread)
+{
+    const xp_runtime_t *runtime = xp_sampling_runtime(thread);
+
+    bench->script.count = 0;
+    bench->script.text_length = 0;
+    bench->script.whole = true;
+    if (!runtime) {
+        return;
+    }
+    runtime->walk(&bench->script, &bench->memory);
+    for (size_t part = 0; part < XP_INTERPRETER_PARTS; part++) {
+        if (!sampling.interpreter[part]) {
+            sampling.interpreter[part] =
+                xp_unwind_locate(runtime->interpreter[part], &bench->memory).address;
+        }
+        interpreter[part] = sampling.interpreter[part];
+    }
+}
+
+static void walk_native(xp_stacks_t *stacks, bench_t *bench, const xp_position_t *position)
+{
+    if (position->callee) {
+        bench->native[stacks->native_count++] = xp_unwind_locate(position->callee, &bench->memory);
+    }
+    if (position->registers.known) {
+        stacks->native_count +=
+            xp_unwind(bench->native + stacks->native_count, &stacks->rooted, XP_SESSION_MAX_DEPTH,
+                      &position->registers, &bench->memory);
+    }
+}
+
+static void name_libraries(xp_record_t *record, xp_memory_t *memory)
+{
+    xp_library_table_t *table = &xp_sampler_region(sampling.segment)->libraries;
+
+    for (size_t i = 0; i < record->head.frame_count; i++) {
+        xp_record_frame_t *frame = &record->frames[i];
+        uintptr_t address = frame->place;
+
+        if (frame->kind == XP_RECORD_FUNCTION || frame->kind == XP_RECORD_UNLISTED) {
+            frame->library = xp_library_locate(&frame->place, table, address, memory);
+        }
+    }
+}
+
+static void capture(xp_record_t *record, bench_t *bench, const xp_thread_t *thread,
+                    const xp_position_t *position)
+{
+    uintptr_t interpreter[XP_INTERPRETER_PARTS] = {0};
+    xp_stacks_t stacks = {bench->native, 0, false, &bench->script, interpreter};
+    xp_record_head_t *head = &record->head;
+    size_t depth = sampling.session.options.depth;
+    size_t count = 0;
+
+    walk_script(interpreter, bench, thread);
+    walk_native(&stacks, bench, position);
+    if (!position->registers.known) {
+        record->frames[count++] = (xp_record_frame_t){.kind = XP_RECORD_BLOCKED};
+    }
+    count += xp_weave(record->frames + count, depth - count, &stacks);
+
+    *head = (xp_record_head_t){.session = sampling.session.number, .tid = thread->tid};
+    memcpy(head->thread_name, thread->name, sizeof(head->thread_name));
+    head->frame_count = (uint16_t)(count < depth ? count : depth);
+    head->end = stacks.rooted ? XP_STACK_ROOTED : XP_STACK_INCOMPLETE;
+    if (count > depth || (count == depth && !stacks.rooted)) {
+        head->end = XP_STACK_CUT;
+    }
+    head->text_length = (uint32_t)bench->script.text_length;
+    memcpy(record->frames + head->frame_count, bench->script.text, head->text_length);
+    name_libraries(record, &bench->memory);
+}
+
+/* The collector counts as dropped whatever the tally has and it has not. */
+void xp_sample_send(xp_record_t *record, xp_weight_t weight)
+{
+    xp_ring_t ring = xp_sampler_ring(sampling.segment);
+
+    record->head.samples = weight.samples;
+    record->head.value = weight.value;
+    xp_sampler_region(sampling.segment)->tally.samples += weight.samples;
+    xp_ring_push(&ring, record, xp_record_size(&record->head), NULL, 0);
+}
+
+void xp_sample_self(const xp_thread_t *thread, const xp_position_t *position, xp_weight_t weight)
+{
+    int error = errno;
+    int index = occupy_bench();
+
+    if (index < 0) {
+        sampling.dropped += sampling.kind != 0 ? weight.samples : 0;
+        return;
+    }
+    bench_t *bench = &sampling.benches[index];
+
+    xp_memory_reset(&bench->memory, false);
+    capture(&bench->record, bench, thread, position);
+    xp_sample_send(&bench->record, weight);
+    sampling.occupied[index] = false;
+    errno = error;
+}
+
+void xp_sample_call(const xp_thread_t *thread, uintptr_t callee, const xp_call_site_t *site,
+                    xp_weight_t weight)
+{
+    xp_position_t position = {.callee = callee};
+
+    xp_registers_of_call(&position.registers, site);
+    xp_sample_self(thread, &position, weight);
+}
+
+bool xp_sample_other(xp_record_t *record, const xp_thread_t *thread, const xp_position_t *position)
+{
+    int index = occupy_bench();
+
+    if (index < 0) {
+        return false;
+    }
+    xp_memory_reset(&sampling.benches[index].memory, true);
+    capture(record, &sampling.benches[index], thread, position);
+    sampling.occupied[index] = false;
+    return true;
+}

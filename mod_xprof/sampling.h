@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_SAMPLING_H
+#define XP_SAMPLING_H
+
+/** Makes each child take part in /prof sessions. */
+void xp_sampling_register_hooks(void);
+
+#endif
