@@ -7,7 +7,7 @@ import os
 import pytest
 
 import harness
-from harness import scratch
+from harness import php, scratch
 
 _running = []
 
@@ -67,12 +67,15 @@ def start_module_server():
 @pytest.fixture(scope="module", params=harness.STACKS)
 def stack(request):
     """Runs a test under prefork + mod_php, worker + PHP-FPM and event + PHP-FPM."""
+    if request.param != harness.EVENT_FPM:
+        php.require(request.param.partition("+")[2])  # Otherwise one run, on php-cgi, will do.
     return request.param
 
 
 @pytest.fixture(scope="session")
 def wordpress():
     """A harness.WordPress, to serve with start_server(docroot=wordpress.docroot)."""
+    php.require("mysqli")
     return harness.wordpress.start()
 
 

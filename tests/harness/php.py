@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Private PHP configurations, and the PHP-FPM and php-cgi servers that use them."""
 
+import functools
 import os
 import subprocess
 from pathlib import Path
@@ -41,6 +42,21 @@ def extension(name):
     if not path:
         raise FileNotFoundError(f"{name}.so is missing; run: conf/install-packages bench")
     return path
+
+
+@functools.cache
+def features():
+    """What the PHP under test has: its extensions, in lower case, and "fpm" and "mod_php"."""
+    loaded = run_php("<?= implode(',', get_loaded_extensions());", probe=False).stdout
+    return {*loaded.lower().split(","), *(["fpm", "mod_php"] if program("php-fpm") else [])}
+
+
+def require(*names):
+    """Skips a test that another PHP than Debian's cannot run. On Debian's, nothing is skipped."""
+    if "XPROF_PHP_CONFIG" in os.environ:
+        import pytest  # Benchmarks do without it.
+        for name in set(names) - features():
+            pytest.skip(f"this PHP has no {name}")
 
 
 def ini_text(settings, probe, extensions=EXTENSIONS):

@@ -27,9 +27,8 @@ def test_php_runs_with_a_private_ini_and_leaves_no_process(start_server, stack):
 
 @pytest.mark.parametrize("stack", [harness.PREFORK, harness.EVENT_FPM])
 def test_a_crashed_worker_fails_the_test(start_server, stack):
+    harness.php.require("fpm")  # php-cgi logs no deaths; its crashes show as failed requests.
     server = start_server(stack, files={"a.php": "<?php posix_kill(getmypid(), 6);"}, **BARE)
-    if server.sapi == "cgi":
-        pytest.skip("php-cgi does not log its workers' deaths")
     with server.traffic("/a.php", concurrency=1, limit=1):
         wait_until(server.problems, "the crash to be logged")
     with pytest.raises(AssertionError, match="signal"):

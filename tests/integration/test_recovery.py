@@ -14,7 +14,7 @@ import pytest
 import harness
 from harness import php, wait_until
 from harness.build import IS_ROOT, WEB_USER
-from harness.process import is_alive
+from harness.process import is_alive, send_signal, stat_fields
 
 PAGE = """<?php
 function digest($text) { usleep(500); return md5($text); }
@@ -24,6 +24,7 @@ echo digest($database->query("SELECT 'page'")->fetchColumn());
 """
 EXPECTED = (200, "71860c77c6745379b0d44304d66b6a13")  # md5sum of "page"
 BOTH_KINDS = [harness.PREFORK, harness.EVENT_FPM]
+LAYOUT_VERSION_OFFSET = 4096 + 16  # in every release: see engine/shm/segment.h
 
 
 @pytest.fixture
@@ -204,6 +205,22 @@ def test_random_bytes_in_the_segment_fail_no_page(start_site, stack):
     assert_working(server)
 
 
+def test_a_probe_of_another_version_stands_aside_and_is_reported(start_site):
+    server = start_site(harness.EVENT_FPM)
+    collector = server.collector_pid()
+    # The segment is relabelled, while the collector cannot put the true label back.
+    os.kill(collector, signal.SIGSTOP)
+    wait_until(lambda: stat_fields(collector)[0] == "T", "the collector to stop")
+    with open(server.segments()[0], "r+b", buffering=0) as segment:
+        segment.seek(LAYOUT_VERSION_OFFSET)
+        segment.write(b"\xff" * 4)
+    server.restart_php()
+    with steady_load(server):
+        assert "another version" in " ".join(server.api.json("/api/health")["problems"])
+    send_signal(collector, signal.SIGCONT)
+    assert_working(server)
+
+
 def test_a_deleted_state_directory_comes_back(start_site):
     server = start_site(harness.EVENT_FPM)
     assert_working(server)
@@ -217,8 +234,7 @@ def test_a_deleted_state_directory_comes_back(start_site):
 @pytest.mark.skipif(not IS_ROOT, reason="needs root, to run pools as other users")
 @pytest.mark.parametrize("in_group", [True, False])
 def test_a_pool_of_another_user_is_profiled_if_it_is_in_httpds_group(start_server, in_group):
-    if not php.program("php-fpm"):
-        pytest.skip("this PHP has no PHP-FPM")
+    php.require("fpm")
     pool = php.fpm_pool("other", "${DIR}/tmp/other.sock", 1, user="nobody")
     pool += f"group = {WEB_USER.pw_gid}\n" if in_group else ""
     handler = ('<Location /other.php>\nSetHandler "proxy:unix:${DIR}/tmp/other.sock|fcgi://other"\n'
