@@ -98,6 +98,7 @@ def test_the_data_is_closed_to_other_users(start_server):
 
 @needs_root
 def test_no_worker_or_collector_is_root_or_dumpable(start_server):
+    php.require("mod_php")
     server = start_server(files=SITE)
     server.load("/page.php", count=8)
     for pid in [server.collector_pid(), *server.worker_pids()]:
