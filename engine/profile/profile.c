@@ -115,11 +115,12 @@ xp_frame_id_t xp_profile_intern(xp_profile_t *profile, const xp_profile_frame_t 
 {
     char name[XP_PROFILE_MAX_NAME + 1];
     char file[XP_PROFILE_MAX_NAME + 1];
+    bool is_named = frame->name != NULL && *frame->name != '\0';
     xp_profile_frame_t clean = {
-        .name = clean_text(name, frame->name != NULL && *frame->name ? frame->name : "[unknown]"),
+        .name = clean_text(name, is_named ? frame->name : "[unknown]"),
         .file = clean_text(file, frame->file),
         .line = frame->line,
-        .kind = frame->kind < XP_FRAME_KIND_COUNT ? frame->kind : XP_FRAME_MARKER,
+        .kind = is_named && frame->kind < XP_FRAME_KIND_COUNT ? frame->kind : XP_FRAME_MARKER,
     };
     uint64_t key = xp_hash_text(name, xp_hash_text(file, (uint64_t)clean.line << 8 | clean.kind));
 

@@ -4,6 +4,7 @@
  * Bundles the dashboard with the packages installed in PACKAGES_DIR, and writes the C file
  * that embeds it in the module. The licences of the bundled packages go beside that file.
  */
+import { Buffer } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';

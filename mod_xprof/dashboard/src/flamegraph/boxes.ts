@@ -116,9 +116,9 @@ export function mergeFromLeaves(stacks: Stacks): Box {
   }
   const step: Step = (node, leaf, add) => {
     const thread = cell(threadOf, leaf);
-    if (node === ROOT && thread !== ROOT) return add(thread, leaf);
     const next = node === thread ? leaf : cell(stacks.parent, node);
-    if (next !== thread) add(next, leaf);
+    if (node === ROOT && thread !== ROOT) add(thread, leaf);
+    else if (next !== thread) add(next, leaf);
   };
   return mergedBox({ stacks, weights: stacks.self, step }, undefined, leaves);
 }
