@@ -4,7 +4,7 @@
 
 #include "mod_xprof/module.h"
 
-/** One module's function on one of httpd's request hooks. */
+/** One module's functions on one of httpd's request hooks. */
 typedef struct {
     const char *module; /* "mod_rewrite", "core" */
     const char *hook;   /* "translate_name" */
@@ -13,5 +13,22 @@ typedef struct {
 
 /** An array of xp_hook_name_t: every hook that can be monitored, in the order of a request. */
 apr_array_header_t *xp_hook_names(apr_pool_t *pool);
+
+/**
+ * Any request hook. Most take no second argument and one returns nothing; on every ABI that
+ * httpd runs on, calling them through this type is the same call.
+ */
+typedef int xp_hook_function_t(request_rec *r, int argument);
+
+/** One function on a hook. A module may have several on the same one. */
+typedef struct {
+    xp_hook_name_t name;
+    xp_hook_function_t **function; /* httpd's own pointer, which it reads at each call. */
+    bool has_result;
+    bool is_early; /* It runs before we can tell our own requests from the site's. */
+} xp_hook_entry_t;
+
+/** An array of xp_hook_entry_t for every module but ours. Hooks must have been sorted. */
+apr_array_header_t *xp_hook_entries(apr_pool_t *pool);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "mod_xprof/config.h"
 #include "mod_xprof/dispatch.h"
+#include "mod_xprof/hook_monitors.h"
 #include "mod_xprof/mount.h"
 #include "mod_xprof/sampling.h"
 #include "mod_xprof/server.h"
@@ -13,6 +14,7 @@ static void register_hooks(apr_pool_t *pool)
     xp_server_register_hooks();
     xp_mount_register_hooks();
     xp_dispatch_register_hooks();
+    xp_hook_monitors_register_hooks();
     xp_sampling_register_hooks();
 }
 

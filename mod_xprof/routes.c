@@ -3,11 +3,22 @@
 
 #include "mod_xprof/api/favourites.h"
 #include "mod_xprof/api/health.h"
+#include "mod_xprof/api/monitors.h"
 #include "mod_xprof/api/prof.h"
 
 const xp_route_t xp_routes[] = {
     {"/api/health", XP_GET, xp_api_health},
 
+    {"/api/mon_start", XP_GET | XP_POST | XP_FORM | XP_CHANGES, xp_api_monitor_start},
+    {"/api/mon_stop", XP_GET | XP_POST | XP_FORM | XP_CHANGES, xp_api_monitor_stop},
+    {"/api/mon_get_all", XP_GET | XP_POST | XP_FORM, xp_api_monitor_list},
+    {"/api/data", XP_GET | XP_POST | XP_FORM, xp_api_monitor_data},
+    {"/api/trace_set", XP_GET | XP_POST | XP_FORM | XP_CHANGES, xp_api_tracing_set},
+    {"/api/trace_status", XP_GET | XP_POST | XP_FORM, xp_api_tracing_status},
+    {"/api/capture", XP_GET | XP_POST | XP_FORM | XP_CHANGES, xp_api_capture_start},
+    {"/api/capture_stop", XP_GET | XP_POST | XP_FORM | XP_CHANGES, xp_api_capture_stop},
+    {"/api/capture_data", XP_GET | XP_POST | XP_FORM, xp_api_capture_data},
+    {"/api/mode", XP_GET | XP_POST | XP_FORM, xp_api_mode},
     {"/api/fav_enabled", XP_GET | XP_POST, xp_api_fav_enabled},
     {"/api/fav_get_all", XP_GET | XP_POST, xp_api_fav_get_all},
     {"/api/fav_add", XP_GET | XP_POST | XP_FORM | XP_CHANGES, xp_api_fav_add},

@@ -129,7 +129,7 @@ static const char *create_lasting(apr_status_t *rv, const char *name, server_rec
         return "the mutex";
     }
     *rv = xp_segment_create(&lasting->segment, name, workers_group(), pool);
-    return *rv != APR_SUCCESS ? "33 MB of shared memory in /dev/shm" : NULL;
+    return *rv != APR_SUCCESS ? "the shared memory in /dev/shm" : NULL;
 }
 
 /** A server that was just told to stop may still hold the directory for a moment. */

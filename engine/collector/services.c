@@ -2,12 +2,10 @@
 #include "engine/collector/service.h"
 
 #include "engine/monitor/favourites.h"
+#include "engine/monitor/history.h"
 #include "engine/profile/results.h"
 #include "engine/sampler/service.h"
 
 const xp_service_t *const xp_services[] = {
-    &xp_results_service,
-    &xp_favourites_service,
-    &xp_sampler_service,
-    NULL,
+    &xp_history_service, &xp_results_service, &xp_favourites_service, &xp_sampler_service, NULL,
 };

@@ -15,4 +15,17 @@ static inline const char *xp_parameter_name(const zend_function *function, uint3
     return ((const zend_internal_arg_info *)function->common.arg_info)[position].name;
 }
 
+#define XP_OBSERVER_SEES_BUILTINS (PHP_VERSION_ID >= 80200)
+
+/** Whether the compiler may call a built-in function without going through its handler. */
+static inline bool xp_function_is_frameless(const zend_function *function)
+{
+#if PHP_VERSION_ID >= 80400
+    return function->internal_function.frameless_function_infos != NULL;
+#else
+    (void)function;
+    return false;
+#endif
+}
+
 #endif

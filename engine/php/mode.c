@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/mode.h"
 
-#include "engine/php/probe.h"
-
-#include <zend_vm.h>
+#include "engine/php/breakpoint.h"
+#include "engine/php/lease.h"
 
 #define ADVICE " Set xprof.observer=1 in php.ini and restart PHP."
 
+static bool has_opcache;
+static bool can_patch; /* As PHP was started. */
 static xp_timing_t timing;
 static const char *reason = "";
 
@@ -42,27 +43,32 @@ static bool can_jit(void)
     return is_on("opcache.jit_buffer_size") && strcasecmp(setting("opcache.jit"), "disable") != 0;
 }
 
-static const char *obstacle_to_patching(void)
+static const char *obstacle_in_settings(void)
 {
     if (!is_on("xprof.patch")) {
         return "xprof.patch=0 forbids patching." ADVICE;
     }
-    if (is_on("opcache.enable")) {
-        if (can_jit()) {
-            return "Patching cannot see code that opcache's JIT has compiled." ADVICE;
-        }
-        if (is_on("opcache.protect_memory")) {
-            return "opcache.protect_memory forbids patching." ADVICE;
-        }
-        if (setting("opcache.file_cache")[0]) {
-            return "opcache.file_cache could save a patch to disk." ADVICE;
-        }
+    if (has_opcache && can_jit()) {
+        return "Patching cannot see code that opcache's JIT has compiled." ADVICE;
+    }
+    if (has_opcache && is_on("opcache.protect_memory")) {
+        return "opcache.protect_memory forbids patching." ADVICE;
+    }
+    if (has_opcache && setting("opcache.file_cache")[0]) {
+        return "opcache.file_cache could save a patch to disk." ADVICE;
     }
     return NULL;
 }
 
+static void patch_unless(const char *obstacle)
+{
+    timing = obstacle ? XP_TIMING_NONE : XP_TIMING_PATCH;
+    reason = obstacle ? obstacle : "";
+}
+
 void xp_mode_startup(void)
 {
+    can_patch = false;
 #ifdef ZTS
     reason = "This PHP is thread-safe (ZTS), so it yields no samples, queries, monitors or call "
              "graphs. Use a non-thread-safe build, such as PHP-FPM.";
@@ -74,10 +80,27 @@ void xp_mode_startup(void)
 
 void xp_mode_post_startup(void)
 {
-    if (timing == XP_TIMING_NONE && !reason[0]) {
-        const char *obstacle = obstacle_to_patching();
-
-        timing = obstacle ? XP_TIMING_NONE : XP_TIMING_PATCH;
-        reason = obstacle ? obstacle : "";
+    if (timing != XP_TIMING_NONE || reason[0]) {
+        return;
     }
+    has_opcache = is_on("opcache.enable");
+
+    const char *obstacle = obstacle_in_settings();
+    if (!obstacle && !(xp_breakpoints_self_test() && xp_leases_create())) {
+        obstacle = "Patching needs x86-64 and PHP's hybrid VM, and failed its self-test." ADVICE;
+    }
+    can_patch = !obstacle;
+    patch_unless(obstacle);
+}
+
+void xp_mode_begin_request(void)
+{
+    if (can_patch) {
+        patch_unless(obstacle_in_settings());
+    }
+}
+
+void xp_mode_shutdown(void)
+{
+    xp_leases_destroy();
 }

@@ -10,6 +10,11 @@ void xp_mode_startup(void);
 /** Once every extension has its settings: decides whether patching is safe. */
 void xp_mode_post_startup(void);
 
+/** A pool or a virtual host may have settings of its own that forbid patching. */
+void xp_mode_begin_request(void);
+
+void xp_mode_shutdown(void);
+
 /**
  * How this PHP can time user functions, for monitors and call graphs alike. XP_TIMING_OBSERVER
  * is known from MINIT on, so that a part's startup can register its observer; XP_TIMING_PATCH

@@ -3,11 +3,13 @@
 
 extern const xp_part_t xp_cataloguer_part;
 extern const xp_part_t xp_sampling_part;
+extern const xp_part_t xp_monitors_part;
 extern const xp_part_t xp_secrets_part;
 
 const xp_part_t *const xp_parts[] = {
     &xp_sampling_part,
     &xp_secrets_part,
     &xp_cataloguer_part,
+    &xp_monitors_part, /* Last, so that its hooks are the outermost and the first undone. */
     NULL,
 };

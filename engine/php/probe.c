@@ -19,10 +19,10 @@ static zend_op_array *(*next_compile_file)(zend_file_handle *file, int type);
         }                                                                                          \
     }
 
-#define RUN_PARTS_BACKWARDS(step)                                                                  \
+#define RUN_PARTS_BACKWARDS(step, ...)                                                             \
     for (size_t i = part_count; i-- > 0;) {                                                        \
         if (xp_parts[i]->step) {                                                                   \
-            xp_parts[i]->step();                                                                   \
+            xp_parts[i]->step(__VA_ARGS__);                                                        \
         }                                                                                          \
     }
 
@@ -35,7 +35,9 @@ PHP_INI_END()
 
 static zend_op_array *compile_and_tell(zend_file_handle *handle, int type)
 {
+    RUN_PARTS_BACKWARDS(compiling, true)
     zend_op_array *file = next_compile_file(handle, type);
+    RUN_PARTS(compiling, false)
 
     if (file) {
         RUN_PARTS(file_compiled, file)
@@ -80,8 +82,9 @@ static PHP_MSHUTDOWN_FUNCTION(xprof)
         if (zend_compile_file == compile_and_tell) {
             zend_compile_file = next_compile_file;
         }
-        RUN_PARTS_BACKWARDS(shutdown)
+        RUN_PARTS_BACKWARDS(shutdown, )
         xp_attachment_shutdown();
+        xp_mode_shutdown();
         next_compile_file = NULL;
         part_count = 0;
     }
@@ -104,6 +107,7 @@ static void begin_request(void)
 #else
 static void begin_request(void)
 {
+    xp_mode_begin_request();
     xp_attachment_begin_request();
 
     /* No earlier: opcache wraps whatever is there at start-up, and then answers without it. */
@@ -129,13 +133,13 @@ static PHP_RSHUTDOWN_FUNCTION(xprof)
 {
     (void)type;
     (void)module_number;
-    RUN_PARTS_BACKWARDS(request_end)
+    RUN_PARTS_BACKWARDS(request_end, )
     return SUCCESS;
 }
 
 static ZEND_MODULE_POST_ZEND_DEACTIVATE_D(xprof)
 {
-    RUN_PARTS_BACKWARDS(request_gone)
+    RUN_PARTS_BACKWARDS(request_gone, )
     if (part_count > 0) {
         xp_attachment_end_request();
     }

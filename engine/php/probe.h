@@ -21,6 +21,9 @@ typedef struct {
     /** Every request, with a segment or without. */
     void (*request_start)(void);
 
+    /** Before each include is compiled, in the reverse order of the list, and after it. */
+    void (*compiling)(bool is_compiling);
+
     /**
      * Each include, also those that opcache answers from memory, before the file runs. Its
      * unconditional functions and early-bound classes are declared by now.

@@ -6,7 +6,6 @@
 // clang-format off
 #define XP_COUNTERS(X) \
     X(MONITOR_CALLS, "monitor_calls", "Monitored calls nested too deeply to time") \
-    X(CAPTURED_CALLS, "captured_calls", "Captured calls whose worker died while writing them") \
     X(UNSTORED_TRACES, "unstored_traces", "Traces that could not be written to the store") \
     X(DAMAGED_STORES, "damaged_stores", "Store files found damaged and set aside") \
     X(DELETED_STORES, "deleted_stores", "Store files deleted while in use") \

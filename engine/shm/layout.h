@@ -10,9 +10,9 @@
 #define XP_KIB ((size_t)1024)
 #define XP_MIB (1024 * XP_KIB)
 
-/* The sum stays near half of the 64 MB that containers give /dev/shm. */
+/* The sum stays well under the 64 MB that containers give /dev/shm. */
 #define XP_HEADER_SIZE (64 * XP_KIB)
-#define XP_MONITORS_SIZE (11 * XP_MIB)
+#define XP_MONITORS_SIZE (15 * XP_MIB)
 #define XP_CATALOG_SIZE (4 * XP_MIB)
 #define XP_TRACES_SIZE (10 * XP_MIB)
 #define XP_SAMPLER_SIZE (4 * XP_MIB)

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_BUDGET_H
+#define XP_BUDGET_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "engine/base/clock.h"
+
+/** Monitors may take this share of a worker's time for good, and more for a short while. */
+#define XP_BUDGET_PERCENT 10
+#define XP_BUDGET_BURST_NS XP_NS_PER_SECOND
+
+/** What monitors have cost one process. Threads may race on it: a lost charge does no harm. */
+typedef struct {
+    _Atomic uint64_t unsettled_ns;
+    _Atomic uint64_t debt_ns;
+    _Atomic uint64_t settled_at;
+} xp_budget_t;
+
+/** Set what was spent against the time gone by. @return false, and start afresh, if overdrawn */
+bool xp_budget_settle(xp_budget_t *budget, uint64_t now_ns);
+
+/** @return false if overdrawn. It reads the clock only once in each millisecond spent. */
+static inline bool xp_budget_spend(xp_budget_t *budget, uint64_t cost_ns)
+{
+    uint64_t unsettled =
+        atomic_load_explicit(&budget->unsettled_ns, memory_order_relaxed) + cost_ns;
+
+    atomic_store_explicit(&budget->unsettled_ns, unsettled, memory_order_relaxed);
+    return unsettled < XP_NS_PER_MS || xp_budget_settle(budget, xp_clock_now());
+}
+
+#endif

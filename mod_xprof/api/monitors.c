@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "mod_xprof/api/monitors.h"
+
+#include <apr_strings.h>
+
+#include "engine/monitor/budget.h"
+#include "engine/monitor/caveat.h"
+#include "mod_xprof/hook_table.h"
+
+static bool is_php(const xp_mfa_t *mfa)
+{
+    return mfa->kind == XP_TARGET_FUNCTION || mfa->kind == XP_TARGET_METHOD;
+}
+
+static const char *hook_obstacle(const xp_mfa_t *mfa, apr_pool_t *pool)
+{
+    const apr_array_header_t *names = xp_hook_names(pool);
+    apr_array_header_t *offered = apr_array_make(pool, 8, sizeof(const char *));
+
+    for (int i = 0; i < names->nelts; i++) {
+        const xp_hook_name_t *name = &APR_ARRAY_IDX(names, i, xp_hook_name_t);
+
+        if (strcmp(name->module, xp_mfa_module(mfa)) == 0) {
+            if (strcmp(name->hook, mfa->fun) == 0) {
+                return NULL;
+            }
+            APR_ARRAY_PUSH(offered, const char *) = apr_pstrcat(pool, " ", name->hook, NULL);
+        }
+    }
+    if (offered->nelts == 0) {
+        return apr_psprintf(pool, "No module named %s is loaded and has a request hook.",
+                            xp_mfa_module(mfa));
+    }
+    return apr_psprintf(pool, "%s has no hook %s. It has:%s.", xp_mfa_module(mfa), mfa->fun,
+                        apr_array_pstrcat(pool, offered, ','));
+}
+
+/** @return why none of the probes seen so far can time functions, or NULL */
+static const char *probe_obstacle(bool *has_probe, const xp_call_t *call)
+{
+    const char *obstacle = NULL;
+
+    *has_probe = false;
+    for (int i = 0; i < XP_ROSTER_SIZE; i++) {
+        xp_probe_info_t info;
+        int64_t last_seen;
+
+        if (xp_roster_read(&info, &last_seen, &call->server->segment->probes, i)) {
+            *has_probe = true;
+            if (info.timing != XP_TIMING_NONE) {
+                return NULL;
+            }
+            obstacle = apr_pstrdup(call->pool, info.message);
+        }
+    }
+    return obstacle;
+}
+
+static const char *describe_caveat(const xp_mfa_t *mfa, apr_pool_t *pool)
+{
+    return apr_pstrcat(pool, mfa->fun, " ", xp_caveat_explanation(xp_monitor_caveat(mfa)), NULL);
+}
+
+/** @return why monitoring this is sure to give nothing, or NULL */
+static const char *obstacle_to(const xp_mfa_t *mfa, const xp_call_t *call)
+{
+    bool has_probe;
+
+    if (xp_monitor_caveat(mfa) == XP_CAVEAT_NO_FUNCTION) {
+        return describe_caveat(mfa, call->pool);
+    }
+    if (mfa->kind == XP_TARGET_HOOK) {
+        return hook_obstacle(mfa, call->pool);
+    }
+    return is_php(mfa) ? probe_obstacle(&has_probe, call) : NULL;
+}
+
+int xp_api_monitor_start(xp_call_t *call)
+{
+    const char *text = xp_call_param(call, "query");
+    xp_problem_t problem;
+    xp_query_t query;
+
+    if (!xp_query_parse(&query, &problem, text ? text : "")) {
+        return text ? xp_reply_problem(call, &problem)
+                    : xp_reply_error(call, HTTP_BAD_REQUEST, "The parameter \"query\" is missing.");
+    }
+    const char *obstacle = obstacle_to(&query.mfa, call);
+    if (obstacle) {
+        return xp_reply_error(call, HTTP_BAD_REQUEST, "%s", obstacle);
+    }
+    apr_status_t rv = xp_server_lock();
+    if (rv == APR_SUCCESS) {
+        rv = xp_monitor_start(xp_call_monitors(call), &query,
+                              is_php(&query.mfa) ? XP_MONITOR_WAITING : XP_MONITOR_ACTIVE);
+        xp_server_unlock();
+    }
+    switch (rv) {
+    case APR_SUCCESS:
+        return xp_reply_empty(call, HTTP_NO_CONTENT);
+    case APR_EEXIST:
+        return xp_reply_error(call, HTTP_CONFLICT,
+                              "That function is already monitored. Stop its monitor first.");
+    case APR_ENOSPC:
+        return xp_reply_error(call, HTTP_BAD_REQUEST,
+                              "Too many monitors: the limit is %d. Stop one first.",
+                              XP_MAX_MONITORS);
+    default:
+        return xp_reply_failure(call, rv, "starting a monitor");
+    }
+}
+
+int xp_api_monitor_stop(xp_call_t *call)
+{
+    xp_monitor_t monitor;
+    xp_mfa_t mfa;
+
+    if (!xp_call_require_mfa(&mfa, call)) {
+        return OK;
+    }
+    apr_status_t rv = xp_server_lock();
+    if (rv != APR_SUCCESS) {
+        return xp_reply_failure(call, rv, "stopping a monitor");
+    }
+    if (xp_monitor_find(&monitor, xp_call_monitors(call), &mfa)) {
+        xp_monitor_stop(xp_call_monitors(call), &monitor);
+    }
+    xp_server_unlock();
+    return xp_reply_empty(call, HTTP_NO_CONTENT);
+}
+
+static const char *why_waiting(const xp_call_t *call)
+{
+    bool has_probe;
+
+    (void)probe_obstacle(&has_probe, call);
+    return has_probe ? "No request has loaded a function of this name since the monitor began."
+                     : "No PHP probe has served a request yet. Is extension=xprof.so in php.ini?";
+}
+
+/** A monitor that counts nothing must say why. */
+static void describe_state(json_t *entry, const xp_monitor_t *monitor, const xp_call_t *call)
+{
+    const xp_monitor_slot_t *slot = monitor->slot;
+    xp_caveat_t caveat = xp_monitor_caveat(&monitor->query.mfa);
+    const char *message = apr_pstrndup(call->pool, slot->message, sizeof slot->message);
+    uint32_t state = slot->state;
+
+    if (state != XP_MONITOR_UNTIMED && caveat != XP_CAVEAT_NONE) {
+        message = describe_caveat(&monitor->query.mfa, call->pool);
+        state = caveat == XP_CAVEAT_DIRECT_CALLS ? XP_MONITOR_UNTIMED : state;
+    } else if (state == XP_MONITOR_WAITING) {
+        message = why_waiting(call);
+    }
+    json_object_set_new(entry, "state",
+                        json_string(state == XP_MONITOR_ACTIVE    ? "active"
+                                    : state == XP_MONITOR_UNTIMED ? "untimed"
+                                                                  : "waiting"));
+    json_object_set_new(entry, "message", xp_json_text(message[0] ? message : NULL));
+}
+
+static json_t *describe_monitor(const xp_monitor_t *monitor, const xp_call_t *call)
+{
+    const xp_query_t *query = &monitor->query;
+    json_t *arity =
+        query->mfa.arity == XP_ARITY_ANY ? json_string("_") : json_integer(query->mfa.arity);
+    json_t *entry =
+        json_pack("{s[ooo] so ss}", "mfa", xp_json_text(query->mfa.mod),
+                  xp_json_text(query->mfa.fun), arity, "query", xp_json_text(query->text),
+                  "graph_type", query->graph_type == XP_GRAPH_GRID ? "grid" : "percentiles");
+
+    describe_state(entry, monitor, call);
+    return entry;
+}
+
+int xp_api_monitor_list(xp_call_t *call)
+{
+    const apr_array_header_t *monitors = xp_monitor_list(xp_call_monitors(call), call->pool);
+    json_t *list = json_array();
+
+    for (int i = 0; i < monitors->nelts; i++) {
+        json_array_append_new(list,
+                              describe_monitor(&APR_ARRAY_IDX(monitors, i, xp_monitor_t), call));
+    }
+    return xp_reply_json(call, HTTP_OK, list);
+}
+
+int xp_api_tracing_set(xp_call_t *call)
+{
+    const char *spec = xp_call_param(call, "spec");
+    bool is_all = spec && strcmp(spec, "all") == 0;
+
+    if (!is_all && !(spec && strcmp(spec, "pause") == 0)) {
+        return xp_reply_error(call, HTTP_BAD_REQUEST,
+                              "The parameter \"spec\" must be \"all\" or \"pause\".");
+    }
+    apr_status_t rv = xp_server_lock();
+    if (rv != APR_SUCCESS) {
+        return xp_reply_failure(call, rv, "pausing or resuming the monitors");
+    }
+    xp_monitor_set_tracing(xp_call_monitors(call), is_all ? XP_TRACING_RUNNING : XP_TRACING_PAUSED);
+    xp_server_unlock();
+    return xp_reply_empty(call, HTTP_NO_CONTENT);
+}
+
+static const char *describe_overflow(xp_monitor_table_t *table, apr_pool_t *pool)
+{
+    const apr_array_header_t *monitors = xp_monitor_list(table, pool);
+    const char *culprit = "one that has since been stopped";
+
+    for (int i = 0; i < monitors->nelts; i++) {
+        const xp_monitor_t *monitor = &APR_ARRAY_IDX(monitors, i, xp_monitor_t);
+
+        if (monitor->id == table->overflowed) {
+            culprit = monitor->query.text;
+        }
+    }
+    return apr_psprintf(pool,
+                        "Monitors took more than %d%% of a worker's time, so they paused "
+                        "themselves. The likeliest cause: %s",
+                        XP_BUDGET_PERCENT, culprit);
+}
+
+int xp_api_tracing_status(xp_call_t *call)
+{
+    static const char *const names[] = {[XP_TRACING_INITIALIZED] = "initialized",
+                                        [XP_TRACING_RUNNING] = "running",
+                                        [XP_TRACING_PAUSED] = "paused",
+                                        [XP_TRACING_OVERFLOW] = "overflow"};
+    xp_tracing_t tracing = xp_monitor_tracing(xp_call_monitors(call));
+    json_t *reply = json_pack("{ss}", "status", names[tracing]);
+
+    if (tracing == XP_TRACING_OVERFLOW) {
+        json_object_set_new(reply, "message",
+                            xp_json_text(describe_overflow(xp_call_monitors(call), call->pool)));
+    }
+    return xp_reply_json(call, HTTP_OK, reply);
+}
+
+/** Of the two that XProf defines, the one whose #command syntax our queries follow. */
+int xp_api_mode(xp_call_t *call)
+{
+    return xp_reply_json(call, HTTP_OK, json_pack("{ss}", "mode", "erlang"));
+}
