@@ -37,7 +37,7 @@ static uint64_t key_of(const zend_op_array *file)
     struct stat status;
 
     /* opcache puts each version elsewhere, and stores a file's own opcodes after its functions. */
-    if (file->refcount == NULL && !is_zend_ptr(file->opcodes)) {
+    if (xp_code_is_cached(file)) {
         return mix(key, (uintptr_t)file->opcodes);
     }
     /* Beside compiling the file, this costs little. */

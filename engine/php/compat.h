@@ -28,4 +28,10 @@ static inline bool xp_function_is_frameless(const zend_function *function)
 #endif
 }
 
+/** Whether the opcodes lie in opcache's shared memory, and so outlive the request. */
+static inline bool xp_code_is_cached(const zend_op_array *code)
+{
+    return code->refcount == NULL && !is_zend_ptr(code->opcodes);
+}
+
 #endif
