@@ -8,6 +8,8 @@
 #include <http_protocol.h>
 #include <util_filter.h>
 
+#include "engine/base/buffer.h"
+
 #define MAX_PARAMS 256
 #define READ_SIZE (256 * XP_KIB)
 
@@ -116,65 +118,54 @@ bool xp_call_add_params(xp_call_t *call, const char *encoded)
     return true;
 }
 
-/** Grows by realloc: a pool would keep every outgrown copy of a large upload. */
 typedef struct {
-    char *data;
+    xp_body_consumer_t *consume;
+    void *context;
+    size_t limit;
     size_t length;
-    size_t size;
     bool is_complete;
-} body_t;
+} stream_t;
 
-static apr_status_t free_body(void *body)
+static apr_status_t pass_brigade(stream_t *stream, apr_bucket_brigade *brigade)
 {
-    free(((body_t *)body)->data);
-    return APR_SUCCESS;
-}
+    apr_status_t rv = APR_SUCCESS;
 
-static apr_status_t append_brigade(body_t *body, apr_bucket_brigade *brigade, size_t limit)
-{
-    apr_off_t available = 0;
-    apr_status_t rv = apr_brigade_length(brigade, 1, &available);
-    size_t length = (size_t)available;
+    for (apr_bucket *bucket = APR_BRIGADE_FIRST(brigade);
+         rv == APR_SUCCESS && bucket != APR_BRIGADE_SENTINEL(brigade);
+         bucket = APR_BUCKET_NEXT(bucket)) {
+        const char *data;
+        size_t length = 0;
 
-    if (rv != APR_SUCCESS || length > limit - body->length) {
-        return rv != APR_SUCCESS ? rv : APR_ENOSPC;
-    }
-    if (body->length + length >= body->size) {
-        size_t size = (body->length + length) * 3 / 2 + 1;
-        char *grown = realloc(body->data, size);
-
-        if (!grown) {
-            return APR_ENOMEM;
+        stream->is_complete |= APR_BUCKET_IS_EOS(bucket);
+        rv = apr_bucket_read(bucket, &data, &length, APR_BLOCK_READ);
+        if (rv == APR_SUCCESS && length > stream->limit - stream->length) {
+            rv = APR_ENOSPC;
+        } else if (rv == APR_SUCCESS && length > 0) {
+            stream->length += length;
+            rv = stream->consume(stream->context, (xp_bytes_t){data, length});
         }
-        body->data = grown;
-        body->size = size;
     }
-    rv = apr_brigade_flatten(brigade, body->data + body->length, &length);
-    body->length += length;
-    body->data[body->length] = '\0';
-    body->is_complete = !APR_BRIGADE_EMPTY(brigade) && APR_BUCKET_IS_EOS(APR_BRIGADE_LAST(brigade));
     return rv;
 }
 
-int xp_call_read_body(xp_bytes_t *bytes, xp_problem_t *problem, xp_call_t *call, size_t limit)
+int xp_call_stream_body(xp_problem_t *problem, xp_call_t *call, size_t limit,
+                        xp_body_consumer_t *consume, void *context)
 {
     request_rec *r = call->r;
     const char *declared = apr_table_get(r->headers_in, "Content-Length");
     apr_bucket_brigade *brigade = apr_brigade_create(r->pool, r->connection->bucket_alloc);
-    body_t *body = apr_pcalloc(r->pool, sizeof *body);
+    stream_t stream = {consume, context, limit, 0, false};
     apr_status_t rv = declared && apr_atoi64(declared) > (int64_t)limit ? APR_ENOSPC : APR_SUCCESS;
 
-    apr_pool_cleanup_register(r->pool, body, free_body, apr_pool_cleanup_null);
-    while (rv == APR_SUCCESS && !body->is_complete) {
+    while (rv == APR_SUCCESS && !stream.is_complete) {
         rv =
             ap_get_brigade(r->input_filters, brigade, AP_MODE_READBYTES, APR_BLOCK_READ, READ_SIZE);
         if (rv == APR_SUCCESS) {
-            rv = append_brigade(body, brigade, limit);
+            rv = pass_brigade(&stream, brigade);
         }
         apr_brigade_cleanup(brigade);
     }
     if (rv == APR_SUCCESS) {
-        *bytes = (xp_bytes_t){body->data, body->length};
         return OK;
     }
 
@@ -186,7 +177,27 @@ int xp_call_read_body(xp_bytes_t *bytes, xp_problem_t *problem, xp_call_t *call,
                        limit);
         return HTTP_REQUEST_ENTITY_TOO_LARGE;
     }
-    xp_problem_set(problem, 0, "The request's body broke off after %zu bytes: %s.", body->length,
+    xp_problem_set(problem, 0, "The request's body broke off after %zu bytes: %s.", stream.length,
                    apr_psprintf(r->pool, "%pm", &rv));
     return APR_STATUS_IS_TIMEUP(rv) ? HTTP_REQUEST_TIME_OUT : HTTP_BAD_REQUEST;
+}
+
+static apr_status_t append_to_buffer(void *buffer, xp_bytes_t bytes)
+{
+    xp_buffer_append(buffer, bytes.data, bytes.length);
+    return ((xp_buffer_t *)buffer)->failed ? APR_ENOMEM : APR_SUCCESS;
+}
+
+int xp_call_read_body(xp_bytes_t *bytes, xp_problem_t *problem, xp_call_t *call, size_t limit)
+{
+    xp_buffer_t *body = xp_buffer_create(call->r->pool);
+
+    body->limit = limit;
+    int status = xp_call_stream_body(problem, call, limit, append_to_buffer, body);
+    *bytes = (xp_bytes_t){"", 0};
+    if (status == OK && body->length > 0) {
+        body->data[body->length] = '\0'; /* A buffer always has a spare byte. */
+        *bytes = (xp_bytes_t){body->data, body->length};
+    }
+    return status;
 }

@@ -14,6 +14,9 @@ typedef struct {
     const xp_server_t *server; /* Never NULL in a route's handler. */
     const char *prefix;        /* "/xprof", or "" at the root; not escaped. */
     apr_table_t *params;       /* Decoded; free of NUL, but not always UTF-8. */
+
+    /** A handler may set this to give its errors another shape than {"message": …}. */
+    json_t *(*shape_error)(int status, const char *message);
 } xp_call_t;
 
 /* Reading. A function that returns false has sent the error reply: return OK. */
@@ -37,6 +40,12 @@ bool xp_call_flag(const xp_call_t *call, const char *name);
  * @return OK, or the HTTP status to refuse with: 413 past the limit, 400, 408
  */
 int xp_call_read_body(xp_bytes_t *body, xp_problem_t *problem, xp_call_t *call, size_t limit);
+
+typedef apr_status_t xp_body_consumer_t(void *context, xp_bytes_t bytes);
+
+/** The same for a body that is not kept: each piece goes to the consumer as it arrives. */
+int xp_call_stream_body(xp_problem_t *problem, xp_call_t *call, size_t limit,
+                        xp_body_consumer_t *consume, void *context);
 
 /** Add the parameters of a query string or a form body. For the dispatcher. */
 bool xp_call_add_params(xp_call_t *call, const char *encoded);

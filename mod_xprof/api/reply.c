@@ -66,7 +66,9 @@ int xp_reply_error(xp_call_t *call, int status, const char *format, ...)
     va_start(arguments, format);
     const char *message = apr_pvsprintf(call->pool, format, arguments);
     va_end(arguments);
-    return xp_reply_json(call, status, json_pack("{so}", "message", xp_json_text(message)));
+    return xp_reply_json(call, status,
+                         call->shape_error ? call->shape_error(status, message)
+                                           : json_pack("{so}", "message", xp_json_text(message)));
 }
 
 int xp_reply_problem(xp_call_t *call, const xp_problem_t *problem)
