@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "mod_xprof/routes.h"
 
+#include "mod_xprof/api/callgraph/routes.h"
 #include "mod_xprof/api/favourites.h"
 #include "mod_xprof/api/health.h"
 #include "mod_xprof/api/monitors.h"
@@ -28,6 +29,22 @@ const xp_route_t xp_routes[] = {
     {"/prof/events", XP_GET, xp_api_prof_events},
     {"/prof/results", XP_GET, xp_api_prof_results},
     {"/prof/results/:file", XP_GET, xp_api_prof_result},
+
+    {"/profile", XP_GET, xp_api_profile_list},
+    {"/profile", XP_POST | XP_CHANGES, xp_api_profile_collect},
+    {"/profile.dot", XP_GET, xp_api_profile_dot},
+    {"/profile/find-symbol", XP_GET, xp_api_profile_find_symbol},
+    {"/profile/symbol", XP_GET, xp_api_profile_symbol},
+    {"/top-traces", XP_GET, xp_api_top_traces},
+    {"/upload/profile", XP_POST | XP_CHANGES, xp_api_profile_upload},
+    {"/upload/profiles", XP_POST | XP_CHANGES, xp_api_profile_upload},
+    {"/import", XP_POST | XP_CHANGES, xp_api_profile_import},
+    {"/api/callgraphs", XP_GET, xp_api_callgraphs_list},
+    {"/api/callgraphs/labels", XP_GET, xp_api_callgraphs_labels},
+    {"/api/callgraphs/functions", XP_GET, xp_api_callgraphs_functions},
+    {"/api/callgraphs/graph", XP_GET, xp_api_callgraphs_graph},
+    {"/api/callgraphs/compare", XP_GET, xp_api_callgraphs_compare},
+    {"/api/callgraphs/xhprof", XP_GET, xp_api_callgraphs_xhprof},
 
     {NULL, 0, NULL},
 };

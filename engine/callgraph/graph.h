@@ -17,7 +17,7 @@
 
 #define XP_GRAPH_MAX_EDGES 1000000
 #define XP_GRAPH_MAX_SYMBOLS 1000000
-#define XP_GRAPH_MAX_NAME_BYTES ((apr_size_t)128 << 20) /* All names together. */
+#define XP_GRAPH_MAX_NAME_BYTES ((apr_size_t)64 << 20) /* All names together. */
 
 /** The caller of an entry without an arrow, such as the root's. */
 #define XP_NO_SYMBOL UINT32_MAX

@@ -3,8 +3,20 @@
 #define XP_CALLGRAPH_SERVICE_H
 
 #include "engine/callgraph/graph.h"
+#include "engine/collector/service.h"
 
 /* The collector's side of call graphs: it stores them, rolls them up and expires them. */
+
+extern const xp_service_t xp_callgraph_service;
+
+/** Takes a batch (batch.h). Replies, once they are durable, with an int: how many were new. */
+#define XP_CALLGRAPH_ADD "callgraph_add"
+
+/** Takes a set of labels that a reader called unprepared. */
+#define XP_CALLGRAPH_PREPARE "callgraph_prepare"
+
+/** Takes nothing: a reader found the store damaged. */
+#define XP_CALLGRAPH_CHECK "callgraph_check"
 
 /** The request that the probe measured. Texts may hold any bytes; long ones are cut. */
 typedef struct {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/collector/service.h"
 
+#include "engine/callgraph/service.h"
 #include "engine/monitor/favourites.h"
 #include "engine/monitor/history.h"
 #include "engine/profile/results.h"
@@ -8,4 +9,9 @@
 
 const xp_service_t *const xp_services[] = {
     &xp_history_service, &xp_results_service, &xp_favourites_service, &xp_sampler_service, NULL,
+    &xp_callgraph_service,
+    &xp_results_service,
+    &xp_favourites_service,
+    &xp_sampler_service,
+    NULL,
 };

@@ -12,6 +12,7 @@
     X(CATALOG_NAMES, "catalog_names", "Functions and classes that completion had no room for") \
     X(PROFILE_SAMPLES, "profile_samples", "Samples of /prof sessions lost to a full buffer") \
     X(PROFILE_RESULTS, "profile_results", "Results of /prof sessions that could not be stored") \
+    X(UNSTORED_CALL_GRAPHS, "unstored_call_graphs", "Call graphs that could not be stored") \
     /* end */
 // clang-format on
 

@@ -7,6 +7,7 @@
 #include <ap_mpm.h>
 #include <apr_strings.h>
 
+#include "mod_xprof/api/callgraph/routes.h"
 #include "engine/sampler/region.h"
 
 #define FOREIGN_PROBE_MEMORY_SECONDS 600
@@ -117,6 +118,7 @@ int xp_api_health(xp_call_t *call)
     describe_collector(health, call->server->segment);
     describe_probes(health, call->server->segment);
     describe_session(health, call->server->segment);
+    json_object_set_new(health, "callgraphs", xp_api_callgraphs_health(call));
     describe_drops(health, call->server->segment);
     return xp_reply_json(call, HTTP_OK, health);
 }

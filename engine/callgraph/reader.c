@@ -1,0 +1,271 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/callgraph/reader.h"
+
+#include <apr_escape.h>
+#include <apr_general.h>
+#include <apr_strings.h>
+#include <xxhash.h>
+
+#include "engine/callgraph/draft.h"
+#include "engine/callgraph/labels.h"
+#include "engine/callgraph/name.h"
+#include "engine/callgraph/unwrap.h"
+
+#define MAX_PROFILE_BYTES ((ptrdiff_t)XP_READ_MAX_PROFILE_MIB << 20)
+#define MAX_FAULTS_NAMED 10
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+// clang-format off
+static const char profile_too_large[] =
+    "a profile is larger than " APR_STRINGIFY(XP_READ_MAX_PROFILE_MIB) " MiB";
+static const char request_too_large[] =
+    "the request holds more than " APR_STRINGIFY(XP_READ_MAX_REQUEST_MIB) " MiB once decompressed";
+static const char batch_too_large[] =
+    "the request holds more than " APR_STRINGIFY(XP_BATCH_MAX_PROFILES) " profiles, or too much "
+    "to store at once";
+// clang-format on
+
+struct xp_reader_t {
+    xp_batch_t *batch;
+    xp_read_options_t options;
+    size_t budget;
+    xp_graph_t *graphs[2];
+    apr_pool_t *pool;
+    apr_pool_t *file_pool;
+    apr_pool_t *record_pool;
+};
+
+typedef struct {
+    xp_reader_t *reader;
+    const char *name; /* Or NULL. */
+    xp_unwrapped_t content;
+    const char *end;
+    xp_scanner_t scanner;
+    int records;
+    int faults;
+    xp_refusal_t *refusal;
+} file_t;
+
+xp_reader_t *xp_reader_make(xp_batch_t *batch, const xp_read_options_t *options, apr_pool_t *pool)
+{
+    xp_reader_t *reader = apr_palloc(pool, sizeof *reader);
+
+    *reader = (xp_reader_t){.batch = batch,
+                            .options = *options,
+                            .budget = (size_t)XP_READ_MAX_REQUEST_MIB << 20,
+                            .graphs = {xp_graph_make(pool), xp_graph_make(pool)},
+                            .pool = pool};
+    apr_pool_create(&reader->file_pool, pool);
+    apr_pool_create(&reader->record_pool, pool);
+    return reader;
+}
+
+/** @param record such as "record 3, ", or "" */
+static void add_fault(file_t *file, const char *record, size_t offset, const char *cause)
+{
+    apr_pool_t *pool = file->reader->pool;
+    xp_refusal_t *refusal = file->refusal;
+    const char *fault =
+        apr_psprintf(pool, "%soffset %" APR_SIZE_T_FMT "%s: %s", record, offset,
+                     file->content.is_transformed ? " of the unpacked text" : "", cause);
+
+    if (file->faults++ > 0) {
+        refusal->message = apr_pstrcat(pool, refusal->message, "; ", fault, NULL);
+        return;
+    }
+    refusal->file = file->name ? apr_pstrdup(pool, file->name) : NULL;
+    refusal->offset = offset;
+    refusal->message =
+        apr_pstrcat(pool, file->name ? file->name : "The request's body", ", ", fault, NULL);
+}
+
+static size_t offset_of(const file_t *file, const char *at)
+{
+    return (size_t)(at - (const char *)file->content.text.data);
+}
+
+static void add_flaw(file_t *file, const xp_draft_t *draft)
+{
+    const char *id = draft->id ? apr_psprintf(draft->pool, " (id %s)", draft->id) : "";
+
+    add_fault(file, apr_psprintf(draft->pool, "record %d%s, ", file->records, id),
+              offset_of(file, draft->flaw_at), draft->flaw);
+}
+
+static const char *hash_record(const file_t *file, const char *start, apr_pool_t *pool)
+{
+    const char *name = file->name ? file->name : "";
+    XXH128_canonical_t hash;
+
+    XXH128_canonicalFromHash(&hash, XXH3_128bits_withSeed(start, (size_t)(file->scanner.at - start),
+                                                          XXH3_64bits(name, strlen(name))));
+    return apr_pescape_hex(pool, hash.digest, sizeof hash.digest, 0);
+}
+
+static void keep_record(file_t *file, xp_draft_t *draft, const xp_token_t *record)
+{
+    const xp_read_options_t *options = &file->reader->options;
+
+    if (options->needs_id && !draft->id) {
+        xp_draft_flaw(draft, record,
+                      "\"id\" is required; a client that sends none can post to /import");
+    }
+    if (!xp_labels_put_all(&draft->labels, options->labels, draft->pool)) {
+        xp_draft_flaw(draft, record, "%s", xp_labels_limits);
+    }
+    if (draft->flaw) {
+        add_flaw(file, draft);
+        return;
+    }
+    xp_profile_head_t head = {
+        .id = draft->id ? draft->id : hash_record(file, record->start, draft->pool),
+        .labels = draft->labels,
+        .file = file->name ? file->name : "",
+        .time = draft->time ? draft->time : options->now,
+        .origin = XP_ORIGIN_UPLOAD,
+    };
+    if (xp_batch_add(file->reader->batch, &head, draft->graph) != APR_SUCCESS) {
+        xp_scan_fail(&file->scanner, XP_SCAN_OVER_LIMIT, batch_too_large);
+    }
+}
+
+static void read_record(file_t *file, xp_token_t *record)
+{
+    xp_reader_t *reader = file->reader;
+    xp_draft_t draft = {.scanner = &file->scanner,
+                        .graph = reader->graphs[0],
+                        .spare = reader->graphs[1],
+                        .pool = reader->record_pool,
+                        .labels = ""};
+
+    file->records++;
+    xp_envelope_read(&draft, record);
+    if (file->scanner.status == XP_SCAN_OK) {
+        keep_record(file, &draft, record);
+    }
+    apr_pool_clear(reader->record_pool);
+}
+
+/** The scanner sees only as far as one profile may reach, so a larger one fails early. */
+static bool open_window(file_t *file)
+{
+    xp_scanner_t *scanner = &file->scanner;
+
+    if (scanner->status != XP_SCAN_OK || file->faults >= MAX_FAULTS_NAMED) {
+        return false;
+    }
+    scanner->end =
+        file->end - scanner->at > MAX_PROFILE_BYTES ? scanner->at + MAX_PROFILE_BYTES : file->end;
+    return true;
+}
+
+static void read_document(file_t *file)
+{
+    xp_scanner_t *scanner = &file->scanner;
+    xp_token_t document;
+    xp_token_t key;
+    xp_token_t record;
+
+    if (!xp_scan_value(&document, scanner)) {
+        return;
+    }
+    if (!xp_envelope_is_list(&document, scanner)) {
+        read_record(file, &document);
+        return;
+    }
+    while (open_window(file) && xp_scan_pair(&key, &record, &document, scanner)) {
+        read_record(file, &record);
+    }
+}
+
+static bool comes_next(const xp_scanner_t *scanner, const char *text)
+{
+    return (size_t)(scanner->end - scanner->at) >= strlen(text) &&
+           memcmp(scanner->at, text, strlen(text)) == 0;
+}
+
+static void refuse_foreign_text(file_t *file)
+{
+    xp_scanner_t *scanner = &file->scanner;
+    const char *cause = "this is neither JSON nor serialized PHP";
+
+    if (scanner->end < file->end) {
+        xp_scan_fail(scanner, XP_SCAN_OVER_LIMIT, profile_too_large);
+        return;
+    }
+    if (file->records > 0) {
+        cause = "something other than a profile follows the last one";
+    } else if (comes_next(scanner, "O:") || comes_next(scanner, "C:")) {
+        cause = "serialized objects are not accepted";
+    } else if (comes_next(scanner, "PK\3\4")) {
+        cause = "this is a ZIP archive; upload the files that are in it";
+    }
+    xp_scan_fail(scanner, XP_SCAN_MALFORMED, cause);
+}
+
+/** Documents may follow one another, as in JSON lines or files joined with cat. */
+static void read_documents(file_t *file)
+{
+    xp_scanner_t *scanner = &file->scanner;
+
+    while (open_window(file)) {
+        xp_scan_spaces(scanner);
+        if (comes_next(scanner, BYTE_ORDER_MARK)) {
+            scanner->at += strlen(BYTE_ORDER_MARK);
+            xp_scan_spaces(scanner);
+        }
+        if (scanner->at == file->end) {
+            return;
+        }
+        scanner->serialized = comes_next(scanner, "a:");
+        if (scanner->serialized || comes_next(scanner, "{") || comes_next(scanner, "[")) {
+            read_document(file);
+        } else {
+            refuse_foreign_text(file);
+        }
+    }
+}
+
+static void read_content(file_t *file)
+{
+    const char *text = file->content.text.data;
+    xp_scanner_t *scanner = &file->scanner;
+
+    file->end = text + file->content.text.length;
+    *scanner = (xp_scanner_t){.at = text, .pool = file->reader->record_pool};
+    read_documents(file);
+
+    if (scanner->status == XP_SCAN_CUT_SHORT && scanner->end < file->end) {
+        scanner->status = XP_SCAN_OVER_LIMIT;
+        scanner->cause = profile_too_large;
+    }
+    if (scanner->status != XP_SCAN_OK) {
+        file->refusal->is_too_large = scanner->status == XP_SCAN_OVER_LIMIT;
+        add_fault(file, "", offset_of(file, scanner->at), scanner->cause);
+    } else if (file->records == 0) {
+        add_fault(file, "", 0, "the file is empty");
+    }
+}
+
+bool xp_reader_read(xp_refusal_t *refusal, xp_reader_t *reader, const char *name, xp_bytes_t bytes)
+{
+    apr_pool_t *pool = reader->file_pool;
+    file_t file = {
+        .reader = reader,
+        .name = name ? xp_name_shorten(name, strlen(name), XP_PROFILE_MAX_FILE, pool) : NULL,
+        .content = xp_unwrap(bytes, reader->budget, pool),
+        .refusal = refusal,
+    };
+    size_t length = file.content.text.length;
+
+    *refusal = (xp_refusal_t){.is_too_large = file.content.status == XP_SCAN_OVER_LIMIT};
+    if (file.content.status == XP_SCAN_OK) {
+        reader->budget -= length < reader->budget ? length : reader->budget;
+        read_content(&file);
+    } else {
+        add_fault(&file, "", file.content.offset,
+                  refusal->is_too_large ? request_too_large : file.content.cause);
+    }
+    apr_pool_clear(pool);
+    return file.faults == 0;
+}

@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/store/callgraph_db/db.h"
+
+#include <xxhash.h>
+
+/* A period that fewer graphs cover gets no rollup: it would take more room than it saves time. */
+#define MIN_PIECES 5
+#define PERIODS_AT_ONCE 256
+
+typedef struct {
+    int64_t scope;
+    int64_t span;
+    int64_t start;
+} period_t;
+
+typedef struct {
+    xp_cgdb_t *store;
+    apr_array_header_t *pieces;
+    xp_sum_t *sum; /* Made when first needed, like the packer. */
+    xp_packer_t *packer;
+} builder_t;
+
+static void add_windows(apr_array_header_t *graphs, xp_db_t *db, int64_t scope, int64_t from,
+                        int64_t to)
+{
+    if (from < to) {
+        xp_cgdb_collect(graphs, db,
+                        xp_db_query(db,
+                                    "SELECT graph FROM placements p JOIN windows ON id = window_id"
+                                    " WHERE scope = ? AND p.start >= ? AND p.start < ?"
+                                    " ORDER BY p.start, window_id",
+                                    "iii", scope, from, to));
+    }
+}
+
+void xp_cgdb_cover(apr_array_header_t *graphs, xp_db_t *db, int64_t scope, int64_t from, int64_t to)
+{
+    while (from < to && !xp_db_must_stop(db)) {
+        sqlite3_stmt *next = xp_db_query(db,
+                                         "SELECT start, start + span, graph FROM rollups"
+                                         " WHERE scope = ?1 AND start >= ?2 AND start < ?3"
+                                         " AND span > 0 AND start + span <= ?3"
+                                         " ORDER BY start, span DESC LIMIT 1",
+                                         "iii", scope, from, to);
+
+        if (!xp_db_row(db, next)) {
+            break;
+        }
+        add_windows(graphs, db, scope, from, sqlite3_column_int64(next, 0));
+        from = sqlite3_column_int64(next, 1);
+        APR_ARRAY_PUSH(graphs, int64_t) = sqlite3_column_int64(next, 2);
+        sqlite3_reset(next);
+    }
+    add_windows(graphs, db, scope, from, to);
+}
+
+/* The periods that hold label set ?1's window at ?2. The window is its own one-minute rollup. */
+#define PERIODS_OF_WINDOW                                                                          \
+    "SELECT scope, span, ?2 - ?2 % span FROM members, " XP_CGDB_SPANS                              \
+    " WHERE label_set = ?1 AND (scope != ?1 OR span > 60)"
+
+void xp_cgdb_invalidate(apr_array_header_t *unused, xp_db_t *db, int64_t label_set, int64_t start)
+{
+    /* A stale period has no rollup, and in a busy window all of them are stale already. */
+    if (xp_db_run(db, "INSERT OR IGNORE INTO stale " PERIODS_OF_WINDOW, "ii", label_set, start)) {
+        xp_cgdb_collect(unused, db,
+                        xp_db_query(db,
+                                    "DELETE FROM rollups WHERE (scope, span, start) IN"
+                                    " (" PERIODS_OF_WINDOW ") RETURNING graph",
+                                    "ii", label_set, start));
+    }
+}
+
+/** @return the new graph, or 0 if the sum is too large for one */
+static int64_t sum_pieces(builder_t *builder)
+{
+    const apr_array_header_t *pieces = builder->pieces;
+    xp_packed_t packed;
+    int64_t bytes;
+
+    if (!builder->sum) {
+        builder->sum = xp_sum_make(pieces->pool);
+        builder->packer = xp_packer_make(pieces->pool);
+    }
+    xp_sum_clear(builder->sum);
+    for (int i = 0; i < pieces->nelts; i++) {
+        if (!xp_cgdb_sum_graph(builder->store, builder->sum, APR_ARRAY_IDX(pieces, i, int64_t))) {
+            return 0;
+        }
+    }
+    if (xp_pack(&packed, builder->packer, xp_sum_graph(builder->sum)) != APR_SUCCESS) {
+        return 0;
+    }
+    return xp_cgdb_put_graph(&bytes, builder->store, &packed);
+}
+
+static void build(builder_t *builder, period_t period)
+{
+    xp_db_t *db = builder->store->db;
+    apr_array_header_t *pieces = builder->pieces;
+
+    xp_db_run(db, "DELETE FROM stale WHERE scope = ? AND span = ? AND start = ?", "iii",
+              period.scope, period.span, period.start);
+    apr_array_clear(pieces);
+    xp_cgdb_cover(pieces, db, period.scope, period.start, period.start + period.span);
+    if (pieces->nelts < MIN_PIECES) {
+        return;
+    }
+    XXH128_hash_t source = XXH3_128bits(pieces->elts, (size_t)pieces->nelts * sizeof(int64_t));
+    int64_t graph =
+        xp_db_number(db, "SELECT graph FROM rollups WHERE source = ?", "b", &source, sizeof source);
+    if (graph == 0) {
+        graph = sum_pieces(builder);
+    }
+    if (graph != 0) {
+        xp_db_run(db, "INSERT INTO rollups VALUES (?, ?, ?, ?, ?)", "iiiib", period.scope,
+                  period.start, period.span, graph, &source, sizeof source);
+    }
+}
+
+/** Short spans come first, so that long ones are summed from them. */
+static int find_due(period_t *periods, xp_db_t *db, int64_t now)
+{
+    sqlite3_stmt *rows = xp_db_query(db,
+                                     "SELECT scope, span, start FROM stale WHERE " XP_CGDB_IS_DUE
+                                     " AND span BETWEEN 1 AND 86400 AND start BETWEEN 0 AND 1 << 40"
+                                     " ORDER BY scope, span, start LIMIT ?2",
+                                     "ii", now, (int64_t)PERIODS_AT_ONCE);
+    int count = 0;
+
+    while (xp_db_row(db, rows)) {
+        periods[count++] = (period_t){sqlite3_column_int64(rows, 0), sqlite3_column_int64(rows, 1),
+                                      sqlite3_column_int64(rows, 2)};
+    }
+    return count;
+}
+
+bool xp_cgdb_roll_up(xp_cgdb_t *store, int64_t now, uint64_t deadline, apr_pool_t *scratch)
+{
+    builder_t builder = {.store = store, .pieces = apr_array_make(scratch, 64, sizeof(int64_t))};
+    period_t periods[PERIODS_AT_ONCE];
+
+    for (int count; (count = find_due(periods, store->db, now)) > 0;) {
+        for (int i = 0; i < count; i++) {
+            build(&builder, periods[i]);
+            if (xp_clock_now() > deadline) {
+                return true;
+            }
+        }
+    }
+    return false;
+}

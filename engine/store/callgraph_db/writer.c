@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/store/callgraph_db/db.h"
+
+#include <stdlib.h>
+
+#include "engine/store/shares.h"
+
+/* Rolling up waits for a lull, so that an import does not rebuild the same days again and again. */
+#define LULL_NS XP_NS_PER_SECOND
+#define ROLLUP_PERIOD_NS (30 * XP_NS_PER_SECOND)
+#define ROLLUP_SLICE_NS (120 * XP_NS_PER_MS)
+#define EXPIRY_PERIOD_NS XP_NS_PER_SECOND
+#define CHECK_PERIOD_NS (60 * XP_NS_PER_SECOND)
+#define CLOCK_JUMP_SECONDS 60
+
+static int64_t wall_seconds(void)
+{
+    return (int64_t)(xp_clock_read(CLOCK_REALTIME) / XP_NS_PER_SECOND);
+}
+
+static int64_t boot_time(void)
+{
+    return wall_seconds() - (int64_t)(xp_clock_read(CLOCK_BOOTTIME) / XP_NS_PER_SECOND);
+}
+
+static bool make_ready(xp_cgdb_writer_t *writer)
+{
+    xp_db_change_t change;
+    apr_status_t rv = xp_db_ready(&change, writer->store.db);
+
+    if (change == XP_DB_VANISHED || change == XP_DB_SET_ASIDE) {
+        xp_count(writer->collector->segment,
+                 change == XP_DB_VANISHED ? XP_COUNTER_DELETED_STORES : XP_COUNTER_DAMAGED_STORES,
+                 1);
+    }
+    writer->is_connected = true;
+    return rv == APR_SUCCESS;
+}
+
+static void begin(xp_cgdb_writer_t *writer)
+{
+    int64_t jump = boot_time() - writer->boot_time;
+
+    make_ready(writer);
+    xp_db_begin(writer->store.db);
+
+    /* Setting the clock does not make anything older. */
+    if (llabs(jump) > CLOCK_JUMP_SECONDS) {
+        xp_db_run(writer->store.db, "UPDATE windows SET written = written + ?", "i", jump);
+    }
+    writer->pending_jump = llabs(jump) > CLOCK_JUMP_SECONDS ? jump : 0;
+}
+
+static apr_status_t commit(xp_cgdb_writer_t *writer)
+{
+    apr_status_t rv = xp_db_commit(writer->store.db);
+
+    if (rv == APR_SUCCESS) {
+        writer->boot_time += writer->pending_jump;
+    }
+    return rv;
+}
+
+static apr_status_t add(xp_callgraph_writer_t *interface, int *stored,
+                        const apr_array_header_t *items, apr_pool_t *scratch)
+{
+    xp_cgdb_writer_t *writer = (xp_cgdb_writer_t *)interface;
+    apr_status_t rv = XP_DB_DAMAGED;
+
+    /* Damage found on the first try is set aside before the second. */
+    for (int tries = 0; tries < 2 && rv == XP_DB_DAMAGED; tries++) {
+        begin(writer);
+        *stored = xp_cgdb_add(&writer->store, items, wall_seconds(), scratch);
+        rv = commit(writer);
+    }
+    writer->last_write = xp_clock_now();
+    writer->has_new_writes = true;
+    return rv;
+}
+
+static void expire(xp_cgdb_writer_t *writer, apr_pool_t *scratch)
+{
+    int64_t age = (int64_t)writer->collector->settings->retention_seconds;
+    xp_db_t *db = writer->store.db;
+
+    begin(writer);
+    xp_cgdb_expire(&writer->store, wall_seconds() - age, scratch);
+    xp_cgdb_make_room(&writer->store, XP_ROOM_FOR_ROLLUPS,
+                      xp_db_number(db, "SELECT max(id) FROM profiles", ""), scratch);
+    xp_db_shrink(db);
+    commit(writer);
+}
+
+static void roll_up(xp_cgdb_writer_t *writer, apr_pool_t *scratch)
+{
+    begin(writer);
+    bool more =
+        xp_cgdb_roll_up(&writer->store, wall_seconds(), xp_clock_now() + ROLLUP_SLICE_NS, scratch);
+    writer->is_rolling_up = commit(writer) == APR_SUCCESS && more;
+    writer->has_new_writes = false;
+    writer->last_rollup = xp_clock_now();
+}
+
+/** A site without call graphs gets no file for them. */
+static bool is_in_use(const xp_cgdb_writer_t *writer, apr_pool_t *scratch)
+{
+    return writer->is_connected ||
+           xp_db_disk_bytes(&xp_cgdb_schema, writer->collector->settings->state_dir, scratch) > 0;
+}
+
+static void maintain(xp_callgraph_writer_t *interface, apr_pool_t *scratch)
+{
+    xp_cgdb_writer_t *writer = (xp_cgdb_writer_t *)interface;
+    uint64_t now = xp_clock_now();
+
+    if (now - writer->last_expiry >= EXPIRY_PERIOD_NS) {
+        writer->last_expiry = now;
+        if (is_in_use(writer, scratch)) {
+            expire(writer, scratch);
+        }
+    }
+    if (writer->is_connected &&
+        (writer->is_rolling_up || now - writer->last_rollup >= ROLLUP_PERIOD_NS ||
+         (writer->has_new_writes && now - writer->last_write >= LULL_NS))) {
+        roll_up(writer, scratch);
+    }
+}
+
+static void prepare(xp_callgraph_writer_t *interface, const char *labels, apr_pool_t *scratch)
+{
+    xp_cgdb_writer_t *writer = (xp_cgdb_writer_t *)interface;
+
+    begin(writer);
+    xp_cgdb_prepare_scope(&writer->store, labels, scratch);
+    writer->is_rolling_up = commit(writer) == APR_SUCCESS;
+}
+
+static void check(xp_callgraph_writer_t *interface, apr_pool_t *scratch)
+{
+    xp_cgdb_writer_t *writer = (xp_cgdb_writer_t *)interface;
+
+    (void)scratch;
+    if (writer->last_check != 0 && xp_clock_now() - writer->last_check < CHECK_PERIOD_NS) {
+        return;
+    }
+    if (make_ready(writer)) {
+        xp_db_check(writer->store.db);
+        xp_cgdb_verify_graphs(&writer->store);
+        make_ready(writer);
+    }
+    writer->last_check = xp_clock_now();
+}
+
+xp_callgraph_writer_t *xp_cgdb_make_writer(const xp_collector_t *collector)
+{
+    const xp_settings_t *settings = collector->settings;
+    uint64_t share = settings->retention_bytes / 100 * XP_CALLGRAPHS_SHARE_PERCENT;
+    xp_cgdb_writer_t *writer = apr_palloc(collector->pool, sizeof *writer);
+
+    *writer = (xp_cgdb_writer_t){
+        .interface = {add, maintain, prepare, check},
+        .collector = collector,
+        .last_rollup = xp_clock_now(),
+        .has_new_writes = true, /* The last collector may have left work undone. */
+        .boot_time = boot_time(),
+    };
+    xp_cgdb_init(&writer->store,
+                 xp_db_writer(&xp_cgdb_schema, settings->state_dir, share, collector->pool),
+                 collector->pool);
+    return &writer->interface;
+}

@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "mod_xprof/api/callgraph/load.h"
+
+#include "mod_xprof/api/callgraph/routes.h"
+
+#include "engine/callgraph/labels.h"
+#include "engine/callgraph/service.h"
+
+#define TIME_LIMIT_SECONDS 10
+#define HINT_TIMEOUT apr_time_from_msec(500)
+#define LISTED_AGGREGATES 500
+#define LISTED_PROFILES 100
+#define LISTED_LABELS 2000
+#define DEFAULT_NODES 50
+
+static uint64_t deadline(void)
+{
+    return xp_clock_now() + TIME_LIMIT_SECONDS * XP_NS_PER_SECOND;
+}
+
+/** A reader keeps the store's log from being emptied, so it lives in a pool of its own. */
+typedef struct {
+    xp_callgraph_reader_t *reader;
+    apr_pool_t *pool;
+    apr_status_t status;
+} visit_t;
+
+static visit_t begin_visit(const xp_call_t *call)
+{
+    visit_t visit;
+
+    apr_pool_create(&visit.pool, call->pool);
+    visit.status =
+        xp_callgraph_reader_open(&visit.reader, call->server->settings, deadline(), visit.pool);
+    return visit;
+}
+
+/** The reply does not depend on the collector's answer. */
+static void hint(const xp_call_t *call, const char *command, const char *text)
+{
+    (void)xp_collector_call(NULL, command, (xp_bytes_t){text, strlen(text)}, HINT_TIMEOUT,
+                            call->pool);
+}
+
+static void end_visit(const visit_t *visit, const xp_call_t *call)
+{
+    const char *unprepared = visit->reader->unprepared;
+
+    apr_pool_destroy(visit->pool);
+    if (xp_callgraphs_are_damaged(visit->status)) {
+        hint(call, XP_CALLGRAPH_CHECK, "");
+    } else if (unprepared) {
+        hint(call, XP_CALLGRAPH_PREPARE, unprepared);
+    }
+}
+
+/** An empty store is no failure. */
+static bool succeeded(xp_call_t *call, apr_status_t rv)
+{
+    if (rv == APR_SUCCESS || APR_STATUS_IS_ENOENT(rv)) {
+        return true;
+    }
+    if (rv == XP_GRAPH_TOO_LARGE) {
+        xp_reply_error(call, HTTP_UNPROCESSABLE_ENTITY,
+                       "These call graphs together have more than %d edges or too many names. "
+                       "Narrow the labels or the interval.",
+                       XP_GRAPH_MAX_EDGES);
+    } else if (APR_STATUS_IS_TIMEUP(rv)) {
+        xp_reply_error(call, HTTP_SERVICE_UNAVAILABLE,
+                       "The query took more than %d seconds. Narrow the labels or the interval.",
+                       TIME_LIMIT_SECONDS);
+    } else if (xp_callgraphs_are_damaged(rv)) {
+        xp_reply_error(call, HTTP_SERVICE_UNAVAILABLE,
+                       "The store of call graphs is damaged. It will be set aside, and a new one "
+                       "begun; the error log has its name.");
+    } else {
+        xp_reply_failure(call, rv, "reading call graphs");
+    }
+    return false;
+}
+
+bool xp_load_analysis(xp_analysis_t *analysis, xp_call_t *call, const char *parameter)
+{
+    xp_graph_selector_t selector;
+
+    if (!xp_param_selector(&selector, call, parameter)) {
+        return false;
+    }
+    xp_sum_t *sum = xp_sum_make(call->pool);
+    visit_t visit = begin_visit(call);
+    if (visit.status == APR_SUCCESS) {
+        visit.status = visit.reader->select(visit.reader, sum, &selector);
+    }
+    end_visit(&visit, call);
+
+    if (visit.status == APR_SUCCESS) {
+        xp_analysis_init(analysis, xp_sum_graph(sum), call->pool);
+        return true;
+    }
+    if (succeeded(call, visit.status)) {
+        xp_reply_error(call, HTTP_NOT_FOUND, "%s",
+                       selector.id ? "No profile or aggregate has this id; it may have expired."
+                                   : "No profile matches these labels and times.");
+    }
+    return false;
+}
+
+bool xp_load_symbol(uint32_t *symbol, xp_call_t *call, const xp_analysis_t *analysis,
+                    const char *parameter, const char *fallback)
+{
+    const char *name = xp_param_name(call, parameter);
+
+    name = *name ? name : fallback;
+    *symbol = xp_graph_find(analysis->graph, name);
+    if (*symbol != XP_NO_SYMBOL) {
+        return true;
+    }
+    if (*name) {
+        xp_reply_error(call, HTTP_NOT_FOUND, "These profiles have no symbol \"%.200s\".", name);
+    } else {
+        xp_reply_error(call, HTTP_NOT_FOUND, "The parameter \"%s\" names no symbol.", parameter);
+    }
+    return false;
+}
+
+bool xp_load_drawing(xp_drawing_t *drawing, xp_call_t *call)
+{
+    xp_analysis_t *analysis = apr_palloc(call->pool, sizeof *analysis);
+    uint64_t until = deadline();
+    int64_t limit = DEFAULT_NODES;
+    xp_metric_t resource;
+    uint32_t root;
+
+    return xp_param_count(&limit, call, "graphLimit", XP_DRAWING_MAX_NODES) &&
+           xp_param_resource(&resource, call, "graphPriority") &&
+           xp_load_analysis(analysis, call, "aggregate") &&
+           xp_load_symbol(&root, call, analysis, "rootSymbol", XP_GRAPH_ROOT) &&
+           succeeded(call, xp_drawing_make(drawing, analysis, root,
+                                           xp_analysis_resource(analysis, resource), (size_t)limit,
+                                           until, call->pool));
+}
+
+bool xp_load_listings(xp_listings_t *listings, xp_call_t *call, const char *id)
+{
+    visit_t visit = begin_visit(call);
+    xp_callgraph_reader_t *reader = visit.reader;
+
+    listings->aggregates = apr_array_make(call->pool, 16, sizeof(xp_graph_listing_t));
+    listings->profiles = apr_array_make(call->pool, 16, sizeof(xp_graph_listing_t));
+    if (visit.status == APR_SUCCESS) {
+        visit.status = reader->list_aggregates(reader, listings->aggregates, id, LISTED_AGGREGATES);
+    }
+    if (visit.status == APR_SUCCESS) {
+        visit.status = reader->list_profiles(reader, listings->profiles, id, LISTED_PROFILES);
+    }
+    end_visit(&visit, call);
+    return succeeded(call, visit.status);
+}
+
+bool xp_load_labels(apr_array_header_t **labels, xp_call_t *call)
+{
+    visit_t visit = begin_visit(call);
+
+    *labels = apr_array_make(call->pool, 16, sizeof(const char *));
+    if (visit.status == APR_SUCCESS) {
+        visit.status = visit.reader->list_labels(visit.reader, *labels, LISTED_LABELS);
+    }
+    end_visit(&visit, call);
+    return succeeded(call, visit.status);
+}
+
+json_t *xp_api_callgraphs_health(xp_call_t *call)
+{
+    visit_t visit = begin_visit(call);
+    xp_callgraph_usage_t usage = {0};
+
+    if (visit.status == APR_SUCCESS) {
+        visit.status = visit.reader->measure(visit.reader, &usage);
+    }
+    apr_pool_destroy(visit.pool);
+    return json_pack("{sI sI sI}", "bytes", (json_int_t)usage.bytes, "aggregates",
+                     (json_int_t)usage.aggregates, "rollups_due", (json_int_t)usage.rollups_due);
+}
+
+json_t *xp_json_address(const xp_profile_head_t *head, apr_pool_t *pool)
+{
+    json_int_t start = xp_window_start(head->time);
+    json_t *labels = json_object();
+    xp_graph_label_t label;
+
+    for (const char *rest = head->labels; xp_labels_next(&label, &rest, pool);) {
+        json_object_set_new(labels, label.key, xp_json_text(label.value));
+    }
+    return json_pack("{so so sI sI}", "id", xp_json_text(head->id), "labels", labels, "start",
+                     start, "end", start + XP_WINDOW_SECONDS);
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_API_CALLGRAPH_LOAD_H
+#define XP_API_CALLGRAPH_LOAD_H
+
+#include "mod_xprof/api/callgraph/params.h"
+
+#include "engine/callgraph/drawing.h"
+
+/*
+ * What the call-graph routes read from the store, each within a time limit. A function that
+ * returns false has sent the error reply.
+ */
+
+/** The sum that a parameter selects; 404 if it selects nothing. */
+bool xp_load_analysis(xp_analysis_t *analysis, xp_call_t *call, const char *parameter);
+
+/** The symbol that a parameter names; 404 if the graph lacks it. */
+bool xp_load_symbol(uint32_t *symbol, xp_call_t *call, const xp_analysis_t *analysis,
+                    const char *parameter, const char *fallback);
+
+/** By aggregate, rootSymbol, graphLimit and graphPriority. */
+bool xp_load_drawing(xp_drawing_t *drawing, xp_call_t *call);
+
+typedef struct {
+    apr_array_header_t *aggregates; /* xp_graph_listing_t */
+    apr_array_header_t *profiles;
+} xp_listings_t;
+
+/** @param id of the only one wanted, or NULL for the latest */
+bool xp_load_listings(xp_listings_t *listings, xp_call_t *call, const char *id);
+
+/** @param labels each a set of one label */
+bool xp_load_labels(apr_array_header_t **labels, xp_call_t *call);
+
+/** {"id", "labels", "start", "end"}, which selects the same again. */
+json_t *xp_json_address(const xp_profile_head_t *head, apr_pool_t *pool);
+
+#endif
