@@ -6,9 +6,10 @@ import { formatCount, formatPercent } from '../lib/format';
 import { useTheme } from '../lib/theme';
 import type { Box } from './boxes';
 import type { Point, Reading } from './Details';
-import { findBoxes } from './navigation';
+import { findBoxes, trunkRows } from './navigation';
 import { kindColor } from './palette';
 import type { Matches } from './search';
+import { rowsInWindow } from './useViewport';
 import { formatChange, formatPerRequest, formatValue } from './values';
 
 /** Without a search, calls with this share of the total start open. */
@@ -93,9 +94,13 @@ export function CallTree(props: Props) {
   const { rows, isOpen, setOpen } = useOpenRows(props);
   const theme = useTheme();
   const cells = columns(reading);
-  const fitting = Math.floor(Math.max(innerHeight - 214, 320) / ROW_HEIGHT);
+  const fitting = rowsInWindow(ROW_HEIGHT);
   const first = Math.max(Math.floor(scrolled / ROW_HEIGHT) - 10, 0);
   const at = selected ? rows.indexOf(selected) : -1;
+
+  useLayoutEffect(() => {
+    if (viewport.current) viewport.current.scrollTop = trunkRows(props.root) * ROW_HEIGHT;
+  }, [props.root]);
 
   useLayoutEffect(() => {
     const element = viewport.current;
@@ -124,7 +129,7 @@ export function CallTree(props: Props) {
     <div
       class="call-tree"
       ref={viewport}
-      style={{ maxHeight: `${(fitting + 1) * ROW_HEIGHT}px` }}
+      style={{ maxHeight: `${fitting * ROW_HEIGHT}px` }}
       tabIndex={0}
       role="treegrid"
       aria-label="Call tree"

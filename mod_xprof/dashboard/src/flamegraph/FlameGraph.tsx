@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import './flamegraph.css';
-import { useCallback, useEffect, useMemo, useState } from 'preact/hooks';
+import { useCallback, useLayoutEffect, useMemo, useState } from 'preact/hooks';
 import { Empty } from '../components/States';
 import { mergeFromLeaves, mergeFromRoot, mergeInTimeOrder, type Box } from './boxes';
 import { CallTree } from './CallTree';
@@ -8,6 +8,7 @@ import { FrameMenu, Selection, type Point } from './Details';
 import { Flames } from './Flames';
 import type { Range } from './layout';
 import { findBoxes } from './navigation';
+import { mixesPhpAndNative, withoutNativeFrames } from './phpOnly';
 import { exactSearch, findMatches } from './search';
 import { Stacks } from './stacks';
 import { Legend, Toolbar } from './Toolbar';
@@ -25,7 +26,8 @@ function resolveView(profile: Profile, { mode, reverse = false, search = '' }: P
 function useView({ profile, view: given = {}, onViewChange }: FlameGraphProps) {
   const { mode, reverse, search } = given;
   const [wanted, setWanted] = useState(given);
-  useEffect(() => setWanted({ mode, reverse, search }), [mode, reverse, search]);
+  // Not an ordinary effect, which runs late enough to undo the next keystroke of a search.
+  useLayoutEffect(() => setWanted({ mode, reverse, search }), [mode, reverse, search]);
   const view = resolveView(profile, wanted);
   const change = (changes: Partial<FlameView>) => {
     setWanted({ ...view, ...changes });
@@ -53,8 +55,14 @@ function useFocus(root: Box) {
 
 /** The one flame graph: merged, in time order or as a call tree, alone or against a baseline. */
 export function FlameGraph(props: FlameGraphProps) {
-  const { profile, frameActions, width } = props;
-  const [view, changeView] = useView(props);
+  const { profile: whole, frameActions, width } = props;
+  const [phpOnly, setPhpOnly] = useState(false);
+  const mixed = useMemo(() => mixesPhpAndNative(whole), [whole]);
+  const profile = useMemo(
+    () => (mixed && phpOnly ? withoutNativeFrames(whole) : whole),
+    [whole, mixed, phpOnly],
+  );
+  const [view, changeView] = useView({ ...props, profile });
   const [flipped, setFlipped] = useState(false);
   const [menu, setMenu] = useState<{ box: Box; at: Point } | undefined>(undefined);
   const closeMenu = useCallback(() => setMenu(undefined), []);
@@ -92,6 +100,8 @@ export function FlameGraph(props: FlameGraphProps) {
         profile={profile}
         view={view}
         matches={matches}
+        phpOnly={mixed ? phpOnly : undefined}
+        onPhpOnly={setPhpOnly}
         onChange={changeView}
         onNextMatch={goToMatch}
         onFlip={() => setFlipped(!flipped)}

@@ -1,28 +1,21 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { useTheme } from '../lib/theme';
-import { useWidth } from '../lib/useWidth';
-import type { Box } from './boxes';
+import { Box } from './boxes';
 import { Tooltip, type Point, type Reading } from './Details';
 import { draw } from './draw';
-import { boxAt, clampRange, layOut, place, type Range, type Rows } from './layout';
+import { clampRange, place, type Range, type Rows } from './layout';
 import { neighbour } from './navigation';
 import { changeColor, fullChange, kindColor, matchColor } from './palette';
 import type { Matches } from './search';
 import { TimeAxis } from './TimeAxis';
+import { useViewport, type ViewportProps } from './useViewport';
 
-const LEAST_ROWS = 6;
 const DRAG_THRESHOLD = 4;
 
-interface Props {
+interface Props extends ViewportProps {
   reading: Reading;
-  root: Box;
-  range: Range;
-  selected: Box | undefined;
   matches: Matches | undefined;
-  upward: boolean;
-  rowHeight: number;
-  minWidth: number;
   onRange: (range: Range) => void;
   onSelect: (box: Box) => void;
   /** Without a box, back to the whole graph. */
@@ -77,51 +70,21 @@ function usePanAndZoom({ root, range, onRange }: Props, pixels: number) {
 
 /** The graph itself: a canvas in a scrolling viewport, and what the pointer and keys do there. */
 export function Flames(props: Props) {
-  const { reading, root, range, selected, matches, upward, rowHeight, minWidth } = props;
-  const viewport = useRef<HTMLDivElement>(null);
+  const { reading, root, range, selected, matches, upward, rowHeight } = props;
   const canvas = useRef<HTMLCanvasElement>(null);
-  const [scrolled, setScrolled] = useState(0);
-  const [pointer, setPointer] = useState<{ at: Point; x: number; y: number } | undefined>(
-    undefined,
-  );
-  const pixels = useWidth(viewport);
+  const [pointer, setPointer] = useState<(Point & { at: Point }) | undefined>(undefined);
+  const viewport = useViewport(props);
+  const { width: pixels, height, rows, rowTop, boxUnder } = viewport;
   const gestures = usePanAndZoom(props, pixels);
-
-  const unzoomed = useMemo(() => layOut(root, root, pixels, minWidth), [root, pixels, minWidth]);
-  const rows = useMemo(
-    () => (range === root ? unzoomed : layOut(root, range, pixels, minWidth)),
-    [root, range, pixels, minWidth, unzoomed],
-  );
-  const color = useColors(props, unzoomed);
-
-  // The viewport keeps its height through a zoom, so that the page does not jump.
-  const mostRows = Math.floor(Math.max(innerHeight - 190, 320) / rowHeight);
-  const height = Math.max(Math.min(unzoomed.length, mostRows), LEAST_ROWS) * rowHeight;
-  const fullHeight = Math.max(rows.length * rowHeight, height);
-  // An upward graph scrolls from its bottom, so `scrolled` always counts from the root.
-  const rowTop = (depth: number) =>
-    upward ? height - (depth + 1) * rowHeight + scrolled : depth * rowHeight - scrolled;
-  const boxUnder = (x: number, y: number) =>
-    boxAt(rows, Math.floor(((upward ? height - y : y) + scrolled) / rowHeight), x);
+  const color = useColors(props, viewport.unzoomed);
   const hovered = pointer && boxUnder(pointer.x, pointer.y);
 
   useLayoutEffect(() => {
     if (!canvas.current) return;
     const faded = (box: Box) =>
-      matches
-        ? !matches.frames.has(box.frame)
-        : box.depth < (selected?.depth ?? 0) && box.width >= range.width && range !== root;
+      matches ? !matches.frames.has(box.frame) : range instanceof Box && box.depth < range.depth;
     draw(canvas.current, { rows, width: pixels, height, rowHeight, rowTop, color, faded });
-    // eslint-disable-next-line react-hooks/exhaustive-deps -- rowTop follows from these.
-  }, [rows, pixels, height, rowHeight, upward, scrolled, color, matches, selected, range, root]);
-
-  useLayoutEffect(() => {
-    if (!viewport.current || !selected) return;
-    const near = selected.depth * rowHeight;
-    const from = Math.abs(viewport.current.scrollTop);
-    const to = Math.min(Math.max(from, near + 2 * rowHeight - height), near);
-    viewport.current.scrollTop = upward ? -to : to;
-  }, [selected, rowHeight, height, upward]);
+  }, [rows, pixels, height, rowHeight, rowTop, color, matches, range]);
 
   function openMenuByKey(box: Box) {
     const corner = canvas.current?.getBoundingClientRect() ?? { x: 0, y: 0 };
@@ -160,15 +123,15 @@ export function Flames(props: Props) {
       {reading.timed && pixels > 0 && <TimeAxis range={range} pixels={pixels} />}
       <div
         class="flame-viewport"
-        ref={viewport}
+        ref={viewport.element}
         style={{ height: `${height}px` }}
         tabIndex={0}
         role="application"
         aria-label="Flame graph. Arrow keys move between frames, Enter zooms, Escape zooms out."
         onKeyDown={onKeyDown}
-        onScroll={({ currentTarget }) => setScrolled(Math.abs(currentTarget.scrollTop))}
+        onScroll={viewport.onScroll}
       >
-        <div class="flame-extent" style={{ height: `${fullHeight}px` }}>
+        <div class="flame-extent" style={{ height: `${viewport.extent}px` }}>
           <div class="flame-window" style={{ height: `${height}px` }}>
             <canvas
               ref={canvas}

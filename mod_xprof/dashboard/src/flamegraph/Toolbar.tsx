@@ -30,6 +30,9 @@ interface Props {
   profile: Profile;
   view: FlameView;
   matches: Matches | undefined;
+  /** Absent if the profile has no native frames to hide. */
+  phpOnly?: boolean;
+  onPhpOnly: (phpOnly: boolean) => void;
   onChange: (changes: Partial<FlameView>) => void;
   onNextMatch: (step: number) => void;
   onFlip: () => void;
@@ -45,7 +48,7 @@ function matchedShare(profile: Profile, matches: Matches): string {
   return `${formatPercent(matches.value / profile.value)} matched (${amount})`;
 }
 
-export function Toolbar({ profile, view, matches, onChange, ...on }: Props) {
+export function Toolbar({ profile, view, matches, phpOnly, onChange, ...on }: Props) {
   return (
     <div class="row wrap">
       <Segmented
@@ -64,6 +67,16 @@ export function Toolbar({ profile, view, matches, onChange, ...on }: Props) {
       >
         Reverse
       </Button>
+      {phpOnly !== undefined && (
+        <Button
+          small
+          pressed={phpOnly}
+          title="Hide native frames, and charge their cost to the PHP that called them"
+          onClick={() => on.onPhpOnly(!phpOnly)}
+        >
+          PHP only
+        </Button>
+      )}
       {view.mode !== 'tree' && (
         <>
           <Button small title="Draw the graph the other way up" onClick={on.onFlip}>

@@ -58,6 +58,7 @@ export function draw(canvas: HTMLCanvasElement, scene: Scene): void {
   canvas.height = Math.round(scene.height * devicePixelRatio);
   context.scale(devicePixelRatio, devicePixelRatio);
   context.font = `${Math.min(scene.rowHeight - 5, 12)}px ${cssColor('--font')}`;
+  context.letterSpacing = '0.01px'; // Turns off ligatures, which would show 0x50 as 0×50.
   context.textBaseline = 'middle';
 
   const textColor = cssColor('--text');

@@ -9,6 +9,23 @@ export function widestChild(box: Box): Box | undefined {
   );
 }
 
+/**
+ * How many rows to scroll past at first. Nearly every stack of a server begins with the same
+ * twenty frames, which would otherwise fill the first screen.
+ */
+export function trunkRows(root: Box): number {
+  const CONTEXT_ROWS = 3;
+  let box = root;
+  for (
+    let next = widestChild(box);
+    next && next.width >= root.width * 0.9;
+    next = widestChild(box)
+  ) {
+    box = next;
+  }
+  return Math.max(box.depth + 1 - CONTEXT_ROWS, 0);
+}
+
 /** The box that an arrow key leads to. */
 export function neighbour(rows: Rows, box: Box, key: string, upward: boolean): Box | undefined {
   if (key === 'ArrowUp' || key === 'ArrowDown') {

@@ -6,7 +6,7 @@ import type { FrameKind } from './types';
 export const KINDS: Record<FrameKind, { label: string; hue: number; saturation: number }> = {
   php: { label: 'PHP', hue: 246, saturation: 80 },
   builtin: { label: 'PHP built-in', hue: 172, saturation: 52 },
-  native: { label: 'Native', hue: 32, saturation: 88 },
+  native: { label: 'Native', hue: 33, saturation: 78 },
   kernel: { label: 'Kernel', hue: 4, saturation: 76 },
   thread: { label: 'Thread', hue: 220, saturation: 14 },
   marker: { label: 'Other', hue: 220, saturation: 14 },
@@ -29,9 +29,10 @@ function scatter(text: string): number {
 export function kindColor(theme: Theme, kind: FrameKind, name = ''): string {
   const { hue, saturation } = KINDS[kind];
   const shift = name ? scatter(name) : 0;
+  const varied = hue + shift * (kind === 'native' ? 7 : 14);
   return theme === 'dark'
-    ? hsl(hue + shift * 14, saturation * 0.55, (kind === 'php' ? 44 : 33) + shift * 2)
-    : hsl(hue + shift * 14, saturation, (kind === 'php' ? 85 : 76) + shift * 2);
+    ? hsl(varied, saturation * 0.55, (kind === 'php' ? 44 : 33) + shift * 2)
+    : hsl(varied, saturation, (kind === 'php' ? 85 : 79) + shift * 2);
 }
 
 /** Red for growth and blue for shrinkage; `change` is from -1 to 1. */
