@@ -7,11 +7,13 @@
 #include "engine/profile/results.h"
 #include "engine/sampler/service.h"
 
+// clang-format off
 const xp_service_t *const xp_services[] = {
-    &xp_history_service, &xp_results_service, &xp_favourites_service, &xp_sampler_service, NULL,
-    &xp_callgraph_service,
+    &xp_history_service,
     &xp_results_service,
     &xp_favourites_service,
     &xp_sampler_service,
+    &xp_callgraph_service,
     NULL,
 };
+// clang-format on

@@ -8,6 +8,7 @@
 #include <apr_strings.h>
 
 #include "mod_xprof/api/callgraph/routes.h"
+
 #include "engine/sampler/region.h"
 
 #define FOREIGN_PROBE_MEMORY_SECONDS 600
