@@ -3,7 +3,7 @@ import { useMemo, useState } from 'preact/hooks';
 import uPlot from 'uplot';
 import { formatTime } from '../lib/format';
 import { cssColor } from '../lib/theme';
-import { valueAxis } from './axes';
+import { log2Axis, log2Scale, valueAxis } from './axes';
 import { ChartHeader, Legend, Swatch } from './Legend';
 import { Plot, type Pointer, type TimeSpan } from './Plot';
 
@@ -24,9 +24,15 @@ interface Props {
   format: (value: number) => string;
   /** Draws a bar from each time to the next, later series in front, instead of lines. */
   bars?: boolean;
+  /** Keeps a spike from flattening everything else. */
+  logarithmic?: boolean;
   initiallyHidden?: string[];
   onSelect?: (span: TimeSpan) => void;
 }
+
+const FROM_ZERO: uPlot.Scale = { range: (_plot, _low, high) => [0, high * 1.1 || 1] };
+
+const logarithm = (value: number | null) => (value ? Math.log2(value) : null);
 
 /** A value with gaps on both sides has no line, so it gets a point. */
 function isolatedPoints(plot: uPlot, series: number): number[] {
@@ -43,27 +49,25 @@ function lineStyle(color: string): uPlot.Series {
 
 function barStyle(color: string): uPlot.Series {
   const paths = uPlot.paths.bars?.({ align: 1, size: [0.8, Infinity] });
-  return { fill: color, width: 0, points: { show: false }, paths };
+  return { fill: color, alpha: 0.75, width: 0, points: { show: false }, paths };
 }
 
 export function TimeChart(props: Props) {
-  const { title, height, span, times, series, format, bars, onSelect } = props;
+  const { title, height, span, times, series, format, bars, logarithmic, onSelect } = props;
   const [hidden, setHidden] = useState(props.initiallyHidden ?? []);
   const shown = useMemo(
     () => series.filter(({ label }) => !hidden.includes(label)),
     [series, hidden],
   );
   const data = useMemo<uPlot.AlignedData>(
-    () => [times, ...shown.map(({ values }) => values)],
-    [times, shown],
+    () => [times, ...shown.map(({ values }) => (logarithmic ? values.map(logarithm) : values))],
+    [times, shown, logarithmic],
   );
 
   const drawing = () => ({
     series: shown.map(({ color }) => (bars ? barStyle : lineStyle)(cssColor(color))),
-    scale: {
-      range: (_: uPlot, __: number, high: number): [number, number] => [0, high * 1.1 || 1],
-    },
-    axis: valueAxis(format),
+    scale: logarithmic ? log2Scale : FROM_ZERO,
+    axis: logarithmic ? log2Axis(format) : valueAxis(format),
   });
 
   function tooltip({ plot, left }: Pointer) {

@@ -57,11 +57,16 @@ export function logTicks(low: number, high: number, most: number): number[] {
   return ticks.filter((_, index) => index % Math.ceil(ticks.length / most) === 0);
 }
 
-/** For a scale that holds the logarithms, to base 2, of the values. */
+/** For series that hold the logarithms, to base 2, of their values. */
+export const log2Scale: uPlot.Scale = {
+  range: (_plot, low: number | null, high: number | null) => [(low ?? 0) - 0.5, (high ?? 10) + 0.5],
+};
+
+/** The axis of such series. */
 export function log2Axis(format: (value: number) => string): uPlot.Axis {
   return {
     ...valueAxis((exponent) => format(2 ** exponent)),
     splits: (plot, _axis, low, high) =>
-      logTicks(2 ** low, 2 ** high, plot.height / 28).map(Math.log2),
+      logTicks(2 ** low, 2 ** high, plot.height / 24).map(Math.log2),
   };
 }

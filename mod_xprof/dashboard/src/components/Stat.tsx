@@ -22,7 +22,7 @@ export function Stat({ label, value, detail, href }: Props) {
         <a class="stat-value quiet" href={href}>
           {value}
         </a>
-        {detail && <span class="muted small"> {detail}</span>}
+        {detail && <span class="stat-detail muted small">{detail}</span>}
       </dd>
     </div>
   );

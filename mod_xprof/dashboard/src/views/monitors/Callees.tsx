@@ -7,6 +7,7 @@ import { isMonitorOf, mfaParams, type Monitor } from './model';
 interface Props {
   monitor: Monitor;
   monitors: Monitor[];
+  polling: boolean;
   onPick: (query: string) => void;
 }
 
@@ -15,10 +16,10 @@ const SHOWN_AT_FIRST = 10;
 const RETRY_MS = 5000;
 
 /** What the function's code calls; a click monitors one. */
-export function Callees({ monitor, monitors, onPick }: Props) {
+export function Callees({ monitor, monitors, polling, onPick }: Props) {
   const [showAll, setShowAll] = useState(false);
   const { data: callees = [] } = useApi<string[]>('api/get_callees', mfaParams(monitor.mfa), {
-    refreshMs: RETRY_MS,
+    refreshMs: polling ? RETRY_MS : undefined,
   });
   if (callees.length === 0) return null;
 

@@ -16,7 +16,7 @@ import { mfaParams, type Capture, type CapturedCall, type Monitor } from './mode
 const MOST_CALLS = 1000;
 
 /** The monitor's current capture, whoever started it. Each poll asks only for new calls. */
-function useCapture(monitor: Monitor) {
+function useCapture(monitor: Monitor, polling: boolean) {
   const [capture, setCapture] = useState<Capture | undefined>(undefined);
   const [changes, setChanges] = useState(0);
 
@@ -28,7 +28,7 @@ function useCapture(monitor: Monitor) {
     const kept = next.capture_id === capture?.capture_id ? capture.items : [];
     setCapture({ ...next, items: [...kept, ...next.items] });
   }
-  usePolling(`${changes} ${monitor.query}`, poll, 1000);
+  usePolling(polling ? `${changes} ${monitor.query}` : null, poll, capture?.has_more ? 1000 : 5000);
 
   const change = (route: string, params?: Params) => {
     post(route, { ...mfaParams(monitor.mfa), ...params }).then(
@@ -89,8 +89,8 @@ function Progress({ capture }: { capture: Capture }) {
   );
 }
 
-export function CapturePanel({ monitor }: { monitor: Monitor }) {
-  const { capture, change } = useCapture(monitor);
+export function CapturePanel({ monitor, polling }: { monitor: Monitor; polling: boolean }) {
+  const { capture, change } = useCapture(monitor, polling);
   const [threshold, setThreshold] = useState('0');
   const [limit, setLimit] = useState('10');
 

@@ -4,9 +4,9 @@ import { log2Axis } from '../../charts/axes';
 import { HeatMap, type Cell } from '../../charts/HeatMap';
 import { TimeChart, type Series } from '../../charts/TimeChart';
 import { Stat, Stats } from '../../components/Stat';
-import { ErrorNotice } from '../../components/States';
+import { Empty, ErrorNotice } from '../../components/States';
 import { formatCompact, formatCount, formatPercent, formatUs } from '../../lib/format';
-import type { LatencySample, Monitor } from './model';
+import type { ChartProps, LatencySample } from './model';
 import { recent, useSamples } from './useSamples';
 
 const PERCENTILES = [
@@ -76,8 +76,8 @@ function Summary({ samples }: { samples: LatencySample[] }) {
   );
 }
 
-export function LatencyCharts({ monitor, seconds }: { monitor: Monitor; seconds: number }) {
-  const { samples, error } = useSamples<LatencySample>(monitor);
+export function LatencyCharts({ monitor, seconds, polling }: ChartProps) {
+  const { samples, error } = useSamples<LatencySample>(monitor, polling);
   const { span, shown, times, latency, counts, heat } = useMemo(() => {
     const { span, shown } = recent(samples, seconds);
     return {
@@ -90,9 +90,12 @@ export function LatencyCharts({ monitor, seconds }: { monitor: Monitor; seconds:
     };
   }, [samples, seconds]);
 
+  if (error) return <ErrorNotice error={error} />;
+  if (shown.every(({ count, total_count }) => !count && !total_count)) {
+    return <Empty title="No calls in this window">The charts fill as the site calls it.</Empty>;
+  }
   return (
     <>
-      {error && <ErrorNotice error={error} />}
       <Summary samples={shown} />
       <div class="columns monitor-charts">
         <div>
@@ -101,6 +104,7 @@ export function LatencyCharts({ monitor, seconds }: { monitor: Monitor; seconds:
             height={170}
             series={latency}
             format={formatUs}
+            logarithmic
             initiallyHidden={['max', 'mean']}
             {...{ span, times }}
           />

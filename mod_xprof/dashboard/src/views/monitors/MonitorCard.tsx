@@ -6,6 +6,7 @@ import { Card } from '../../components/Card';
 import { tracesThrough } from '../../components/FunctionActions';
 import { Notice } from '../../components/States';
 import { classes } from '../../lib/classes';
+import { useOnScreen } from '../../lib/useOnScreen';
 import { Callees } from './Callees';
 import { CapturePanel } from './CapturePanel';
 import { FavouriteToggle, type Favourites } from './Favourites';
@@ -35,7 +36,10 @@ export function MonitorCard(props: Props) {
   const { monitor, monitors, favourites, seconds, paused, focused, onStart, onStop } = props;
   const { query, mfa, state, message } = monitor;
   const isGrid = monitor.graph_type === 'grid';
+  const Charts = isGrid ? ValueGrid : LatencyCharts;
   const card = useRef<HTMLElement>(null);
+  // Polls are requests to the site's own server, so only monitors in sight make them.
+  const polling = useOnScreen(card);
   useEffect(() => {
     if (focused) card.current?.scrollIntoView({ block: 'nearest' });
   }, [focused]);
@@ -60,14 +64,9 @@ export function MonitorCard(props: Props) {
       >
         <div class="stack">
           {message && <Notice tone={state === 'untimed' ? 'warn' : undefined}>{message}</Notice>}
-          {state !== 'untimed' &&
-            (isGrid ? (
-              <ValueGrid monitor={monitor} seconds={seconds} />
-            ) : (
-              <LatencyCharts monitor={monitor} seconds={seconds} />
-            ))}
-          <Callees monitor={monitor} monitors={monitors} onPick={onStart} />
-          {state !== 'untimed' && !isGrid && <CapturePanel monitor={monitor} />}
+          {state !== 'untimed' && <Charts {...{ monitor, seconds, polling }} />}
+          <Callees monitor={monitor} monitors={monitors} polling={polling} onPick={onStart} />
+          {state !== 'untimed' && !isGrid && <CapturePanel monitor={monitor} polling={polling} />}
         </div>
       </Card>
     </article>

@@ -7,7 +7,7 @@ import { Meter } from '../../components/Stat';
 import { Empty, ErrorNotice } from '../../components/States';
 import { Table, type Column } from '../../components/Table';
 import { formatCount, formatPercent } from '../../lib/format';
-import type { GridSample, Monitor } from './model';
+import type { ChartProps, GridSample } from './model';
 import { recent, useSamples } from './useSamples';
 
 interface Value {
@@ -59,8 +59,8 @@ function valueColumns(total: number): Column<Value>[] {
 }
 
 /** The distribution of an argument's values over time. */
-export function ValueGrid({ monitor, seconds }: { monitor: Monitor; seconds: number }) {
-  const { samples, error } = useSamples<GridSample>(monitor);
+export function ValueGrid({ monitor, seconds, polling }: ChartProps) {
+  const { samples, error } = useSamples<GridSample>(monitor, polling);
   const { span, values, rows, cells } = useMemo(() => {
     const { span, shown } = recent(samples, seconds);
     const values = countValues(shown);

@@ -48,6 +48,13 @@ export interface Capture {
   items: CapturedCall[];
 }
 
+export interface ChartProps {
+  monitor: Monitor;
+  /** How much history to show. */
+  seconds: number;
+  polling: boolean;
+}
+
 export function mfaParams([mod, fun, arity]: Mfa) {
   return { mod, fun, arity };
 }

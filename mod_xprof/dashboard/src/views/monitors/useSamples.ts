@@ -9,7 +9,7 @@ const HISTORY_SECONDS = 600;
 
 /** A monitor's history, oldest first. Each poll asks only for the seconds that are new. */
 // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- It types the reply.
-export function useSamples<Sample extends { time: number }>(monitor: Monitor) {
+export function useSamples<Sample extends { time: number }>(monitor: Monitor, polling: boolean) {
   const [samples, setSamples] = useState<Sample[]>([]);
   const [error, setError] = useState<ApiError | undefined>(undefined);
 
@@ -18,6 +18,7 @@ export function useSamples<Sample extends { time: number }>(monitor: Monitor) {
     const params = { ...mfaParams(monitor.mfa), last_ts: last, buckets: 1 };
     try {
       const fresh = await getJson<Sample[]>('api/data', params, signal);
+      if (signal.aborted) return;
       setError(undefined);
       if (fresh.length === 0) return;
       fresh.sort((a, b) => a.time - b.time);
@@ -27,7 +28,7 @@ export function useSamples<Sample extends { time: number }>(monitor: Monitor) {
       if (!signal.aborted) setError(asApiError(thrown));
     }
   }
-  usePolling(monitor.query, poll, 1000);
+  usePolling(polling ? monitor.query : null, poll, 1000);
 
   // The health banner reports a lost connection, and a 404 leaves the list at its next poll.
   return {

@@ -73,7 +73,14 @@ export function Trends({ overview }: { overview: Overview }) {
         />
       </Card>
       <Card>
-        <TimeChart title="Latency" times={middles} series={latency} format={formatMs} {...shared} />
+        <TimeChart
+          title="Latency"
+          times={middles}
+          series={latency}
+          format={formatMs}
+          logarithmic
+          {...shared}
+        />
       </Card>
     </div>
   );

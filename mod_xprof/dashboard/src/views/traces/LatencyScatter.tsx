@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import { useMemo, useRef } from 'preact/hooks';
 import uPlot from 'uplot';
-import { log2Axis } from '../../charts/axes';
+import { log2Axis, log2Scale } from '../../charts/axes';
 import { ChartHeader, Legend } from '../../charts/Legend';
 import { Plot, type Pointer, type TimeSpan } from '../../charts/Plot';
 import { StatusBadge } from '../../components/Badge';
@@ -66,9 +66,7 @@ export function LatencyScatter({ scatter }: { scatter: Scatter }) {
 
   const drawing = () => ({
     series: [{ paths: () => null, points: { show: false } }],
-    scale: {
-      range: (_: uPlot, low: number, high: number): [number, number] => [low - 0.5, high + 0.5],
-    },
+    scale: log2Scale,
     axis: log2Axis(formatMs),
     paint: (plot: uPlot) => paintPoints(plot, latest.current),
   });
