@@ -143,13 +143,29 @@ bool xp_php_property(xp_member_t *member, const zend_object *object, const xp_va
     return set_property(member, object, *name, value);
 }
 
+/* The observer meets a call before its defaults are filled in. */
+static const zval *declared_argument(const zend_execute_data *frame, uint32_t position)
+{
+    const zval *variable = ZEND_CALL_VAR_NUM(frame, position);
+    const zend_op_array *code = &frame->func->op_array;
+
+    if (Z_ISUNDEF_P(variable) && position < code->last) {
+        const zend_op *receiver = &code->opcodes[position];
+
+        if (receiver->opcode == ZEND_RECV_INIT && receiver->op1.num == position + 1) {
+            return RT_CONSTANT(receiver, receiver->op2);
+        }
+    }
+    return variable;
+}
+
 static const zval *argument_slot(const zend_execute_data *frame, uint32_t position)
 {
     const zend_function *function = frame->func;
     bool is_user = ZEND_USER_CODE(function->type);
 
     if (is_user && position < function->op_array.num_args) {
-        return ZEND_CALL_VAR_NUM(frame, position);
+        return declared_argument(frame, position);
     }
     if (position >= ZEND_CALL_NUM_ARGS(frame)) {
         return NULL;
