@@ -131,9 +131,8 @@ xp_thread_t *xp_agent_begin_work(const void *work)
     if (!thread) {
         return NULL;
     }
-    atomic_store_explicit(&thread->work, (uintptr_t)work, memory_order_relaxed);
-    /* A thread that is newer than the session need not wait for the next look at procfs. */
-    if (xp_participation_is_active() && !thread->watched) {
+    thread->work = (uintptr_t)work;
+    if (work && xp_participation_needs_waking(thread)) {
         xp_bell_ring_own(xp_sampler_region(agent.segment));
     }
     return thread;

@@ -11,6 +11,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/sampler/registers.h"
+#include "engine/sampler/seccomp.h"
 
 #define OWN(name, source, unit, usual, least)                                                      \
     {                                                                                              \
@@ -86,6 +87,7 @@ bool xp_event_find(uint32_t *index, const char *name)
 
 int xp_event_open_counter(const xp_event_t *event, uint64_t period, int tid)
 {
+    static xp_seccomp_verdict_t verdict;
     struct perf_event_attr attributes = {
         .size = sizeof(attributes),
         .type = event->perf_type,
@@ -97,6 +99,10 @@ int xp_event_open_counter(const xp_event_t *event, uint64_t period, int tid)
         .exclude_hv = 1,
     };
 
+    if (!xp_seccomp_spares(&verdict, SYS_perf_event_open)) {
+        errno = EPERM;
+        return -1;
+    }
     return (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 

@@ -7,6 +7,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "engine/sampler/seccomp.h"
+
 #define PAGE_BYTES ((uintptr_t)4096)
 #define KERNEL_SIGSET_BYTES 8
 
@@ -16,6 +18,17 @@ void xp_memory_reset(xp_memory_t *memory, bool foreign)
     memory->pid = foreign ? getpid() : 0;
     memset(memory->pages, 0, sizeof(memory->pages));
     memset(memory->block_addresses, 0, sizeof(memory->block_addresses));
+}
+
+bool xp_memory_allows_foreign(void)
+{
+    static xp_seccomp_verdict_t verdict;
+    char bytes[2] = {0};
+    struct iovec to = {&bytes[0], 1};
+    struct iovec from = {&bytes[1], 1};
+
+    return xp_seccomp_spares(&verdict, SYS_process_vm_readv) &&
+           syscall(SYS_process_vm_readv, getpid(), &to, 1UL, &from, 1UL, 0UL) == 1;
 }
 
 static bool is_plausible(uintptr_t address, size_t length)

@@ -29,6 +29,9 @@ typedef struct {
  */
 void xp_memory_reset(xp_memory_t *memory, bool foreign);
 
+/** Whether the kernel lets this process make foreign reads. Ask first, and not in a handler. */
+bool xp_memory_allows_foreign(void);
+
 /** Whether these bytes are readable now: for code and tables, which stay mapped. */
 bool xp_memory_check(xp_memory_t *memory, uintptr_t address, size_t length);
 

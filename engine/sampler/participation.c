@@ -9,6 +9,9 @@
 
 /* How often to look for threads and libraries that came or went. */
 #define SURVEY_NS XP_NS_PER_SECOND
+/* A process that has served nothing for this long stops ticking until its next request. */
+#define DOZE_AFTER_NS (100 * XP_NS_PER_MS)
+#define DOZING UINT64_MAX
 
 static const xp_source_t *const sources[XP_SOURCE_NONE] = {
     [XP_SOURCE_CPU] = &xp_cpu_source,     [XP_SOURCE_WALL] = &xp_wall_source,
@@ -23,6 +26,8 @@ static struct {
     xp_session_tally_t *tally;
     uint64_t next_survey_ns;
     uint64_t next_tick_ns;
+    uint64_t last_busy_ns;
+    _Atomic uint64_t roused_ns; /* DOZING, when a request ended the doze, or 0 while ticking. */
 } part;
 
 static xp_thread_t *signalled_thread(const siginfo_t *info)
@@ -143,6 +148,8 @@ static void join(xp_segment_t *segment)
         return;
     }
     part.next_tick_ns = xp_clock_now() + xp_random_below(&random, part.session.options.interval);
+    part.last_busy_ns = xp_clock_now();
+    part.roused_ns = 0;
     part.active = true;
     if (source->hooks) {
         report(xp_got_install(source->hooks()));
@@ -160,25 +167,70 @@ static void consider_joining(xp_segment_t *segment)
         return;
     }
     part.session = session;
+    xp_workers_add_self(xp_sampler_region(segment)); /* In case the list was overwritten. */
     if (xp_session_remaining_ns(&session) > 0 &&
         (session.options.pid == 0 || session.options.pid == getpid())) {
         join(segment);
     }
 }
 
-/* A control thread that was kept from running makes up the ticks that it missed. */
-static void tick(uint64_t now)
+/* How many ticks were due by then. A control thread that was kept from running misses none. */
+static uint64_t take_ticks(uint64_t until)
 {
     uint64_t interval = part.session.options.interval;
-    uint64_t ticks = 1 + (now - part.next_tick_ns) / interval;
-    xp_thread_t *thread;
+    uint64_t ticks = until < part.next_tick_ns ? 0 : 1 + (until - part.next_tick_ns) / interval;
 
     part.next_tick_ns += ticks * interval;
+    return ticks;
+}
+
+static bool is_any_busy(void)
+{
+    xp_thread_t *thread;
+
     for (size_t i = 0; (thread = xp_thread_at(i)); i++) {
+        if (thread->work) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The doze is announced before the threads are looked at, the reverse of a request's order. */
+static bool start_dozing(uint64_t now)
+{
+    if (now - part.last_busy_ns >= DOZE_AFTER_NS) {
+        part.roused_ns = DOZING;
+    }
+    if (is_any_busy()) {
+        part.last_busy_ns = now;
+        part.roused_ns = 0;
+    }
+    return part.roused_ns == DOZING;
+}
+
+/* Returns when the next tick is due. */
+static uint64_t tick(uint64_t now)
+{
+    uint64_t roused = part.roused_ns;
+    xp_thread_t *thread;
+
+    if (roused == DOZING) {
+        return UINT64_MAX;
+    }
+    if (roused) {
+        take_ticks(roused);
+        part.last_busy_ns = now;
+        part.roused_ns = 0;
+    }
+    uint64_t ticks = take_ticks(now);
+
+    for (size_t i = 0; ticks > 0 && (thread = xp_thread_at(i)); i++) {
         if (thread->watched) {
             sources[part.kind]->tick(thread, &part.session, ticks);
         }
     }
+    return start_dozing(now) ? UINT64_MAX : part.next_tick_ns;
 }
 
 static uint64_t earlier(uint64_t a, uint64_t b)
@@ -205,13 +257,7 @@ uint64_t xp_participation_tend(xp_segment_t *segment)
     watch_newcomers();
     uint64_t next = earlier(part.next_survey_ns, xp_session_deadline(&part.session));
 
-    if (!sources[part.kind]->tick) {
-        return next;
-    }
-    if (now >= part.next_tick_ns) {
-        tick(now);
-    }
-    return earlier(next, part.next_tick_ns);
+    return sources[part.kind]->tick ? earlier(next, tick(now)) : next;
 }
 
 void xp_participation_leave(void)
@@ -232,7 +278,16 @@ void xp_participation_leave(void)
     xp_got_remove();
 }
 
-bool xp_participation_is_active(void)
+bool xp_participation_needs_waking(const xp_thread_t *thread)
 {
-    return atomic_load_explicit(&part.active, memory_order_relaxed);
+    uint64_t dozing = DOZING;
+
+    if (!part.active) {
+        return false;
+    }
+    bool roused = part.roused_ns == DOZING &&
+                  atomic_compare_exchange_strong(&part.roused_ns, &dozing, xp_clock_now());
+
+    /* A thread that is newer than the session need not wait for the next survey. */
+    return roused || !thread->watched;
 }

@@ -2,7 +2,7 @@
 #ifndef XP_SAMPLER_PARTICIPATION_H
 #define XP_SAMPLER_PARTICIPATION_H
 
-#include "engine/shm/segment.h"
+#include "engine/sampler/threads.h"
 
 /* This process's course through each session. For the control thread, or before it exists. */
 
@@ -15,7 +15,7 @@ uint64_t xp_participation_tend(xp_segment_t *segment);
 /** Undo every timer, counter and wrapper of the session, if there is one. */
 void xp_participation_leave(void);
 
-/** For any thread. */
-bool xp_participation_is_active(void);
+/** For a thread that has just set its `work`: whether it must ring for the control thread. */
+bool xp_participation_needs_waking(const xp_thread_t *thread);
 
 #endif

@@ -163,7 +163,7 @@ static void unwatch(xp_thread_t *thread)
     xp_position_t position;
     uint64_t since = xp_wait_read(&position, &thread->wait);
 
-    if (!since) {
+    if (!since || !xp_memory_allows_foreign()) {
         return;
     }
     xp_record_t *record =

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/sampler/source.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 
 #include "engine/sampler/blocking.h"
@@ -23,7 +24,7 @@ static int watch(xp_thread_t *thread, const xp_session_t *session)
     (void)session;
     thread->owed = 0;
     thread->held_cpu_ns = 0;
-    return xp_cpu_timer_create(thread);
+    return xp_memory_allows_foreign() ? xp_cpu_timer_create(thread) : EPERM;
 }
 
 static void send_held(xp_thread_t *thread)
@@ -74,7 +75,7 @@ static bool hold_stack(xp_thread_t *thread, uint64_t cpu_ns)
 
 static void tick(xp_thread_t *thread, const xp_session_t *session, uint64_t ticks)
 {
-    if (!thread->work) {
+    if (!thread->work || thread->timer < 0) {
         send_held(thread);
         return;
     }

@@ -46,6 +46,17 @@ static void add_run(loom_t *loom)
     }
 }
 
+/* Generated code is the script's own, so it stands inside the run and outside what it called. */
+static void add_compiled_run(loom_t *loom, const xp_native_frame_t *native)
+{
+    while (loom->next_script < loom->script->count &&
+           loom->script->frames[loom->next_script].frame.kind == XP_RECORD_BUILTIN) {
+        add(loom, loom->script->frames[loom->next_script++].frame);
+    }
+    add_native(loom, native);
+    add_run(loom);
+}
+
 static void add_builtin_of(loom_t *loom, const xp_native_frame_t *native)
 {
     if (loom->next_script < loom->script->count &&
@@ -115,9 +126,10 @@ size_t xp_weave(xp_record_frame_t *frames, size_t capacity, const xp_stacks_t *s
         if (is_interpreter(stacks, native) && !count_off(&loom.empty_calls)) {
             add_run(&loom);
         }
-        add_native(&loom, native);
         if (native->kind == XP_CODE_GENERATED && !count_off(&loom.plain_generated)) {
-            add_run(&loom);
+            add_compiled_run(&loom, native);
+        } else {
+            add_native(&loom, native);
         }
         add_builtin_of(&loom, native);
     }
