@@ -7,6 +7,7 @@
 #include "mod_xprof/mount.h"
 #include "mod_xprof/sampling.h"
 #include "mod_xprof/server.h"
+#include "mod_xprof/traffic.h"
 
 static void register_hooks(apr_pool_t *pool)
 {
@@ -14,6 +15,7 @@ static void register_hooks(apr_pool_t *pool)
     xp_server_register_hooks();
     xp_mount_register_hooks();
     xp_dispatch_register_hooks();
+    xp_traffic_register_hooks();
     xp_hook_monitors_register_hooks();
     xp_sampling_register_hooks();
 }

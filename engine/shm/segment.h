@@ -13,6 +13,7 @@
 #include "engine/shm/counters.h"
 #include "engine/shm/layout.h"
 #include "engine/shm/roster.h"
+#include "engine/shm/traffic.h"
 
 /** The request variable by which httpd tells the probe where the segment is: "EPOCH:NAME". */
 #define XP_SEGMENT_VARIABLE "XPROF_SEGMENT"
@@ -38,6 +39,7 @@ typedef struct {
         _Atomic uint32_t restarts; /* After deaths; a reload's replacement does not count. */
     } collector;
     _Alignas(64) xp_roster_t probes;
+    xp_traffic_t traffic;
     _Alignas(64) _Atomic uint64_t counters[XP_COUNTER_COUNT];
 } xp_segment_t;
 

@@ -183,8 +183,8 @@ def test_a_comparison_is_coloured_by_change_per_request(show):
     gone, slow, steady = (graph.colour(share, 2) for share in (0.05, 0.3, 0.9))
     assert slow[0] > slow[2] + 80 and gone[2] > gone[0] + 50 and steady[0] == steady[2]
     graph.click("Call tree")
-    patiently(lambda: [row[-1] for row in graph.tree()] == ["all", "main", "slow", "steady", "gone"],
-              "the tree, by growth")
+    by_growth = ["all", "main", "slow", "steady", "gone"]
+    patiently(lambda: [row[-1] for row in graph.tree()] == by_growth, "the tree")
 
 
 def test_the_tree_output_opens_and_closes(show):
@@ -226,6 +226,15 @@ def test_a_saved_file_works_and_shows_markup_as_text(show, server, tmp_path):
               "every name")
     assert graph.driver.title == "</title><b>&amp;" and not graph.all("img, b")
     assert graph.driver.execute_script("return performance.getEntriesByType('resource')") == []
+
+
+def test_the_trunk_is_scrolled_past(show):
+    trunk = [f"outer{index}" for index in range(60)]
+    graph = show(Planted().add([*trunk, "a", *trunk], 1).add([*trunk, "b"], 1))
+    graph.shows(0.75, 3, "b")
+    graph.sees("58 outer frames")
+    graph.find(".flame-outer").click()
+    graph.shows(0.75, 0, "all")
 
 
 def test_an_empty_profile_says_so(show):

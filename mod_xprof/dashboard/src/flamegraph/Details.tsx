@@ -86,7 +86,7 @@ export function Selection({ reading, box, actions, children }: SelectionProps) {
   return (
     <div class="flame-selection row">
       <div class="row grow" role="status">
-        {!box && <span class="muted small truncate">Click a frame for its source and links.</span>}
+        {!box && <span class="muted small truncate">Click a frame for its details.</span>}
         {box && (
           <>
             <strong class="mono truncate">{box.frame.name}</strong>

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { plural } from '../lib/format';
 import { useTheme } from '../lib/theme';
 import { Box } from './boxes';
 import { Tooltip, type Point, type Reading } from './Details';
@@ -158,6 +159,16 @@ export function Flames(props: Props) {
             />
             {outline(hovered, 'hovered')}
             {outline(selected, 'selected')}
+            {viewport.rowsScrolledPast > 0 && (
+              <button
+                type="button"
+                class="flame-outer"
+                tabIndex={-1}
+                onClick={viewport.scrollToRoot}
+              >
+                {upward ? '↓' : '↑'} {plural(viewport.rowsScrolledPast, 'outer frame')}
+              </button>
+            )}
           </div>
         </div>
       </div>

@@ -17,17 +17,18 @@ export interface Scene {
   faded: (box: Box) => boolean;
 }
 
-/** A namespace or a directory goes first, since the end of such a name says most. */
+/** The end of a name says most, so its namespace or directory goes first, and then its class. */
 function fit(context: CanvasRenderingContext2D, name: string, room: number): string {
   const width = (text: string) => context.measureText(text).width;
   if (width(name) <= room) return name;
-  const last = name.slice(Math.max(name.lastIndexOf('\\'), name.lastIndexOf('/')) + 1) || name;
-  const text = last === name ? name : `…${last}`;
+  const unqualified = name.replace(/^.*[\\/](?=.)/, '…');
+  if (width(unqualified) <= room) return unqualified;
+  const text = unqualified.replace(/^[^(<]*::(?=.)/, '::');
   const full = width(text);
   if (full <= room) return text;
   let length = Math.floor((text.length * room) / full);
   while (length > 1 && width(`${text.slice(0, length)}…`) > room) length--;
-  return length > 1 ? `${text.slice(0, length)}…` : '';
+  return length > 2 ? `${text.slice(0, length)}…` : '';
 }
 
 function drawRow(context: CanvasRenderingContext2D, scene: Scene, row: Placed[], top: number) {

@@ -59,6 +59,8 @@ export function useViewport({ root, range, selected, upward, rowHeight, minWidth
     extent: Math.max(rows.length * rowHeight, height),
     rows,
     unzoomed,
+    rowsScrolledPast: Math.round(scrolled / rowHeight),
+    scrollToRoot: () => element.current?.scrollTo(0, 0),
     onScroll: () => setScrolled(Math.abs(element.current?.scrollTop ?? 0)),
     rowTop: useCallback(
       (depth: number) =>

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "mod_xprof/traffic.h"
+
+#include "mod_xprof/request.h"
+#include "mod_xprof/server.h"
+
+#include <http_protocol.h>
+
+/* The duration and status are those of the access log's %D and %>s. */
+static int count_request(request_rec *r)
+{
+    const xp_server_t *server = xp_server();
+    const request_rec *last = r;
+
+    if (server == NULL || xp_request_is_ours(r)) {
+        return DECLINED;
+    }
+    while (last->next != NULL) {
+        last = last->next;
+    }
+    apr_interval_time_t elapsed = apr_time_now() - r->request_time;
+    xp_traffic_record(&server->segment->traffic, last->status,
+                      elapsed > 0 && r->request_time > 0 ? (uint64_t)elapsed : 0);
+    return DECLINED;
+}
+
+void xp_traffic_register_hooks(void)
+{
+    ap_hook_log_transaction(count_request, NULL, NULL, APR_HOOK_FIRST);
+}
