@@ -11,8 +11,10 @@
 
 static const xp_secrets_t *secrets_of(const request_rec *r)
 {
-    /* Only the lazily made set is written, and the profiler is on while a monitor runs. */
-    return xp_request_secrets((request_rec *)r);
+    static const xp_secrets_t without_rules; /* Under no rules, every name is secret. */
+    const xp_secrets_t *secrets = xp_request_secrets((request_rec *)r);
+
+    return secrets != NULL ? secrets : &without_rules;
 }
 
 static xp_value_t string_or_null(const char *string)

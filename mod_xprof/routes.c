@@ -2,6 +2,7 @@
 #include "mod_xprof/routes.h"
 
 #include "mod_xprof/api/callgraph/routes.h"
+#include "mod_xprof/api/catalog.h"
 #include "mod_xprof/api/favourites.h"
 #include "mod_xprof/api/health.h"
 #include "mod_xprof/api/metrics.h"
@@ -22,6 +23,8 @@ const xp_route_t xp_routes[] = {
     {"/api/capture_stop", XP_GET | XP_POST | XP_FORM | XP_CHANGES, xp_api_capture_stop},
     {"/api/capture_data", XP_GET | XP_POST | XP_FORM, xp_api_capture_data},
     {"/api/mode", XP_GET | XP_POST | XP_FORM, xp_api_mode},
+    {"/api/funs", XP_GET | XP_POST | XP_FORM, xp_api_funs},
+    {"/api/get_callees", XP_GET | XP_POST | XP_FORM, xp_api_get_callees},
     {"/api/fav_enabled", XP_GET | XP_POST, xp_api_fav_enabled},
     {"/api/fav_get_all", XP_GET | XP_POST, xp_api_fav_get_all},
     {"/api/fav_add", XP_GET | XP_POST | XP_FORM | XP_CHANGES, xp_api_fav_add},

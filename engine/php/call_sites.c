@@ -80,11 +80,14 @@ static const zend_op *look_back_limit(const search_t *search, const zend_op *op)
 }
 
 static const zend_string *class_of_temporary(const search_t *search, const zend_op *op,
-                                             uint32_t var)
+                                             zend_uchar type, znode_op operand)
 {
+    if (!(type & (IS_TMP_VAR | IS_VAR))) {
+        return NULL;
+    }
     for (const zend_op *limit = look_back_limit(search, op); op > limit;) {
         op--;
-        if (!(op->result_type & (IS_TMP_VAR | IS_VAR)) || op->result.var != var) {
+        if (!(op->result_type & (IS_TMP_VAR | IS_VAR)) || op->result.var != operand.var) {
             continue;
         }
         if (op->opcode == ZEND_FETCH_OBJ_R && op->op1_type == IS_UNUSED) {
@@ -104,10 +107,12 @@ static const zend_string *class_of_variable(const search_t *search, const zend_o
 
     for (const zend_op *limit = look_back_limit(search, op); op > limit;) {
         op--;
+        /* The optimizer's form of an assignment. */
+        if (op->opcode == ZEND_QM_ASSIGN && op->result_type == IS_CV && op->result.var == var) {
+            return class_of_temporary(search, op, op->op1_type, op->op1);
+        }
         if (op->opcode == ZEND_ASSIGN && op->op1_type == IS_CV && op->op1.var == var) {
-            return op->op2_type & (IS_TMP_VAR | IS_VAR)
-                       ? class_of_temporary(search, op, op->op2.var)
-                       : NULL;
+            return class_of_temporary(search, op, op->op2_type, op->op2);
         }
     }
     return EX_VAR_TO_NUM(var) < code->num_args
@@ -137,7 +142,7 @@ static xp_symbol_t method_of_object(const search_t *search, const zend_op *op)
     if (op->op1_type == IS_UNUSED) {
         class = own_class(search);
     } else if (op->op1_type & (IS_TMP_VAR | IS_VAR)) {
-        class = class_of_temporary(search, op, op->op1.var);
+        class = class_of_temporary(search, op, op->op1_type, op->op1);
     } else if (op->op1_type == IS_CV) {
         class = class_of_variable(search, op, op->op1.var);
         if (class == NULL && (class = global_name(search, op, op->op1.var)) != NULL) {
