@@ -12,7 +12,11 @@
 /* What reaching a monitor and counting one call costs: too little to measure each time. */
 #define BASE_COST_NS 80
 
+/* Guards and rendering cost as much as the values are large, so one in this many is timed. */
+#define TIMED_ONE_IN 7
+
 static xp_budget_t budget;
+static _Atomic unsigned inspections;
 
 static xp_watch_t *create(xp_monitor_table_t *table, xp_monitor_slot_t *slot, uint64_t id,
                           uint32_t run)
@@ -105,6 +109,22 @@ static void charge(const xp_watch_t *watch, uint64_t cost_ns)
     }
 }
 
+/** @return the time, if this inspection is one of those that are timed; otherwise 0 */
+static uint64_t begin_inspection(void)
+{
+    unsigned count = atomic_load_explicit(&inspections, memory_order_relaxed) + 1;
+
+    atomic_store_explicit(&inspections, count, memory_order_relaxed);
+    return count % TIMED_ONE_IN == 0 ? xp_clock_now() : 0;
+}
+
+static void end_inspection(const xp_watch_t *watch, uint64_t began)
+{
+    if (began != 0) {
+        charge(watch, (xp_clock_now() - began) * TIMED_ONE_IN);
+    }
+}
+
 void xp_watch_pass(const xp_watch_t *watch)
 {
     charge(watch, BASE_COST_NS / 2);
@@ -130,10 +150,9 @@ static char *note_label(const xp_watch_t *watch, const xp_invocation_t *entry)
     return strdup(label);
 }
 
-/** Guards and rendering cost as much as the values are large, so this is measured. */
 static bool inspect(xp_timed_call_t *call, const xp_watch_t *watch, const xp_invocation_t *entry)
 {
-    uint64_t began = xp_clock_now();
+    uint64_t began = begin_inspection();
     bool is_accepted = !watch->query->has_guard || xp_matcher_accepts_call(watch->matcher, entry);
 
     if (is_accepted && watch->query->graph_type == XP_GRAPH_GRID) {
@@ -141,8 +160,7 @@ static bool inspect(xp_timed_call_t *call, const xp_watch_t *watch, const xp_inv
     } else if (is_accepted && call->capture_id != 0) {
         call->note = note_arguments(watch, entry);
     }
-    call->start_ns = xp_clock_now();
-    charge(watch, BASE_COST_NS + call->start_ns - began);
+    end_inspection(watch, began);
     return is_accepted;
 }
 
@@ -152,10 +170,11 @@ bool xp_watch_begin(xp_timed_call_t *call, const xp_watch_t *watch, const xp_inv
 
     call->note = NULL;
     call->capture_id = is_grid ? 0 : xp_capture_running(&watch->slot->latency.capture);
-    if (is_grid || call->capture_id != 0 || watch->query->has_guard) {
-        return inspect(call, watch, entry);
-    }
     charge(watch, BASE_COST_NS);
+    if ((is_grid || call->capture_id != 0 || watch->query->has_guard) &&
+        !inspect(call, watch, entry)) {
+        return false;
+    }
     call->start_ns = xp_clock_now();
     return true;
 }
@@ -191,9 +210,9 @@ static bool accepts_outcome(const xp_watch_t *watch, const xp_invocation_t *exit
     if (!watch->query->has_retmatch) {
         return true;
     }
-    uint64_t began = xp_clock_now();
+    uint64_t began = begin_inspection();
     bool is_accepted = xp_matcher_accepts_outcome(watch->matcher, exit);
-    charge(watch, xp_clock_now() - began);
+    end_inspection(watch, began);
     return is_accepted;
 }
 
