@@ -115,8 +115,7 @@ static void begin(const zend_execute_data *frame, uint32_t slot)
     call->slot = slot;
     xp_php_invocation_enter(&entry, frame);
     call->is_timed = xp_watch_begin(&call->timed, watch, &entry);
-    if (call->is_timed && !watch->query->all_recursion &&
-        watch->query->graph_type != XP_GRAPH_GRID) {
+    if (call->is_timed && !watch->query->all_recursion) {
         stack.outermost |= 1U << slot;
     }
 }
