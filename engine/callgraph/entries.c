@@ -80,24 +80,24 @@ static const char *match(const char *at, const char *end, span_t span)
     return at + span.length;
 }
 
-static bool fill_form(entry_t *entry, const form_t *form, xp_scanner_t *scanner)
+static bool fill_form(entry_t *entry, const form_t *form, xp_decoder_t *decoder)
 {
-    const char *at = scanner->at;
+    const char *at = decoder->at;
     int64_t ignored;
 
     *entry = (entry_t){.metrics = form->metrics, .malformed = -1};
     for (int i = 0; i < form->blank_count; i++) {
         int metric = form->blanks[i].metric;
 
-        at = match(at, scanner->end, form->blanks[i].before);
+        at = match(at, decoder->end, form->blanks[i].before);
         if (!at || !(at = read_integer(metric < 0 ? &ignored : &entry->cost.of[metric], at,
-                                       scanner->end))) {
+                                       decoder->end))) {
             return false;
         }
     }
-    at = match(at, scanner->end, form->after);
+    at = match(at, decoder->end, form->after);
     if (at) {
-        scanner->at = at;
+        decoder->at = at;
     }
     return at != NULL;
 }
@@ -119,18 +119,18 @@ static bool add_blank(form_t *form, const xp_token_t *value, int metric)
     return true;
 }
 
-static void scan_metric(entry_t *entry, int metric, xp_token_t *value, xp_scanner_t *scanner)
+static void decode_metric(entry_t *entry, int metric, xp_token_t *value, xp_decoder_t *decoder)
 {
     bool absent = value->kind != XP_TOKEN_ARRAY && value->length == 0;
 
-    if (xp_number_read(&entry->cost.of[metric], value, scanner, 0)) {
+    if (xp_number_read(&entry->cost.of[metric], value, decoder, 0)) {
         entry->metrics |= XP_METRIC_BIT(metric);
     } else if (!absent) {
         entry->malformed = metric;
     }
 }
 
-static void scan_entry(entry_t *entry, form_t *form, xp_scanner_t *scanner)
+static void decode_entry(entry_t *entry, form_t *form, xp_decoder_t *decoder)
 {
     xp_token_t map;
     xp_token_t key;
@@ -138,28 +138,28 @@ static void scan_entry(entry_t *entry, form_t *form, xp_scanner_t *scanner)
 
     *entry = (entry_t){.malformed = -1};
     form->blank_count = 0;
-    form->after.text = scanner->at;
-    form->usable = xp_scan_value(&map, scanner) && map.kind == XP_TOKEN_ARRAY;
-    while (map.kind == XP_TOKEN_ARRAY && xp_scan_pair(&key, &value, &map, scanner)) {
+    form->after.text = decoder->at;
+    form->usable = xp_decode_value(&map, decoder) && map.kind == XP_TOKEN_ARRAY;
+    while (map.kind == XP_TOKEN_ARRAY && xp_decode_pair(&key, &value, &map, decoder)) {
         int metric = xp_entries_metric(&key);
 
         if (!add_blank(form, &value, metric) && metric >= 0) {
             form->usable = false;
         }
         if (metric >= 0) {
-            scan_metric(entry, metric, &value, scanner);
+            decode_metric(entry, metric, &value, decoder);
         } else {
-            xp_scan_skip(&value, scanner);
+            xp_decode_skip(&value, decoder);
         }
     }
-    form->after.length = (size_t)(scanner->at - form->after.text);
+    form->after.length = (size_t)(decoder->at - form->after.text);
     form->metrics = entry->metrics;
 }
 
-static void read_entry(entry_t *entry, form_t *form, xp_scanner_t *scanner)
+static void read_entry(entry_t *entry, form_t *form, xp_decoder_t *decoder)
 {
-    if (!form->usable || !fill_form(entry, form, scanner)) {
-        scan_entry(entry, form, scanner);
+    if (!form->usable || !fill_form(entry, form, decoder)) {
+        decode_entry(entry, form, decoder);
     }
 }
 
@@ -252,7 +252,7 @@ static void read_samples(xp_draft_t *draft, xp_token_t *map)
     xp_token_t key;
     xp_token_t stack;
 
-    while (xp_scan_pair(&key, &stack, map, draft->scanner)) {
+    while (xp_decode_pair(&key, &stack, map, draft->decoder)) {
         entry_t entry = {.cost.of[XP_METRIC_CT] = 1,
                          .metrics = XP_METRIC_BIT(XP_METRIC_CT) | XP_METRIC_BIT(XP_METRIC_WT)};
 
@@ -261,7 +261,7 @@ static void read_samples(xp_draft_t *draft, xp_token_t *map)
             add_keyed_entry(draft, (span_t){stack.text, stack.length}, &entry);
         } else {
             xp_draft_flaw(draft, &key, "a sample must be a time and a stack from " XP_GRAPH_ROOT);
-            xp_scan_skip(&stack, draft->scanner);
+            xp_decode_skip(&stack, draft->decoder);
         }
     }
     int64_t interval = median_gap((int64_t *)(void *)times->elts, (size_t)times->nelts);
@@ -274,12 +274,12 @@ static void read_samples(xp_draft_t *draft, xp_token_t *map)
     }
 }
 
-static bool holds_samples(xp_token_t map, xp_scanner_t ahead)
+static bool holds_samples(xp_token_t map, xp_decoder_t ahead)
 {
     xp_token_t key;
     xp_token_t value;
 
-    return xp_scan_pair(&key, &value, &map, &ahead) && xp_entries_is_sample(&key, &value);
+    return xp_decode_pair(&key, &value, &map, &ahead) && xp_entries_is_sample(&key, &value);
 }
 
 void xp_entries_read(xp_draft_t *draft, xp_token_t *map)
@@ -288,16 +288,16 @@ void xp_entries_read(xp_draft_t *draft, xp_token_t *map)
     xp_token_t key;
     entry_t entry;
 
-    if (holds_samples(*map, *draft->scanner)) {
+    if (holds_samples(*map, *draft->decoder)) {
         read_samples(draft, map);
         return;
     }
     if (map->closer == ']') {
-        xp_scan_skip(map, draft->scanner);
+        xp_decode_skip(map, draft->decoder);
         return;
     }
-    while (xp_scan_key(&key, map, draft->scanner)) {
-        read_entry(&entry, &form, draft->scanner);
+    while (xp_decode_key(&key, map, draft->decoder)) {
+        read_entry(&entry, &form, draft->decoder);
         if (check_entry(draft, &entry, &key)) {
             add_keyed_entry(draft, (span_t){key.text, key.length}, &entry);
         }
@@ -312,16 +312,16 @@ static void read_edge(xp_draft_t *draft, xp_token_t *edge, form_t *form)
     xp_token_t key;
     xp_token_t value;
 
-    while (edge->kind == XP_TOKEN_ARRAY && xp_scan_key(&key, edge, draft->scanner)) {
+    while (edge->kind == XP_TOKEN_ARRAY && xp_decode_key(&key, edge, draft->decoder)) {
         if (xp_token_is(&key, "cost")) {
-            read_entry(&entry, form, draft->scanner);
-        } else if (xp_scan_value(&value, draft->scanner)) {
+            read_entry(&entry, form, draft->decoder);
+        } else if (xp_decode_value(&value, draft->decoder)) {
             if (xp_token_is(&key, "caller") && value.length > 0) {
                 caller = (span_t){value.text, value.length};
             } else if (xp_token_is(&key, "callee")) {
                 callee = value;
             }
-            xp_scan_skip(&value, draft->scanner);
+            xp_decode_skip(&value, draft->decoder);
         }
     }
     if (callee.kind != XP_TOKEN_STRING) {
@@ -337,7 +337,7 @@ void xp_entries_read_edges(xp_draft_t *draft, xp_token_t *list)
     xp_token_t key;
     xp_token_t edge;
 
-    while (xp_scan_pair(&key, &edge, list, draft->scanner)) {
+    while (xp_decode_pair(&key, &edge, list, draft->decoder)) {
         read_edge(draft, &edge, &form);
     }
 }

@@ -105,15 +105,15 @@ static bool is_number_wrapper(const xp_token_t *key)
            xp_token_is(key, "$numberDouble") || xp_token_is(key, "$numberDecimal");
 }
 
-bool xp_number_read(int64_t *number, xp_token_t *value, xp_scanner_t *scanner, int scale)
+bool xp_number_read(int64_t *number, xp_token_t *value, xp_decoder_t *decoder, int scale)
 {
     xp_token_t key;
     xp_token_t item;
     bool found = parse_scalar(number, value, scale);
 
-    while (value->kind == XP_TOKEN_ARRAY && xp_scan_pair(&key, &item, value, scanner)) {
+    while (value->kind == XP_TOKEN_ARRAY && xp_decode_pair(&key, &item, value, decoder)) {
         found = found || (is_number_wrapper(&key) && parse_scalar(number, &item, scale));
-        xp_scan_skip(&item, scanner);
+        xp_decode_skip(&item, decoder);
     }
     return found;
 }
@@ -162,17 +162,17 @@ static int64_t parse_iso_date(const char *text, size_t length)
 }
 
 /** ISO 8601, or milliseconds. */
-static int64_t read_mongo_date(xp_token_t *value, xp_scanner_t *scanner)
+static int64_t read_mongo_date(xp_token_t *value, xp_decoder_t *decoder)
 {
     int64_t milliseconds;
 
-    if (xp_number_read(&milliseconds, value, scanner, 0)) {
+    if (xp_number_read(&milliseconds, value, decoder, 0)) {
         return milliseconds / 1000;
     }
     return parse_iso_date(value->text, value->length);
 }
 
-int64_t xp_number_read_time(xp_token_t *value, xp_scanner_t *scanner)
+int64_t xp_number_read_time(xp_token_t *value, xp_decoder_t *decoder)
 {
     const int microseconds = 6;
     xp_token_t key;
@@ -180,14 +180,14 @@ int64_t xp_number_read_time(xp_token_t *value, xp_scanner_t *scanner)
     int64_t number;
     int64_t seconds = parse_scalar(&number, value, microseconds) ? apr_time_sec(number) : 0;
 
-    while (value->kind == XP_TOKEN_ARRAY && xp_scan_pair(&key, &item, value, scanner)) {
+    while (value->kind == XP_TOKEN_ARRAY && xp_decode_pair(&key, &item, value, decoder)) {
         if (xp_token_is(&key, "$date")) {
-            seconds = read_mongo_date(&item, scanner);
+            seconds = read_mongo_date(&item, decoder);
         } else if (xp_token_is(&key, "sec") || is_number_wrapper(&key)) {
             seconds =
-                xp_number_read(&number, &item, scanner, microseconds) ? apr_time_sec(number) : 0;
+                xp_number_read(&number, &item, decoder, microseconds) ? apr_time_sec(number) : 0;
         } else {
-            xp_scan_skip(&item, scanner);
+            xp_decode_skip(&item, decoder);
         }
     }
     return seconds > 0 && seconds < XP_END_OF_TIME ? seconds : 0;

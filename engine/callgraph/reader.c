@@ -40,7 +40,7 @@ typedef struct {
     const char *name; /* Or NULL. */
     xp_unwrapped_t content;
     const char *end;
-    xp_scanner_t scanner;
+    xp_decoder_t decoder;
     int records;
     int faults;
     xp_refusal_t *refusal;
@@ -97,7 +97,7 @@ static const char *hash_record(const file_t *file, const char *start, apr_pool_t
     const char *name = file->name ? file->name : "";
     XXH128_canonical_t hash;
 
-    XXH128_canonicalFromHash(&hash, XXH3_128bits_withSeed(start, (size_t)(file->scanner.at - start),
+    XXH128_canonicalFromHash(&hash, XXH3_128bits_withSeed(start, (size_t)(file->decoder.at - start),
                                                           XXH3_64bits(name, strlen(name))));
     return apr_pescape_hex(pool, hash.digest, sizeof hash.digest, 0);
 }
@@ -125,14 +125,14 @@ static void keep_record(file_t *file, xp_draft_t *draft, const xp_token_t *recor
         .origin = XP_ORIGIN_UPLOAD,
     };
     if (xp_batch_add(file->reader->batch, &head, draft->graph) != APR_SUCCESS) {
-        xp_scan_fail(&file->scanner, XP_SCAN_OVER_LIMIT, batch_too_large);
+        xp_decode_fail(&file->decoder, XP_DECODE_OVER_LIMIT, batch_too_large);
     }
 }
 
 static void read_record(file_t *file, xp_token_t *record)
 {
     xp_reader_t *reader = file->reader;
-    xp_draft_t draft = {.scanner = &file->scanner,
+    xp_draft_t draft = {.decoder = &file->decoder,
                         .graph = reader->graphs[0],
                         .spare = reader->graphs[1],
                         .pool = reader->record_pool,
@@ -140,85 +140,85 @@ static void read_record(file_t *file, xp_token_t *record)
 
     file->records++;
     xp_envelope_read(&draft, record);
-    if (file->scanner.status == XP_SCAN_OK) {
+    if (file->decoder.status == XP_DECODE_OK) {
         keep_record(file, &draft, record);
     }
     apr_pool_clear(reader->record_pool);
 }
 
-/** The scanner sees only as far as one profile may reach, so a larger one fails early. */
+/** The decoder sees only as far as one profile may reach, so a larger one fails early. */
 static bool open_window(file_t *file)
 {
-    xp_scanner_t *scanner = &file->scanner;
+    xp_decoder_t *decoder = &file->decoder;
 
-    if (scanner->status != XP_SCAN_OK || file->faults >= MAX_FAULTS_NAMED) {
+    if (decoder->status != XP_DECODE_OK || file->faults >= MAX_FAULTS_NAMED) {
         return false;
     }
-    scanner->end =
-        file->end - scanner->at > MAX_PROFILE_BYTES ? scanner->at + MAX_PROFILE_BYTES : file->end;
+    decoder->end =
+        file->end - decoder->at > MAX_PROFILE_BYTES ? decoder->at + MAX_PROFILE_BYTES : file->end;
     return true;
 }
 
 static void read_document(file_t *file)
 {
-    xp_scanner_t *scanner = &file->scanner;
+    xp_decoder_t *decoder = &file->decoder;
     xp_token_t document;
     xp_token_t key;
     xp_token_t record;
 
-    if (!xp_scan_value(&document, scanner)) {
+    if (!xp_decode_value(&document, decoder)) {
         return;
     }
-    if (!xp_envelope_is_list(&document, scanner)) {
+    if (!xp_envelope_is_list(&document, decoder)) {
         read_record(file, &document);
         return;
     }
-    while (open_window(file) && xp_scan_pair(&key, &record, &document, scanner)) {
+    while (open_window(file) && xp_decode_pair(&key, &record, &document, decoder)) {
         read_record(file, &record);
     }
 }
 
-static bool comes_next(const xp_scanner_t *scanner, const char *text)
+static bool comes_next(const xp_decoder_t *decoder, const char *text)
 {
-    return (size_t)(scanner->end - scanner->at) >= strlen(text) &&
-           memcmp(scanner->at, text, strlen(text)) == 0;
+    return (size_t)(decoder->end - decoder->at) >= strlen(text) &&
+           memcmp(decoder->at, text, strlen(text)) == 0;
 }
 
 static void refuse_foreign_text(file_t *file)
 {
-    xp_scanner_t *scanner = &file->scanner;
+    xp_decoder_t *decoder = &file->decoder;
     const char *cause = "this is neither JSON nor serialized PHP";
 
-    if (scanner->end < file->end) {
-        xp_scan_fail(scanner, XP_SCAN_OVER_LIMIT, profile_too_large);
+    if (decoder->end < file->end) {
+        xp_decode_fail(decoder, XP_DECODE_OVER_LIMIT, profile_too_large);
         return;
     }
     if (file->records > 0) {
         cause = "something other than a profile follows the last one";
-    } else if (comes_next(scanner, "O:") || comes_next(scanner, "C:")) {
+    } else if (comes_next(decoder, "O:") || comes_next(decoder, "C:")) {
         cause = "serialized objects are not accepted";
-    } else if (comes_next(scanner, "PK\3\4")) {
+    } else if (comes_next(decoder, "PK\3\4")) {
         cause = "this is a ZIP archive; upload the files that are in it";
     }
-    xp_scan_fail(scanner, XP_SCAN_MALFORMED, cause);
+    xp_decode_fail(decoder, XP_DECODE_MALFORMED, cause);
 }
 
 /** Documents may follow one another, as in JSON lines or files joined with cat. */
 static void read_documents(file_t *file)
 {
-    xp_scanner_t *scanner = &file->scanner;
+    xp_decoder_t *decoder = &file->decoder;
 
     while (open_window(file)) {
-        xp_scan_spaces(scanner);
-        if (comes_next(scanner, BYTE_ORDER_MARK)) {
-            scanner->at += strlen(BYTE_ORDER_MARK);
-            xp_scan_spaces(scanner);
+        xp_decode_spaces(decoder);
+        if (comes_next(decoder, BYTE_ORDER_MARK)) {
+            decoder->at += strlen(BYTE_ORDER_MARK);
+            xp_decode_spaces(decoder);
         }
-        if (scanner->at == file->end) {
+        if (decoder->at == file->end) {
             return;
         }
-        scanner->serialized = comes_next(scanner, "a:");
-        if (scanner->serialized || comes_next(scanner, "{") || comes_next(scanner, "[")) {
+        decoder->serialized = comes_next(decoder, "a:");
+        if (decoder->serialized || comes_next(decoder, "{") || comes_next(decoder, "[")) {
             read_document(file);
         } else {
             refuse_foreign_text(file);
@@ -229,19 +229,19 @@ static void read_documents(file_t *file)
 static void read_content(file_t *file)
 {
     const char *text = file->content.text.data;
-    xp_scanner_t *scanner = &file->scanner;
+    xp_decoder_t *decoder = &file->decoder;
 
     file->end = text + file->content.text.length;
-    *scanner = (xp_scanner_t){.at = text, .pool = file->reader->record_pool};
+    *decoder = (xp_decoder_t){.at = text, .pool = file->reader->record_pool};
     read_documents(file);
 
-    if (scanner->status == XP_SCAN_CUT_SHORT && scanner->end < file->end) {
-        scanner->status = XP_SCAN_OVER_LIMIT;
-        scanner->cause = profile_too_large;
+    if (decoder->status == XP_DECODE_CUT_SHORT && decoder->end < file->end) {
+        decoder->status = XP_DECODE_OVER_LIMIT;
+        decoder->cause = profile_too_large;
     }
-    if (scanner->status != XP_SCAN_OK) {
-        file->refusal->is_too_large = scanner->status == XP_SCAN_OVER_LIMIT;
-        add_fault(file, "", offset_of(file, scanner->at), scanner->cause);
+    if (decoder->status != XP_DECODE_OK) {
+        file->refusal->is_too_large = decoder->status == XP_DECODE_OVER_LIMIT;
+        add_fault(file, "", offset_of(file, decoder->at), decoder->cause);
     } else if (file->records == 0) {
         add_fault(file, "", 0, "the file is empty");
     }
@@ -258,8 +258,8 @@ bool xp_reader_read(xp_refusal_t *refusal, xp_reader_t *reader, const char *name
     };
     size_t length = file.content.text.length;
 
-    *refusal = (xp_refusal_t){.is_too_large = file.content.status == XP_SCAN_OVER_LIMIT};
-    if (file.content.status == XP_SCAN_OK) {
+    *refusal = (xp_refusal_t){.is_too_large = file.content.status == XP_DECODE_OVER_LIMIT};
+    if (file.content.status == XP_DECODE_OK) {
         reader->budget -= length < reader->budget ? length : reader->budget;
         read_content(&file);
     } else {

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "engine/callgraph/scanner.h"
+#include "engine/callgraph/decoder.h"
 
 #include <apr_lib.h>
 
 #include "engine/callgraph/unicode.h"
 
 /** The next character that is not a space, or NUL at the end. */
-static char peek(xp_scanner_t *scanner)
+static char peek(xp_decoder_t *decoder)
 {
-    if (scanner->at < scanner->end && (unsigned char)*scanner->at > ' ') {
-        return *scanner->at;
+    if (decoder->at < decoder->end && (unsigned char)*decoder->at > ' ') {
+        return *decoder->at;
     }
-    xp_scan_spaces(scanner);
-    return scanner->at < scanner->end ? *scanner->at : '\0';
+    xp_decode_spaces(decoder);
+    return decoder->at < decoder->end ? *decoder->at : '\0';
 }
 
 /** The UTF-16 unit of a \uXXXX escape, or -1 if there is none. */
@@ -51,11 +51,11 @@ static const char *unescape(char **out, const char *at, const char *end)
     return at + 6 * xp_utf16_put(out, unit, escaped_unit(at + 6, end));
 }
 
-static bool decode(xp_token_t *value, xp_scanner_t *scanner)
+static bool unescape_all(xp_token_t *value, xp_decoder_t *decoder)
 {
     const char *at = value->text;
     const char *end = at + value->length;
-    char *decoded = apr_palloc(scanner->pool, value->length);
+    char *decoded = apr_palloc(decoder->pool, value->length);
     char *out = decoded;
 
     while (at < end) {
@@ -66,8 +66,8 @@ static bool decode(xp_token_t *value, xp_scanner_t *scanner)
         out += plain;
         at = escape ? unescape(&out, escape, end) : end;
         if (!at) {
-            scanner->at = escape;
-            return xp_scan_fail(scanner, XP_SCAN_MALFORMED, "a string has an invalid escape");
+            decoder->at = escape;
+            return xp_decode_fail(decoder, XP_DECODE_MALFORMED, "a string has an invalid escape");
         }
     }
     value->text = decoded;
@@ -90,20 +90,20 @@ static const char *closing_quote(const char *text, const char *end)
     return NULL;
 }
 
-static bool scan_string(xp_token_t *value, xp_scanner_t *scanner)
+static bool decode_string(xp_token_t *value, xp_decoder_t *decoder)
 {
-    const char *text = scanner->at + 1;
-    const char *quote = closing_quote(text, scanner->end);
+    const char *text = decoder->at + 1;
+    const char *quote = closing_quote(text, decoder->end);
 
     if (!quote) {
-        scanner->at = scanner->end;
-        return xp_scan_unexpected(scanner, NULL);
+        decoder->at = decoder->end;
+        return xp_decode_unexpected(decoder, NULL);
     }
     value->kind = XP_TOKEN_STRING;
     value->text = text;
     value->length = (size_t)(quote - text);
-    scanner->at = quote + 1;
-    return !memchr(text, '\\', value->length) || decode(value, scanner);
+    decoder->at = quote + 1;
+    return !memchr(text, '\\', value->length) || unescape_all(value, decoder);
 }
 
 static bool is_word_character(char character)
@@ -115,19 +115,19 @@ static bool is_word_character(char character)
 }
 
 /** A literal or a number. A number's form is checked by whoever needs its value. */
-static bool scan_word(xp_token_t *value, xp_scanner_t *scanner)
+static bool decode_word(xp_token_t *value, xp_decoder_t *decoder)
 {
-    const char *at = scanner->at;
+    const char *at = decoder->at;
 
-    while (at < scanner->end && is_word_character(*at)) {
+    while (at < decoder->end && is_word_character(*at)) {
         at++;
     }
-    value->text = scanner->at;
-    value->length = (size_t)(at - scanner->at);
-    if (at == scanner->end) {
+    value->text = decoder->at;
+    value->length = (size_t)(at - decoder->at);
+    if (at == decoder->end) {
         /* No document is a bare word, so something must follow. */
-        scanner->at = at;
-        return xp_scan_unexpected(scanner, NULL);
+        decoder->at = at;
+        return xp_decode_unexpected(decoder, NULL);
     }
     if (value->text[0] == '-' || apr_isdigit(value->text[0])) {
         value->kind = XP_TOKEN_NUMBER;
@@ -137,51 +137,51 @@ static bool scan_word(xp_token_t *value, xp_scanner_t *scanner)
         value->kind = XP_TOKEN_NULL;
         value->length = 0;
     } else {
-        return xp_scan_unexpected(scanner, "a JSON value was expected");
+        return xp_decode_unexpected(decoder, "a JSON value was expected");
     }
-    scanner->at = at;
+    decoder->at = at;
     return true;
 }
 
-bool xp_scan_json_value(xp_token_t *value, xp_scanner_t *scanner)
+bool xp_decode_json_value(xp_token_t *value, xp_decoder_t *decoder)
 {
-    char first = peek(scanner);
+    char first = peek(decoder);
 
-    value->start = scanner->at;
+    value->start = decoder->at;
     if (first == '{' || first == '[') {
         value->kind = XP_TOKEN_ARRAY;
         value->closer = first == '{' ? '}' : ']';
-        scanner->at++;
+        decoder->at++;
         return true;
     }
-    return first == '"' ? scan_string(value, scanner) : scan_word(value, scanner);
+    return first == '"' ? decode_string(value, decoder) : decode_word(value, decoder);
 }
 
-static bool expect(xp_scanner_t *scanner, char character, const char *cause)
+static bool expect(xp_decoder_t *decoder, char character, const char *cause)
 {
-    if (peek(scanner) != character) {
-        return xp_scan_unexpected(scanner, cause);
+    if (peek(decoder) != character) {
+        return xp_decode_unexpected(decoder, cause);
     }
-    scanner->at++;
+    decoder->at++;
     return true;
 }
 
-bool xp_scan_json_key(xp_token_t *key, xp_token_t *array, xp_scanner_t *scanner)
+bool xp_decode_json_key(xp_token_t *key, xp_token_t *array, xp_decoder_t *decoder)
 {
-    if (peek(scanner) == array->closer) {
-        scanner->at++;
+    if (peek(decoder) == array->closer) {
+        decoder->at++;
         return false;
     }
-    if (array->taken > 0 && !expect(scanner, ',', "a comma or a closing bracket was expected")) {
+    if (array->taken > 0 && !expect(decoder, ',', "a comma or a closing bracket was expected")) {
         return false;
     }
     if (array->closer == ']') {
-        *key = (xp_token_t){.kind = XP_TOKEN_NUMBER, .start = scanner->at, .text = ""};
+        *key = (xp_token_t){.kind = XP_TOKEN_NUMBER, .start = decoder->at, .text = ""};
         return true;
     }
-    if (peek(scanner) != '"') {
-        return xp_scan_unexpected(scanner, "a key in double quotes was expected");
+    if (peek(decoder) != '"') {
+        return xp_decode_unexpected(decoder, "a key in double quotes was expected");
     }
-    key->start = scanner->at;
-    return scan_string(key, scanner) && expect(scanner, ':', "a colon was expected");
+    key->start = decoder->at;
+    return decode_string(key, decoder) && expect(decoder, ':', "a colon was expected");
 }
