@@ -2,7 +2,7 @@
 #ifndef XP_TRACING_H
 #define XP_TRACING_H
 
-#include <httpd.h>
+#include "mod_xprof/module.h"
 
 #include "engine/trace/redact.h"
 
@@ -12,7 +12,7 @@
  */
 
 /** Add the hooks that record requests. */
-void xp_tracing_register_hooks(apr_pool_t *pool);
+void xp_tracing_register_hooks(void);
 
 /**
  * The trace's id, as 32 hexadecimal digits that live as long as the request.

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_TRACING_ACTIVITY_H
+#define XP_TRACING_ACTIVITY_H
+
+#include "engine/php/tracing/run.h"
+
+/*
+ * Something that a run does for a while: a query, a remote call, a wait or a span. All are
+ * counted. The first of each kind are listed, and after them a few more that are slow or fail.
+ */
+
+typedef enum {
+    XP_ACTIVITY_QUERY,
+    XP_ACTIVITY_REMOTE,
+    XP_ACTIVITY_WAIT,
+    XP_ACTIVITY_SPAN,
+    XP_ACTIVITY_KIND_COUNT
+} xp_activity_kind_t;
+
+typedef struct xp_activity_t xp_activity_t;
+
+/** Writes the QUERY, REMOTE or SPAN event, with the activity's key and start. */
+typedef void xp_describe_fn(const xp_activity_t *activity, void *subject);
+
+struct xp_activity_t {
+    xp_activity_kind_t kind;
+    uint32_t key; /* 0 while it is not listed */
+    uint64_t start_us;
+    uint64_t counted_us;
+
+    /* Set this to NULL if the activity outlives its subject. */
+    xp_describe_fn *describe;
+    void *subject;
+};
+
+/** Begin it at the current stack, and show it in the slot. @param start_us 0 for now */
+void xp_activity_begin(xp_activity_t *activity, xp_activity_kind_t kind, uint64_t start_us,
+                       xp_describe_fn *describe, void *subject);
+
+typedef struct {
+    uint64_t start_us; /* if not 0, replaces the one given at the beginning */
+    uint64_t end_us;   /* 0 for now */
+    uint32_t status;
+    const char *error; /* redacted; NULL on success */
+} xp_outcome_t;
+
+/** End it. It may be ended again later, which lengthens it. */
+void xp_activity_end(xp_activity_t *activity, const xp_outcome_t *outcome);
+
+/** Around a call that may block and is no activity: shows its stack, and charges it its time. */
+void xp_blocking_begin(void);
+void xp_blocking_end(void);
+
+/** Count a PHP error for the totals. */
+void xp_activity_count_error(void);
+
+#endif

@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/php/tracing/application.h"
+
+#include "engine/php/trace_id.h"
+#include "engine/php/tracing/activity.h"
+
+#define NAME_LIMIT 200
+#define VALUE_LIMIT 1024
+#define MAX_ANNOTATIONS 200
+#define MAX_ENDPOINTS 50
+#define MAX_OPEN_SPANS 64
+
+static struct {
+    uint64_t annotations;
+    uint64_t endpoints;
+    zend_long last_span;
+    size_t open_count;
+    struct {
+        zend_long id;
+        xp_activity_t activity;
+    } open[MAX_OPEN_SPANS];
+} run;
+
+static void write_name(const zend_string *name)
+{
+    xp_journal_redacted(&xp_run.journal, xp_php_secrets(), ZSTR_VAL(name), ZSTR_LEN(name),
+                        NAME_LIMIT);
+}
+
+static PHP_FUNCTION(xprof_trace_id)
+{
+    ZEND_PARSE_PARAMETERS_NONE();
+
+    if (xp_php_trace_id()) {
+        RETURN_STRING(xp_php_trace_id());
+    }
+}
+
+static PHP_FUNCTION(xprof_set_endpoint)
+{
+    zend_string *name;
+
+    (void)return_value;
+    if (zend_parse_parameters(ZEND_NUM_ARGS(), "S", &name) == SUCCESS && xp_run.is_recording &&
+        run.endpoints++ < MAX_ENDPOINTS) {
+        xp_journal_event(&xp_run.journal, XP_EVENT_ENDPOINT, NULL, 0);
+        write_name(name);
+        xp_journal_publish(&xp_run.journal);
+    }
+}
+
+/* Spells any value without running code or raising an error. */
+static xp_annotation_type_t spell(xp_field_t *field, char *buffer, size_t size, const zval *value)
+{
+    xp_annotation_type_t type = XP_ANNOTATION_STRING;
+
+    field->value = buffer;
+    if (Z_TYPE_P(value) == IS_STRING) {
+        field->value = Z_STRVAL_P(value);
+        field->value_length = Z_STRLEN_P(value);
+        return type;
+    }
+    if (Z_TYPE_P(value) == IS_LONG) {
+        type = XP_ANNOTATION_NUMBER;
+        slprintf(buffer, size, ZEND_LONG_FMT, Z_LVAL_P(value));
+    } else if (Z_TYPE_P(value) == IS_DOUBLE) {
+        type = zend_finite(Z_DVAL_P(value)) ? XP_ANNOTATION_NUMBER : type;
+        slprintf(buffer, size, "%.*H", -1, Z_DVAL_P(value));
+    } else if (Z_TYPE_P(value) == IS_TRUE || Z_TYPE_P(value) == IS_FALSE) {
+        type = XP_ANNOTATION_BOOLEAN;
+        field->value = Z_TYPE_P(value) == IS_TRUE ? "true" : "false";
+    } else {
+        field->value = zend_get_type_by_const(Z_TYPE_P(value));
+    }
+    field->value = field->value ? field->value : "";
+    field->value_length = strlen(field->value);
+    return type;
+}
+
+static void annotate(const zend_string *name, const zval *value)
+{
+    xp_field_t field = {XP_FIELD_PARAMETER, ZSTR_VAL(name), ZSTR_LEN(name), NULL, 0};
+    xp_journal_t *journal = &xp_run.journal;
+    xp_secrets_t *secrets = xp_php_secrets();
+    char number[64];
+    xp_annotation_type_t type = spell(&field, number, sizeof number, value);
+
+    if (type != XP_ANNOTATION_BOOLEAN) {
+        xp_secrets_learn_field(secrets, &field);
+    }
+    XP_JOURNAL(journal, XP_EVENT_ANNOTATION, type);
+    write_name(name);
+
+    xp_text_t text = xp_journal_open_text(journal, VALUE_LIMIT);
+    if (type == XP_ANNOTATION_BOOLEAN) {
+        xp_text_add(&text, field.value);
+    } else {
+        xp_redact_field(&text, secrets, &field);
+    }
+    xp_journal_close_text(journal, &text);
+    xp_journal_cut(journal, "annotations", text.cut);
+    xp_journal_publish(journal);
+}
+
+static PHP_FUNCTION(xprof_annotate)
+{
+    zend_string *name;
+    zval *value;
+
+    (void)return_value;
+    if (zend_parse_parameters(ZEND_NUM_ARGS(), "Sz", &name, &value) == SUCCESS &&
+        xp_run.is_recording && run.annotations++ < MAX_ANNOTATIONS) {
+        annotate(name, value);
+    }
+}
+
+static void describe_span(const xp_activity_t *activity, void *subject)
+{
+    XP_JOURNAL(&xp_run.journal, XP_EVENT_SPAN, activity->key, activity->start_us, XP_SPAN_CUSTOM);
+    write_name(subject);
+}
+
+static PHP_FUNCTION(xprof_span_start)
+{
+    zend_string *name;
+    xp_activity_t activity;
+
+    if (zend_parse_parameters(ZEND_NUM_ARGS(), "S", &name) != SUCCESS) {
+        RETURN_THROWS();
+    }
+    if (!xp_run.is_recording) {
+        RETURN_LONG(0);
+    }
+    xp_activity_begin(&activity, XP_ACTIVITY_SPAN, 0, describe_span, name);
+    activity.describe = NULL;
+
+    /* The oldest makes room, and lasts to the end of the request like any that is never ended. */
+    if (run.open_count == MAX_OPEN_SPANS) {
+        memmove(&run.open[0], &run.open[1], --run.open_count * sizeof *run.open);
+    }
+    run.open[run.open_count].id = ++run.last_span;
+    run.open[run.open_count++].activity = activity;
+    RETURN_LONG(run.last_span);
+}
+
+static PHP_FUNCTION(xprof_span_end)
+{
+    zend_long id;
+
+    (void)return_value;
+    if (zend_parse_parameters(ZEND_NUM_ARGS(), "l", &id) != SUCCESS || !xp_run.is_recording) {
+        return;
+    }
+    for (size_t i = run.open_count; i-- > 0;) {
+        if (run.open[i].id == id) {
+            xp_activity_end(&run.open[i].activity, &(xp_outcome_t){.end_us = xp_run_now()});
+            memmove(&run.open[i], &run.open[i + 1], (--run.open_count - i) * sizeof *run.open);
+            return;
+        }
+    }
+}
+
+// clang-format off
+ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(trace_id_arguments, 0, 0, IS_STRING, 1)
+ZEND_END_ARG_INFO()
+
+ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(set_endpoint_arguments, 0, 1, IS_VOID, 0)
+    ZEND_ARG_TYPE_INFO(0, name, IS_STRING, 0)
+ZEND_END_ARG_INFO()
+
+ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(annotate_arguments, 0, 2, IS_VOID, 0)
+    ZEND_ARG_TYPE_INFO(0, name, IS_STRING, 0)
+    ZEND_ARG_TYPE_INFO(0, value, IS_MIXED, 0)
+ZEND_END_ARG_INFO()
+
+ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(span_start_arguments, 0, 1, IS_LONG, 0)
+    ZEND_ARG_TYPE_INFO(0, name, IS_STRING, 0)
+ZEND_END_ARG_INFO()
+
+ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(span_end_arguments, 0, 1, IS_VOID, 0)
+    ZEND_ARG_TYPE_INFO(0, span, IS_LONG, 0)
+ZEND_END_ARG_INFO()
+
+const zend_function_entry xp_application_functions[] = {
+    PHP_FE(xprof_trace_id, trace_id_arguments)
+    PHP_FE(xprof_set_endpoint, set_endpoint_arguments)
+    PHP_FE(xprof_annotate, annotate_arguments)
+    PHP_FE(xprof_span_start, span_start_arguments)
+    PHP_FE(xprof_span_end, span_end_arguments)
+    PHP_FE_END
+};
+// clang-format on
+
+static void end(void)
+{
+    if (run.annotations > MAX_ANNOTATIONS) {
+        xp_journal_cut(&xp_run.journal, "annotations", run.annotations - MAX_ANNOTATIONS);
+    }
+    run.annotations = run.endpoints = run.open_count = 0;
+    run.last_span = 0;
+}
+
+const xp_recorder_t xp_application_recorder = {.end = end};

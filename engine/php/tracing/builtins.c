@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/php/tracing/builtins.h"
+
+#include "engine/php/tracing/run.h"
+
+#define MAX_WRAPPED 80
+#define MAX_ARGUMENTS 2
+
+static struct {
+    const xp_wrapping_t *wrapping;
+    zif_handler original;
+} wrapped[MAX_WRAPPED];
+static size_t wrapped_count;
+
+static uintptr_t *addresses; /* of every built-in function, sorted */
+static size_t address_count;
+
+static __attribute__((noinline)) void enter(zend_execute_data *frame, zval *result, size_t index)
+{
+    if (xp_run.is_recording) {
+        const xp_wrapping_t *wrapping = wrapped[index].wrapping;
+
+        wrapping->wrapper(
+            &(xp_wrapped_call_t){frame, result, wrapped[index].original, wrapping->detail});
+    } else {
+        wrapped[index].original(frame, result);
+    }
+}
+
+/*
+ * Closures and subclasses copy a function, and keep nothing of it that we could rely on but its
+ * handler. So each wrapped function needs a handler of its own.
+ */
+// clang-format off
+#define TEN(X, tens) X(tens##0) X(tens##1) X(tens##2) X(tens##3) X(tens##4) \
+                     X(tens##5) X(tens##6) X(tens##7) X(tens##8) X(tens##9)
+#define EACH_INDEX(X) TEN(X, ) TEN(X, 1) TEN(X, 2) TEN(X, 3) TEN(X, 4) TEN(X, 5) TEN(X, 6) TEN(X, 7)
+#define DEFINE_HANDLER(index) \
+    static ZEND_NAMED_FUNCTION(handler_##index) { enter(execute_data, return_value, index); }
+#define NAME_HANDLER(index) handler_##index,
+
+EACH_INDEX(DEFINE_HANDLER)
+static const zif_handler handlers[MAX_WRAPPED] = {EACH_INDEX(NAME_HANDLER)};
+// clang-format on
+
+static zend_internal_function *find_in(const HashTable *table, const char *name)
+{
+    zend_function *function = zend_hash_str_find_ptr(table, name, strlen(name));
+
+    return function && function->type == ZEND_INTERNAL_FUNCTION ? &function->internal_function
+                                                                : NULL;
+}
+
+static void replace_in(const HashTable *table, const char *name, zif_handler from, zif_handler to)
+{
+    zend_internal_function *function = find_in(table, name);
+
+    if (function && function->handler == from) {
+        function->handler = to;
+    }
+}
+
+static void replace(const xp_wrapping_t *wrapping, zif_handler from, zif_handler to)
+{
+    zend_class_entry *class;
+
+    if (!wrapping->class_name) {
+        replace_in(CG(function_table), wrapping->name, from, to);
+        return;
+    }
+    /* Built-in subclasses, such as Pdo\Sqlite, have their own copies. */
+    ZEND_HASH_FOREACH_PTR(CG(class_table), class) {
+        if (class->type == ZEND_INTERNAL_CLASS) {
+            replace_in(&class->function_table, wrapping->name, from, to);
+        }
+    }
+    ZEND_HASH_FOREACH_END();
+}
+
+static const zend_internal_function *find_wrapped(const xp_wrapping_t *wrapping)
+{
+    if (!wrapping->class_name) {
+        return find_in(CG(function_table), wrapping->name);
+    }
+    const zend_class_entry *class =
+        zend_hash_str_find_ptr(CG(class_table), wrapping->class_name, strlen(wrapping->class_name));
+    return class ? find_in(&class->function_table, wrapping->name) : NULL;
+}
+
+void xp_builtins_wrap(const xp_wrapping_t *wrappings, size_t count)
+{
+    for (size_t i = 0; i < count && wrapped_count < MAX_WRAPPED; i++) {
+        const zend_internal_function *function = find_wrapped(&wrappings[i]);
+
+        if (function) {
+            wrapped[wrapped_count].wrapping = &wrappings[i];
+            wrapped[wrapped_count].original = function->handler;
+            replace(&wrappings[i], function->handler, handlers[wrapped_count]);
+            wrapped_count++;
+        }
+    }
+}
+
+void xp_builtins_restore(void)
+{
+    while (wrapped_count > 0) {
+        wrapped_count--;
+        replace(wrapped[wrapped_count].wrapping, handlers[wrapped_count],
+                wrapped[wrapped_count].original);
+    }
+    free(addresses);
+    addresses = NULL;
+    address_count = 0;
+}
+
+xp_builtin_t xp_builtin_find(const char *name)
+{
+    const zend_internal_function *function = find_in(CG(function_table), name);
+    xp_builtin_t builtin = {0};
+
+    if (function) {
+        builtin.function = *function;
+    }
+    return builtin;
+}
+
+void xp_builtin_call(zval *result, xp_builtin_t *builtin, const zval *arguments, uint32_t count)
+{
+    union {
+        zend_execute_data frame;
+        zval slots[ZEND_CALL_FRAME_SLOT + MAX_ARGUMENTS];
+    } call = {0};
+    zend_execute_data *caller = EG(current_execute_data);
+
+    ZVAL_NULL(result);
+    if (!builtin->function.handler || count > MAX_ARGUMENTS) {
+        return;
+    }
+    call.frame.func = (zend_function *)&builtin->function;
+    call.frame.prev_execute_data = caller;
+    ZEND_CALL_NUM_ARGS(&call.frame) = count;
+    for (uint32_t i = 0; i < count; i++) {
+        ZVAL_COPY_VALUE(&call.slots[ZEND_CALL_FRAME_SLOT + i], &arguments[i]);
+    }
+    /* A bailout sets this to NULL. */
+    EG(current_execute_data) = &call.frame;
+    builtin->function.handler(&call.frame, result);
+    EG(current_execute_data) = caller;
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+    uintptr_t first = *(const uintptr_t *)a;
+    uintptr_t second = *(const uintptr_t *)b;
+
+    return (first > second) - (first < second);
+}
+
+/* Counts the table's built-in functions, and stores them once there is a place for them. */
+static void index_table(HashTable *table)
+{
+    zend_function *function;
+
+    ZEND_HASH_FOREACH_PTR(table, function) {
+        if (function->type == ZEND_INTERNAL_FUNCTION && addresses) {
+            addresses[address_count] = (uintptr_t)function;
+        }
+        address_count += function->type == ZEND_INTERNAL_FUNCTION;
+    }
+    ZEND_HASH_FOREACH_END();
+}
+
+static void index_tables(void)
+{
+    zend_class_entry *class;
+
+    address_count = 0;
+    index_table(CG(function_table));
+    ZEND_HASH_FOREACH_PTR(CG(class_table), class) {
+        if (class->type == ZEND_INTERNAL_CLASS) {
+            index_table(&class->function_table);
+        }
+    }
+    ZEND_HASH_FOREACH_END();
+}
+
+void xp_builtins_index(void)
+{
+    index_tables();
+    addresses = calloc(address_count + 1, sizeof *addresses);
+    if (addresses) {
+        index_tables();
+        qsort(addresses, address_count, sizeof *addresses, compare_addresses);
+    }
+}
+
+bool xp_builtin_exists_at(const void *address)
+{
+    uintptr_t wanted = (uintptr_t)address;
+
+    return addresses &&
+           bsearch(&wanted, addresses, address_count, sizeof *addresses, compare_addresses);
+}

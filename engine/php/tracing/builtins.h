@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_TRACING_BUILTINS_H
+#define XP_TRACING_BUILTINS_H
+
+#include <php.h>
+
+/* Standing in for PHP's built-in functions, and calling them. */
+
+/** One call of a wrapped function. */
+typedef struct {
+    zend_execute_data *frame;
+    zval *result;
+    zif_handler original;
+    int detail; /* from the wrapping */
+} xp_wrapped_call_t;
+
+/** Must call xp_wrapped_run() exactly once. It is used only while a run is recorded. */
+typedef void xp_wrapper_fn(const xp_wrapped_call_t *call);
+
+typedef struct {
+    const char *class_name; /* in lower case, like the name; NULL for a function */
+    const char *name;
+    xp_wrapper_fn *wrapper;
+    int detail;
+} xp_wrapping_t;
+
+/** At start-up. Functions that this PHP lacks are passed over. The list must last. */
+void xp_builtins_wrap(const xp_wrapping_t *wrappings, size_t count);
+
+#define XP_BUILTINS_WRAP(array) xp_builtins_wrap(array, sizeof(array) / sizeof *(array))
+
+void xp_builtins_restore(void);
+
+static inline void xp_wrapped_run(const xp_wrapped_call_t *call)
+{
+    call->original(call->frame, call->result);
+}
+
+/** Argument number `position`, from 1, if it was passed with this type; otherwise NULL. */
+static inline zval *xp_frame_argument(zend_execute_data *frame, uint32_t position, int type)
+{
+    if (position > ZEND_CALL_NUM_ARGS(frame)) {
+        return NULL;
+    }
+    zval *argument = ZEND_CALL_ARG(frame, position);
+    return Z_TYPE_P(argument) == type ? argument : NULL;
+}
+
+/** A private copy of a function, which neither disable_functions nor a monitor can touch. */
+typedef struct {
+    zend_internal_function function; /* its handler is NULL if this PHP lacks it */
+} xp_builtin_t;
+
+/** At start-up. */
+xp_builtin_t xp_builtin_find(const char *name);
+
+/** Call it with at most two arguments, unseen by observers. A missing function gives null. */
+void xp_builtin_call(zval *result, xp_builtin_t *builtin, const zval *arguments, uint32_t count);
+
+/** Is this the address of a built-in function? It is not dereferenced. */
+bool xp_builtin_exists_at(const void *address);
+
+/** At start-up, for xp_builtin_exists_at(). */
+void xp_builtins_index(void);
+
+#endif

@@ -1,0 +1,330 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Requests made with curl. It is asked through its PHP functions, so nothing here links to it. */
+#include "engine/php/tracing/builtins.h"
+#include "engine/php/tracing/remote.h"
+
+/* From libcurl's stable ABI. */
+enum {
+    OPTION_NOBODY = 44,
+    OPTION_UPLOAD = 46,
+    OPTION_POST = 47,
+    OPTION_PUT = 54,
+    OPTION_HTTPGET = 80,
+    OPTION_POSTFIELDS = 10015,
+    OPTION_HTTPHEADER = 10023,
+    OPTION_CUSTOMREQUEST = 10036,
+    OPTION_AWS_SIGV4 = 10305,
+    INFO_EFFECTIVE_URL = 0x100001,
+    INFO_RESPONSE_CODE = 0x200002,
+    INFO_TOTAL_TIME = 0x300003,
+};
+
+#define MAX_HANDLES 1024
+
+/* What curl cannot be asked about a handle. */
+typedef struct {
+    const char *method;
+    char custom_method[24];
+    xp_aws_call_t aws;
+} options_t;
+
+typedef struct {
+    options_t options;
+    bool is_in_multi;
+    uint64_t started_us; /* by the first curl_multi_exec() after it was added; 0 until then */
+    xp_activity_t activity;
+} handle_t;
+
+static xp_builtin_t get_info;
+static xp_builtin_t get_error;
+static const zend_class_entry *handle_class;
+
+static struct {
+    bool has_handles;
+    bool has_unstarted;
+    HashTable handles; /* by object id, which PHP reuses */
+} run;
+
+static void free_handle(zval *entry)
+{
+    free(Z_PTR_P(entry));
+}
+
+static bool is_curl_handle(const zval *value)
+{
+    return value && Z_TYPE_P(value) == IS_OBJECT && Z_OBJCE_P(value) == handle_class;
+}
+
+/* NULL for anything but a curl handle, and past the limit. */
+static handle_t *handle_of(const zval *object)
+{
+    if (!xp_run.is_recording || !is_curl_handle(object)) {
+        return NULL;
+    }
+    if (!run.has_handles) {
+        zend_hash_init(&run.handles, 8, NULL, free_handle, true);
+        run.has_handles = true;
+    }
+    handle_t *handle = zend_hash_index_find_ptr(&run.handles, Z_OBJ_HANDLE_P(object));
+
+    if (!handle && zend_hash_num_elements(&run.handles) < MAX_HANDLES &&
+        (handle = calloc(1, sizeof *handle)) != NULL) {
+        zend_hash_index_add_ptr(&run.handles, Z_OBJ_HANDLE_P(object), handle);
+    }
+    return handle;
+}
+
+static zval *argument(const xp_wrapped_call_t *call, uint32_t position)
+{
+    return xp_frame_argument(call->frame, position, IS_OBJECT);
+}
+
+static void read_headers(options_t *options, const zval *headers)
+{
+    zval *header;
+
+    ZEND_HASH_FOREACH_VAL(Z_ARRVAL_P(headers), header) {
+        ZVAL_DEREF(header);
+        if (Z_TYPE_P(header) == IS_STRING) {
+            xp_remote_read_header(&options->aws, Z_STRVAL_P(header), Z_STRLEN_P(header));
+        }
+    }
+    ZEND_HASH_FOREACH_END();
+}
+
+static void read_option(options_t *options, zend_long option, const zval *value)
+{
+    value = Z_ISREF_P(value) ? Z_REFVAL_P(value) : value;
+
+    bool is_on = Z_TYPE_P(value) == IS_TRUE || (Z_TYPE_P(value) == IS_LONG && Z_LVAL_P(value) != 0);
+    const zend_string *text = Z_TYPE_P(value) == IS_STRING ? Z_STR_P(value) : ZSTR_EMPTY_ALLOC();
+
+    switch (option) {
+    case OPTION_HTTPGET:
+        options->method = is_on ? NULL : options->method;
+        break;
+    case OPTION_POST:
+        options->method = is_on ? "POST" : NULL;
+        break;
+    case OPTION_NOBODY:
+        options->method = is_on ? "HEAD" : options->method;
+        break;
+    case OPTION_UPLOAD:
+    case OPTION_PUT:
+        options->method = is_on ? "PUT" : options->method;
+        break;
+    case OPTION_POSTFIELDS:
+        options->method = "POST";
+        xp_aws_read_form(&options->aws, ZSTR_VAL(text), ZSTR_LEN(text));
+        break;
+    case OPTION_CUSTOMREQUEST:
+        strlcpy(options->custom_method, ZSTR_VAL(text), sizeof options->custom_method);
+        break;
+    case OPTION_AWS_SIGV4:
+        xp_aws_read_provider(&options->aws, ZSTR_VAL(text), ZSTR_LEN(text));
+        break;
+    case OPTION_HTTPHEADER:
+        if (Z_TYPE_P(value) == IS_ARRAY) {
+            read_headers(options, value);
+        }
+        break;
+    default:
+        break;
+    }
+}
+
+static void follow_setopt(const xp_wrapped_call_t *call)
+{
+    xp_wrapped_run(call);
+
+    handle_t *handle = Z_TYPE_P(call->result) == IS_TRUE ? handle_of(argument(call, 1)) : NULL;
+    const zval *option = xp_frame_argument(call->frame, 2, IS_LONG);
+    const zval *options = xp_frame_argument(call->frame, 2, IS_ARRAY);
+    zend_ulong number;
+    zval *value;
+
+    if (handle && option && ZEND_CALL_NUM_ARGS(call->frame) == 3) {
+        read_option(&handle->options, Z_LVAL_P(option), ZEND_CALL_ARG(call->frame, 3));
+    } else if (handle && options) {
+        ZEND_HASH_FOREACH_NUM_KEY_VAL(Z_ARRVAL_P(options), number, value)
+        {
+            read_option(&handle->options, (zend_long)number, value);
+        }
+        ZEND_HASH_FOREACH_END();
+    }
+}
+
+/* For curl_init(), curl_copy_handle() and curl_reset(). */
+static void follow_renewal(const xp_wrapped_call_t *call)
+{
+    xp_wrapped_run(call);
+
+    handle_t *given = handle_of(argument(call, 1));
+    handle_t *made = handle_of(call->result);
+
+    if (made) {
+        *made = (handle_t){.options = given ? given->options : (options_t){0}};
+    } else if (given) {
+        given->options = (options_t){0};
+    }
+}
+
+static void ask(zval *answer, const zval *object, zend_long question)
+{
+    zval arguments[2];
+
+    ZVAL_COPY_VALUE(&arguments[0], object);
+    ZVAL_LONG(&arguments[1], question);
+    xp_builtin_call(answer, &get_info, arguments, 2);
+}
+
+static void begin_transfer(xp_activity_t *activity, const options_t *options, const zval *object)
+{
+    const char *method = options->method ? options->method : "GET";
+    zval url;
+
+    ask(&url, object, INFO_EFFECTIVE_URL);
+
+    const zend_string *text = Z_TYPE(url) == IS_STRING ? Z_STR(url) : ZSTR_EMPTY_ALLOC();
+    xp_remote_request_t request = {options->custom_method[0] ? options->custom_method : method,
+                                   ZSTR_VAL(text), ZSTR_LEN(text), &options->aws};
+
+    xp_remote_begin(activity, &request, 0);
+    zval_ptr_dtor(&url);
+}
+
+static void end_transfer(xp_activity_t *activity, const zval *object, xp_outcome_t outcome)
+{
+    zval status;
+    zval error;
+
+    ask(&status, object, INFO_RESPONSE_CODE);
+    xp_builtin_call(&error, &get_error, object, 1);
+    outcome.status = Z_TYPE(status) == IS_LONG ? (uint32_t)Z_LVAL(status) : 0;
+    if (Z_TYPE(error) == IS_STRING && Z_STRLEN(error) > 0) {
+        outcome.error = Z_STRVAL(error);
+    } else if (outcome.status != 0) {
+        outcome.error = NULL;
+    }
+    xp_remote_end(activity, outcome);
+    zval_ptr_dtor(&error);
+}
+
+static void record_exec(const xp_wrapped_call_t *call)
+{
+    const zval *object = argument(call, 1);
+    const handle_t *handle = handle_of(object);
+    xp_activity_t activity;
+
+    if (!is_curl_handle(object)) {
+        xp_wrapped_run(call);
+        return;
+    }
+    begin_transfer(&activity, handle ? &handle->options : &(options_t){0}, object);
+    xp_wrapped_run(call);
+    end_transfer(&activity, object, (xp_outcome_t){0});
+}
+
+static void record_add(const xp_wrapped_call_t *call)
+{
+    xp_wrapped_run(call);
+
+    bool is_added = Z_TYPE_P(call->result) == IS_LONG && Z_LVAL_P(call->result) == 0;
+    handle_t *handle = is_added ? handle_of(argument(call, 2)) : NULL;
+
+    if (handle) {
+        begin_transfer(&handle->activity, &handle->options, argument(call, 2));
+        handle->is_in_multi = run.has_unstarted = true;
+        handle->started_us = 0;
+    }
+}
+
+static void record_progress(const xp_wrapped_call_t *call)
+{
+    handle_t *handle;
+
+    if (run.has_unstarted) {
+        uint64_t now_us = xp_run_now();
+
+        run.has_unstarted = false;
+        ZEND_HASH_FOREACH_PTR(&run.handles, handle) {
+            handle->started_us = handle->started_us != 0 ? handle->started_us : now_us;
+        }
+        ZEND_HASH_FOREACH_END();
+    }
+    xp_wrapped_run(call);
+}
+
+/* The script may come for a transfer long after its end, so curl's own clock says when that was. */
+static void end_multi_transfer(const zval *object)
+{
+    handle_t *handle = handle_of(object);
+    zval seconds;
+
+    if (!handle || !handle->is_in_multi) {
+        return;
+    }
+    handle->is_in_multi = false;
+    ask(&seconds, object, INFO_TOTAL_TIME);
+
+    uint64_t start_us = handle->started_us != 0 ? handle->started_us : handle->activity.start_us;
+    double duration = Z_TYPE(seconds) == IS_DOUBLE && Z_DVAL(seconds) > 0 ? Z_DVAL(seconds) : 0;
+
+    end_transfer(&handle->activity, object,
+                 (xp_outcome_t){start_us, start_us + (uint64_t)(duration * 1e6),
+                                .error = "No reply came."});
+}
+
+static void record_message(const xp_wrapped_call_t *call)
+{
+    xp_wrapped_run(call);
+    if (Z_TYPE_P(call->result) == IS_ARRAY) {
+        end_multi_transfer(zend_hash_str_find(Z_ARRVAL_P(call->result), ZEND_STRL("handle")));
+    }
+}
+
+static void record_removal(const xp_wrapped_call_t *call)
+{
+    end_multi_transfer(argument(call, 2));
+    xp_wrapped_run(call);
+}
+
+/* For curl_multi_getcontent() and curl_close(): a simple script calls nothing else at the end. */
+static void record_use(const xp_wrapped_call_t *call)
+{
+    end_multi_transfer(argument(call, 1));
+    xp_wrapped_run(call);
+}
+
+static void install(void)
+{
+    static const xp_wrapping_t wrappings[] = {
+        {NULL, "curl_init", follow_renewal, 0},
+        {NULL, "curl_copy_handle", follow_renewal, 0},
+        {NULL, "curl_reset", follow_renewal, 0},
+        {NULL, "curl_setopt", follow_setopt, 0},
+        {NULL, "curl_setopt_array", follow_setopt, 0},
+        {NULL, "curl_exec", record_exec, 0},
+        {NULL, "curl_multi_add_handle", record_add, 0},
+        {NULL, "curl_multi_exec", record_progress, 0},
+        {NULL, "curl_multi_info_read", record_message, 0},
+        {NULL, "curl_multi_remove_handle", record_removal, 0},
+        {NULL, "curl_multi_getcontent", record_use, 0},
+        {NULL, "curl_close", record_use, 0},
+    };
+
+    handle_class = zend_hash_str_find_ptr(CG(class_table), ZEND_STRL("curlhandle"));
+    get_info = xp_builtin_find("curl_getinfo");
+    get_error = xp_builtin_find("curl_error");
+    XP_BUILTINS_WRAP(wrappings);
+}
+
+static void end(void)
+{
+    if (run.has_handles) {
+        zend_hash_destroy(&run.handles);
+    }
+    memset(&run, 0, sizeof run);
+}
+
+const xp_recorder_t xp_curl_recorder = {.install = install, .end = end};

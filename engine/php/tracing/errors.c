@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* PHP's errors, from an observer, which hears them before any handler of the application. */
+#include "engine/php/tracing/errors.h"
+
+#include <zend_observer.h>
+
+#include "engine/php/tracing/activity.h"
+#include "engine/php/tracing/queries.h"
+#include "engine/php/tracing/samples.h"
+#include "engine/php/tracing/stacks.h"
+#include "engine/trace/ascii.h"
+
+/* Of errors that differ. Silenced ones have their own limit, so that they crowd out no others. */
+#define MAX_LISTED 100
+#define MAX_FATAL 8
+#define TABLE_SIZE 256
+
+_Static_assert(2 * MAX_LISTED < TABLE_SIZE, "a search of the table must end");
+
+typedef struct {
+    uint64_t hash;
+    uint64_t count;
+    uint32_t key; /* 0 for an empty entry */
+} seen_t;
+
+static struct {
+    uint32_t listed[2]; /* by whether they were silenced */
+    uint32_t fatal;
+    uint64_t dropped;
+    uint64_t shortened;
+    bool is_listening;
+    bool has_heard;
+} run;
+
+static seen_t seen[TABLE_SIZE];
+static char heard[512];
+
+static const char *type_name(int type)
+{
+    static const char *const names[] = {
+        "E_ERROR",         "E_WARNING",         "E_PARSE",           "E_NOTICE",
+        "E_CORE_ERROR",    "E_CORE_WARNING",    "E_COMPILE_ERROR",   "E_COMPILE_WARNING",
+        "E_USER_ERROR",    "E_USER_WARNING",    "E_USER_NOTICE",     "E_STRICT",
+        "E_RECOVERABLE_ERROR", "E_DEPRECATED",  "E_USER_DEPRECATED",
+    };
+
+    for (size_t bit = 0; bit < sizeof names / sizeof *names; bit++) {
+        if (type & 1 << bit) {
+            return names[bit];
+        }
+    }
+    return "E_UNKNOWN";
+}
+
+static bool ends_script(int type)
+{
+    bool is_handled = Z_TYPE(EG(user_error_handler)) != IS_UNDEF &&
+                      EG(user_error_handler_error_reporting) & type;
+
+    return type & (E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR) ||
+           (type & (E_USER_ERROR | E_RECOVERABLE_ERROR) && !is_handled);
+}
+
+/* Database errors quote values, also when they come back in a warning or an exception. */
+static const char *find_sql_error(const char *message, size_t length)
+{
+    static const char *const signs[] = {"SQLSTATE[",  "Query failed: ", "Duplicate entry ",
+                                        "SQL syntax", " value: '",      "near \""};
+    const char *first = NULL;
+
+    for (size_t i = 0; i < sizeof signs / sizeof *signs; i++) {
+        const char *found = memmem(message, length, signs[i], strlen(signs[i]));
+        first = found && (!first || found < first) ? found : first;
+    }
+    return first;
+}
+
+void xp_error_add_message(xp_text_t *text, const char *message, size_t length)
+{
+    const xp_secrets_t *secrets = xp_php_secrets();
+    const char *sql_error = xp_sql_errors_may_leak() ? find_sql_error(message, length) : NULL;
+    size_t plain = sql_error ? (size_t)(sql_error - message) : length;
+
+    xp_redact_text(text, secrets, message, plain);
+    if (sql_error) {
+        xp_redact_sql_error(text, secrets, sql_error, length - plain);
+    }
+}
+
+static uint32_t begin_event(int type, uint32_t line, bool is_silenced, bool is_fatal)
+{
+    XP_JOURNAL(&xp_run.journal, XP_EVENT_ERROR, ++xp_run.last_key, xp_run_now(), line, is_silenced,
+               is_fatal);
+    xp_journal_string(&xp_run.journal, type_name(type));
+    return xp_run.last_key;
+}
+
+void xp_error_begin_fatal(uint32_t line)
+{
+    xp_run.has_failed = true;
+    xp_activity_count_error();
+    begin_event(E_ERROR, line, false, true);
+}
+
+/* PHP appends an exception's trace to its message, with the start of every argument. */
+static size_t length_without_trace(const zend_string *message)
+{
+    static const char heading[] = "\nStack trace:\n";
+    const char *trace = memmem(ZSTR_VAL(message), ZSTR_LEN(message), heading, sizeof heading - 1);
+
+    return trace ? (size_t)(trace - ZSTR_VAL(message)) : ZSTR_LEN(message);
+}
+
+static uint32_t list_error(int type, const zend_string *file, uint32_t line,
+                           const zend_string *message, bool is_silenced, bool is_fatal)
+{
+    xp_journal_t *journal = &xp_run.journal;
+
+    xp_stack_record(EG(current_execute_data), NULL);
+
+    uint32_t key = begin_event(type, line, is_silenced, is_fatal);
+    xp_text_t text = xp_journal_open_text(journal, XP_ERROR_MESSAGE_LIMIT);
+
+    xp_error_add_message(&text, ZSTR_VAL(message), length_without_trace(message));
+    xp_journal_close_text(journal, &text);
+    run.shortened += text.cut;
+    if (file) {
+        xp_journal_bytes(journal, ZSTR_VAL(file), ZSTR_LEN(file), XP_ERROR_PATH_LIMIT);
+    }
+    xp_journal_publish(journal);
+    return key;
+}
+
+static void record_fatal(int type, const zend_string *file, uint32_t line,
+                         const zend_string *message)
+{
+    xp_run.has_failed = true;
+    if (run.fatal++ >= MAX_FATAL) {
+        return;
+    }
+    /* The call that ran out of time or memory will not return to be sampled. */
+    xp_samples_settle(xp_run_now());
+    if (!xp_starts_with(ZSTR_VAL(message), ZSTR_LEN(message), "uncaught ") ||
+        !xp_exception_record_uncaught(file, line)) {
+        xp_activity_count_error();
+        list_error(type, file, line, message, false, true);
+    }
+}
+
+static void record_other(int type, zend_string *file, uint32_t line, const zend_string *message)
+{
+    bool is_silenced = !(EG(error_reporting) & type);
+    uint64_t hash = zend_hash_func(ZSTR_VAL(message), MIN(ZSTR_LEN(message), 256));
+
+    hash = hash * 31 + (file ? zend_string_hash_val(file) : 0);
+    hash = (hash + ((uint64_t)line << 17 | (uint64_t)type << 1 | is_silenced)) *
+           UINT64_C(0x9E3779B97F4A7C15);
+
+    size_t index = hash >> 56;
+    while (seen[index].key != 0 && seen[index].hash != hash) {
+        index = (index + 1) % TABLE_SIZE;
+    }
+    xp_activity_count_error();
+    if (seen[index].key != 0) {
+        seen[index].count++;
+    } else if (run.listed[is_silenced] < MAX_LISTED && xp_run_has_room()) {
+        run.listed[is_silenced]++;
+        seen[index] = (seen_t){hash, 1, list_error(type, file, line, message, is_silenced, false)};
+    } else {
+        run.dropped++;
+    }
+}
+
+static void observe(int type, zend_string *file, uint32_t line, zend_string *message)
+{
+    if (!xp_run.is_recording || !message) {
+        return;
+    }
+    int saved_errno = errno;
+
+    type &= E_ALL;
+    if (run.is_listening && type == E_WARNING && !run.has_heard) {
+        run.has_heard = true;
+        strlcpy(heard, ZSTR_VAL(message), sizeof heard);
+    }
+    if (ends_script(type)) {
+        record_fatal(type, file, line, message);
+    } else {
+        record_other(type, file, line, message);
+    }
+    errno = saved_errno;
+}
+
+void xp_errors_listen(void)
+{
+    run.is_listening = true;
+    run.has_heard = false;
+}
+
+const char *xp_errors_heard(void)
+{
+    const zend_string *message = EG(exception) ? xp_exception_message(EG(exception)) : NULL;
+
+    run.is_listening = false;
+    return message ? ZSTR_VAL(message) : run.has_heard ? heard : NULL;
+}
+
+static void startup(void)
+{
+    zend_observer_error_register(observe);
+}
+
+static void end(void)
+{
+    for (size_t i = 0; run.listed[0] + run.listed[1] > 0 && i < TABLE_SIZE; i++) {
+        if (seen[i].count > 1) {
+            XP_JOURNAL(&xp_run.journal, XP_EVENT_REPEATS, seen[i].key, seen[i].count);
+        }
+        seen[i] = (seen_t){0};
+    }
+    xp_journal_cut(&xp_run.journal, "errors", run.dropped + run.shortened);
+    memset(&run, 0, sizeof run);
+}
+
+const xp_recorder_t xp_error_recorder = {.startup = startup, .end = end};

@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/php/tracing/samples.h"
+
+#include "engine/php/tracing/builtins.h"
+#include "engine/php/tracing/run.h"
+#include "engine/php/tracing/stacks.h"
+#include "engine/php/tracing/ticker.h"
+
+/* The period doubles each time a run's samples have taken this much more of its journal. */
+#define BYTES_PER_DOUBLING (96 * XP_KIB)
+#define SAMPLE_WEIGHT 32 /* counted for each besides its bytes: the store keeps more of it */
+
+#define MIN_GROWTH (512 * XP_KIB)
+
+/* The VM looks for interrupts at every call, so the frame of a tick is never far up. */
+#define MAX_FRAMES_SINCE_TICK 4
+
+static struct {
+    uint64_t period_us;
+    uint64_t start_us; /* of the first period that has no sample yet */
+    uint64_t due_us;   /* the moment in it whose stack counts */
+    uint64_t bytes;
+    uint64_t thinned; /* samples that a longer period left out */
+    uint64_t dropped;
+    size_t heap_peak;
+    size_t largest_growth;
+} run;
+
+static void (*next_interrupt)(zend_execute_data *frame);
+
+uint64_t xp_samples_interval_us(void)
+{
+    uint64_t interval = xp_probe_settings()->sample_interval_ns;
+
+    return MIN(MAX(interval, XP_MIN_SAMPLE_INTERVAL_NS), XP_MAX_SAMPLE_INTERVAL_NS) / XP_NS_PER_US;
+}
+
+/* A random moment in the period makes requests shorter than it count for their true time. */
+static void start_ticking(uint64_t period_us)
+{
+    uint16_t random;
+
+    memcpy(&random, xp_run.journal.header.id.bytes + 8, sizeof random);
+    run.period_us = period_us;
+    run.due_us = run.start_us + (period_us * random >> 16);
+    xp_ticker_set(run.due_us, period_us);
+}
+
+static void note_growth(void)
+{
+    size_t peak = zend_memory_peak_usage(false);
+    size_t growth = peak > run.heap_peak ? peak - run.heap_peak : 0;
+
+    run.heap_peak = peak;
+    if (growth >= MIN_GROWTH && growth > run.largest_growth) {
+        run.largest_growth = growth;
+        XP_JOURNAL(&xp_run.journal, XP_EVENT_GROWTH, growth);
+    }
+}
+
+static void take_sample(uint64_t now_us, const zend_execute_data *frame, const zend_function *leaf)
+{
+    uint64_t periods = (now_us - run.due_us) / run.period_us + 1;
+    uint64_t duration_us = periods * run.period_us;
+    uint64_t size = xp_journal_size(&xp_run.journal);
+
+    if (xp_run_has_room()) {
+        xp_stack_record(frame, leaf);
+        XP_JOURNAL(&xp_run.journal, XP_EVENT_SAMPLE, run.start_us, duration_us);
+        note_growth();
+        xp_journal_publish(&xp_run.journal);
+        run.thinned += duration_us / xp_samples_interval_us() - periods;
+    } else {
+        run.dropped += duration_us / xp_samples_interval_us();
+    }
+    run.start_us += duration_us;
+    run.due_us += duration_us;
+    run.bytes += xp_journal_size(&xp_run.journal) - size + SAMPLE_WEIGHT;
+    if (run.bytes >= BYTES_PER_DOUBLING) {
+        run.bytes = 0;
+        start_ticking(2 * run.period_us);
+    }
+}
+
+void xp_samples_before_wait(uint64_t now_us)
+{
+    const zend_execute_data *frame = EG(current_execute_data);
+
+    if (now_us >= run.due_us) {
+        bool is_builtin = frame && frame->func && !ZEND_USER_CODE(frame->func->type);
+        take_sample(now_us, is_builtin ? frame->prev_execute_data : frame, NULL);
+    }
+}
+
+void xp_samples_settle(uint64_t now_us)
+{
+    if (now_us >= run.due_us) {
+        take_sample(now_us, EG(current_execute_data), NULL);
+    }
+}
+
+/*
+ * The VM takes an interrupt only after a built-in function has returned, but that function's
+ * frame is still intact above the stack's top. Nothing in it is followed until it is known.
+ */
+static const zend_function *returned_builtin(const void *address, const zend_execute_data *caller)
+{
+    const zend_execute_data *frame = address;
+    uintptr_t start = (uintptr_t)ZEND_VM_STACK_ELEMENTS(EG(vm_stack));
+    uintptr_t end = (uintptr_t)EG(vm_stack_end) - sizeof *frame;
+
+    if ((uintptr_t)address < start || (uintptr_t)address > end) {
+        return NULL;
+    }
+    return frame->prev_execute_data == caller && xp_builtin_exists_at(frame->func) ? frame->func
+                                                                                   : NULL;
+}
+
+static void sample_tick(const void *ticked, uint64_t now_us)
+{
+    const zend_execute_data *innermost = EG(current_execute_data);
+    const zend_execute_data *frame = innermost;
+
+    for (int i = 0; frame && i < MAX_FRAMES_SINCE_TICK; i++, frame = frame->prev_execute_data) {
+        if (frame == ticked) {
+            take_sample(now_us, frame, NULL);
+            return;
+        }
+    }
+    take_sample(now_us, innermost, returned_builtin(ticked, innermost));
+}
+
+static void interrupt(zend_execute_data *frame)
+{
+    const void *ticked;
+
+    if (xp_run.is_recording && xp_ticker_take(&ticked)) {
+        int saved_errno = errno;
+        uint64_t now_us = xp_run_now();
+
+        if (now_us >= run.due_us) {
+            sample_tick(ticked, now_us);
+        }
+        errno = saved_errno;
+    }
+    if (next_interrupt) {
+        next_interrupt(frame);
+    }
+}
+
+static void install(void)
+{
+    xp_builtins_index();
+    next_interrupt = zend_interrupt_function;
+    zend_interrupt_function = interrupt;
+}
+
+static void uninstall(void)
+{
+    if (zend_interrupt_function == interrupt) {
+        zend_interrupt_function = next_interrupt;
+    }
+}
+
+static void begin(void)
+{
+    const void *stale;
+
+    memset(&run, 0, sizeof run);
+    run.start_us = xp_run_now();
+    run.heap_peak = zend_memory_peak_usage(false);
+    xp_ticker_take(&stale);
+    start_ticking(xp_samples_interval_us());
+}
+
+static void end(void)
+{
+    xp_ticker_set(0, 0);
+    xp_journal_cut(&xp_run.journal, "samples", run.thinned + run.dropped);
+}
+
+const xp_recorder_t xp_sample_recorder = {
+    .install = install,
+    .begin = begin,
+    .end = end,
+    .uninstall = uninstall,
+};

@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/php/tracing/stacks.h"
+
+#include "engine/php/tracing/run.h"
+
+/* A deeper stack keeps both its ends, with a marker between them. */
+#define OUTER_FRAMES 64
+#define INNER_FRAMES (XP_MAX_RECORDED_DEPTH - OUTER_FRAMES - 1)
+#define MAX_WALKED_FRAMES 20000
+
+#define TABLE_BITS 11
+#define TABLE_SIZE (1U << TABLE_BITS)
+#define PATH_LIMIT 1024
+#define MIXER UINT64_C(0x9E3779B97F4A7C15)
+
+typedef struct {
+    uint64_t key;
+    const zend_function *function; /* NULL for the marker; valid during one recording only */
+    uint32_t line;
+} frame_t;
+
+/*
+ * Functions and files that the journal has defined. Ids rise for as long as the process lives,
+ * and an entry below `oldest_id` is empty, so forgetting costs nothing.
+ */
+static struct {
+    struct {
+        uint64_t key;
+        uint64_t id;
+    } entries[TABLE_SIZE];
+    uint64_t next_id;
+    uint64_t oldest_id;
+    uint64_t run_base; /* subtracted in the journal, whose ids start at 1 */
+} names = {.next_id = 1};
+
+static struct {
+    frame_t frames[XP_MAX_RECORDED_DEPTH]; /* outermost first */
+    size_t depth;
+    bool is_known;
+    uint32_t losses; /* the journal's, when it was last written to */
+    uint64_t most_cut;
+} current;
+
+static uint64_t key_of_string(zend_string *string)
+{
+    return string ? (zend_string_hash_val(string) ^ (uintptr_t)string) * MIXER : 0;
+}
+
+/* Most functions stay where they are for a whole request. The others are known by content. */
+static uint64_t key_of(const zend_function *function)
+{
+    if (function->common.function_name &&
+        !(function->common.fn_flags & (ZEND_ACC_CLOSURE | ZEND_ACC_CALL_VIA_TRAMPOLINE))) {
+        return (uintptr_t)function;
+    }
+    uint64_t key = key_of_string(function->common.function_name) + (uintptr_t)function->common.scope;
+
+    if (ZEND_USER_CODE(function->type)) {
+        key = (key + function->op_array.line_start + 1) * MIXER +
+              key_of_string(function->op_array.filename);
+    }
+    return key | 1;
+}
+
+static uint64_t new_id(void)
+{
+    return names.next_id++ - names.run_base;
+}
+
+/* @return whether the key is new, so that the caller must define its id */
+static bool intern(uint64_t *id, uint64_t key)
+{
+    size_t index = key * MIXER >> (64 - TABLE_BITS);
+
+    if (names.next_id - names.oldest_id > TABLE_SIZE / 4 * 3) {
+        names.oldest_id = names.next_id;
+    }
+    for (; names.entries[index].id >= names.oldest_id; index = (index + 1) % TABLE_SIZE) {
+        if (names.entries[index].key == key) {
+            *id = names.entries[index].id - names.run_base;
+            return false;
+        }
+    }
+    names.entries[index].key = key;
+    names.entries[index].id = names.next_id;
+    *id = new_id();
+    return true;
+}
+
+static void define_file(uint64_t id, const xp_frame_parts_t *parts)
+{
+    XP_JOURNAL(&xp_run.journal, XP_EVENT_FILE, id);
+    xp_journal_bytes(&xp_run.journal, parts->file, parts->file_length, PATH_LIMIT);
+}
+
+static void define_function(uint64_t id, uint64_t file_id, const xp_frame_parts_t *parts)
+{
+    char name[XP_FRAME_NAME_SIZE];
+    size_t length = xp_frame_name_format(name, parts);
+
+    XP_JOURNAL(&xp_run.journal, XP_EVENT_FUNCTION, id, file_id);
+    xp_journal_bytes(&xp_run.journal, name, length, sizeof name);
+}
+
+static uint64_t id_of(const frame_t *frame)
+{
+    static const char marker[] = "(frames cut)";
+    xp_frame_parts_t parts = {.function = marker, .function_length = sizeof marker - 1};
+    uint64_t file_id = 0;
+    uint64_t id;
+
+    if (!intern(&id, frame->key)) {
+        return id;
+    }
+    if (frame->function) {
+        parts = xp_frame_parts(frame->function);
+    }
+    if (parts.file && intern(&file_id, key_of_string(frame->function->op_array.filename) | 1)) {
+        define_file(file_id, &parts);
+    }
+    define_function(id, file_id, &parts);
+    return id;
+}
+
+static frame_t frame_of(const zend_execute_data *frame)
+{
+    return (frame_t){key_of(frame->func), frame->func, xp_frame_line(frame)};
+}
+
+/* Adds the marker and the outermost frames of what lies beyond the inner ones. */
+static size_t walk_outer(frame_t *frames, size_t depth, const zend_execute_data *frame)
+{
+    const zend_execute_data *latest[OUTER_FRAMES];
+    size_t count = 0;
+
+    for (; frame && count < MAX_WALKED_FRAMES; frame = frame->prev_execute_data) {
+        if (xp_frame_is_visible(frame)) {
+            latest[count++ % OUTER_FRAMES] = frame;
+        }
+    }
+    size_t kept = frame ? 0 : MIN(count, OUTER_FRAMES);
+
+    if (kept < count) {
+        frames[depth++] = (frame_t){0};
+        current.most_cut = MAX(current.most_cut, count - kept);
+    }
+    for (size_t i = count - kept; i < count; i++) {
+        frames[depth++] = frame_of(latest[i % OUTER_FRAMES]);
+    }
+    return depth;
+}
+
+/* Innermost first. */
+static size_t walk(frame_t *frames, const zend_execute_data *frame, const zend_function *leaf)
+{
+    size_t depth = 0;
+
+    if (leaf) {
+        frames[depth++] = (frame_t){key_of(leaf), leaf, 0};
+    }
+    for (; frame && depth < INNER_FRAMES; frame = frame->prev_execute_data) {
+        if (xp_frame_is_visible(frame)) {
+            frames[depth++] = frame_of(frame);
+        }
+    }
+    return frame ? walk_outer(frames, depth, frame) : depth;
+}
+
+void xp_stack_record(const zend_execute_data *frame, const zend_function *leaf)
+{
+    /* Not on the C stack, which a fiber or a deep recursion may have nearly used up. */
+    static frame_t frames[XP_MAX_RECORDED_DEPTH];
+    size_t depth = walk(frames, frame, leaf);
+    size_t same = 0;
+
+    if (current.losses != xp_run.journal.losses) {
+        current.losses = xp_run.journal.losses;
+        current.is_known = false;
+        names.oldest_id = names.next_id;
+    }
+    while (current.is_known && same < depth && same < current.depth &&
+           current.frames[same].key == frames[depth - 1 - same].key &&
+           current.frames[same].line == frames[depth - 1 - same].line) {
+        same++;
+    }
+    if (same == depth && (depth < current.depth || !current.is_known)) {
+        XP_JOURNAL(&xp_run.journal, XP_EVENT_RETURN, depth);
+    }
+    for (size_t i = same; i < depth; i++) {
+        current.frames[i] = frames[depth - 1 - i];
+
+        uint64_t id = id_of(&current.frames[i]);
+        XP_JOURNAL(&xp_run.journal, XP_EVENT_FRAME, i, id, current.frames[i].line);
+    }
+    current.depth = depth;
+    current.is_known = true;
+}
+
+void xp_stack_describe(size_t depth, const xp_frame_parts_t *parts, uint32_t line)
+{
+    uint64_t file_id = new_id();
+    uint64_t id = new_id();
+
+    define_file(file_id, parts);
+    define_function(id, file_id, parts);
+    XP_JOURNAL(&xp_run.journal, XP_EVENT_FRAME, depth, id, line);
+    current.is_known = false;
+}
+
+static void begin(void)
+{
+    names.oldest_id = names.next_id;
+    names.run_base = names.next_id - 1;
+    current.depth = 0;
+    current.is_known = true;
+    current.losses = 0;
+    current.most_cut = 0;
+}
+
+static void end(void)
+{
+    xp_journal_cut(&xp_run.journal, "frames", current.most_cut);
+}
+
+const xp_recorder_t xp_stack_recorder = {.begin = begin, .end = end};

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Sleeps and locks, and other built-in functions in which a request can hang. */
+#include "engine/php/tracing/activity.h"
+#include "engine/php/tracing/builtins.h"
+
+#include <ext/standard/flock_compat.h>
+
+static void describe_wait(const xp_activity_t *activity, void *subject)
+{
+    const xp_wrapped_call_t *call = subject;
+    const zend_string *name = call->frame->func->common.function_name;
+
+    XP_JOURNAL(&xp_run.journal, XP_EVENT_SPAN, activity->key, activity->start_us,
+               (uint64_t)call->detail);
+    xp_journal_string(&xp_run.journal, name ? ZSTR_VAL(name) : "");
+}
+
+static void record_wait(const xp_wrapped_call_t *call)
+{
+    xp_activity_t activity;
+
+    xp_activity_begin(&activity, XP_ACTIVITY_WAIT, 0, describe_wait, (void *)call);
+    xp_wrapped_run(call);
+    xp_activity_end(&activity, &(xp_outcome_t){0});
+}
+
+static void record_flock(const xp_wrapped_call_t *call)
+{
+    const zval *operation = xp_frame_argument(call->frame, (uint32_t)call->detail, IS_LONG);
+    xp_wrapped_call_t locking = *call;
+
+    locking.detail = XP_SPAN_LOCK;
+    if (operation && ((Z_LVAL_P(operation) & PHP_LOCK_UN) == PHP_LOCK_UN ||
+                      (Z_LVAL_P(operation) & PHP_LOCK_NB))) {
+        xp_wrapped_run(call);
+    } else {
+        record_wait(&locking);
+    }
+}
+
+static void show_stack(const xp_wrapped_call_t *call)
+{
+    xp_blocking_begin();
+    xp_wrapped_run(call);
+    xp_blocking_end();
+}
+
+static void install(void)
+{
+    static const xp_wrapping_t wrappings[] = {
+        {NULL, "sleep", record_wait, XP_SPAN_SLEEP},
+        {NULL, "usleep", record_wait, XP_SPAN_SLEEP},
+        {NULL, "time_nanosleep", record_wait, XP_SPAN_SLEEP},
+        {NULL, "time_sleep_until", record_wait, XP_SPAN_SLEEP},
+        {NULL, "session_start", record_wait, XP_SPAN_SESSION_LOCK},
+        {NULL, "sem_acquire", record_wait, XP_SPAN_LOCK},
+        {NULL, "flock", record_flock, 2},
+        {"splfileobject", "flock", record_flock, 1},
+        {NULL, "curl_multi_select", show_stack, 0},
+        {NULL, "stream_select", show_stack, 0},
+        {NULL, "gethostbyname", show_stack, 0},
+        {NULL, "mail", show_stack, 0},
+        {NULL, "exec", show_stack, 0},
+        {NULL, "passthru", show_stack, 0},
+        {NULL, "shell_exec", show_stack, 0},
+        {NULL, "system", show_stack, 0},
+        {NULL, "proc_close", show_stack, 0},
+        {NULL, "mysqli_connect", show_stack, 0},
+        {NULL, "mysqli_real_connect", show_stack, 0},
+        {NULL, "pg_connect", show_stack, 0},
+        {"mysqli", "__construct", show_stack, 0},
+        {"mysqli", "real_connect", show_stack, 0},
+        {"pdo", "__construct", show_stack, 0},
+    };
+
+    XP_BUILTINS_WRAP(wrappings);
+}
+
+const xp_recorder_t xp_wait_recorder = {.install = install};

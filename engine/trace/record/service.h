@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_RECORD_SERVICE_H
+#define XP_RECORD_SERVICE_H
+
+#include "engine/collector/service.h"
+
+/** Turns journals into traces for the store, and tells which requests are in flight. */
+extern const xp_service_t xp_record_service;
+
+#endif

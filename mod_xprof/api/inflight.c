@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "mod_xprof/api/inflight.h"
+
+#include "engine/trace/record/inflight.h"
+
+#define COLLECTOR_PATIENCE apr_time_from_sec(1)
+
+int xp_api_inflight(xp_call_t *call)
+{
+    xp_bytes_t reply;
+
+    if (xp_collector_call(&reply, XP_INFLIGHT_COMMAND, (xp_bytes_t){"", 0}, COLLECTOR_PATIENCE,
+                          call->pool) == APR_SUCCESS) {
+        return xp_reply_bytes(call, HTTP_OK, "application/json", reply.data, reply.length);
+    }
+    /* A busy or dead collector is when this list matters most. The slots alone tell most of it. */
+    return xp_reply_json(call, HTTP_OK,
+                         xp_inflight_to_json(xp_inflight_read(call->server->segment, call->pool)));
+}
