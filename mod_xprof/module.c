@@ -8,6 +8,7 @@
 #include "mod_xprof/sampling.h"
 #include "mod_xprof/server.h"
 #include "mod_xprof/traffic.h"
+#include "mod_xprof/tracing.h"
 
 static void register_hooks(apr_pool_t *pool)
 {
@@ -16,6 +17,7 @@ static void register_hooks(apr_pool_t *pool)
     xp_mount_register_hooks();
     xp_dispatch_register_hooks();
     xp_traffic_register_hooks();
+    xp_tracing_register_hooks();
     xp_hook_monitors_register_hooks();
     xp_sampling_register_hooks();
 }

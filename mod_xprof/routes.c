@@ -6,12 +6,14 @@
 #include "mod_xprof/api/favourites.h"
 #include "mod_xprof/api/health.h"
 #include "mod_xprof/api/metrics.h"
+#include "mod_xprof/api/inflight.h"
 #include "mod_xprof/api/monitors.h"
 #include "mod_xprof/api/prof.h"
 
 const xp_route_t xp_routes[] = {
     {"/api/health", XP_GET, xp_api_health},
     {"/metrics", XP_GET, xp_api_metrics},
+    {"/api/inflight", XP_GET, xp_api_inflight},
 
     {"/api/mon_start", XP_GET | XP_POST | XP_FORM | XP_CHANGES, xp_api_monitor_start},
     {"/api/mon_stop", XP_GET | XP_POST | XP_FORM | XP_CHANGES, xp_api_monitor_stop},

@@ -15,6 +15,16 @@ static inline const char *xp_parameter_name(const zend_function *function, uint3
     return ((const zend_internal_arg_info *)function->common.arg_info)[position].name;
 }
 
+/** Make the VM call zend_interrupt_function soon. Any thread may call this. */
+static inline void xp_request_vm_interrupt(void)
+{
+#if PHP_VERSION_ID >= 80200
+    zend_atomic_bool_store_ex(&EG(vm_interrupt), true);
+#else
+    __atomic_store_n(&EG(vm_interrupt), true, __ATOMIC_SEQ_CST);
+#endif
+}
+
 #define XP_OBSERVER_SEES_BUILTINS (PHP_VERSION_ID >= 80200)
 
 /** Whether the compiler may call a built-in function without going through its handler. */

@@ -5,10 +5,12 @@ extern const xp_part_t xp_cataloguer_part;
 extern const xp_part_t xp_sampling_part;
 extern const xp_part_t xp_monitors_part;
 extern const xp_part_t xp_secrets_part;
+extern const xp_part_t xp_tracing_part;
 
 const xp_part_t *const xp_parts[] = {
     &xp_sampling_part,
     &xp_secrets_part,
+    &xp_tracing_part, /* After the secrets, which it learns anew. */
     &xp_cataloguer_part,
     &xp_monitors_part, /* Last, so that its hooks are the outermost and the first undone. */
     NULL,

@@ -6,6 +6,7 @@
 
 #include "engine/php/attachment.h"
 #include "engine/php/mode.h"
+#include "engine/php/tracing/application.h"
 
 static bool is_enabled;
 static size_t part_count;
@@ -164,7 +165,7 @@ static PHP_MINFO_FUNCTION(xprof)
 static zend_module_entry xprof_module_entry = {
     STANDARD_MODULE_HEADER,
     "xprof",
-    NULL,
+    xp_application_functions,
     PHP_MINIT(xprof),
     PHP_MSHUTDOWN(xprof),
     PHP_RINIT(xprof),

@@ -6,6 +6,9 @@
 // clang-format off
 #define XP_COUNTERS(X) \
     X(MONITOR_CALLS, "monitor_calls", "Monitored calls nested too deeply to time") \
+    X(TRACES, "traces", "Traces lost to a full buffer, while the collector was stopped or behind") \
+    X(TRACE_RECORDS, "trace_records", "Parts of traces lost to a full buffer, or found damaged") \
+    X(TRACE_BACKLOG, "trace_backlog", "Traces that came faster than the store could take them") \
     X(UNSTORED_TRACES, "unstored_traces", "Traces that could not be written to the store") \
     X(DAMAGED_STORES, "damaged_stores", "Store files found damaged and set aside") \
     X(DELETED_STORES, "deleted_stores", "Store files deleted while in use") \

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/tracing/application.h"
 
+#include <float.h>
+
 #include "engine/php/trace_id.h"
 #include "engine/php/tracing/activity.h"
 
@@ -65,7 +67,7 @@ static xp_annotation_type_t spell(xp_field_t *field, char *buffer, size_t size, 
         slprintf(buffer, size, ZEND_LONG_FMT, Z_LVAL_P(value));
     } else if (Z_TYPE_P(value) == IS_DOUBLE) {
         type = zend_finite(Z_DVAL_P(value)) ? XP_ANNOTATION_NUMBER : type;
-        slprintf(buffer, size, "%.*H", -1, Z_DVAL_P(value));
+        php_gcvt(Z_DVAL_P(value), DBL_DIG, '.', 'e', buffer);
     } else if (Z_TYPE_P(value) == IS_TRUE || Z_TYPE_P(value) == IS_FALSE) {
         type = XP_ANNOTATION_BOOLEAN;
         field->value = Z_TYPE_P(value) == IS_TRUE ? "true" : "false";

@@ -25,8 +25,6 @@ typedef struct {
 
 extern xp_run_t xp_run;
 
-extern const xp_part_t xp_tracing_part;
-
 static inline uint64_t xp_run_now(void)
 {
     return xp_clock_now() / XP_NS_PER_US;
