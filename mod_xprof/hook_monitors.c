@@ -255,15 +255,3 @@ void xp_hook_monitors_register_hooks(void)
     ap_hook_post_read_request(begin_request, NULL, NULL, APR_HOOK_REALLY_FIRST);
     ap_hook_log_transaction(end_request, NULL, NULL, APR_HOOK_REALLY_FIRST);
 }
-
-/* TEMPORARY: until tracing is linked in. */
-__attribute__((weak)) const char *xp_request_trace_id(request_rec *r)
-{
-    (void)r;
-    return NULL;
-}
-__attribute__((weak)) xp_secrets_t *xp_request_secrets(request_rec *r)
-{
-    (void)r;
-    return NULL;
-}

@@ -6,9 +6,11 @@
 #include "engine/monitor/history.h"
 #include "engine/profile/results.h"
 #include "engine/sampler/service.h"
+#include "engine/trace/record/service.h"
 
 // clang-format off
 const xp_service_t *const xp_services[] = {
+    &xp_record_service, /* Before the store's, whose batch it fills. */
     &xp_history_service,
     &xp_results_service,
     &xp_favourites_service,

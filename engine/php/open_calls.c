@@ -230,9 +230,3 @@ void xp_calls_reset(void)
         has_parked = false;
     }
 }
-
-/* TEMPORARY: until tracing is linked in. */
-__attribute__((weak)) const char *xp_php_trace_id(void)
-{
-    return NULL;
-}

@@ -104,7 +104,8 @@ static bool write_request(writer_t *writer, const xp_request_trace_t *trace, siz
     XP_JOURNAL(journal, XP_EVENT_REQUEST, trace->handler);
     write_word(journal, r->method, WORD_LIMIT);
     write_origin(writer);
-    bool is_whole = xp_journal_redacted(journal, writer->secrets, target, strlen(target), target_limit);
+    bool is_whole =
+        xp_journal_redacted(journal, writer->secrets, target, strlen(target), target_limit);
     write_word(journal, r->protocol, WORD_LIMIT);
     write_word(journal, r->useragent_ip, WORD_LIMIT);
     write_word(journal, r->server->server_hostname, HOST_LIMIT);
@@ -169,8 +170,8 @@ static void write_response(writer_t *writer, request_rec *final, uint64_t end_us
 
     XP_JOURNAL(&writer->journal, XP_EVENT_RESPONSE, end_us, (uint64_t) final->status,
                bytes_in > 0 ? (uint64_t)bytes_in : 0, (uint64_t) final->bytes_sent);
-    xp_journal_redacted(&writer->journal, writer->secrets, user ? user : "", user ? strlen(user) : 0,
-                        HOST_LIMIT);
+    xp_journal_redacted(&writer->journal, writer->secrets, user ? user : "",
+                        user ? strlen(user) : 0, HOST_LIMIT);
 
     /* httpd sends these two without putting them in the table. A proxied server has its own. */
     if (!apr_table_get(final->headers_out, "Date")) {

@@ -118,8 +118,8 @@ static void follow_config(xp_request_trace_t *trace, request_rec *r)
     if (!trace->is_decided) {
         trace->is_on = config->trace_mode != XP_TRACE_OFF;
         trace->share = share_of(config);
-        trace->is_decided = trace->is_on != (usual->trace_mode != XP_TRACE_OFF) ||
-                            trace->share != share_of(usual);
+        trace->is_decided =
+            trace->is_on != (usual->trace_mode != XP_TRACE_OFF) || trace->share != share_of(usual);
     }
     if (xp_request_is_ours(r)) {
         trace->is_on = false;

@@ -270,9 +270,9 @@ static void end_multi_transfer(const zval *object)
     uint64_t start_us = handle->started_us != 0 ? handle->started_us : handle->activity.start_us;
     double duration = Z_TYPE(seconds) == IS_DOUBLE && Z_DVAL(seconds) > 0 ? Z_DVAL(seconds) : 0;
 
-    end_transfer(&handle->activity, object,
-                 (xp_outcome_t){start_us, start_us + (uint64_t)(duration * 1e6),
-                                .error = "No reply came."});
+    end_transfer(
+        &handle->activity, object,
+        (xp_outcome_t){start_us, start_us + (uint64_t)(duration * 1e6), .error = "No reply came."});
 }
 
 static void record_message(const xp_wrapped_call_t *call)

@@ -38,10 +38,21 @@ static char heard[512];
 static const char *type_name(int type)
 {
     static const char *const names[] = {
-        "E_ERROR",         "E_WARNING",         "E_PARSE",           "E_NOTICE",
-        "E_CORE_ERROR",    "E_CORE_WARNING",    "E_COMPILE_ERROR",   "E_COMPILE_WARNING",
-        "E_USER_ERROR",    "E_USER_WARNING",    "E_USER_NOTICE",     "E_STRICT",
-        "E_RECOVERABLE_ERROR", "E_DEPRECATED",  "E_USER_DEPRECATED",
+        "E_ERROR",
+        "E_WARNING",
+        "E_PARSE",
+        "E_NOTICE",
+        "E_CORE_ERROR",
+        "E_CORE_WARNING",
+        "E_COMPILE_ERROR",
+        "E_COMPILE_WARNING",
+        "E_USER_ERROR",
+        "E_USER_WARNING",
+        "E_USER_NOTICE",
+        "E_STRICT",
+        "E_RECOVERABLE_ERROR",
+        "E_DEPRECATED",
+        "E_USER_DEPRECATED",
     };
 
     for (size_t bit = 0; bit < sizeof names / sizeof *names; bit++) {
@@ -54,8 +65,8 @@ static const char *type_name(int type)
 
 static bool ends_script(int type)
 {
-    bool is_handled = Z_TYPE(EG(user_error_handler)) != IS_UNDEF &&
-                      EG(user_error_handler_error_reporting) & type;
+    bool is_handled =
+        Z_TYPE(EG(user_error_handler)) != IS_UNDEF && EG(user_error_handler_error_reporting) & type;
 
     return type & (E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR) ||
            (type & (E_USER_ERROR | E_RECOVERABLE_ERROR) && !is_handled);

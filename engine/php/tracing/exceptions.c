@@ -65,8 +65,8 @@ static const zval *member(const zval *entry, zend_known_string_id name, int type
 /* @param entry of the trace, which names the function; NULL for the entry script */
 static void describe_frame(size_t depth, const zval *entry, place_t place)
 {
-    static const char *const inclusions[] = {"include", "include_once", "require",
-                                             "require_once", "eval", NULL};
+    static const char *const inclusions[] = {"include",      "include_once", "require",
+                                             "require_once", "eval",         NULL};
     const zval *function = member(entry, ZEND_STR_FUNCTION, IS_STRING);
     const zval *class = member(entry, ZEND_STR_CLASS, IS_STRING);
     uint32_t line = place.line ? (uint32_t)Z_LVAL_P(place.line) : 0;
@@ -196,7 +196,8 @@ static bool clauses_catch(const zend_op *clause, const zend_object *exception)
 {
     for (; clause->opcode == ZEND_CATCH; clause = OP_JMP_ADDR(clause, clause->op2)) {
         const zval *lower_case_name = RT_CONSTANT(clause, clause->op1) + 1;
-        const zend_class_entry *class = zend_hash_find_ptr(EG(class_table), Z_STR_P(lower_case_name));
+        const zend_class_entry *class =
+            zend_hash_find_ptr(EG(class_table), Z_STR_P(lower_case_name));
 
         if (class && instanceof_function(exception->ce, class)) {
             return true;
@@ -216,9 +217,8 @@ static bool frame_catches(const zend_execute_data *frame, const zend_object *exc
     for (int i = 0; i < (int)code->last_try_catch; i++) {
         const zend_try_catch_element *block = &code->try_catch_array[i];
 
-        if (position >= code->last ||
-            (block->try_op <= position && position < block->catch_op &&
-             clauses_catch(&code->opcodes[block->catch_op], exception))) {
+        if (position >= code->last || (block->try_op <= position && position < block->catch_op &&
+                                       clauses_catch(&code->opcodes[block->catch_op], exception))) {
             return true;
         }
     }
@@ -230,7 +230,8 @@ static bool will_be_caught(const zend_object *exception)
     for (const zend_execute_data *frame = EG(current_execute_data); frame;
          frame = frame->prev_execute_data) {
         /* Without a function, it stands for generators that delegate; they may catch. */
-        if (!frame->func || (ZEND_USER_CODE(frame->func->type) && frame_catches(frame, exception))) {
+        if (!frame->func ||
+            (ZEND_USER_CODE(frame->func->type) && frame_catches(frame, exception))) {
             return true;
         }
     }

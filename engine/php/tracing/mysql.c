@@ -34,8 +34,9 @@ static struct {
 
 static xp_sql_query_t query_on(const MYSQLND_CONN_DATA *connection, const char *sql, size_t length)
 {
-    bool has_no_escapes = connection && connection->upsert_status &&
-                          connection->upsert_status->server_status & SERVER_STATUS_NO_BACKSLASH_ESCAPES;
+    bool has_no_escapes =
+        connection && connection->upsert_status &&
+        connection->upsert_status->server_status & SERVER_STATUS_NO_BACKSLASH_ESCAPES;
 
     return (xp_sql_query_t){
         .driver = "mysql",
@@ -119,7 +120,8 @@ static enum_func_status send_query(MYSQLND_CONN_DATA *connection, const char *co
 
 static enum_func_status reap_query(MYSQLND_CONN_DATA *connection)
 {
-    detached_t *sent = xp_run.is_recording && !run.is_in_query ? find_asynchronous(connection) : NULL;
+    detached_t *sent =
+        xp_run.is_recording && !run.is_in_query ? find_asynchronous(connection) : NULL;
 
     if (!sent) {
         return connection_originals.reap_query(connection);
@@ -177,7 +179,8 @@ static enum_func_status destroy_statement(MYSQLND_STMT *const statement, bool is
 /* Looked up, not linked: mysqlnd may be absent, or loaded after us, or unloaded before us. */
 static const struct st_mysqlnd_plugin_methods_xetters *find_tables(void)
 {
-    const zend_module_entry *module = zend_hash_str_find_ptr(&module_registry, ZEND_STRL("mysqlnd"));
+    const zend_module_entry *module =
+        zend_hash_str_find_ptr(&module_registry, ZEND_STRL("mysqlnd"));
 
     return module ? dlsym(module->handle ? module->handle : RTLD_DEFAULT,
                           "mysqlnd_plugin_methods_xetters")
@@ -231,7 +234,8 @@ bool xp_mysql_is_hooked(void)
     return is_hooked;
 }
 
-const xp_recorder_t xp_mysql_recorder = {.install = install, .begin = begin, .uninstall = uninstall};
+const xp_recorder_t xp_mysql_recorder = {
+    .install = install, .begin = begin, .uninstall = uninstall};
 
 #else
 

@@ -17,7 +17,8 @@ static void describe_remote(const xp_activity_t *activity, void *subject)
     xp_secrets_learn_text(secrets, request->url, request->url_length);
     XP_JOURNAL(journal, XP_EVENT_REMOTE, activity->key, activity->start_us);
     xp_journal_string(journal, request->method);
-    bool is_whole = xp_journal_redacted(journal, secrets, request->url, request->url_length, URL_LIMIT);
+    bool is_whole =
+        xp_journal_redacted(journal, secrets, request->url, request->url_length, URL_LIMIT);
     xp_journal_string(journal, aws.service);
     xp_journal_string(journal, aws.operation);
     xp_journal_cut(journal, "url", !is_whole);

@@ -17,10 +17,10 @@
 xp_run_t xp_run;
 
 static const xp_recorder_t *const recorders[] = {
-    &xp_stack_recorder,     &xp_sample_recorder,      &xp_request_data_recorder,
-    &xp_activity_recorder,  &xp_query_recorder,       &xp_mysql_recorder,
-    &xp_database_recorder,  &xp_curl_recorder,        &xp_stream_recorder,
-    &xp_wait_recorder,      &xp_error_recorder,       &xp_exception_recorder,
+    &xp_stack_recorder,       &xp_sample_recorder, &xp_request_data_recorder,
+    &xp_activity_recorder,    &xp_query_recorder,  &xp_mysql_recorder,
+    &xp_database_recorder,    &xp_curl_recorder,   &xp_stream_recorder,
+    &xp_wait_recorder,        &xp_error_recorder,  &xp_exception_recorder,
     &xp_application_recorder,
 };
 
@@ -133,7 +133,8 @@ static void request_gone(void)
     xp_run.is_recording = false;
 
     uint64_t end_us = xp_run_now();
-    bool is_slow = (end_us - journal->header.start_us) * XP_NS_PER_US >= xp_probe_settings()->slow_ns;
+    bool is_slow =
+        (end_us - journal->header.start_us) * XP_NS_PER_US >= xp_probe_settings()->slow_ns;
 
     xp_resources_write_end(end_us);
     if (!xp_journal_close(journal, xp_run.has_failed || is_slow ? XP_CHUNK_KEEP : 0)) {

@@ -53,7 +53,8 @@ static uint64_t key_of(const zend_function *function)
         !(function->common.fn_flags & (ZEND_ACC_CLOSURE | ZEND_ACC_CALL_VIA_TRAMPOLINE))) {
         return (uintptr_t)function;
     }
-    uint64_t key = key_of_string(function->common.function_name) + (uintptr_t)function->common.scope;
+    uint64_t key =
+        key_of_string(function->common.function_name) + (uintptr_t)function->common.scope;
 
     if (ZEND_USER_CODE(function->type)) {
         key = (key + function->op_array.line_start + 1) * MIXER +

@@ -251,8 +251,8 @@ static void record_failed_connection(const watch_t *watch, const zend_string *er
 static int connect_socket(php_stream *stream, int value, php_stream_xport_param *request)
 {
     xp_blocking_begin();
-    int result = watch_of(stream)->original->set_option(stream, PHP_STREAM_OPTION_XPORT_API, value,
-                                                        request);
+    int result =
+        watch_of(stream)->original->set_option(stream, PHP_STREAM_OPTION_XPORT_API, value, request);
     xp_blocking_end();
 
     if (xp_run.is_recording && watch_of(stream) && request->outputs.returncode < 0) {

@@ -91,7 +91,8 @@ const char *xp_ticker_start(void)
 
 static struct timespec timespec_of(uint64_t microseconds)
 {
-    return (struct timespec){(time_t)(microseconds / 1000000), (long)(microseconds % 1000000) * 1000};
+    return (struct timespec){(time_t)(microseconds / 1000000),
+                             (long)(microseconds % 1000000) * 1000};
 }
 
 void xp_ticker_set(uint64_t first_us, uint64_t period_us)

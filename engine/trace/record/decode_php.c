@@ -17,9 +17,9 @@ typedef struct {
 typedef struct {
     xp_decoder_t *decoder;
     xp_trace_t *trace;
-    apr_array_header_t *files;     /* const char *, by id */
-    apr_array_header_t *functions; /* function_t, by id */
-    apr_array_header_t *keys;      /* keyed_t, by key */
+    apr_array_header_t *files;                    /* const char *, by id */
+    apr_array_header_t *functions;                /* function_t, by id */
+    apr_array_header_t *keys;                     /* keyed_t, by key */
     xp_stack_t stacks[XP_MAX_RECORDED_DEPTH + 1]; /* the current stack, at each depth */
     size_t depth;
     int64_t end_us; /* -1 until the run's end is read */

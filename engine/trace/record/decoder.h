@@ -14,7 +14,7 @@ typedef struct {
     uint64_t start_us;
     int64_t now_us; /* from the start, like every time below */
     bool responded;
-    uint64_t handler; /* xp_handler_t */
+    uint64_t handler;        /* xp_handler_t */
     bool wants_request_data; /* no earlier run has given it */
     const char *origin;
     const char *target;

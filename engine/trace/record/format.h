@@ -49,11 +49,11 @@ typedef enum {
     XP_EVENT_CUT,  /* count; what */
 
     /* From PHP. */
-    XP_EVENT_RUN,     /* sample interval, memory limit; SAPI, version, script, sampling problem */
-    XP_EVENT_RUN_END, /* end, user CPU, system CPU, memory peak, memory limit, opcache, status */
-    XP_EVENT_TOTALS,  /* queries, their time, remote calls, their time, errors */
-    XP_EVENT_TARGET,  /* ; the target, where httpd could not know that it holds a secret */
-    XP_EVENT_ENDPOINT,   /* ; name */
+    XP_EVENT_RUN,      /* sample interval, memory limit; SAPI, version, script, sampling problem */
+    XP_EVENT_RUN_END,  /* end, user CPU, system CPU, memory peak, memory limit, opcache, status */
+    XP_EVENT_TOTALS,   /* queries, their time, remote calls, their time, errors */
+    XP_EVENT_TARGET,   /* ; the target, where httpd could not know that it holds a secret */
+    XP_EVENT_ENDPOINT, /* ; name */
     XP_EVENT_ANNOTATION, /* xp_annotation_type_t; name, value */
 
     /* These change the current stack, which the events below them refer to. */

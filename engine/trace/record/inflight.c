@@ -126,10 +126,10 @@ static json_t *activity_to_json(const xp_trace_t *trace)
 
     for (int i = 0; i < trace->spans->nelts; i++) {
         const xp_trace_span_t *span = XP_AT(trace->spans, i, xp_trace_span_t);
-        keep_latest(&latest,
-                    (activity_t){span_kinds[span->kind], span->name, span->start_us,
-                                 span->duration_us},
-                    span->unfinished);
+        keep_latest(
+            &latest,
+            (activity_t){span_kinds[span->kind], span->name, span->start_us, span->duration_us},
+            span->unfinished);
     }
     for (int i = 0; i < trace->remote->nelts; i++) {
         const xp_trace_remote_t *call = XP_AT(trace->remote, i, xp_trace_remote_t);
