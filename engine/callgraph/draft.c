@@ -18,8 +18,9 @@ void xp_draft_flaw(xp_draft_t *draft, const xp_token_t *token, const char *forma
 
 bool xp_draft_overflow(xp_draft_t *draft)
 {
-    return xp_decode_fail(draft->decoder, XP_DECODE_OVER_LIMIT,
-                          "the profile has more than " APR_STRINGIFY(XP_DRAFT_MAX_EDGES) " edges");
+    return xp_tokenize_fail(
+        draft->tokenizer, XP_TOKENIZE_OVER_LIMIT,
+        "the profile has more than " APR_STRINGIFY(XP_DRAFT_MAX_EDGES) " edges");
 }
 
 bool xp_draft_add(xp_draft_t *draft, uint32_t caller, uint32_t callee, const xp_cost_t *cost)

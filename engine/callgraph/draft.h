@@ -3,7 +3,7 @@
 #define XP_CALLGRAPH_DRAFT_H
 
 #include "engine/callgraph/graph.h"
-#include "engine/callgraph/decoder.h"
+#include "engine/callgraph/tokenizer.h"
 
 /* The parts of the reader (reader.h), which work on one record at a time. */
 
@@ -11,7 +11,7 @@
 
 /** A record while it is read. */
 typedef struct {
-    xp_decoder_t *decoder;
+    xp_tokenizer_t *tokenizer;
     xp_graph_t *graph;
     xp_graph_t *spare; /* Repairs rebuild the graph here, and swap the two. */
     apr_pool_t *pool;
@@ -30,14 +30,14 @@ typedef struct {
 void xp_draft_flaw(xp_draft_t *draft, const xp_token_t *token, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/** Stop the decoder, because the graph cannot grow. @return false */
+/** Stop the tokenizer, because the graph cannot grow. @return false */
 bool xp_draft_overflow(xp_draft_t *draft);
 
 /** Add a cost to an edge of the graph. @return false after xp_draft_overflow() */
 bool xp_draft_add(xp_draft_t *draft, uint32_t caller, uint32_t callee, const xp_cost_t *cost);
 
 /** Whether the array that was just opened is a list of records, rather than one. */
-bool xp_envelope_is_list(const xp_token_t *array, const xp_decoder_t *decoder);
+bool xp_envelope_is_list(const xp_token_t *array, const xp_tokenizer_t *tokenizer);
 
 /** Read a record that was just opened, in whatever envelope, and repair its graph. */
 void xp_envelope_read(xp_draft_t *draft, xp_token_t *record);

@@ -6,7 +6,7 @@
 #include <apr_tables.h>
 
 #include "engine/callgraph/name.h"
-#include "engine/callgraph/number.h"
+#include "engine/callgraph/numeral.h"
 
 #define QUOTED_KEY_LIMIT 120
 #define LONE_SAMPLE_US 100000 /* xhprof's default interval. */
@@ -80,24 +80,24 @@ static const char *match(const char *at, const char *end, span_t span)
     return at + span.length;
 }
 
-static bool fill_form(entry_t *entry, const form_t *form, xp_decoder_t *decoder)
+static bool fill_form(entry_t *entry, const form_t *form, xp_tokenizer_t *tokenizer)
 {
-    const char *at = decoder->at;
+    const char *at = tokenizer->at;
     int64_t ignored;
 
     *entry = (entry_t){.metrics = form->metrics, .malformed = -1};
     for (int i = 0; i < form->blank_count; i++) {
         int metric = form->blanks[i].metric;
 
-        at = match(at, decoder->end, form->blanks[i].before);
+        at = match(at, tokenizer->end, form->blanks[i].before);
         if (!at || !(at = read_integer(metric < 0 ? &ignored : &entry->cost.of[metric], at,
-                                       decoder->end))) {
+                                       tokenizer->end))) {
             return false;
         }
     }
-    at = match(at, decoder->end, form->after);
+    at = match(at, tokenizer->end, form->after);
     if (at) {
-        decoder->at = at;
+        tokenizer->at = at;
     }
     return at != NULL;
 }
@@ -119,18 +119,18 @@ static bool add_blank(form_t *form, const xp_token_t *value, int metric)
     return true;
 }
 
-static void decode_metric(entry_t *entry, int metric, xp_token_t *value, xp_decoder_t *decoder)
+static void take_metric(entry_t *entry, int metric, xp_token_t *value, xp_tokenizer_t *tokenizer)
 {
     bool absent = value->kind != XP_TOKEN_ARRAY && value->length == 0;
 
-    if (xp_number_read(&entry->cost.of[metric], value, decoder, 0)) {
+    if (xp_numeral_read(&entry->cost.of[metric], value, tokenizer, 0)) {
         entry->metrics |= XP_METRIC_BIT(metric);
     } else if (!absent) {
         entry->malformed = metric;
     }
 }
 
-static void decode_entry(entry_t *entry, form_t *form, xp_decoder_t *decoder)
+static void take_entry(entry_t *entry, form_t *form, xp_tokenizer_t *tokenizer)
 {
     xp_token_t map;
     xp_token_t key;
@@ -138,28 +138,28 @@ static void decode_entry(entry_t *entry, form_t *form, xp_decoder_t *decoder)
 
     *entry = (entry_t){.malformed = -1};
     form->blank_count = 0;
-    form->after.text = decoder->at;
-    form->usable = xp_decode_value(&map, decoder) && map.kind == XP_TOKEN_ARRAY;
-    while (map.kind == XP_TOKEN_ARRAY && xp_decode_pair(&key, &value, &map, decoder)) {
+    form->after.text = tokenizer->at;
+    form->usable = xp_tokenize_value(&map, tokenizer) && map.kind == XP_TOKEN_ARRAY;
+    while (map.kind == XP_TOKEN_ARRAY && xp_tokenize_pair(&key, &value, &map, tokenizer)) {
         int metric = xp_entries_metric(&key);
 
         if (!add_blank(form, &value, metric) && metric >= 0) {
             form->usable = false;
         }
         if (metric >= 0) {
-            decode_metric(entry, metric, &value, decoder);
+            take_metric(entry, metric, &value, tokenizer);
         } else {
-            xp_decode_skip(&value, decoder);
+            xp_tokenize_skip(&value, tokenizer);
         }
     }
-    form->after.length = (size_t)(decoder->at - form->after.text);
+    form->after.length = (size_t)(tokenizer->at - form->after.text);
     form->metrics = entry->metrics;
 }
 
-static void read_entry(entry_t *entry, form_t *form, xp_decoder_t *decoder)
+static void read_entry(entry_t *entry, form_t *form, xp_tokenizer_t *tokenizer)
 {
-    if (!form->usable || !fill_form(entry, form, decoder)) {
-        decode_entry(entry, form, decoder);
+    if (!form->usable || !fill_form(entry, form, tokenizer)) {
+        take_entry(entry, form, tokenizer);
     }
 }
 
@@ -242,7 +242,7 @@ bool xp_entries_is_sample(const xp_token_t *key, const xp_token_t *value)
 
     return value->kind == XP_TOKEN_STRING && value->length >= strlen(XP_GRAPH_ROOT) &&
            memcmp(value->text, XP_GRAPH_ROOT, strlen(XP_GRAPH_ROOT)) == 0 &&
-           xp_number_parse(&time, key->text, key->length, 6);
+           xp_numeral_parse(&time, key->text, key->length, 6);
 }
 
 /** Each sample becomes an entry keyed by its stack, which the repairs take apart. */
@@ -252,16 +252,16 @@ static void read_samples(xp_draft_t *draft, xp_token_t *map)
     xp_token_t key;
     xp_token_t stack;
 
-    while (xp_decode_pair(&key, &stack, map, draft->decoder)) {
+    while (xp_tokenize_pair(&key, &stack, map, draft->tokenizer)) {
         entry_t entry = {.cost.of[XP_METRIC_CT] = 1,
                          .metrics = XP_METRIC_BIT(XP_METRIC_CT) | XP_METRIC_BIT(XP_METRIC_WT)};
 
         if (xp_entries_is_sample(&key, &stack)) {
-            xp_number_parse(apr_array_push(times), key.text, key.length, 6);
+            xp_numeral_parse(apr_array_push(times), key.text, key.length, 6);
             add_keyed_entry(draft, (span_t){stack.text, stack.length}, &entry);
         } else {
             xp_draft_flaw(draft, &key, "a sample must be a time and a stack from " XP_GRAPH_ROOT);
-            xp_decode_skip(&stack, draft->decoder);
+            xp_tokenize_skip(&stack, draft->tokenizer);
         }
     }
     int64_t interval = median_gap((int64_t *)(void *)times->elts, (size_t)times->nelts);
@@ -274,12 +274,12 @@ static void read_samples(xp_draft_t *draft, xp_token_t *map)
     }
 }
 
-static bool holds_samples(xp_token_t map, xp_decoder_t ahead)
+static bool holds_samples(xp_token_t map, xp_tokenizer_t ahead)
 {
     xp_token_t key;
     xp_token_t value;
 
-    return xp_decode_pair(&key, &value, &map, &ahead) && xp_entries_is_sample(&key, &value);
+    return xp_tokenize_pair(&key, &value, &map, &ahead) && xp_entries_is_sample(&key, &value);
 }
 
 void xp_entries_read(xp_draft_t *draft, xp_token_t *map)
@@ -288,16 +288,16 @@ void xp_entries_read(xp_draft_t *draft, xp_token_t *map)
     xp_token_t key;
     entry_t entry;
 
-    if (holds_samples(*map, *draft->decoder)) {
+    if (holds_samples(*map, *draft->tokenizer)) {
         read_samples(draft, map);
         return;
     }
     if (map->closer == ']') {
-        xp_decode_skip(map, draft->decoder);
+        xp_tokenize_skip(map, draft->tokenizer);
         return;
     }
-    while (xp_decode_key(&key, map, draft->decoder)) {
-        read_entry(&entry, &form, draft->decoder);
+    while (xp_tokenize_key(&key, map, draft->tokenizer)) {
+        read_entry(&entry, &form, draft->tokenizer);
         if (check_entry(draft, &entry, &key)) {
             add_keyed_entry(draft, (span_t){key.text, key.length}, &entry);
         }
@@ -312,16 +312,16 @@ static void read_edge(xp_draft_t *draft, xp_token_t *edge, form_t *form)
     xp_token_t key;
     xp_token_t value;
 
-    while (edge->kind == XP_TOKEN_ARRAY && xp_decode_key(&key, edge, draft->decoder)) {
+    while (edge->kind == XP_TOKEN_ARRAY && xp_tokenize_key(&key, edge, draft->tokenizer)) {
         if (xp_token_is(&key, "cost")) {
-            read_entry(&entry, form, draft->decoder);
-        } else if (xp_decode_value(&value, draft->decoder)) {
+            read_entry(&entry, form, draft->tokenizer);
+        } else if (xp_tokenize_value(&value, draft->tokenizer)) {
             if (xp_token_is(&key, "caller") && value.length > 0) {
                 caller = (span_t){value.text, value.length};
             } else if (xp_token_is(&key, "callee")) {
                 callee = value;
             }
-            xp_decode_skip(&value, draft->decoder);
+            xp_tokenize_skip(&value, draft->tokenizer);
         }
     }
     if (callee.kind != XP_TOKEN_STRING) {
@@ -337,7 +337,7 @@ void xp_entries_read_edges(xp_draft_t *draft, xp_token_t *list)
     xp_token_t key;
     xp_token_t edge;
 
-    while (xp_decode_pair(&key, &edge, list, draft->decoder)) {
+    while (xp_tokenize_pair(&key, &edge, list, draft->tokenizer)) {
         read_edge(draft, &edge, &form);
     }
 }

@@ -3,7 +3,7 @@
 
 #include "engine/callgraph/labels.h"
 #include "engine/callgraph/name.h"
-#include "engine/callgraph/number.h"
+#include "engine/callgraph/numeral.h"
 #include "engine/callgraph/batch.h"
 
 /* Where an envelope has several sources of one fact, the higher rank wins. */
@@ -16,7 +16,7 @@ enum {
 
 typedef struct {
     xp_draft_t *draft;
-    xp_decoder_t *decoder;
+    xp_tokenizer_t *tokenizer;
     const char *given_labels; /* They win over those that other fields imply. */
     int graph_rank;
     int id_rank;
@@ -41,7 +41,8 @@ static void read_fields(envelope_t *envelope, xp_token_t *map, const field_t *pa
     xp_token_t key;
     xp_token_t value;
 
-    while (map->kind == XP_TOKEN_ARRAY && xp_decode_pair(&key, &value, map, envelope->decoder)) {
+    while (map->kind == XP_TOKEN_ARRAY &&
+           xp_tokenize_pair(&key, &value, map, envelope->tokenizer)) {
         const field_t *field = parent->fields;
 
         while (field->key && !xp_token_is(&key, field->key)) {
@@ -50,7 +51,7 @@ static void read_fields(envelope_t *envelope, xp_token_t *map, const field_t *pa
         if (field->key) {
             field->read(envelope, &value, field);
         } else {
-            xp_decode_skip(&value, envelope->decoder);
+            xp_tokenize_skip(&value, envelope->tokenizer);
         }
     }
 }
@@ -62,7 +63,7 @@ static void read_graph_with(envelope_t *envelope, xp_token_t *value, int rank,
     xp_draft_t trial = *draft; /* Its flaws count only if no better field replaces it. */
 
     if (value->kind != XP_TOKEN_ARRAY || rank < envelope->graph_rank) {
-        xp_decode_skip(value, envelope->decoder);
+        xp_tokenize_skip(value, envelope->tokenizer);
         return;
     }
     trial.flaw = NULL;
@@ -103,7 +104,7 @@ static void read_id(envelope_t *envelope, xp_token_t *value, const field_t *fiel
 
 static void read_time(envelope_t *envelope, xp_token_t *value, const field_t *field)
 {
-    int64_t time = xp_number_read_time(value, envelope->decoder);
+    int64_t time = xp_numeral_read_time(value, envelope->tokenizer);
 
     if (time != 0 && field->rank > envelope->time_rank) {
         envelope->time_rank = field->rank;
@@ -121,7 +122,7 @@ static void read_label(envelope_t *envelope, xp_token_t *value, const field_t *f
 
         (void)xp_labels_put(&draft->labels, field->label, text, draft->pool);
     }
-    xp_decode_skip(value, envelope->decoder);
+    xp_tokenize_skip(value, envelope->tokenizer);
 }
 
 static void read_url(envelope_t *envelope, xp_token_t *value, const field_t *field)
@@ -157,13 +158,14 @@ static void read_given_labels(envelope_t *envelope, xp_token_t *map, const field
     if (map->kind != XP_TOKEN_ARRAY && map->kind != XP_TOKEN_NULL) {
         xp_draft_flaw(envelope->draft, map, "labels must map names to strings");
     }
-    while (map->kind == XP_TOKEN_ARRAY && xp_decode_pair(&key, &value, map, envelope->decoder)) {
+    while (map->kind == XP_TOKEN_ARRAY &&
+           xp_tokenize_pair(&key, &value, map, envelope->tokenizer)) {
         if (map->taken > XP_LABELS_MAX) {
             xp_draft_flaw(envelope->draft, &key, "%s", xp_labels_limits);
         } else if (value.kind != XP_TOKEN_NULL) {
             put_given_label(envelope, &key, &value);
         }
-        xp_decode_skip(&value, envelope->decoder);
+        xp_tokenize_skip(&value, envelope->tokenizer);
     }
 }
 
@@ -203,7 +205,7 @@ static const field_t record_fields[] = {
 
 static void read_envelope(xp_draft_t *draft, xp_token_t *record)
 {
-    envelope_t envelope = {.draft = draft, .decoder = draft->decoder, .given_labels = ""};
+    envelope_t envelope = {.draft = draft, .tokenizer = draft->tokenizer, .given_labels = ""};
 
     read_fields(&envelope, record, &(field_t){.fields = record_fields});
     if (envelope.graph_flaw) {
@@ -215,13 +217,13 @@ static void read_envelope(xp_draft_t *draft, xp_token_t *record)
     }
 }
 
-/** Whether a value that was just decoded is an array that starts with a metric. */
-static bool holds_metrics(xp_token_t value, xp_decoder_t ahead)
+/** Whether a value that was just read is an array that starts with a metric. */
+static bool holds_metrics(xp_token_t value, xp_tokenizer_t ahead)
 {
     xp_token_t key;
     xp_token_t item;
 
-    return value.kind == XP_TOKEN_ARRAY && xp_decode_pair(&key, &item, &value, &ahead) &&
+    return value.kind == XP_TOKEN_ARRAY && xp_tokenize_pair(&key, &item, &value, &ahead) &&
            xp_entries_metric(&key) >= 0 && item.kind != XP_TOKEN_ARRAY;
 }
 
@@ -232,13 +234,13 @@ typedef enum {
 } shape_t;
 
 /** Real files tell within a few keys. A function may well be called `data` or `profile`. */
-static shape_t find_shape(xp_token_t map, xp_decoder_t ahead)
+static shape_t find_shape(xp_token_t map, xp_tokenizer_t ahead)
 {
     shape_t shape = SHAPE_FOREIGN;
     xp_token_t key;
     xp_token_t value;
 
-    while (map.kind == XP_TOKEN_ARRAY && xp_decode_pair(&key, &value, &map, &ahead)) {
+    while (map.kind == XP_TOKEN_ARRAY && xp_tokenize_pair(&key, &value, &map, &ahead)) {
         if (xp_token_is(&key, XP_GRAPH_ROOT) || xp_name_arrow(key.text, key.length) ||
             xp_entries_is_sample(&key, &value)) {
             return SHAPE_ENTRIES;
@@ -249,29 +251,29 @@ static shape_t find_shape(xp_token_t map, xp_decoder_t ahead)
                    xp_token_is(&key, "payload") || xp_token_is(&key, "edges")) {
             return SHAPE_ENVELOPE;
         }
-        xp_decode_skip(&value, &ahead);
+        xp_tokenize_skip(&value, &ahead);
     }
     return map.kind == XP_TOKEN_ARRAY && map.taken == 0 ? SHAPE_ENTRIES : shape;
 }
 
-bool xp_envelope_is_list(const xp_token_t *array, const xp_decoder_t *decoder)
+bool xp_envelope_is_list(const xp_token_t *array, const xp_tokenizer_t *tokenizer)
 {
-    xp_decoder_t ahead = *decoder;
+    xp_tokenizer_t ahead = *tokenizer;
     xp_token_t list = *array;
     xp_token_t key;
     xp_token_t value;
 
-    if (!decoder->serialized) {
+    if (!tokenizer->serialized) {
         return array->closer == ']';
     }
-    return xp_decode_pair(&key, &value, &list, &ahead) && key.kind == XP_TOKEN_NUMBER &&
+    return xp_tokenize_pair(&key, &value, &list, &ahead) && key.kind == XP_TOKEN_NUMBER &&
            value.kind == XP_TOKEN_ARRAY && !holds_metrics(value, ahead);
 }
 
 void xp_envelope_read(xp_draft_t *draft, xp_token_t *record)
 {
     xp_graph_clear(draft->graph);
-    switch (find_shape(*record, *draft->decoder)) {
+    switch (find_shape(*record, *draft->tokenizer)) {
     case SHAPE_ENTRIES:
         xp_entries_read(draft, record);
         break;
@@ -282,13 +284,13 @@ void xp_envelope_read(xp_draft_t *draft, xp_token_t *record)
         xp_draft_flaw(draft, record,
                       "this is not an XHProf profile: it has no \"" XP_GRAPH_ROOT
                       "\", \"caller==>callee\" or \"profile\" key");
-        xp_decode_skip(record, draft->decoder);
+        xp_tokenize_skip(record, draft->tokenizer);
         break;
     }
     if (draft->graph->edge_count == 0) {
         xp_draft_flaw(draft, record, "the profile is empty");
     }
-    if (!draft->flaw && draft->decoder->status == XP_DECODE_OK) {
+    if (!draft->flaw && draft->tokenizer->status == XP_TOKENIZE_OK) {
         xp_repair(draft);
     }
 }

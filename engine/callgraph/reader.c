@@ -25,7 +25,7 @@ static const char batch_too_large[] =
     "to store at once";
 // clang-format on
 
-struct xp_reader_t {
+struct xp_xhprof_reader_t {
     xp_batch_t *batch;
     xp_read_options_t options;
     size_t budget;
@@ -36,25 +36,26 @@ struct xp_reader_t {
 };
 
 typedef struct {
-    xp_reader_t *reader;
+    xp_xhprof_reader_t *reader;
     const char *name; /* Or NULL. */
     xp_unwrapped_t content;
     const char *end;
-    xp_decoder_t decoder;
+    xp_tokenizer_t tokenizer;
     int records;
     int faults;
     xp_refusal_t *refusal;
 } file_t;
 
-xp_reader_t *xp_reader_make(xp_batch_t *batch, const xp_read_options_t *options, apr_pool_t *pool)
+xp_xhprof_reader_t *xp_xhprof_reader_make(xp_batch_t *batch, const xp_read_options_t *options,
+                                          apr_pool_t *pool)
 {
-    xp_reader_t *reader = apr_palloc(pool, sizeof *reader);
+    xp_xhprof_reader_t *reader = apr_palloc(pool, sizeof *reader);
 
-    *reader = (xp_reader_t){.batch = batch,
-                            .options = *options,
-                            .budget = (size_t)XP_READ_MAX_REQUEST_MIB << 20,
-                            .graphs = {xp_graph_make(pool), xp_graph_make(pool)},
-                            .pool = pool};
+    *reader = (xp_xhprof_reader_t){.batch = batch,
+                                   .options = *options,
+                                   .budget = (size_t)XP_READ_MAX_REQUEST_MIB << 20,
+                                   .graphs = {xp_graph_make(pool), xp_graph_make(pool)},
+                                   .pool = pool};
     apr_pool_create(&reader->file_pool, pool);
     apr_pool_create(&reader->record_pool, pool);
     return reader;
@@ -97,8 +98,9 @@ static const char *hash_record(const file_t *file, const char *start, apr_pool_t
     const char *name = file->name ? file->name : "";
     XXH128_canonical_t hash;
 
-    XXH128_canonicalFromHash(&hash, XXH3_128bits_withSeed(start, (size_t)(file->decoder.at - start),
-                                                          XXH3_64bits(name, strlen(name))));
+    XXH128_canonicalFromHash(&hash,
+                             XXH3_128bits_withSeed(start, (size_t)(file->tokenizer.at - start),
+                                                   XXH3_64bits(name, strlen(name))));
     return apr_pescape_hex(pool, hash.digest, sizeof hash.digest, 0);
 }
 
@@ -125,14 +127,14 @@ static void keep_record(file_t *file, xp_draft_t *draft, const xp_token_t *recor
         .origin = XP_ORIGIN_UPLOAD,
     };
     if (xp_batch_add(file->reader->batch, &head, draft->graph) != APR_SUCCESS) {
-        xp_decode_fail(&file->decoder, XP_DECODE_OVER_LIMIT, batch_too_large);
+        xp_tokenize_fail(&file->tokenizer, XP_TOKENIZE_OVER_LIMIT, batch_too_large);
     }
 }
 
 static void read_record(file_t *file, xp_token_t *record)
 {
-    xp_reader_t *reader = file->reader;
-    xp_draft_t draft = {.decoder = &file->decoder,
+    xp_xhprof_reader_t *reader = file->reader;
+    xp_draft_t draft = {.tokenizer = &file->tokenizer,
                         .graph = reader->graphs[0],
                         .spare = reader->graphs[1],
                         .pool = reader->record_pool,
@@ -140,85 +142,86 @@ static void read_record(file_t *file, xp_token_t *record)
 
     file->records++;
     xp_envelope_read(&draft, record);
-    if (file->decoder.status == XP_DECODE_OK) {
+    if (file->tokenizer.status == XP_TOKENIZE_OK) {
         keep_record(file, &draft, record);
     }
     apr_pool_clear(reader->record_pool);
 }
 
-/** The decoder sees only as far as one profile may reach, so a larger one fails early. */
+/** The tokenizer sees only as far as one profile may reach, so a larger one fails early. */
 static bool open_window(file_t *file)
 {
-    xp_decoder_t *decoder = &file->decoder;
+    xp_tokenizer_t *tokenizer = &file->tokenizer;
 
-    if (decoder->status != XP_DECODE_OK || file->faults >= MAX_FAULTS_NAMED) {
+    if (tokenizer->status != XP_TOKENIZE_OK || file->faults >= MAX_FAULTS_NAMED) {
         return false;
     }
-    decoder->end =
-        file->end - decoder->at > MAX_PROFILE_BYTES ? decoder->at + MAX_PROFILE_BYTES : file->end;
+    tokenizer->end = file->end - tokenizer->at > MAX_PROFILE_BYTES
+                         ? tokenizer->at + MAX_PROFILE_BYTES
+                         : file->end;
     return true;
 }
 
 static void read_document(file_t *file)
 {
-    xp_decoder_t *decoder = &file->decoder;
+    xp_tokenizer_t *tokenizer = &file->tokenizer;
     xp_token_t document;
     xp_token_t key;
     xp_token_t record;
 
-    if (!xp_decode_value(&document, decoder)) {
+    if (!xp_tokenize_value(&document, tokenizer)) {
         return;
     }
-    if (!xp_envelope_is_list(&document, decoder)) {
+    if (!xp_envelope_is_list(&document, tokenizer)) {
         read_record(file, &document);
         return;
     }
-    while (open_window(file) && xp_decode_pair(&key, &record, &document, decoder)) {
+    while (open_window(file) && xp_tokenize_pair(&key, &record, &document, tokenizer)) {
         read_record(file, &record);
     }
 }
 
-static bool comes_next(const xp_decoder_t *decoder, const char *text)
+static bool comes_next(const xp_tokenizer_t *tokenizer, const char *text)
 {
-    return (size_t)(decoder->end - decoder->at) >= strlen(text) &&
-           memcmp(decoder->at, text, strlen(text)) == 0;
+    return (size_t)(tokenizer->end - tokenizer->at) >= strlen(text) &&
+           memcmp(tokenizer->at, text, strlen(text)) == 0;
 }
 
 static void refuse_foreign_text(file_t *file)
 {
-    xp_decoder_t *decoder = &file->decoder;
+    xp_tokenizer_t *tokenizer = &file->tokenizer;
     const char *cause = "this is neither JSON nor serialized PHP";
 
-    if (decoder->end < file->end) {
-        xp_decode_fail(decoder, XP_DECODE_OVER_LIMIT, profile_too_large);
+    if (tokenizer->end < file->end) {
+        xp_tokenize_fail(tokenizer, XP_TOKENIZE_OVER_LIMIT, profile_too_large);
         return;
     }
     if (file->records > 0) {
         cause = "something other than a profile follows the last one";
-    } else if (comes_next(decoder, "O:") || comes_next(decoder, "C:")) {
+    } else if (comes_next(tokenizer, "O:") || comes_next(tokenizer, "C:")) {
         cause = "serialized objects are not accepted";
-    } else if (comes_next(decoder, "PK\3\4")) {
+    } else if (comes_next(tokenizer, "PK\3\4")) {
         cause = "this is a ZIP archive; upload the files that are in it";
     }
-    xp_decode_fail(decoder, XP_DECODE_MALFORMED, cause);
+    xp_tokenize_fail(tokenizer, XP_TOKENIZE_MALFORMED, cause);
 }
 
 /** Documents may follow one another, as in JSON lines or files joined with cat. */
 static void read_documents(file_t *file)
 {
-    xp_decoder_t *decoder = &file->decoder;
+    xp_tokenizer_t *tokenizer = &file->tokenizer;
 
     while (open_window(file)) {
-        xp_decode_spaces(decoder);
-        if (comes_next(decoder, BYTE_ORDER_MARK)) {
-            decoder->at += strlen(BYTE_ORDER_MARK);
-            xp_decode_spaces(decoder);
+        xp_tokenize_spaces(tokenizer);
+        if (comes_next(tokenizer, BYTE_ORDER_MARK)) {
+            tokenizer->at += strlen(BYTE_ORDER_MARK);
+            xp_tokenize_spaces(tokenizer);
         }
-        if (decoder->at == file->end) {
+        if (tokenizer->at == file->end) {
             return;
         }
-        decoder->serialized = comes_next(decoder, "a:");
-        if (decoder->serialized || comes_next(decoder, "{") || comes_next(decoder, "[")) {
+        tokenizer->serialized = comes_next(tokenizer, "a:");
+        if (tokenizer->serialized || comes_next(tokenizer, "{") || comes_next(tokenizer, "[")) {
             read_document(file);
         } else {
             refuse_foreign_text(file);
@@ -229,25 +232,26 @@ static void read_documents(file_t *file)
 static void read_content(file_t *file)
 {
     const char *text = file->content.text.data;
-    xp_decoder_t *decoder = &file->decoder;
+    xp_tokenizer_t *tokenizer = &file->tokenizer;
 
     file->end = text + file->content.text.length;
-    *decoder = (xp_decoder_t){.at = text, .pool = file->reader->record_pool};
+    *tokenizer = (xp_tokenizer_t){.at = text, .pool = file->reader->record_pool};
     read_documents(file);
 
-    if (decoder->status == XP_DECODE_CUT_SHORT && decoder->end < file->end) {
-        decoder->status = XP_DECODE_OVER_LIMIT;
-        decoder->cause = profile_too_large;
+    if (tokenizer->status == XP_TOKENIZE_CUT_SHORT && tokenizer->end < file->end) {
+        tokenizer->status = XP_TOKENIZE_OVER_LIMIT;
+        tokenizer->cause = profile_too_large;
     }
-    if (decoder->status != XP_DECODE_OK) {
-        file->refusal->is_too_large = decoder->status == XP_DECODE_OVER_LIMIT;
-        add_fault(file, "", offset_of(file, decoder->at), decoder->cause);
+    if (tokenizer->status != XP_TOKENIZE_OK) {
+        file->refusal->is_too_large = tokenizer->status == XP_TOKENIZE_OVER_LIMIT;
+        add_fault(file, "", offset_of(file, tokenizer->at), tokenizer->cause);
     } else if (file->records == 0) {
         add_fault(file, "", 0, "the file is empty");
     }
 }
 
-bool xp_reader_read(xp_refusal_t *refusal, xp_reader_t *reader, const char *name, xp_bytes_t bytes)
+bool xp_xhprof_reader_read(xp_refusal_t *refusal, xp_xhprof_reader_t *reader, const char *name,
+                           xp_bytes_t bytes)
 {
     apr_pool_t *pool = reader->file_pool;
     file_t file = {
@@ -258,8 +262,8 @@ bool xp_reader_read(xp_refusal_t *refusal, xp_reader_t *reader, const char *name
     };
     size_t length = file.content.text.length;
 
-    *refusal = (xp_refusal_t){.is_too_large = file.content.status == XP_DECODE_OVER_LIMIT};
-    if (file.content.status == XP_DECODE_OK) {
+    *refusal = (xp_refusal_t){.is_too_large = file.content.status == XP_TOKENIZE_OVER_LIMIT};
+    if (file.content.status == XP_TOKENIZE_OK) {
         reader->budget -= length < reader->budget ? length : reader->budget;
         read_content(&file);
     } else {

@@ -23,14 +23,16 @@ typedef struct {
     const char *message; /* Names the file, the records at fault, their offsets and the causes. */
 } xp_refusal_t;
 
-typedef struct xp_reader_t xp_reader_t;
+typedef struct xp_xhprof_reader_t xp_xhprof_reader_t;
 
-xp_reader_t *xp_reader_make(xp_batch_t *batch, const xp_read_options_t *options, apr_pool_t *pool);
+xp_xhprof_reader_t *xp_xhprof_reader_make(xp_batch_t *batch, const xp_read_options_t *options,
+                                          apr_pool_t *pool);
 
 /**
  * Add every profile of a file to the batch. After a refusal the batch must be thrown away.
  * @param name any bytes, or NULL for a request's body
  */
-bool xp_reader_read(xp_refusal_t *refusal, xp_reader_t *reader, const char *name, xp_bytes_t file);
+bool xp_xhprof_reader_read(xp_refusal_t *refusal, xp_xhprof_reader_t *reader, const char *name,
+                           xp_bytes_t file);
 
 #endif

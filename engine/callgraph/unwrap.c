@@ -36,7 +36,7 @@ static bool is_padding(const unsigned char *bytes, size_t length)
     return length == 0;
 }
 
-static xp_unwrapped_t failure(xp_decode_status_t status, size_t offset, const char *cause)
+static xp_unwrapped_t failure(xp_tokenize_status_t status, size_t offset, const char *cause)
 {
     return (xp_unwrapped_t){.status = status, .offset = offset, .cause = cause};
 }
@@ -76,13 +76,13 @@ static xp_unwrapped_t decompress(xp_bytes_t file, size_t limit, apr_pool_t *pool
     }
     size_t offset = file.length - stream.avail_in;
     if (result == Z_MEM_ERROR || out->length > limit) {
-        return failure(XP_DECODE_OVER_LIMIT, offset, NULL);
+        return failure(XP_TOKENIZE_OVER_LIMIT, offset, NULL);
     }
     if (result == Z_BUF_ERROR) {
-        return failure(XP_DECODE_CUT_SHORT, offset, "the compressed file is cut short");
+        return failure(XP_TOKENIZE_CUT_SHORT, offset, "the compressed file is cut short");
     }
     if (result != Z_STREAM_END || !is_padding(stream.next_in, stream.avail_in)) {
-        return failure(XP_DECODE_MALFORMED, offset, "the compressed data is damaged");
+        return failure(XP_TOKENIZE_MALFORMED, offset, "the compressed data is damaged");
     }
     return (xp_unwrapped_t){.text = {out->data, out->length}, .is_transformed = true};
 }
@@ -113,7 +113,7 @@ xp_unwrapped_t xp_unwrap(xp_bytes_t file, size_t limit, apr_pool_t *pool)
     xp_unwrapped_t result = {.text = file};
 
     if (file.length > limit) {
-        return failure(XP_DECODE_OVER_LIMIT, limit, NULL);
+        return failure(XP_TOKENIZE_OVER_LIMIT, limit, NULL);
     }
     if (is_gzip(file) || is_zlib(file)) {
         result = decompress(file, limit, pool);

@@ -2,11 +2,11 @@
 #ifndef XP_CALLGRAPH_UNWRAP_H
 #define XP_CALLGRAPH_UNWRAP_H
 
-#include "engine/callgraph/decoder.h"
+#include "engine/callgraph/tokenizer.h"
 #include "engine/collector/service.h"
 
 typedef struct {
-    xp_decode_status_t status;
+    xp_tokenize_status_t status;
     xp_bytes_t text;
     size_t offset;       /* Of a failure. */
     const char *cause;   /* Of a failure other than the limit. */

@@ -3,7 +3,7 @@
 
 #include <apr_strings.h>
 
-#include "engine/callgraph/number.h"
+#include "engine/callgraph/numeral.h"
 
 /* A selection of several scopes that needs more graphs than this is worth a scope of its own. */
 #define MANY_GRAPHS 32

@@ -7,7 +7,7 @@
 
 #include "engine/callgraph/labels.h"
 #include "engine/callgraph/name.h"
-#include "engine/callgraph/number.h"
+#include "engine/callgraph/numeral.h"
 
 #define MILLION 1000000
 
@@ -158,9 +158,9 @@ static bool read_time(int64_t *time, xp_call_t *call, const char *name, const js
     int64_t number;
 
     text = text ? text : json_string_value(value);
-    if (text && xp_number_parse(&number, text, strlen(text), 3)) {
+    if (text && xp_numeral_parse(&number, text, strlen(text), 3)) {
         seconds = (double)number / 1000;
-    } else if (text && xp_number_parse(&number, text, strlen(text), 0)) {
+    } else if (text && xp_numeral_parse(&number, text, strlen(text), 0)) {
         seconds = (double)number;
     } else if (text) {
         seconds = *text ? -1 : 0;
@@ -203,8 +203,8 @@ bool xp_parse_count(int64_t *count, xp_call_t *call, const char *name, const cha
         return true;
     }
     /* A number too large for the second reading has no fraction worth noticing. */
-    if (!xp_number_parse(&number, text, strlen(text), 0) || number < 0 ||
-        (xp_number_parse(&millionths, text, strlen(text), 6) && millionths % MILLION != 0)) {
+    if (!xp_numeral_parse(&number, text, strlen(text), 0) || number < 0 ||
+        (xp_numeral_parse(&millionths, text, strlen(text), 6) && millionths % MILLION != 0)) {
         xp_reply_error(call, HTTP_BAD_REQUEST,
                        "The parameter \"%s\" must be a whole number of 0 or more, not \"%.64s\".",
                        name, text);

@@ -18,7 +18,7 @@
 typedef struct {
     xp_call_t *call;
     xp_batch_t *batch;
-    xp_reader_t *reader;
+    xp_xhprof_reader_t *reader;
     xp_multipart_t *form;
     const char *sample;
     xp_refusal_t refusal; /* Its message is NULL until a file is refused. */
@@ -64,7 +64,8 @@ static bool read_whole_body(upload_t *upload, size_t limit)
     if (status != OK) {
         return reply_problem(upload, status);
     }
-    return xp_reader_read(&upload->refusal, upload->reader, NULL, body) || reply_refusal(upload);
+    return xp_xhprof_reader_read(&upload->refusal, upload->reader, NULL, body) ||
+           reply_refusal(upload);
 }
 
 /** "profile", "profiles", or "profiles[]" as PHP clients write it. */
@@ -92,8 +93,8 @@ static bool read_part(void *context, const xp_form_part_t *part)
     if (is_blank || (!filename && !is_file_field(part->name))) {
         return true;
     }
-    return xp_reader_read(&upload->refusal, upload->reader,
-                          filename && *filename ? filename : part->name, part->content);
+    return xp_xhprof_reader_read(&upload->refusal, upload->reader,
+                                 filename && *filename ? filename : part->name, part->content);
 }
 
 /** After a failure the rest is still received: a browser that is cut off shows no reply. */
@@ -188,7 +189,7 @@ static bool receive(int *stored, xp_call_t *call, bool needs_id)
     if (!xp_param_labels(&options.labels, call)) {
         return false;
     }
-    upload.reader = xp_reader_make(upload.batch, &options, call->pool);
+    upload.reader = xp_xhprof_reader_make(upload.batch, &options, call->pool);
     bool is_read = xp_multipart_is_type(content_type)
                        ? read_form(&upload, content_type)
                        : read_whole_body(&upload, needs_id ? MAX_PROFILE_BYTES : MAX_REQUEST_BYTES);

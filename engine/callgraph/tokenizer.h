@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_CALLGRAPH_DECODER_H
-#define XP_CALLGRAPH_DECODER_H
+#ifndef XP_CALLGRAPH_TOKENIZER_H
+#define XP_CALLGRAPH_TOKENIZER_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -11,10 +11,10 @@
 
 /*
  * Reads JSON and PHP's serialize() format as the same tokens, building no tree. Strings may hold
- * any bytes. A copy of a decoder can look ahead without moving the original.
+ * any bytes. A copy of a tokenizer can look ahead without moving the original.
  */
 
-#define XP_DECODE_MAX_DEPTH 128
+#define XP_TOKENIZE_MAX_DEPTH 128
 
 typedef enum {
     XP_TOKEN_NULL,
@@ -37,38 +37,39 @@ typedef struct {
 } xp_token_t;
 
 typedef enum {
-    XP_DECODE_OK,
-    XP_DECODE_CUT_SHORT,
-    XP_DECODE_MALFORMED,
-    XP_DECODE_OVER_LIMIT,
-} xp_decode_status_t;
+    XP_TOKENIZE_OK,
+    XP_TOKENIZE_CUT_SHORT,
+    XP_TOKENIZE_MALFORMED,
+    XP_TOKENIZE_OVER_LIMIT,
+} xp_tokenize_status_t;
 
 typedef struct {
     const char *at; /* After a failure, where it happened. */
     const char *end;
     bool serialized;
     int depth;
-    xp_decode_status_t status; /* A failure is final. */
+    xp_tokenize_status_t status; /* A failure is final. */
     const char *cause;
     apr_pool_t *pool; /* For strings with escapes. */
-} xp_decoder_t;
+} xp_tokenizer_t;
 
 /** Read a scalar, or open an array, which must then be walked or skipped to its end. */
-bool xp_decode_value(xp_token_t *value, xp_decoder_t *decoder);
+bool xp_tokenize_value(xp_token_t *value, xp_tokenizer_t *tokenizer);
 
 /** Read the array's next key; its value must be read next. False at its end and on failure. */
-bool xp_decode_key(xp_token_t *key, xp_token_t *array, xp_decoder_t *decoder);
+bool xp_tokenize_key(xp_token_t *key, xp_token_t *array, xp_tokenizer_t *tokenizer);
 
 /** Both of the above. */
-bool xp_decode_pair(xp_token_t *key, xp_token_t *value, xp_token_t *array, xp_decoder_t *decoder);
+bool xp_tokenize_pair(xp_token_t *key, xp_token_t *value, xp_token_t *array,
+                      xp_tokenizer_t *tokenizer);
 
 /** Pass over what is left of an open array. Does nothing for a scalar. */
-void xp_decode_skip(xp_token_t *value, xp_decoder_t *decoder);
+void xp_tokenize_skip(xp_token_t *value, xp_tokenizer_t *tokenizer);
 
-void xp_decode_spaces(xp_decoder_t *decoder);
+void xp_tokenize_spaces(xp_tokenizer_t *tokenizer);
 
 /** @return false */
-bool xp_decode_fail(xp_decoder_t *decoder, xp_decode_status_t status, const char *cause);
+bool xp_tokenize_fail(xp_tokenizer_t *tokenizer, xp_tokenize_status_t status, const char *cause);
 
 static inline bool xp_token_is(const xp_token_t *token, const char *text)
 {
@@ -78,11 +79,11 @@ static inline bool xp_token_is(const xp_token_t *token, const char *text)
 /* For the two syntaxes. */
 
 /** Fail because the input ended, or else for the given cause. */
-bool xp_decode_unexpected(xp_decoder_t *decoder, const char *cause);
+bool xp_tokenize_unexpected(xp_tokenizer_t *tokenizer, const char *cause);
 
-bool xp_decode_json_value(xp_token_t *value, xp_decoder_t *decoder);
-bool xp_decode_json_key(xp_token_t *key, xp_token_t *array, xp_decoder_t *decoder);
-bool xp_decode_serialized_value(xp_token_t *value, xp_decoder_t *decoder);
-bool xp_decode_serialized_key(xp_token_t *key, xp_token_t *array, xp_decoder_t *decoder);
+bool xp_tokenize_json_value(xp_token_t *value, xp_tokenizer_t *tokenizer);
+bool xp_tokenize_json_key(xp_token_t *key, xp_token_t *array, xp_tokenizer_t *tokenizer);
+bool xp_tokenize_serialized_value(xp_token_t *value, xp_tokenizer_t *tokenizer);
+bool xp_tokenize_serialized_key(xp_token_t *key, xp_token_t *array, xp_tokenizer_t *tokenizer);
 
 #endif

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "engine/callgraph/decoder.h"
+#include "engine/callgraph/tokenizer.h"
 
 #include <apr_lib.h>
 
 #include "engine/callgraph/unicode.h"
 
 /** The next character that is not a space, or NUL at the end. */
-static char peek(xp_decoder_t *decoder)
+static char peek(xp_tokenizer_t *tokenizer)
 {
-    if (decoder->at < decoder->end && (unsigned char)*decoder->at > ' ') {
-        return *decoder->at;
+    if (tokenizer->at < tokenizer->end && (unsigned char)*tokenizer->at > ' ') {
+        return *tokenizer->at;
     }
-    xp_decode_spaces(decoder);
-    return decoder->at < decoder->end ? *decoder->at : '\0';
+    xp_tokenize_spaces(tokenizer);
+    return tokenizer->at < tokenizer->end ? *tokenizer->at : '\0';
 }
 
 /** The UTF-16 unit of a \uXXXX escape, or -1 if there is none. */
@@ -51,11 +51,11 @@ static const char *unescape(char **out, const char *at, const char *end)
     return at + 6 * xp_utf16_put(out, unit, escaped_unit(at + 6, end));
 }
 
-static bool unescape_all(xp_token_t *value, xp_decoder_t *decoder)
+static bool unescape_all(xp_token_t *value, xp_tokenizer_t *tokenizer)
 {
     const char *at = value->text;
     const char *end = at + value->length;
-    char *decoded = apr_palloc(decoder->pool, value->length);
+    char *decoded = apr_palloc(tokenizer->pool, value->length);
     char *out = decoded;
 
     while (at < end) {
@@ -66,8 +66,9 @@ static bool unescape_all(xp_token_t *value, xp_decoder_t *decoder)
         out += plain;
         at = escape ? unescape(&out, escape, end) : end;
         if (!at) {
-            decoder->at = escape;
-            return xp_decode_fail(decoder, XP_DECODE_MALFORMED, "a string has an invalid escape");
+            tokenizer->at = escape;
+            return xp_tokenize_fail(tokenizer, XP_TOKENIZE_MALFORMED,
+                                    "a string has an invalid escape");
         }
     }
     value->text = decoded;
@@ -90,20 +91,20 @@ static const char *closing_quote(const char *text, const char *end)
     return NULL;
 }
 
-static bool decode_string(xp_token_t *value, xp_decoder_t *decoder)
+static bool take_string(xp_token_t *value, xp_tokenizer_t *tokenizer)
 {
-    const char *text = decoder->at + 1;
-    const char *quote = closing_quote(text, decoder->end);
+    const char *text = tokenizer->at + 1;
+    const char *quote = closing_quote(text, tokenizer->end);
 
     if (!quote) {
-        decoder->at = decoder->end;
-        return xp_decode_unexpected(decoder, NULL);
+        tokenizer->at = tokenizer->end;
+        return xp_tokenize_unexpected(tokenizer, NULL);
     }
     value->kind = XP_TOKEN_STRING;
     value->text = text;
     value->length = (size_t)(quote - text);
-    decoder->at = quote + 1;
-    return !memchr(text, '\\', value->length) || unescape_all(value, decoder);
+    tokenizer->at = quote + 1;
+    return !memchr(text, '\\', value->length) || unescape_all(value, tokenizer);
 }
 
 static bool is_word_character(char character)
@@ -115,19 +116,19 @@ static bool is_word_character(char character)
 }
 
 /** A literal or a number. A number's form is checked by whoever needs its value. */
-static bool decode_word(xp_token_t *value, xp_decoder_t *decoder)
+static bool take_word(xp_token_t *value, xp_tokenizer_t *tokenizer)
 {
-    const char *at = decoder->at;
+    const char *at = tokenizer->at;
 
-    while (at < decoder->end && is_word_character(*at)) {
+    while (at < tokenizer->end && is_word_character(*at)) {
         at++;
     }
-    value->text = decoder->at;
-    value->length = (size_t)(at - decoder->at);
-    if (at == decoder->end) {
+    value->text = tokenizer->at;
+    value->length = (size_t)(at - tokenizer->at);
+    if (at == tokenizer->end) {
         /* No document is a bare word, so something must follow. */
-        decoder->at = at;
-        return xp_decode_unexpected(decoder, NULL);
+        tokenizer->at = at;
+        return xp_tokenize_unexpected(tokenizer, NULL);
     }
     if (value->text[0] == '-' || apr_isdigit(value->text[0])) {
         value->kind = XP_TOKEN_NUMBER;
@@ -137,51 +138,51 @@ static bool decode_word(xp_token_t *value, xp_decoder_t *decoder)
         value->kind = XP_TOKEN_NULL;
         value->length = 0;
     } else {
-        return xp_decode_unexpected(decoder, "a JSON value was expected");
+        return xp_tokenize_unexpected(tokenizer, "a JSON value was expected");
     }
-    decoder->at = at;
+    tokenizer->at = at;
     return true;
 }
 
-bool xp_decode_json_value(xp_token_t *value, xp_decoder_t *decoder)
+bool xp_tokenize_json_value(xp_token_t *value, xp_tokenizer_t *tokenizer)
 {
-    char first = peek(decoder);
+    char first = peek(tokenizer);
 
-    value->start = decoder->at;
+    value->start = tokenizer->at;
     if (first == '{' || first == '[') {
         value->kind = XP_TOKEN_ARRAY;
         value->closer = first == '{' ? '}' : ']';
-        decoder->at++;
+        tokenizer->at++;
         return true;
     }
-    return first == '"' ? decode_string(value, decoder) : decode_word(value, decoder);
+    return first == '"' ? take_string(value, tokenizer) : take_word(value, tokenizer);
 }
 
-static bool expect(xp_decoder_t *decoder, char character, const char *cause)
+static bool expect(xp_tokenizer_t *tokenizer, char character, const char *cause)
 {
-    if (peek(decoder) != character) {
-        return xp_decode_unexpected(decoder, cause);
+    if (peek(tokenizer) != character) {
+        return xp_tokenize_unexpected(tokenizer, cause);
     }
-    decoder->at++;
+    tokenizer->at++;
     return true;
 }
 
-bool xp_decode_json_key(xp_token_t *key, xp_token_t *array, xp_decoder_t *decoder)
+bool xp_tokenize_json_key(xp_token_t *key, xp_token_t *array, xp_tokenizer_t *tokenizer)
 {
-    if (peek(decoder) == array->closer) {
-        decoder->at++;
+    if (peek(tokenizer) == array->closer) {
+        tokenizer->at++;
         return false;
     }
-    if (array->taken > 0 && !expect(decoder, ',', "a comma or a closing bracket was expected")) {
+    if (array->taken > 0 && !expect(tokenizer, ',', "a comma or a closing bracket was expected")) {
         return false;
     }
     if (array->closer == ']') {
-        *key = (xp_token_t){.kind = XP_TOKEN_NUMBER, .start = decoder->at, .text = ""};
+        *key = (xp_token_t){.kind = XP_TOKEN_NUMBER, .start = tokenizer->at, .text = ""};
         return true;
     }
-    if (peek(decoder) != '"') {
-        return xp_decode_unexpected(decoder, "a key in double quotes was expected");
+    if (peek(tokenizer) != '"') {
+        return xp_tokenize_unexpected(tokenizer, "a key in double quotes was expected");
     }
-    key->start = decoder->at;
-    return decode_string(key, decoder) && expect(decoder, ':', "a colon was expected");
+    key->start = tokenizer->at;
+    return take_string(key, tokenizer) && expect(tokenizer, ':', "a colon was expected");
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "engine/callgraph/number.h"
+#include "engine/callgraph/numeral.h"
 
 #include <apr_time.h>
 
@@ -67,7 +67,7 @@ static int digit_at(const decimal_t *decimal, ptrdiff_t position)
     return position < decimal->fraction_length ? decimal->fraction[position] - '0' : 0;
 }
 
-bool xp_number_parse(int64_t *number, const char *text, size_t length, int scale)
+bool xp_numeral_parse(int64_t *number, const char *text, size_t length, int scale)
 {
     const char *end = text + length;
     decimal_t decimal;
@@ -96,7 +96,7 @@ bool xp_number_parse(int64_t *number, const char *text, size_t length, int scale
 static bool parse_scalar(int64_t *number, const xp_token_t *value, int scale)
 {
     return (value->kind == XP_TOKEN_NUMBER || value->kind == XP_TOKEN_STRING) &&
-           xp_number_parse(number, value->text, value->length, scale);
+           xp_numeral_parse(number, value->text, value->length, scale);
 }
 
 static bool is_number_wrapper(const xp_token_t *key)
@@ -105,15 +105,15 @@ static bool is_number_wrapper(const xp_token_t *key)
            xp_token_is(key, "$numberDouble") || xp_token_is(key, "$numberDecimal");
 }
 
-bool xp_number_read(int64_t *number, xp_token_t *value, xp_decoder_t *decoder, int scale)
+bool xp_numeral_read(int64_t *number, xp_token_t *value, xp_tokenizer_t *tokenizer, int scale)
 {
     xp_token_t key;
     xp_token_t item;
     bool found = parse_scalar(number, value, scale);
 
-    while (value->kind == XP_TOKEN_ARRAY && xp_decode_pair(&key, &item, value, decoder)) {
+    while (value->kind == XP_TOKEN_ARRAY && xp_tokenize_pair(&key, &item, value, tokenizer)) {
         found = found || (is_number_wrapper(&key) && parse_scalar(number, &item, scale));
-        xp_decode_skip(&item, decoder);
+        xp_tokenize_skip(&item, tokenizer);
     }
     return found;
 }
@@ -122,7 +122,7 @@ static int field(const char *text, size_t length)
 {
     int64_t number;
 
-    return xp_number_parse(&number, text, length, 0) ? (int)number : -1;
+    return xp_numeral_parse(&number, text, length, 0) ? (int)number : -1;
 }
 
 /** Seconds east of UTC, from the end of a date such as 2023-11-14T22:13:20.5+01:00. */
@@ -162,17 +162,17 @@ static int64_t parse_iso_date(const char *text, size_t length)
 }
 
 /** ISO 8601, or milliseconds. */
-static int64_t read_mongo_date(xp_token_t *value, xp_decoder_t *decoder)
+static int64_t read_mongo_date(xp_token_t *value, xp_tokenizer_t *tokenizer)
 {
     int64_t milliseconds;
 
-    if (xp_number_read(&milliseconds, value, decoder, 0)) {
+    if (xp_numeral_read(&milliseconds, value, tokenizer, 0)) {
         return milliseconds / 1000;
     }
     return parse_iso_date(value->text, value->length);
 }
 
-int64_t xp_number_read_time(xp_token_t *value, xp_decoder_t *decoder)
+int64_t xp_numeral_read_time(xp_token_t *value, xp_tokenizer_t *tokenizer)
 {
     const int microseconds = 6;
     xp_token_t key;
@@ -180,14 +180,14 @@ int64_t xp_number_read_time(xp_token_t *value, xp_decoder_t *decoder)
     int64_t number;
     int64_t seconds = parse_scalar(&number, value, microseconds) ? apr_time_sec(number) : 0;
 
-    while (value->kind == XP_TOKEN_ARRAY && xp_decode_pair(&key, &item, value, decoder)) {
+    while (value->kind == XP_TOKEN_ARRAY && xp_tokenize_pair(&key, &item, value, tokenizer)) {
         if (xp_token_is(&key, "$date")) {
-            seconds = read_mongo_date(&item, decoder);
+            seconds = read_mongo_date(&item, tokenizer);
         } else if (xp_token_is(&key, "sec") || is_number_wrapper(&key)) {
             seconds =
-                xp_number_read(&number, &item, decoder, microseconds) ? apr_time_sec(number) : 0;
+                xp_numeral_read(&number, &item, tokenizer, microseconds) ? apr_time_sec(number) : 0;
         } else {
-            xp_decode_skip(&item, decoder);
+            xp_tokenize_skip(&item, tokenizer);
         }
     }
     return seconds > 0 && seconds < XP_END_OF_TIME ? seconds : 0;
