@@ -39,10 +39,27 @@ static void charge(xp_thread_t *thread, uint64_t waited, uintptr_t function,
     xp_sample_call(thread, function, site, (xp_weight_t){1, waited});
 }
 
+static xp_function_t *_Atomic real_pthread_mutex_lock;
+
+/* Idle children queue for httpd's accept mutex, and those waits would bury all others. */
+static bool is_waiting_for_work(const xp_thread_t *thread, xp_function_t *real, const long *in)
+{
+    const int glibc_process_shared = 128;
+
+    if (thread->work) {
+        return false;
+    }
+    return real != real_pthread_mutex_lock ||
+           (((const pthread_mutex_t *)xp_pointer(in[0]))->__data.__kind & glibc_process_shared);
+}
+
 static long wait_for(xp_function_t *real, const long *in, const xp_call_site_t *site)
 {
     xp_thread_t *thread = xp_sampling_session(XP_SOURCE_LOCK) ? xp_thread_self() : NULL;
 
+    if (thread && is_waiting_for_work(thread, real, in)) {
+        thread = NULL;
+    }
     if (thread) {
         xp_wait_publish(&thread->wait, (uintptr_t)real, site);
     }

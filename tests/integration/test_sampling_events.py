@@ -118,6 +118,17 @@ def machine_counts(event):
     return result.returncode == 0 and result.stderr[:1].isdigit()
 
 
+@pytest.mark.parametrize("mpm, mechanism", [("prefork", "pthread"), ("worker", "sysvsem")])
+def test_lock_leaves_out_the_accept_mutex(start_server, mpm, mechanism):
+    """httpd takes that mutex only when it has several listeners."""
+    server = start_server(mpm, files={"a.txt": "a"}, directives=(
+        f"Listen 127.0.0.1:{harness.free_port()}\nMutex {mechanism} mpm-accept"))
+    with server.traffic("/a.txt", concurrency=1, pause=0.02):
+        profile = Session(server, event="lock").profile()
+    assert not [stack for stack in profile.values
+                if any(frame.startswith("libapr-1") for frame in stack[-2:])], profile
+
+
 class TestOneStack:
     @pytest.fixture(scope="class")
     def server(self, start_module_server):

@@ -43,13 +43,14 @@ def test_every_event_back_to_back_under_load_and_restarts(start_server, stack):
     assert {reply.body for reply in traffic.replies} == expected
 
 
-def test_a_session_keeps_its_samples_and_takes_in_new_workers_across_restarts(start_server):
+@pytest.mark.parametrize("restart", ["graceful", "restart"])
+def test_a_session_keeps_its_samples_and_takes_in_new_workers(start_server, restart):
     server = start_planted(start_server, harness.PREFORK)
 
     def work():
         before = server.json("/planted/private")
         collector = server.collector_pid()
-        server.graceful()
+        getattr(server, restart)()
         wait_until(lambda: server.collector_pid() != collector, "a new collector")
         return {**before, **server.json("/planted/cpu")}
 
