@@ -9,6 +9,7 @@
 #include "mod_xprof/api/inflight.h"
 #include "mod_xprof/api/monitors.h"
 #include "mod_xprof/api/prof.h"
+#include "mod_xprof/api/trace/routes.h"
 
 const xp_route_t xp_routes[] = {
     {"/api/health", XP_GET, xp_api_health},
@@ -31,6 +32,16 @@ const xp_route_t xp_routes[] = {
     {"/api/fav_get_all", XP_GET | XP_POST, xp_api_fav_get_all},
     {"/api/fav_add", XP_GET | XP_POST | XP_FORM | XP_CHANGES, xp_api_fav_add},
     {"/api/fav_remove", XP_GET | XP_POST | XP_FORM | XP_CHANGES, xp_api_fav_remove},
+
+    {"/api/traces", XP_GET, xp_api_trace_search},
+    {"/api/traces/scatter", XP_GET, xp_api_trace_scatter},
+    {"/api/traces/fields", XP_GET, xp_api_trace_fields},
+    {"/api/traces/values", XP_GET, xp_api_trace_values},
+    {"/api/traces/:id", XP_GET, xp_api_trace_get},
+    {"/api/traces/:id/profile", XP_GET, xp_api_trace_profile},
+    {"/api/overview", XP_GET, xp_api_overview},
+    {"/api/endpoints", XP_GET, xp_api_endpoints},
+    {"/api/flamegraph", XP_GET, xp_api_flamegraph},
 
     {"/prof", XP_GET | XP_CHANGES, xp_api_prof},
     {"/prof/events", XP_GET, xp_api_prof_events},

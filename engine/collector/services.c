@@ -6,11 +6,13 @@
 #include "engine/monitor/history.h"
 #include "engine/profile/results.h"
 #include "engine/sampler/service.h"
+#include "engine/store/ingest.h"
 #include "engine/trace/record/service.h"
 
 // clang-format off
 const xp_service_t *const xp_services[] = {
-    &xp_record_service, /* Before the store's, whose batch it fills. */
+    &xp_store_service, /* Before the recorder's, so that it stops after it. */
+    &xp_record_service,
     &xp_history_service,
     &xp_results_service,
     &xp_favourites_service,

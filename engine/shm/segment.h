@@ -38,6 +38,10 @@ typedef struct {
         _Atomic uint32_t pid;
         _Atomic uint32_t restarts; /* After deaths; a reload's replacement does not count. */
     } collector;
+    struct {
+        _Atomic uint32_t uncommitted; /* Traces that would die with the collector. */
+        char problem[252];            /* Why it cannot store them, or "". */
+    } store;
     _Alignas(64) xp_roster_t probes;
     xp_traffic_t traffic;
     _Alignas(64) _Atomic uint64_t counters[XP_COUNTER_COUNT];

@@ -2,7 +2,14 @@
 #ifndef XP_INGEST_H
 #define XP_INGEST_H
 
+#include "engine/collector/service.h"
 #include "engine/trace/trace.h"
+
+/**
+ * Commits batches and enforces retention. A reader that meets damage sends its command
+ * "store.check". List it before the services that hand it traces, so that it stops after them.
+ */
+extern const xp_service_t xp_store_service;
 
 /**
  * Hand a finished trace to the store. Only the collector's work thread may call this.

@@ -168,6 +168,47 @@ xp_stack_t xp_trace_stack_parent(const xp_trace_t *trace, xp_stack_t stack)
     return XP_AT(trace->nodes, stack, xp_trace_node_t)->parent;
 }
 
+static void sanitize_stack(xp_stack_t *stack, const xp_trace_t *trace)
+{
+    *stack = *stack < (xp_stack_t)trace->nodes->nelts ? *stack : XP_STACK_NONE;
+}
+
+static void sanitize_times(int64_t *start_us, int64_t *duration_us)
+{
+    *start_us = xp_clamp(*start_us, XP_TRACE_MAX);
+    *duration_us = xp_clamp(*duration_us, XP_TRACE_MAX);
+}
+
+#define SANITIZE_EVENTS(trace, list, type)                                                         \
+    for (int i = 0; i < (trace)->list->nelts; i++) {                                               \
+        sanitize_times(&XP_AT((trace)->list, i, type)->start_us,                                   \
+                       &XP_AT((trace)->list, i, type)->duration_us);                               \
+        sanitize_stack(&XP_AT((trace)->list, i, type)->stack, trace);                              \
+    }
+
+void xp_trace_sanitize(xp_trace_t *trace)
+{
+    trace->start_us = xp_clamp(trace->start_us, XP_TRACE_MAX_START_US);
+    trace->sample_interval_us = xp_clamp(trace->sample_interval_us, XP_TRACE_MAX);
+    sanitize_times(&trace->response_us, &trace->duration_us);
+    sanitize_stack(&trace->memory_stack, trace);
+    SANITIZE_EVENTS(trace, samples, xp_trace_sample_t)
+    SANITIZE_EVENTS(trace, queries, xp_trace_query_t)
+    SANITIZE_EVENTS(trace, remote, xp_trace_remote_t)
+    SANITIZE_EVENTS(trace, spans, xp_trace_span_t)
+    for (int i = 0; i < trace->phases->nelts; i++) {
+        xp_trace_phase_t *phase = XP_AT(trace->phases, i, xp_trace_phase_t);
+
+        sanitize_times(&phase->start_us, &phase->duration_us);
+    }
+    for (int i = 0; i < trace->errors->nelts; i++) {
+        xp_trace_error_t *error = XP_AT(trace->errors, i, xp_trace_error_t);
+
+        error->start_us = xp_clamp(error->start_us, XP_TRACE_MAX);
+        sanitize_stack(&error->stack, trace);
+    }
+}
+
 const char *xp_trace_pair_get(const apr_array_header_t *pairs, const char *name)
 {
     for (int i = 0; i < pairs->nelts; i++) {

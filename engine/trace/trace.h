@@ -14,7 +14,7 @@
  * Every string is already redacted, valid UTF-8 and never NULL: what is unknown is "". Every
  * `start_us` but the trace's own counts from the
  * request's start. What can be computed from these fields (endpoint, fingerprints, components,
- * findings) is in derive.h.
+ * findings) is in digest.h.
  */
 
 #define XP_TRACE_ID_BYTES 16
@@ -248,6 +248,20 @@ const xp_trace_frame_t *xp_trace_stack_frame(const xp_trace_t *trace, xp_stack_t
 
 /** The stack without its innermost frame. */
 xp_stack_t xp_trace_stack_parent(const xp_trace_t *trace, xp_stack_t stack);
+
+/** No time or count in a sanitized trace is larger, so that sums over a store cannot overflow. */
+#define XP_TRACE_MAX ((int64_t)1 << 38)
+
+/** The latest start that a sanitized trace can have, in the year 2112. */
+#define XP_TRACE_MAX_START_US (((int64_t)1 << 52) - 1)
+
+static inline int64_t xp_clamp(int64_t value, int64_t most)
+{
+    return value < 0 ? 0 : value > most ? most : value;
+}
+
+/** Bring every time and stack into range: the numbers come from workers that may have scribbled. */
+void xp_trace_sanitize(xp_trace_t *trace);
 
 /** The first value of that name, or NULL. */
 const char *xp_trace_pair_get(const apr_array_header_t *pairs, const char *name);

@@ -7,6 +7,8 @@
 #include <ap_mpm.h>
 #include <apr_strings.h>
 
+#include "engine/store/store.h"
+
 #include "mod_xprof/api/callgraph/routes.h"
 
 #include "engine/sampler/region.h"
@@ -100,6 +102,24 @@ static void describe_session(json_t *health, xp_segment_t *segment)
                                         (json_int_t)(tally->samples & INT64_MAX)));
 }
 
+static void describe_store(json_t *health, const xp_call_t *call)
+{
+    const xp_server_t *server = call->server;
+    xp_store_config_t config;
+    const xp_store_t *store = xp_store_choose(&config, server->settings, server->store_url);
+    const char *problem = apr_pstrndup(call->pool, server->segment->store.problem,
+                                       sizeof server->segment->store.problem);
+
+    json_object_set_new(health, "store",
+                        json_pack("{ss sI sI sI}", "backend", store->name, "bytes",
+                                  (json_int_t)store->disk_bytes(&config, call->pool), "max_bytes",
+                                  (json_int_t)config.max_bytes, "max_age",
+                                  (json_int_t)apr_time_sec(config.max_age_us)));
+    if (problem[0] != '\0') {
+        add_problem(health, apr_psprintf(call->pool, "Traces cannot be stored: %s.", problem));
+    }
+}
+
 static void describe_drops(json_t *health, const xp_segment_t *segment)
 {
     json_t *dropped = json_object();
@@ -119,6 +139,7 @@ int xp_api_health(xp_call_t *call)
     describe_collector(health, call->server->segment);
     describe_probes(health, call->server->segment);
     describe_session(health, call->server->segment);
+    describe_store(health, call);
     json_object_set_new(health, "callgraphs", xp_api_callgraphs_health(call));
     describe_drops(health, call->server->segment);
     return xp_reply_json(call, HTTP_OK, health);

@@ -47,7 +47,7 @@ int xp_reply_bytes(xp_call_t *call, int status, const char *content_type, const 
 int xp_reply_json(xp_call_t *call, int status, json_t *value)
 {
     /* 15 digits print 0.1 as 0.1, and still hold a Unix time to ten microseconds. */
-    char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(16));
 
     json_decref(value);
     if (!text) {

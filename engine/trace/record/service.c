@@ -105,9 +105,3 @@ const xp_service_t xp_record_service = {
     .stop = stop,
     .commands = (const xp_command_t[]){{XP_INFLIGHT_COMMAND, list_inflight}, {NULL, NULL}},
 };
-
-/* TEMPORARY: until the store is linked in. */
-__attribute__((weak)) void xp_ingest_trace(xp_trace_t *trace)
-{
-    (void)trace;
-}

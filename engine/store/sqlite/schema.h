@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_SQLITE_SCHEMA_H
+#define XP_SQLITE_SCHEMA_H
+
+#include "engine/store/database.h"
+#include "engine/trace/digest.h"
+
+/* The tables of traces.db (docs/store.md), and how a summary maps to a row. */
+
+extern const xp_schema_t xp_traces_schema;
+
+/** A trace has two numbers: its key orders by start time, and its seq by arrival. */
+typedef struct {
+    int64_t key;
+    int64_t seq;
+} xp_row_t;
+
+/** A key is the start time in microseconds, then this many bits that tell equal times apart. */
+#define XP_KEY_TIE_BITS 10
+
+static inline int64_t xp_key_at(int64_t time_us)
+{
+    return time_us << XP_KEY_TIE_BITS;
+}
+
+/** The index on duration has four classes to an octave. */
+#define XP_DURATION_INDEX_BITS 2
+
+/** What is indexed in place of an id, a URL or an address. Equal hashes prove nothing. */
+int64_t xp_index_hash(const void *bytes, size_t length);
+
+/** A set of the summary's columns. */
+typedef uint32_t xp_columns_t;
+
+#define XP_ALL_COLUMNS UINT32_MAX
+
+/** The column for the member at this offset in xp_summary_t. */
+xp_columns_t xp_column_at(size_t offset);
+
+/** "SELECT key, seq, … FROM traces ", then `rest`. */
+const char *xp_select_summaries(xp_columns_t columns, const char *rest, apr_pool_t *pool);
+
+/** Read a row of that statement. Strings last until it steps; other members are left alone. */
+xp_row_t xp_summary_read(xp_summary_t *summary, sqlite3_stmt *statement, xp_columns_t columns);
+
+/** @return its key */
+int64_t xp_summary_insert(xp_db_t *db, const xp_summary_t *summary, int64_t seq);
+
+/** The seq up to which traces are counted in the rollups. */
+int64_t xp_rolled_seq(xp_db_t *db);
+
+#endif

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_STORE_H
+#define XP_STORE_H
+
+#include "engine/base/settings.h"
+#include "engine/profile/profile.h"
+#include "engine/store/aggregate.h"
+#include "engine/trace/filter.h"
+
+/*
+ * The interface of a store of traces. A back end keeps what it is given and finds it again.
+ * Deriving (digest.h), the stored forms (codec.h) and merging (aggregate.h, merge.h) are shared.
+ */
+
+typedef struct {
+    const char *state_dir;
+    const char *url;    /* XProfStore, or NULL */
+    uint64_t max_bytes; /* the traces' share of XProfRetention */
+    int64_t max_age_us;
+} xp_store_config_t;
+
+/** What a writer has lost. The writer adds, and its owner reads and clears. */
+typedef struct {
+    uint64_t traces;
+    uint64_t damaged_stores;
+    uint64_t deleted_stores;
+} xp_store_losses_t;
+
+typedef struct {
+    const xp_filter_t *filter; /* NULL for every trace */
+    int64_t after_us;          /* inclusive; from 0 */
+    int64_t before_us;         /* exclusive; at most XP_NO_END_US */
+} xp_selection_t;
+
+#define XP_NO_END_US (XP_TRACE_MAX_START_US + 1)
+
+/** A walk over the selected traces, newest first. */
+typedef struct {
+    xp_selection_t selection;
+    bool is_brief; /* The visitor reads only a summary's id, start, duration and status. */
+
+    /** The subject is valid during the call. @return false to stop before this trace */
+    bool (*visit)(xp_subject_t *subject, void *context);
+    void *context;
+
+    /** Where to start, or NULL. Afterwards, where to go on from, or NULL at the end. */
+    const char *cursor;
+} xp_scan_t;
+
+/** Each back end's own. A writer or a reader belongs to one thread, and ends with its pool. */
+typedef struct xp_store_writer_t xp_store_writer_t;
+typedef struct xp_store_reader_t xp_store_reader_t;
+
+/**
+ * Reads return APR_TIMEUP past the reader's deadline, APR_EINVAL for a damaged store, and
+ * APR_ENOTIMPL for one that a later release wrote. A store that does not exist yet is empty.
+ */
+typedef struct {
+    const char *name;
+
+    /* Writing, by the collector alone. It never fails: what is lost is counted. */
+
+    xp_store_writer_t *(*open_writer)(const xp_store_config_t *config, xp_store_losses_t *losses,
+                                      apr_pool_t *pool);
+
+    /** Add to the open batch. @return whether the batch is now large enough to commit */
+    bool (*add)(xp_store_writer_t *writer, const xp_trace_t *trace, const xp_digest_t *digest);
+
+    /** Make the batch visible and lasting, and keep the store in its bounds. Call it when idle too.
+     */
+    void (*commit)(xp_store_writer_t *writer, int64_t now_us, apr_pool_t *scratch);
+
+    /** Right after a commit: look for the damage that a reader met, and recover. */
+    void (*check)(xp_store_writer_t *writer);
+
+    /** Why writing fails at present, or "". */
+    const char *(*problem)(const xp_store_writer_t *writer);
+
+    /* Reading. Results are in the reader's pool. */
+
+    /** @param deadline_ns on xp_clock_now()'s clock */
+    apr_status_t (*open_reader)(xp_store_reader_t **reader, const xp_store_config_t *config,
+                                uint64_t deadline_ns, apr_pool_t *pool);
+
+    /** The cursor is good after APR_TIMEUP too. @return APR_BADARG for a cursor that is not ours */
+    apr_status_t (*scan)(xp_store_reader_t *reader, xp_scan_t *scan);
+
+    /** @return APR_ENOENT if there is none */
+    apr_status_t (*load)(xp_trace_t **trace, xp_store_reader_t *reader, const xp_trace_id_t *id);
+
+    /** Add the selected traces, or an even sample of them with weights. */
+    apr_status_t (*aggregate)(xp_aggregate_t *aggregate, xp_store_reader_t *reader,
+                              const xp_selection_t *selection);
+
+    /** The same for their samples; a note in the profile tells of sampling. */
+    apr_status_t (*merge)(xp_profile_t *profile, xp_store_reader_t *reader,
+                          const xp_selection_t *selection);
+
+    /** Bytes in use on this machine. */
+    uint64_t (*disk_bytes)(const xp_store_config_t *config, apr_pool_t *scratch);
+} xp_store_t;
+
+extern const xp_store_t xp_sqlite_store;
+
+/** The back end that the directives choose, and its configuration, which points into them. */
+const xp_store_t *xp_store_choose(xp_store_config_t *config, const xp_settings_t *settings,
+                                  const char *url);
+
+#endif

@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "mod_xprof/api/trace/routes.h"
+
+#include <stdlib.h>
+
+#include <apr_hash.h>
+#include <apr_strings.h>
+
+#include "mod_xprof/api/trace/inquiry.h"
+
+enum {
+    RECENT_TRACES = 1000,
+    MAX_VALUES = 50,
+    MAX_SITES = 500,
+    MAX_OWN_KEYS = 200,
+    MAX_DISTINCT_VALUES = 20000,
+};
+
+typedef struct {
+    json_t *fields;
+    apr_hash_t *listed;
+    int traces_left;
+    apr_pool_t *pool;
+} listing_t;
+
+static json_t *describe_key(const char *name, const char *type, const char *help,
+                            const char *example)
+{
+    return json_pack("{so so ss so}", "name", xp_json_text(name), "type", xp_json_text(type),
+                     "help", help, "example", xp_json_text(example));
+}
+
+static void list_own_key(listing_t *listing, const xp_group_t *tag)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
+    apr_pool_t *pool = listing->pool;
+    const char *family = tag->kind == XP_GROUP_LABEL ? "label" : "annotation";
+    const char *name = apr_psprintf(
+        pool, tag->name[strspn(tag->name, plain)] == '\0' ? "%s.%s" : "%s[%s]", family, tag->name);
+    const char *value =
+        strcmp(tag->type, "string") == 0 ? xp_filter_quote(tag->message, pool) : tag->message;
+
+    json_array_append_new(listing->fields,
+                          describe_key(name, tag->type,
+                                       tag->kind == XP_GROUP_LABEL ? "A label" : "An annotation",
+                                       apr_pstrcat(pool, name, " = ", value, NULL)));
+}
+
+static bool list_own_keys(xp_subject_t *subject, void *context)
+{
+    listing_t *listing = context;
+    const apr_array_header_t *groups = subject->groups(subject);
+
+    for (int i = 0; groups != NULL && i < groups->nelts; i++) {
+        const xp_group_t *group = XP_AT(groups, i, xp_group_t);
+
+        if ((group->kind == XP_GROUP_LABEL || group->kind == XP_GROUP_ANNOTATION) &&
+            apr_hash_count(listing->listed) < MAX_OWN_KEYS &&
+            apr_hash_get(listing->listed, &group->id, sizeof group->id) == NULL) {
+            apr_hash_set(listing->listed, apr_pmemdup(listing->pool, &group->id, sizeof group->id),
+                         sizeof group->id, "");
+            list_own_key(listing, group);
+        }
+    }
+    return --listing->traces_left > 0;
+}
+
+int xp_api_trace_fields(xp_call_t *call)
+{
+    xp_inquiry_t inquiry;
+
+    if (!xp_inquiry_open(&inquiry, call)) {
+        return OK;
+    }
+    listing_t listing = {json_array(), apr_hash_make(inquiry.pool), RECENT_TRACES, inquiry.pool};
+    for (const xp_key_t *key = xp_keys; key->name != NULL; key++) {
+        json_array_append_new(
+            listing.fields,
+            describe_key(key->name,
+                         xp_key_type_name(key->type == XP_KEY_ANY ? XP_KEY_STRING : key->type),
+                         key->help, key->example));
+    }
+    /* Help must work whatever state the store is in. */
+    (void)inquiry.store->scan(inquiry.reader, &(xp_scan_t){.selection = inquiry.selection,
+                                                           .is_brief = true,
+                                                           .visit = list_own_keys,
+                                                           .context = &listing});
+    return xp_inquiry_reply(&inquiry, json_pack("{so}", "fields", listing.fields));
+}
+
+typedef struct {
+    const char *text;
+    int64_t traces;
+    int counted_at; /* census_t's traces_left, so that one trace counts once */
+} tally_t;
+
+typedef struct {
+    const xp_key_t *key;
+    const char *suffix;
+    const char *prefix;
+    int traces_left;
+    apr_array_header_t *tallies;
+    xp_idmap_t places;
+} census_t;
+
+static void count_text(census_t *census, const char *text, int64_t traces)
+{
+    apr_array_header_t *tallies = census->tallies;
+
+    if (text[0] == '\0' || strncasecmp(text, census->prefix, strlen(census->prefix)) != 0 ||
+        tallies->nelts >= MAX_DISTINCT_VALUES) {
+        return;
+    }
+    uint64_t *place = xp_idmap_slot(&census->places, xp_hash_text(text, 0));
+    if (*place == 0) {
+        APR_ARRAY_PUSH(tallies, tally_t) = (tally_t){apr_pstrdup(tallies->pool, text), 0, -1};
+        *place = (uint64_t)tallies->nelts;
+    }
+    tally_t *tally = XP_AT(tallies, *place - 1, tally_t);
+    tally->traces += tally->counted_at != census->traces_left ? traces : 0;
+    tally->counted_at = census->traces_left;
+}
+
+static bool count_value(const xp_key_value_t *value, void *census)
+{
+    count_text(census, value->text, 1);
+    return false;
+}
+
+static bool count_trace(xp_subject_t *subject, void *context)
+{
+    census_t *census = context;
+
+    census->key->visit(census->key, census->suffix, subject, count_value, census);
+    return --census->traces_left > 0;
+}
+
+/* A quiet site beside a busy one would be missing from the recent traces. */
+static apr_status_t count_sites(census_t *census, const xp_inquiry_t *inquiry)
+{
+    xp_aggregate_t *aggregate = xp_aggregate_create((int64_t)24 * 3600, inquiry->pool);
+    apr_status_t rv = inquiry->store->aggregate(aggregate, inquiry->reader, &inquiry->selection);
+
+    for (int i = 0; i < aggregate->groups[XP_GROUP_VHOST]->nelts; i++) {
+        const xp_group_sum_t *site = XP_AT(aggregate->groups[XP_GROUP_VHOST], i, xp_group_sum_t);
+
+        count_text(census, site->group.name, site->traces);
+    }
+    return rv;
+}
+
+static int commonest_first(const void *left, const void *right)
+{
+    const tally_t *a = left;
+    const tally_t *b = right;
+
+    return a->traces != b->traces ? (a->traces < b->traces ? 1 : -1) : strcmp(a->text, b->text);
+}
+
+int xp_api_trace_values(xp_call_t *call)
+{
+    const char *prefix = xp_call_param(call, "prefix");
+    census_t census = {.prefix = prefix != NULL ? prefix : "", .traces_left = RECENT_TRACES};
+    xp_inquiry_t inquiry;
+    const char *name;
+
+    if (!xp_call_require(&name, call, "key") || !xp_inquiry_open(&inquiry, call)) {
+        return OK;
+    }
+    census.key = xp_key_find(&census.suffix, name);
+    if (census.key == NULL || census.key->type < XP_KEY_STRING) {
+        return xp_reply_error(call, HTTP_BAD_REQUEST,
+                              "Bad key. Give one whose type is string in /api/traces/fields.");
+    }
+    census.tallies = apr_array_make(inquiry.pool, 64, sizeof(tally_t));
+    xp_idmap_init(&census.places, inquiry.pool);
+
+    bool is_site = strcmp(census.key->name, "vhost") == 0;
+    apr_status_t rv =
+        is_site ? count_sites(&census, &inquiry)
+                : inquiry.store->scan(inquiry.reader, &(xp_scan_t){.selection = inquiry.selection,
+                                                                   .visit = count_trace,
+                                                                   .context = &census});
+    if (rv != APR_TIMEUP && !xp_inquiry_check(&inquiry, rv)) {
+        return OK;
+    }
+    json_t *values = json_array();
+    qsort(census.tallies->elts, (size_t)census.tallies->nelts, sizeof(tally_t), commonest_first);
+    for (int i = 0; i < census.tallies->nelts && i < (is_site ? MAX_SITES : MAX_VALUES); i++) {
+        const tally_t *tally = XP_AT(census.tallies, i, tally_t);
+
+        json_array_append_new(values, json_pack("{so sI}", "value", xp_json_text(tally->text),
+                                                "count", (json_int_t)tally->traces));
+    }
+    return xp_inquiry_reply(&inquiry, json_pack("{so}", "values", values));
+}

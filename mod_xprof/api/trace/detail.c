@@ -1,0 +1,287 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "mod_xprof/api/trace/routes.h"
+
+#include <apr_strings.h>
+
+#include "engine/trace/blame.h"
+#include "engine/trace/fingerprint.h"
+#include "mod_xprof/api/trace/inquiry.h"
+#include "mod_xprof/api/trace/render.h"
+
+typedef struct {
+    const xp_trace_t *trace;
+    xp_blame_t *blame;
+    /* Each frame's JSON is made once, and shared by all the stacks that have it. */
+    json_t *names;
+    json_t *places;
+} view_t;
+
+typedef json_t *render_t(const view_t *view, const void *element);
+
+static json_t *list(const view_t *view, const apr_array_header_t *elements, render_t *render)
+{
+    json_t *array = json_array();
+
+    for (int i = 0; i < elements->nelts; i++) {
+        json_array_append_new(array, render(view, elements->elts + (size_t)i * elements->elt_size));
+    }
+    return array;
+}
+
+static json_t *text_or_null(const char *text)
+{
+    return xp_json_text(text[0] != '\0' ? text : NULL);
+}
+
+static json_t *frame_name(const view_t *view, const void *frame)
+{
+    (void)view;
+    return xp_json_text(((const xp_trace_frame_t *)frame)->name);
+}
+
+static json_t *frame_place(const view_t *view, const void *element)
+{
+    const xp_trace_frame_t *frame = element;
+
+    (void)view;
+    return json_pack("[o I]", xp_json_text(frame->file), (json_int_t)frame->line);
+}
+
+static json_t *add_stack(json_t *event, const view_t *view, xp_stack_t stack)
+{
+    json_t *names = json_array();
+    json_t *places = json_array();
+
+    for (; stack != XP_STACK_NONE; stack = xp_trace_stack_parent(view->trace, stack)) {
+        uint32_t frame = XP_AT(view->trace->nodes, stack, xp_trace_node_t)->frame;
+
+        json_array_insert(names, 0, json_array_get(view->names, frame));
+        json_array_insert(places, 0, json_array_get(view->places, frame));
+    }
+    json_object_set_new(event, "stack", names);
+    json_object_set_new(event, "frames", places);
+    return event;
+}
+
+static json_t *add_event(json_t *event, const view_t *view, int64_t start_us, int64_t duration_us,
+                         xp_stack_t stack)
+{
+    xp_site_t site = xp_blame_site(view->blame, stack);
+
+    json_object_set_new(event, "start_ms", xp_json_ms(start_us));
+    json_object_set_new(event, "duration_ms", xp_json_ms(duration_us));
+    return add_stack(xp_json_add_site(event, &site), view, stack);
+}
+
+static json_t *render_phase(const view_t *view, const void *element)
+{
+    const xp_trace_phase_t *phase = element;
+
+    (void)view;
+    return json_pack("{so so so}", "name", xp_json_text(phase->name), "start_ms",
+                     xp_json_ms(phase->start_us), "duration_ms", xp_json_ms(phase->duration_us));
+}
+
+static json_t *render_query(const view_t *view, const void *element)
+{
+    const xp_trace_query_t *query = element;
+    const char *fingerprint = xp_fingerprint_sql(query->sql, query->driver, view->trace->pool);
+    json_t *event = json_pack("{so so so so sb sb}", "sql", xp_json_text(query->sql), "fingerprint",
+                              xp_json_text(fingerprint), "driver", xp_json_text(query->driver),
+                              "error", text_or_null(query->error), "prepared", query->prepared,
+                              "unfinished", query->unfinished);
+
+    return add_event(event, view, query->start_us, query->duration_us, query->stack);
+}
+
+static json_t *render_remote(const view_t *view, const void *element)
+{
+    const xp_trace_remote_t *call = element;
+    json_t *event = json_pack("{so so sI so sb}", "method", xp_json_text(call->method), "url",
+                              xp_json_text(call->url), "status", (json_int_t)call->status, "error",
+                              text_or_null(call->error), "unfinished", call->unfinished);
+
+    if (call->aws_service[0] != '\0') {
+        json_object_set_new(event, "aws",
+                            json_pack("{so so}", "service", xp_json_text(call->aws_service),
+                                      "operation", xp_json_text(call->aws_operation)));
+    }
+    return add_event(event, view, call->start_us, call->duration_us, call->stack);
+}
+
+static json_t *render_error(const view_t *view, const void *element)
+{
+    const xp_trace_error_t *error = element;
+    xp_site_t site;
+
+    xp_blame_error(&site, view->blame, error);
+    site.file = error->file;
+    site.line = error->line;
+
+    json_t *event =
+        json_pack("{so so sI sb sb so}", "type", xp_json_text(error->type), "message",
+                  xp_json_text(error->message), "count",
+                  (json_int_t)(error->count > 0 ? error->count : 1), "silenced", error->silenced,
+                  "fatal", error->fatal, "start_ms", xp_json_ms(error->start_us));
+    return add_stack(xp_json_add_site(event, &site), view, error->stack);
+}
+
+static json_t *render_span(const view_t *view, const void *element)
+{
+    static const char *const kinds[] = {"custom", "sleep", "session-lock", "lock"};
+    const xp_trace_span_t *span = element;
+    json_t *event = json_pack("{ss so sb}", "kind", kinds[xp_clamp(span->kind, XP_SPAN_LOCK)],
+                              "name", xp_json_text(span->name), "unfinished", span->unfinished);
+
+    return add_event(event, view, span->start_us, span->duration_us, span->stack);
+}
+
+static json_t *render_cut(const view_t *view, const void *element)
+{
+    const xp_trace_cut_t *cut = element;
+
+    (void)view;
+    return json_pack("{so sI}", "what", xp_json_text(cut->what), "count", (json_int_t)cut->count);
+}
+
+/* The values of a repeated name are joined by newlines. */
+static json_t *render_pairs(const apr_array_header_t *pairs)
+{
+    json_t *object = json_object();
+
+    for (int i = 0; i < pairs->nelts; i++) {
+        const xp_trace_pair_t *pair = XP_AT(pairs, i, xp_trace_pair_t);
+        const char *earlier = json_string_value(json_object_get(object, pair->name));
+        json_t *value = xp_json_text(pair->value);
+
+        if (earlier != NULL) {
+            json_t *joined = json_sprintf("%s\n%s", earlier, json_string_value(value));
+
+            json_decref(value);
+            value = joined;
+        }
+        json_object_set_new(object, pair->name, value);
+    }
+    return object;
+}
+
+static json_t *render_annotations(const apr_array_header_t *annotations)
+{
+    json_t *object = json_object();
+
+    for (int i = 0; i < annotations->nelts; i++) {
+        const xp_trace_annotation_t *note = XP_AT(annotations, i, xp_trace_annotation_t);
+        json_t *value = note->type != XP_ANNOTATION_STRING
+                            ? json_loads(note->value, JSON_DECODE_ANY, NULL)
+                            : NULL;
+
+        json_object_set_new(object, note->name, value != NULL ? value : xp_json_text(note->value));
+    }
+    return object;
+}
+
+static json_t *render_php(const xp_trace_t *trace)
+{
+    static const char *const opcache[] = {"unknown", "on", "off", "full"};
+    int64_t sampled_us = 0;
+
+    if (trace->sapi[0] == '\0') {
+        return json_null();
+    }
+    for (int i = 0; i < trace->samples->nelts; i++) {
+        sampled_us += XP_AT(trace->samples, i, xp_trace_sample_t)->duration_us;
+    }
+    int64_t interval_us = trace->sample_interval_us;
+    // clang-format off
+    return json_pack("{so so so ss so so sI so sI so}",
+        "sapi", xp_json_text(trace->sapi),
+        "version", xp_json_text(trace->php_version),
+        "script", xp_json_text(trace->script),
+        "opcache", opcache[xp_clamp(trace->opcache, XP_OPCACHE_FULL)],
+        "cpu_user_ms", xp_json_ms(trace->cpu_user_us),
+        "cpu_system_ms", xp_json_ms(trace->cpu_system_us),
+        "memory_limit", (json_int_t)trace->memory_limit,
+        "sample_interval_ms", xp_json_ms(interval_us),
+        "samples", (json_int_t)(interval_us > 0 ? (sampled_us + interval_us / 2) / interval_us : 0),
+        "sampling_problem", xp_json_text(trace->sampling_problem));
+    // clang-format on
+}
+
+static json_t *render_groups(const xp_digest_t *digest, xp_group_kind_t kind, apr_pool_t *pool)
+{
+    json_t *array = json_array();
+    apr_array_header_t *times = apr_array_make(pool, 8, sizeof(int64_t));
+
+    for (int i = 0; i < digest->groups->nelts; i++) {
+        const xp_group_t *group = XP_AT(digest->groups, i, xp_group_t);
+        size_t costlier = 0;
+
+        if (group->kind != kind) {
+            continue;
+        }
+        for (int j = 0; j < times->nelts; j++) {
+            costlier += APR_ARRAY_IDX(times, j, int64_t) >= group->time_us;
+        }
+        APR_ARRAY_PUSH(times, int64_t) = group->time_us;
+
+        json_t *object = xp_json_group(group);
+        json_object_set_new(object, "filter", xp_json_text(xp_group_condition(group, pool)));
+        json_array_insert_new(array, costlier, object);
+    }
+    return array;
+}
+
+static json_t *render_trace(xp_trace_t *trace)
+{
+    const xp_digest_t *digest = xp_digest_derive(trace);
+    json_t *reply = xp_json_summary(&digest->summary);
+    view_t view = {.trace = trace, .blame = xp_blame_create(trace)};
+
+    view.names = list(&view, trace->frames, frame_name);
+    view.places = list(&view, trace->frames, frame_place);
+    // clang-format off
+    json_object_update_new(reply, json_pack(
+        "{so so so so sI sI sI so so so so s{so so so so} s{sI so} so so so so so so so so}",
+        "response_ms", xp_json_ms(digest->summary.response_us),
+        "protocol", xp_json_text(trace->protocol),
+        "user", xp_json_text(trace->user),
+        "useragent", xp_json_text(trace->user_agent),
+        "pid", (json_int_t)trace->pid,
+        "bytes_in", (json_int_t)trace->bytes_in,
+        "bytes_out", (json_int_t)trace->bytes_out,
+        "labels", render_pairs(trace->labels),
+        "annotations", render_annotations(trace->annotations),
+        "php", render_php(trace),
+        "layers", xp_json_add_layers(json_object(), digest->summary.layer_us),
+        "request",
+            "get", render_pairs(trace->get),
+            "post", render_pairs(trace->post),
+            "cookie", render_pairs(trace->cookie),
+            "server", render_pairs(trace->server),
+        "response",
+            "status", (json_int_t)trace->status,
+            "headers", render_pairs(trace->headers),
+        "phases", list(&view, trace->phases, render_phase),
+        "queries", list(&view, trace->queries, render_query),
+        "remote", list(&view, trace->remote, render_remote),
+        "errors", list(&view, trace->errors, render_error),
+        "spans", list(&view, trace->spans, render_span),
+        "findings", render_groups(digest, XP_GROUP_FINDING, trace->pool),
+        "components", render_groups(digest, XP_GROUP_COMPONENT, trace->pool),
+        "cut", list(&view, trace->cuts, render_cut)));
+    // clang-format on
+    json_decref(view.names);
+    json_decref(view.places);
+    return reply;
+}
+
+int xp_api_trace_get(xp_call_t *call)
+{
+    xp_inquiry_t inquiry;
+    xp_trace_t *trace;
+
+    if (!xp_inquiry_open(&inquiry, call) || !xp_inquiry_load(&trace, &inquiry)) {
+        return OK;
+    }
+    return xp_inquiry_reply(&inquiry, render_trace(trace));
+}

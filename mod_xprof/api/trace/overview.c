@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "mod_xprof/api/trace/routes.h"
+
+#include <apr_strings.h>
+
+#include "mod_xprof/api/trace/inquiry.h"
+#include "mod_xprof/api/trace/render.h"
+
+#define HOUR ((int64_t)3600)
+#define DAY (24 * HOUR)
+
+enum {
+    DEFAULT_ROWS = 20,
+    MAX_ROWS = 500,
+    MAX_STEPS = 170,
+    /* A component known only from samples needs more than a chance hit or two. */
+    MIN_COMPONENT_SAMPLES = 3,
+    MIN_COMPONENT_PER_MILLE = 5,
+    PLAIN_COMPONENT_PER_MILLE = 200,
+};
+
+static json_t *render_stats(const xp_inquiry_t *inquiry, const xp_stats_t *stats,
+                            const char *condition)
+{
+    const char *failures =
+        condition != NULL
+            ? apr_pstrcat(inquiry->pool, condition, *condition ? " AND " : "", "failed", NULL)
+            : NULL;
+    // clang-format off
+    json_t *object = json_pack("{sI sI so so so so so so so so}",
+        "count", (json_int_t)stats->count,
+        "errors", (json_int_t)stats->errors,
+        "total_ms", xp_json_ms(stats->total_us),
+        "mean_ms", xp_json_ms(stats->count > 0 ? stats->total_us / stats->count : 0),
+        "p50_ms", xp_json_ms(xp_stats_percentile(stats, 50)),
+        "p95_ms", xp_json_ms(xp_stats_percentile(stats, 95)),
+        "p99_ms", xp_json_ms(xp_stats_percentile(stats, 99)),
+        "max_ms", xp_json_ms(stats->max_us),
+        "filter", xp_inquiry_narrow(inquiry, condition != NULL ? condition : ""),
+        "errors_filter", xp_inquiry_narrow(inquiry, failures != NULL ? failures : "failed"));
+    // clang-format on
+    return xp_json_add_layers(object, stats->layer_us);
+}
+
+static json_t *render_endpoints(const xp_inquiry_t *inquiry, const xp_aggregate_t *aggregate,
+                                int64_t limit)
+{
+    json_t *rows = json_array();
+
+    for (int i = 0; i < aggregate->endpoints->nelts && i < limit; i++) {
+        const xp_endpoint_sum_t *endpoint = XP_AT(aggregate->endpoints, i, xp_endpoint_sum_t);
+        const char *condition = apr_pstrcat(
+            inquiry->pool, "endpoint = ", xp_filter_quote(endpoint->name, inquiry->pool), NULL);
+        json_t *row = json_pack("{so so}", "endpoint", xp_json_text(endpoint->name), "example",
+                                xp_json_trace_id(&endpoint->example.id));
+
+        /* No filter can name the endpoints that were too many to list. */
+        condition = strcmp(endpoint->name, XP_OTHER_ENDPOINTS) != 0 ? condition : NULL;
+        json_object_update_new(row, render_stats(inquiry, &endpoint->stats, condition));
+        json_array_append_new(rows, row);
+    }
+    return rows;
+}
+
+static bool is_worth_naming(const xp_group_t *group, int64_t total_us)
+{
+    int64_t per_mille = group->time_us / (total_us / 1000 + 1);
+
+    return group->kind != XP_GROUP_COMPONENT || group->queries > 0 || group->errors > 0 ||
+           group->remote_us > 0 || group->wait_us > 0 || per_mille >= PLAIN_COMPONENT_PER_MILLE ||
+           (group->count >= MIN_COMPONENT_SAMPLES && per_mille >= MIN_COMPONENT_PER_MILLE);
+}
+
+static json_t *render_groups(const xp_inquiry_t *inquiry, const apr_array_header_t *sums,
+                             int64_t total_us, int64_t limit)
+{
+    json_t *rows = json_array();
+
+    for (int i = 0; i < sums->nelts && (int64_t)json_array_size(rows) < limit; i++) {
+        const xp_group_sum_t *sum = XP_AT(sums, i, xp_group_sum_t);
+
+        if (is_worth_naming(&sum->group, total_us)) {
+            json_t *row = xp_json_group(&sum->group);
+
+            json_object_set_new(row, "traces", json_integer(sum->traces));
+            json_object_set_new(row, "example", xp_json_trace_id(&sum->example.id));
+            json_object_set_new(
+                row, "filter",
+                xp_inquiry_narrow(inquiry, xp_group_condition(&sum->group, inquiry->pool)));
+            json_array_append_new(rows, row);
+        }
+    }
+    return rows;
+}
+
+static void append(json_t *series, const char *column, json_t *value)
+{
+    json_array_append_new(json_object_get(series, column), value);
+}
+
+static json_t *render_series(const xp_aggregate_t *aggregate, const xp_selection_t *window)
+{
+    static const xp_stats_t none;
+    int64_t step = aggregate->step;
+    json_t *series = json_pack("{sI s[] s[] s[] s[] s[] s[]}", "step", (json_int_t)step, "time",
+                               "count", "errors", "p50_ms", "p95_ms", "p99_ms");
+
+    for (int64_t time = apr_time_sec(window->after_us) / step * step;
+         apr_time_from_sec(time) < window->before_us; time += step) {
+        const xp_stats_t *found = xp_aggregate_step(aggregate, time);
+        const xp_stats_t *stats = found != NULL ? found : &none;
+
+        append(series, "time", json_integer(time));
+        append(series, "count", json_integer(stats->count));
+        append(series, "errors", json_integer(stats->errors));
+        append(series, "p50_ms", found ? xp_json_ms(xp_stats_percentile(stats, 50)) : json_null());
+        append(series, "p95_ms", found ? xp_json_ms(xp_stats_percentile(stats, 95)) : json_null());
+        append(series, "p99_ms", found ? xp_json_ms(xp_stats_percentile(stats, 99)) : json_null());
+    }
+    return series;
+}
+
+/* Steps under a minute cannot use the rollups, so only short windows get them. */
+static int64_t step_for(const xp_selection_t *window)
+{
+    static const int64_t steps[] = {1, 5, 60, 300, 600, 1800, HOUR, 6 * HOUR, DAY};
+    int64_t seconds = apr_time_sec(window->before_us - window->after_us);
+
+    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
+        if (seconds <= steps[i] * MAX_STEPS) {
+            return steps[i];
+        }
+    }
+    return (seconds / DAY / MAX_STEPS + 1) * DAY;
+}
+
+static void bound_window(xp_selection_t *window, const xp_inquiry_t *inquiry)
+{
+    const char *after = xp_call_param(inquiry->call, "after");
+
+    if (window->before_us == XP_NO_END_US) {
+        window->before_us = apr_time_from_sec(apr_time_sec(inquiry->now_us) + 1);
+        window->before_us =
+            window->before_us > window->after_us ? window->before_us : window->after_us;
+    }
+    if (after == NULL || after[0] == '\0') {
+        int64_t time = xp_clamp(apr_time_sec(window->before_us) - HOUR, INT64_MAX);
+
+        window->after_us = apr_time_from_sec(time - time % XP_ROLLUP_STEP);
+    }
+}
+
+static xp_aggregate_t *read_aggregate(const xp_inquiry_t *inquiry, int64_t step)
+{
+    xp_aggregate_t *aggregate = xp_aggregate_create(step, inquiry->pool);
+
+    if (!xp_inquiry_check(
+            inquiry, inquiry->store->aggregate(aggregate, inquiry->reader, &inquiry->selection))) {
+        return NULL;
+    }
+    xp_aggregate_rank(aggregate);
+    return aggregate;
+}
+
+int xp_api_overview(xp_call_t *call)
+{
+    static const struct {
+        const char *name;
+        xp_group_kind_t kind;
+    } lists[] = {{"findings", XP_GROUP_FINDING},
+                 {"statements", XP_GROUP_STATEMENT},
+                 {"remote_hosts", XP_GROUP_REMOTE},
+                 {"errors", XP_GROUP_ERROR},
+                 {"components", XP_GROUP_COMPONENT}};
+    int64_t limit = DEFAULT_ROWS;
+    xp_inquiry_t inquiry;
+
+    if (!xp_call_integer(&limit, call, "limit", 1, MAX_ROWS) || !xp_inquiry_open(&inquiry, call)) {
+        return OK;
+    }
+    bound_window(&inquiry.selection, &inquiry);
+
+    const xp_aggregate_t *aggregate = read_aggregate(&inquiry, step_for(&inquiry.selection));
+    if (aggregate == NULL) {
+        return OK;
+    }
+    xp_stats_t totals = xp_aggregate_totals(aggregate);
+    json_t *reply = json_pack("{so sb so so so}", "range", xp_inquiry_range(&inquiry), "sampled",
+                              aggregate->sampled, "totals", render_stats(&inquiry, &totals, ""),
+                              "series", render_series(aggregate, &inquiry.selection), "endpoints",
+                              render_endpoints(&inquiry, aggregate, limit));
+
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+        json_object_set_new(
+            reply, lists[i].name,
+            render_groups(&inquiry, aggregate->groups[lists[i].kind], totals.total_us, limit));
+    }
+    return xp_inquiry_reply(&inquiry, reply);
+}
+
+int xp_api_endpoints(xp_call_t *call)
+{
+    int64_t limit = MAX_ROWS;
+    xp_inquiry_t inquiry;
+    const xp_aggregate_t *aggregate;
+
+    if (!xp_call_integer(&limit, call, "limit", 1, MAX_ROWS) || !xp_inquiry_open(&inquiry, call) ||
+        (aggregate = read_aggregate(&inquiry, DAY)) == NULL) {
+        return OK;
+    }
+    return xp_inquiry_reply(
+        &inquiry, json_pack("{so so sb}", "endpoints", render_endpoints(&inquiry, aggregate, limit),
+                            "range", xp_inquiry_range(&inquiry), "sampled", aggregate->sampled));
+}

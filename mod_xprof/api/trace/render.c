@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "mod_xprof/api/trace/render.h"
+
+#include <apr_strings.h>
+
+#include "engine/trace/filter.h"
+#include "engine/trace/findings.h"
+
+static json_t *quotient(int64_t amount, int64_t unit)
+{
+    return amount % unit == 0 ? json_integer(amount / unit)
+                              : json_real((double)amount / (double)unit);
+}
+
+json_t *xp_json_ms(int64_t time_us)
+{
+    return quotient(time_us, 1000);
+}
+
+json_t *xp_json_seconds(int64_t time_us)
+{
+    return quotient(time_us, 1000000);
+}
+
+json_t *xp_json_trace_id(const xp_trace_id_t *id)
+{
+    char text[XP_TRACE_ID_TEXT_SIZE];
+
+    xp_trace_id_format(text, id);
+    return json_string(text);
+}
+
+static json_t *finding_kinds(int64_t bits)
+{
+    json_t *names = json_array();
+
+    for (xp_finding_kind_t kind = 0; kind < XP_FINDING_KIND_COUNT; kind++) {
+        if ((bits >> kind & 1) != 0) {
+            json_array_append_new(names, json_string(xp_finding_name(kind)));
+        }
+    }
+    return names;
+}
+
+json_t *xp_json_summary(const xp_summary_t *summary)
+{
+    // clang-format off
+    return json_pack("{so so so so so sI so sb so so so sI so sI so so so sI sI sb so}",
+        "id", xp_json_trace_id(&summary->id),
+        "start", xp_json_seconds(summary->start_us),
+        "duration_ms", xp_json_ms(summary->duration_us),
+        "method", xp_json_text(summary->method),
+        "url", xp_json_text(summary->url),
+        "status", (json_int_t)summary->status,
+        "clientip", xp_json_text(summary->client_ip),
+        "partial", summary->partial != 0,
+        "host", xp_json_text(summary->host),
+        "vhost", xp_json_text(summary->vhost),
+        "endpoint", xp_json_text(summary->endpoint),
+        "db_count", (json_int_t)summary->query_count,
+        "db_ms", xp_json_ms(summary->layer_us[XP_LAYER_DB]),
+        "remote_count", (json_int_t)summary->remote_count,
+        "remote_ms", xp_json_ms(summary->layer_us[XP_LAYER_REMOTE]),
+        "wait_ms", xp_json_ms(summary->layer_us[XP_LAYER_WAIT]),
+        "cpu_ms", xp_json_ms(summary->cpu_us),
+        "memory", (json_int_t)summary->memory,
+        "error_count", (json_int_t)summary->error_count,
+        "fatal", summary->fatal != 0,
+        "finding_kinds", finding_kinds(summary->finding_kinds));
+    // clang-format on
+}
+
+json_t *xp_json_add_site(json_t *object, const xp_site_t *site)
+{
+    json_object_set_new(object, "function", xp_json_text(site->function));
+    json_object_set_new(object, "file", xp_json_text(site->file));
+    json_object_set_new(object, "line", json_integer(site->line));
+    json_object_set_new(object, "component", xp_json_text(site->component));
+    return object;
+}
+
+json_t *xp_json_add_layers(json_t *object, const int64_t layer_us[XP_LAYER_COUNT])
+{
+    static const char *const names[XP_LAYER_COUNT] = {"php_ms", "db_ms", "remote_ms", "wait_ms",
+                                                      "httpd_ms"};
+
+    for (int layer = 0; layer < XP_LAYER_COUNT; layer++) {
+        json_object_set_new(object, names[layer], xp_json_ms(layer_us[layer]));
+    }
+    return object;
+}
+
+static json_t *identity_of(const xp_group_t *group)
+{
+    switch (group->kind) {
+    case XP_GROUP_STATEMENT:
+        return json_pack("{so}", "fingerprint", xp_json_text(group->name));
+    case XP_GROUP_REMOTE:
+        return json_pack("{so}", "host", xp_json_text(group->name));
+    case XP_GROUP_ERROR:
+        return json_pack("{so so}", "type", xp_json_text(group->type), "message",
+                         xp_json_text(group->message));
+    case XP_GROUP_FINDING:
+        return json_pack("{so so so so}", "kind", xp_json_text(group->type), "message",
+                         xp_json_text(group->message), "subject", xp_json_text(group->name),
+                         "cost_ms", xp_json_ms(group->time_us));
+    default:
+        return json_pack("{so so sI so so so}", "name", xp_json_text(group->name), "kind",
+                         xp_json_text(group->type), "queries", (json_int_t)group->queries, "db_ms",
+                         xp_json_ms(group->db_us), "remote_ms", xp_json_ms(group->remote_us),
+                         "wait_ms", xp_json_ms(group->wait_us));
+    }
+}
+
+json_t *xp_json_group(const xp_group_t *group)
+{
+    json_t *object = identity_of(group);
+
+    json_object_set_new(object, "count", json_integer(group->count));
+    json_object_set_new(object, "errors", json_integer(group->errors));
+    json_object_set_new(object, "time_ms", xp_json_ms(group->time_us));
+    return group->kind == XP_GROUP_COMPONENT ? object : xp_json_add_site(object, &group->site);
+}
+
+const char *xp_group_condition(const xp_group_t *group, apr_pool_t *pool)
+{
+    char id[XP_GROUP_ID_TEXT_SIZE];
+
+    xp_group_id_format(id, group);
+    switch (group->kind) {
+    case XP_GROUP_STATEMENT:
+        return apr_pstrcat(pool, "db.id = ", id, NULL);
+    case XP_GROUP_REMOTE:
+        return apr_pstrcat(pool, "remote.host = ", xp_filter_quote(group->name, pool), NULL);
+    /* The first half of each is known from the summary, which spares loading most traces' groups.
+     */
+    case XP_GROUP_ERROR:
+        return apr_pstrcat(pool, "php.error AND php.error.id = ", id, NULL);
+    case XP_GROUP_FINDING:
+        return apr_pstrcat(pool, "finding = ", group->type, " AND finding.id = ", id, NULL);
+    default:
+        return apr_pstrcat(pool, "component = ", xp_filter_quote(group->name, pool), NULL);
+    }
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_API_TRACE_RENDER_H
+#define XP_API_TRACE_RENDER_H
+
+#include "engine/base/json.h"
+#include "engine/trace/digest.h"
+
+/* The pieces of JSON that several routes share. Each returns a new reference. */
+
+/* From microseconds. A whole number is written without a fraction. */
+json_t *xp_json_ms(int64_t time_us);
+json_t *xp_json_seconds(int64_t time_us);
+
+json_t *xp_json_trace_id(const xp_trace_id_t *id);
+json_t *xp_json_summary(const xp_summary_t *summary);
+
+/** What tells a group apart, and its counts, under the names that docs/api.md has for its kind. */
+json_t *xp_json_group(const xp_group_t *group);
+
+/** Add function, file, line and component. @return the object */
+json_t *xp_json_add_site(json_t *object, const xp_site_t *site);
+
+/** Add php_ms, db_ms and the other layers. @return the object */
+json_t *xp_json_add_layers(json_t *object, const int64_t layer_us[XP_LAYER_COUNT]);
+
+/** The filter that selects the traces which have this group. */
+const char *xp_group_condition(const xp_group_t *group, apr_pool_t *pool);
+
+#endif
