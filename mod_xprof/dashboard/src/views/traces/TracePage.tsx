@@ -131,11 +131,11 @@ function TraceBody({ trace }: { trace: Trace }) {
 
 function Actions({ trace, path }: { trace: Trace; path: string }) {
   // A recorded call graph has its trace's id.
-  const graph = useApi<unknown>('profile/symbol', { 'aggregate[id]': trace.id, symbol: 'main()' });
+  const graph = useApi<{ profiles: unknown[] }>('api/callgraphs', { id: trace.id });
   return (
     <>
-      {graph.data !== undefined && (
-        <Button icon="graph" href={href('callgraphs', { id: trace.id })}>
+      {Boolean(graph.data?.profiles.length) && (
+        <Button icon="graph" href={href(['callgraphs', 'functions'], { id: trace.id })}>
           Call graph
         </Button>
       )}
