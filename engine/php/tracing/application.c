@@ -15,6 +15,7 @@
 static struct {
     uint64_t annotations;
     uint64_t endpoints;
+    char endpoint[NAME_LIMIT];
     zend_long last_span;
     size_t open_count;
     struct {
@@ -45,10 +46,19 @@ static PHP_FUNCTION(xprof_set_endpoint)
     (void)return_value;
     if (zend_parse_parameters(ZEND_NUM_ARGS(), "S", &name) == SUCCESS && xp_run.is_recording &&
         run.endpoints++ < MAX_ENDPOINTS) {
+        xp_text_t text;
+
         xp_journal_event(&xp_run.journal, XP_EVENT_ENDPOINT, NULL, 0);
         write_name(name);
         xp_journal_publish(&xp_run.journal);
+        xp_text_init(&text, run.endpoint, sizeof run.endpoint);
+        xp_redact_text(&text, xp_php_secrets(), ZSTR_VAL(name), ZSTR_LEN(name));
     }
+}
+
+const char *xp_php_endpoint(void)
+{
+    return xp_run.is_recording && run.endpoints > 0 ? run.endpoint : "";
 }
 
 /* Spells any value without running code or raising an error. */
