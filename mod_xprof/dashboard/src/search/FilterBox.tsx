@@ -11,7 +11,7 @@ const EXAMPLES: Example[] = [
   { text: 'http.url contains "wp-admin"', meaning: 'Part of a URL' },
   { text: 'http.clientip = 1.2.3.4', meaning: 'One client' },
   { text: 'duration > 500ms AND db.count > 100', meaning: 'Slow, with many queries' },
-  { text: 'fault OR php.fatal', meaning: 'Failed' },
+  { text: 'failed OR php.error', meaning: 'Failed, or raised a PHP error' },
 ];
 
 export function useFilterFields(): FilterField[] {

@@ -50,7 +50,7 @@ function keysFor(fields: FilterField[], typed: string): Candidates {
     .sort((a, b) => position(a) - position(b))
     .map(({ name, type, help }) => {
       const complete = type === 'boolean';
-      return { insert: complete ? name : `${name} `, detail: help, complete };
+      return { insert: complete || name.endsWith('.') ? name : `${name} `, detail: help, complete };
     });
   return { typed, items };
 }

@@ -1,21 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+import { useMemo } from 'preact/hooks';
 import { Card } from '../../components/Card';
 import { FunctionActions } from '../../components/FunctionActions';
 import { Meter } from '../../components/Stat';
-import { Loaded } from '../../components/States';
 import { linked, Table, type Column } from '../../components/Table';
+import type { Profile } from '../../flamegraph/types';
 import { formatMs } from '../../lib/format';
 import { hrefWith } from '../../lib/router';
-import { useApi } from '../../lib/useApi';
-import type { Comparison } from './comparison';
-
-interface Difference {
-  name: string;
-  caller: string;
-  self_ms: number;
-  base_self_ms: number;
-  change_ms: number;
-}
+import { rankDifferences, type Difference } from './ranking';
 
 function Change({ ms, ofMs }: { ms: number; ofMs: number }) {
   const slower = ms > 0;
@@ -31,19 +23,19 @@ function Change({ ms, ofMs }: { ms: number; ofMs: number }) {
 }
 
 function differenceColumns(differences: Difference[]): Column<Difference>[] {
-  const most = Math.max(...differences.map(({ change_ms }) => Math.abs(change_ms)));
+  const most = Math.abs(differences[0]?.changeMs ?? 0);
   const inGraph = (name: string) => linked(hrefWith({ search: name }), name && <code>{name}</code>);
   return [
     { title: 'Function', cell: ({ name }) => inGraph(name) },
     { title: 'Called by', cell: ({ caller }) => inGraph(caller) },
-    { title: 'Baseline', width: 90, numeric: true, cell: (it) => formatMs(it.base_self_ms) },
-    { title: 'Selected', width: 90, numeric: true, cell: (it) => formatMs(it.self_ms) },
+    { title: 'Baseline', width: 90, numeric: true, cell: (it) => formatMs(it.baseMs) },
+    { title: 'Selected', width: 90, numeric: true, cell: (it) => formatMs(it.selectedMs) },
     {
       title: 'Change',
       width: 200,
       numeric: true,
-      cell: ({ change_ms }) => <Change ms={change_ms} ofMs={most} />,
-      sortBy: ({ change_ms }) => change_ms,
+      cell: ({ changeMs }) => <Change ms={changeMs} ofMs={most} />,
+      sortBy: ({ changeMs }) => changeMs,
     },
     {
       title: 'Actions',
@@ -54,22 +46,17 @@ function differenceColumns(differences: Difference[]): Column<Difference>[] {
   ];
 }
 
-export function Differences({ params }: Pick<Comparison, 'params'>) {
-  type Reply = { differences: Difference[] };
-  const resource = useApi<Reply>('api/flamegraph', { ...params, output: 'differences' });
+export function Differences({ profile }: { profile: Profile }) {
+  const differences = useMemo(() => rankDifferences(profile), [profile]);
   return (
     <Card flush title="Largest differences" subtitle="In a function's own time, per request">
-      <Loaded resource={resource}>
-        {({ differences }) => (
-          <Table
-            label="Differences"
-            columns={differenceColumns(differences)}
-            rows={differences}
-            pageSize={5}
-            empty={<p class="table-empty">Both sides are the same.</p>}
-          />
-        )}
-      </Loaded>
+      <Table
+        label="Differences"
+        columns={differenceColumns(differences)}
+        rows={differences}
+        pageSize={5}
+        empty={<p class="table-empty">Both sides are the same.</p>}
+      />
     </Card>
   );
 }

@@ -18,13 +18,13 @@ import type { Overview } from '../overview/model';
 import { BaselineBar } from './BaselineBar';
 import { compare, slowFrom, type Comparison } from './comparison';
 import { Differences } from './Differences';
-
-const NS_PER_MS = 1e6;
+import { NS_PER_MS } from './ranking';
 
 function tracesOf(params: Params, prefix: '' | 'base_'): string {
-  const get = (name: string) => params[prefix + name] ?? params[name];
-  const { tz } = params;
-  return href('traces', { filter: get('filter'), after: get('after'), before: get('before'), tz });
+  const ownWindow = params[`${prefix}after`] ?? params[`${prefix}before`];
+  const bound = (name: string) => params[ownWindow ? prefix + name : name];
+  const filter = params[`${prefix}filter`] ?? params.filter;
+  return href('traces', { filter, after: bound('after'), before: bound('before'), tz: params.tz });
 }
 
 function Sides({ profile, comparison }: { profile: Profile; comparison: Comparison }) {
@@ -73,7 +73,7 @@ function Graph({ profile, comparison }: { profile: Profile; comparison: Comparis
   return (
     <>
       <Sides profile={profile} comparison={comparison} />
-      {profile.base && comparison.names && <Differences params={comparison.params} />}
+      {profile.base && <Differences profile={profile} />}
       <Card>
         <div class="stack">
           <LinkedFlameGraph profile={profile} />

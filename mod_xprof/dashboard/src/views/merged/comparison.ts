@@ -50,13 +50,14 @@ function split(scope: Scope, current: string, base: string): Params {
 
 function custom(scope: Scope, choices: Route['params']): Comparison {
   const { base_filter = scope.filter, base_after, base_before } = choices;
-  const ownWindow = base_after !== undefined || base_before !== undefined;
+
   return {
     params: {
       ...scope.params,
       // An empty parameter would be left out, and then take the value of its namesake.
       base_filter: withSite(base_filter, scope.site) || ' ',
-      ...(ownWindow && { base_after: base_after ?? '@0', base_before: base_before ?? 'now' }),
+      base_after,
+      base_before,
     },
     names: { current: 'Selected', base: 'Baseline' },
   };

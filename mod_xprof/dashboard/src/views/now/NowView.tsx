@@ -21,8 +21,8 @@ interface Running extends Stacked {
   pid: number;
   elapsed_ms: number;
   phase: string;
-  file: string;
-  line: number;
+  file: string | null;
+  line: number | null;
   /** What it is blocked in. */
   activity: { kind: string; detail: string; elapsed_ms: number } | null;
 }
@@ -63,7 +63,10 @@ const COLUMNS: Column<Running>[] = [
   { title: 'Doing', cell: (request) => <Doing request={request} /> },
   {
     title: 'In',
-    cell: (request) => [<code>{request.stack.at(-1) ?? NONE} </code>, <Location {...request} />],
+    cell: (request) => [
+      <code>{request.stack.at(-1) ?? NONE} </code>,
+      <Location file={request.file ?? ''} line={request.line ?? 0} />,
+    ],
   },
   { title: 'Client', width: 130, cell: ({ clientip }) => clientip },
 ];
