@@ -8,12 +8,14 @@
 #include "mod_xprof/api/metrics.h"
 #include "mod_xprof/api/inflight.h"
 #include "mod_xprof/api/monitors.h"
+#include "mod_xprof/api/openapi.h"
 #include "mod_xprof/api/prof.h"
 #include "mod_xprof/api/trace/routes.h"
 
 const xp_route_t xp_routes[] = {
     {"/api/health", XP_GET, xp_api_health},
     {"/metrics", XP_GET, xp_api_metrics},
+    {"/api/openapi.yaml", XP_GET, xp_api_openapi},
     {"/api/inflight", XP_GET, xp_api_inflight},
 
     {"/api/mon_start", XP_GET | XP_POST | XP_FORM | XP_CHANGES, xp_api_monitor_start},

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_API_OPENAPI_H
+#define XP_API_OPENAPI_H
+
+#include "mod_xprof/api/call.h"
+
+/** GET /api/openapi.yaml */
+int xp_api_openapi(xp_call_t *call);
+
+#endif
