@@ -34,6 +34,9 @@ interface Props<Row> {
   rows: readonly Row[];
   rowKey?: (row: Row) => string | number;
   initialSort?: Sort;
+  /** Together, for rows that the server sorts: the order they come in, and a wish for another. */
+  sort?: Sort;
+  onSort?: (sort: Sort) => void;
   /** Where a click on the row leads. Repeat it as a link in a cell, for the keyboard. */
   rowHref?: (row: Row) => string;
   /** What a row unfolds to show. */
@@ -140,7 +143,8 @@ const SHARED_COLUMN_MIN_WIDTH = 140;
 
 export function Table<Row>(props: Props<Row>) {
   const { label, columns, rows, rowKey, detail, pageSize = 100, empty } = props;
-  const [sort, setSort] = useState(props.initialSort);
+  const [ownSort, setOwnSort] = useState(props.initialSort);
+  const { sort = ownSort, onSort = setOwnSort } = props;
   const [limit, setLimit] = useState(pageSize);
   if (rows.length === 0 && empty) return <>{empty}</>;
 
@@ -155,12 +159,12 @@ export function Table<Row>(props: Props<Row>) {
           <tr>
             {detail && <td class="toggle" />}
             {columns.map((column) => (
-              <Heading key={column.title} column={column} sort={sort} onSort={setSort} />
+              <Heading key={column.title} column={column} sort={sort} onSort={onSort} />
             ))}
           </tr>
         </thead>
         <tbody>
-          {sorted(rows, columns, sort)
+          {sorted(rows, columns, ownSort)
             .slice(0, limit)
             .map((row) => (
               <BodyRow key={rowKey?.(row) ?? numbers.get(row)} {...props} row={row} />

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import type { ComponentType } from 'preact';
+import { CallGraphsView } from './callgraphs/CallGraphsView';
 import { MergedView } from './merged/MergedView';
 import { MonitorsView } from './monitors/MonitorsView';
 import { NowView } from './now/NowView';
@@ -26,4 +27,5 @@ export const views: View[] = [
   { id: 'now', title: 'Now', key: 'n', component: NowView },
   { id: 'monitors', title: 'Monitors', key: 'm', component: MonitorsView },
   { id: 'profile', title: 'Profile', key: 'p', component: ProfileView },
+  { id: 'callgraphs', title: 'Call graphs', key: 'c', component: CallGraphsView },
 ];

@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+import { useState } from 'preact/hooks';
+import { Button } from '../../components/Button';
+import { Card } from '../../components/Card';
+import { Page } from '../../components/Page';
+import { Empty, Loaded } from '../../components/States';
+import { linked, Table, type Column } from '../../components/Table';
+import { Tabs } from '../../components/Tabs';
+import { formatBytes, formatCount, formatUs } from '../../lib/format';
+import { href, setParams, useRoute } from '../../lib/router';
+import { useApi } from '../../lib/useApi';
+import { CollectCard } from './CollectCard';
+import { formatWhen, LabelLinks } from './Labels';
+import type { Listing, Listings } from './model';
+import { exploreLink, selectionParams } from './selection';
+import { UploadCard } from './UploadCard';
+
+const REFRESH_MS = 5000;
+
+function figure(
+  title: string,
+  value: (listing: Listing) => number | null,
+  format: (value: number | null) => string,
+): Column<Listing> {
+  const sortBy = (listing: Listing) => value(listing) ?? -Infinity;
+  return { title, width: 100, numeric: true, sortBy, cell: (listing) => format(value(listing)) };
+}
+
+function source({ file, uploaded, trace_id: trace }: Listing) {
+  if (trace) return <a href={href(['traces', trace])}>Trace {trace.slice(0, 8)}</a>;
+  if (file) return <span title={file}>{file}</span>;
+  return <span class="muted">{uploaded ? 'Uploaded' : 'Collected'}</span>;
+}
+
+const timeOf = (listing: Listing) => listing.time ?? listing.start;
+
+const COLUMNS: Column<Listing>[] = [
+  {
+    title: 'Time',
+    width: 165,
+    cell: (it) => linked(exploreLink({ id: it.id }), formatWhen(timeOf(it))),
+    sortBy: timeOf,
+  },
+  { title: 'Labels', cell: ({ labels }) => <LabelLinks labels={labels} /> },
+  { title: 'Source', width: 190, cell: source },
+  figure('Profiles', (it) => it.profiles, formatCount),
+  figure('Mean wall', (it) => it.wt / it.profiles, formatUs),
+  figure('Mean CPU', (it) => it.cpu && it.cpu / it.profiles, formatUs),
+  figure('Peak memory', (it) => it.peak_memory, formatBytes),
+  figure('Edges', (it) => it.edges, formatCount),
+];
+
+function Lists({ aggregates, profiles }: Listings) {
+  const tab = useRoute().params.list === 'aggregates' ? 'aggregates' : 'profiles';
+  const [picked, setPicked] = useState<string[]>([]);
+  const [base = '', other = ''] = picked;
+  const toggle = (id: string) =>
+    setPicked(picked.includes(id) ? picked.filter((it) => it !== id) : [...picked, id].slice(-2));
+  const picker: Column<Listing> = {
+    title: 'Compare',
+    untitled: true,
+    width: 36,
+    cell: ({ id }) => (
+      <input
+        type="checkbox"
+        class="pick"
+        aria-label="Pick for comparison"
+        checked={picked.includes(id)}
+        onChange={() => toggle(id)}
+      />
+    ),
+  };
+  const comparison = { tab: 'compare', ...selectionParams({ id: base }, 'base_') };
+  const compare = other ? (
+    <Button small variant="primary" href={exploreLink({ id: other }, comparison)}>
+      Compare the two
+    </Button>
+  ) : (
+    <span class="muted small">
+      {base ? 'That is the baseline. Tick one more.' : 'Tick two rows to compare them.'}
+    </span>
+  );
+  const tabs = [
+    { id: 'profiles', label: 'Recent profiles', count: profiles.length },
+    { id: 'aggregates', label: 'Aggregates', count: aggregates.length },
+  ];
+  const [title, subtitle] =
+    tab === 'profiles'
+      ? ['Recent profiles', 'The last to arrive']
+      : ['Aggregates', 'Each is one set of labels in one minute'];
+
+  return (
+    <Tabs label="Lists" tabs={tabs} active={tab} onChange={(list) => setParams({ list })}>
+      <Card flush title={title} subtitle={subtitle} actions={compare}>
+        <Table
+          key={tab}
+          label={title}
+          columns={[picker, ...COLUMNS]}
+          rows={tab === 'profiles' ? profiles : aggregates}
+          rowKey={({ id }) => id}
+          rowHref={({ id }) => exploreLink({ id })}
+          pageSize={25}
+        />
+      </Card>
+    </Tabs>
+  );
+}
+
+export function Library() {
+  const listings = useApi<Listings>('api/callgraphs', {}, { refreshMs: REFRESH_MS });
+  const exploreAll = Boolean(listings.data?.aggregates.length) && (
+    <Button variant="primary" icon="graph" href={exploreLink({})}>
+      Explore all as one
+    </Button>
+  );
+  return (
+    <Page
+      title="Call graphs"
+      subtitle="Exact calls, time and memory between every pair of functions"
+      actions={exploreAll}
+    >
+      <div class="columns">
+        <CollectCard onCollected={listings.reload} />
+        <UploadCard onStored={listings.reload} />
+      </div>
+      <Loaded resource={listings}>
+        {(lists) =>
+          lists.aggregates.length > 0 ? (
+            <Lists {...lists} />
+          ) : (
+            <Card>
+              <Empty icon="graph" title="No call graphs yet">
+                Collect some from this server, or drop XHProf files here. php-profiler and
+                Buggregator clients can post to <code>{location.pathname}import</code>.
+              </Empty>
+            </Card>
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}
