@@ -36,6 +36,22 @@ void xp_graph_summarize(xp_graph_summary_t *summary, const xp_graph_t *graph)
     };
 }
 
+void xp_graph_summary_add(xp_graph_summary_t *sum, const xp_graph_summary_t *summary)
+{
+    const int64_t peak = XP_METRIC_BIT(XP_METRIC_PMU);
+
+    if ((summary->metrics & peak) &&
+        (!(sum->metrics & peak) || summary->peak_memory > sum->peak_memory)) {
+        sum->peak_memory = summary->peak_memory;
+    }
+    sum->metrics |= summary->metrics;
+    sum->edges = xp_saturating_add(sum->edges, summary->edges);
+    sum->profiles = xp_saturating_add(sum->profiles, summary->profiles);
+    sum->wt = xp_saturating_add(sum->wt, summary->wt);
+    sum->cpu = xp_saturating_add(sum->cpu, summary->cpu);
+    sum->io = xp_saturating_add(sum->io, summary->io);
+}
+
 xp_batch_t *xp_batch_make(apr_pool_t *pool)
 {
     xp_batch_t *batch = apr_palloc(pool, sizeof *batch);

@@ -31,6 +31,9 @@ typedef struct {
 
 void xp_graph_summarize(xp_graph_summary_t *summary, const xp_graph_t *graph);
 
+/** Add a summary to another. The edges add up too, though the graphs may share some. */
+void xp_graph_summary_add(xp_graph_summary_t *sum, const xp_graph_summary_t *summary);
+
 /** Where a profile belongs. Its texts are clean names. */
 typedef struct {
     const char *id;
@@ -63,7 +66,7 @@ xp_bytes_t xp_batch_bytes(const xp_batch_t *batch);
 apr_status_t xp_batch_scale(xp_batch_t **batch, int64_t factor, apr_pool_t *pool);
 
 /**
- * Check and read a batch from another process. Adding a packed graph to a sum checks the rest.
+ * Check and read a batch from another process. Packed graphs are checked when summed.
  * @param items xp_batch_item_t, pointing into the bytes
  * @return XP_GRAPH_DAMAGED
  */

@@ -12,6 +12,7 @@
 #define LONE_SAMPLE_US 100000 /* xhprof's default interval. */
 #define MAX_SAFE_DIGITS 18
 #define MAX_BLANKS 16
+#define MAX_EXPECTED_EDGES 50000 /* A serialized array claims a count, which may be false. */
 
 /** The metrics of one entry. */
 typedef struct {
@@ -71,10 +72,22 @@ static const char *read_integer(int64_t *number, const char *at, const char *end
     return at;
 }
 
+/** Most spans are of 8 to 16 bytes, which two loads compare sooner than a call does. */
+static bool differs(const char *at, span_t span)
+{
+    const size_t word = sizeof(uint64_t);
+
+    if (span.length < word || span.length > 2 * word) {
+        return memcmp(at, span.text, span.length) != 0;
+    }
+    return memcmp(at, span.text, word) != 0 ||
+           memcmp(at + span.length - word, span.text + span.length - word, word) != 0;
+}
+
 /** @return what follows the span, or NULL if the input differs */
 static const char *match(const char *at, const char *end, span_t span)
 {
-    if ((size_t)(end - at) < span.length || memcmp(at, span.text, span.length) != 0) {
+    if ((size_t)(end - at) < span.length || differs(at, span)) {
         return NULL;
     }
     return at + span.length;
@@ -295,6 +308,9 @@ void xp_entries_read(xp_draft_t *draft, xp_token_t *map)
     if (map->closer == ']') {
         xp_tokenize_skip(map, draft->tokenizer);
         return;
+    }
+    if (map->count < MAX_EXPECTED_EDGES) {
+        xp_graph_expect(draft->graph, (uint32_t)map->count);
     }
     while (xp_tokenize_key(&key, map, draft->tokenizer)) {
         read_entry(&entry, &form, draft->tokenizer);

@@ -30,6 +30,7 @@ typedef struct {
 typedef struct {
     slot_t *slots;
     uint32_t size;
+    uint32_t used;
 } table_t;
 
 struct xp_graph_index_t {
@@ -77,29 +78,33 @@ xp_graph_t *xp_graph_make(apr_pool_t *pool)
 }
 
 /** A table that some earlier, much larger graph needed is dropped: wiping it each time is slow. */
-static void table_clear(table_t *table, uint32_t count)
+static void table_clear(table_t *table)
 {
-    if (table->size / 64 > count + FIRST_CAPACITY) {
+    if (table->used > 0 && table->size / 64 > table->used + FIRST_CAPACITY) {
         free(table->slots);
-        *table = (table_t){NULL, 0};
-    } else if (count > 0) {
+        *table = (table_t){NULL, 0, 0};
+    } else if (table->used > 0) {
         memset(table->slots, 0, table->size * sizeof *table->slots);
+        table->used = 0;
     }
 }
 
 void xp_graph_clear(xp_graph_t *graph)
 {
-    table_clear(&graph->index->symbols, graph->symbol_count);
-    table_clear(&graph->index->edges, graph->edge_count);
+    table_clear(&graph->index->symbols);
+    table_clear(&graph->index->edges);
     graph->index->text_length = 0;
     *graph = (xp_graph_t){.edges = graph->edges, .index = graph->index};
 }
 
-static bool table_grow(table_t *table)
+static bool table_grow(table_t *table, uint32_t count)
 {
-    uint32_t size = table->size ? 4 * table->size : FIRST_CAPACITY;
-    slot_t *slots = calloc(size, sizeof *slots);
+    uint32_t size = FIRST_CAPACITY;
 
+    while (size / 2 <= count) {
+        size *= 2;
+    }
+    slot_t *slots = calloc(size, sizeof *slots);
     if (!slots) {
         return false;
     }
@@ -114,13 +119,13 @@ static bool table_grow(table_t *table)
         }
     }
     free(table->slots);
-    *table = (table_t){slots, size};
+    *table = (table_t){slots, size, table->used};
     return true;
 }
 
 static bool table_reserve(table_t *table, uint32_t count)
 {
-    return count < table->size / 2 || table_grow(table);
+    return count < table->size / 2 || table_grow(table, count);
 }
 
 /** @return the array, perhaps moved, or NULL and no change if memory is short */
@@ -198,7 +203,7 @@ typedef enum {
 static intern_result_t intern_clean(uint32_t *symbol, xp_graph_t *graph, const char *name,
                                     size_t length)
 {
-    if (!table_reserve(&graph->index->symbols, graph->symbol_count)) {
+    if (!table_reserve(&graph->index->symbols, graph->index->symbols.used)) {
         return NO_ROOM;
     }
     uint32_t hash = hash_name(graph->index, name, length);
@@ -211,6 +216,7 @@ static intern_result_t intern_clean(uint32_t *symbol, xp_graph_t *graph, const c
             return NO_ROOM;
         }
         *slot = (slot_t){hash, graph->symbol_count};
+        graph->index->symbols.used++;
     }
     *symbol = slot->position - 1;
     return INTERNED;
@@ -268,29 +274,62 @@ static xp_edge_t *append_edge(xp_graph_t *graph, uint32_t caller, uint32_t calle
     return &edges[graph->edge_count++];
 }
 
-xp_edge_t *xp_graph_edge(xp_graph_t *graph, uint32_t caller, uint32_t callee)
+/** The edge's slot, or a free one that holds its hash; NULL if memory is short. */
+static slot_t *find_edge(xp_graph_t *graph, uint32_t caller, uint32_t callee)
 {
     table_t *table = &graph->index->edges;
     uint64_t key = (uint64_t)caller << 32 | callee;
     uint32_t hash = (uint32_t)XXH3_64bits_withSeed(&key, sizeof key, graph->index->secret.edges);
 
-    if (!table_reserve(table, graph->edge_count)) {
+    if (!table_reserve(table, table->used)) {
         return NULL;
     }
     for (uint32_t at = hash;; at++) {
         slot_t *slot = &table->slots[at & (table->size - 1)];
 
         if (!slot->position) {
-            xp_edge_t *added = append_edge(graph, caller, callee);
-
-            *slot = (slot_t){hash, added ? graph->edge_count : 0};
-            return added;
+            slot->hash = hash;
+            return slot;
         }
-        xp_edge_t *edge = &graph->edges[slot->position - 1];
+        const xp_edge_t *edge = &graph->edges[slot->position - 1];
         if (slot->hash == hash && edge->caller == caller && edge->callee == callee) {
-            return edge;
+            return slot;
         }
     }
+}
+
+xp_edge_t *xp_graph_edge(xp_graph_t *graph, uint32_t caller, uint32_t callee)
+{
+    slot_t *slot = find_edge(graph, caller, callee);
+
+    if (slot && !slot->position && append_edge(graph, caller, callee)) {
+        slot->position = graph->edge_count;
+        graph->index->edges.used++;
+    }
+    return slot && slot->position ? &graph->edges[slot->position - 1] : NULL;
+}
+
+/* The old slot stays, and matches nothing. */
+bool xp_graph_move_edge(xp_graph_t *graph, xp_edge_t *edge, uint32_t caller)
+{
+    slot_t *slot = find_edge(graph, caller, edge->callee);
+
+    if (slot) {
+        edge->caller = caller;
+        slot->position = (uint32_t)(edge - graph->edges) + 1;
+        graph->index->edges.used++;
+    }
+    return slot != NULL;
+}
+
+void xp_graph_expect(xp_graph_t *graph, uint32_t edge_count)
+{
+    xp_graph_index_t *index = graph->index;
+    xp_edge_t *edges = reserve(graph->edges, &index->edge_capacity, edge_count, sizeof *edges);
+
+    graph->edges = edges ? edges : graph->edges;
+    (void)table_reserve(&index->edges, edge_count);
+    (void)table_reserve(&index->symbols, edge_count / 2);
 }
 
 void xp_cost_include(xp_cost_t *sum, const xp_cost_t *cost)

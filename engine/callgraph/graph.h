@@ -86,6 +86,12 @@ apr_size_t xp_graph_name_length(const xp_graph_t *graph, uint32_t symbol);
 /** Find an edge, or add it with no cost. NULL at the limit or when memory is short. */
 xp_edge_t *xp_graph_edge(xp_graph_t *graph, uint32_t caller, uint32_t callee);
 
+/** Give an edge another caller, which must not call its callee yet. False if memory is short. */
+bool xp_graph_move_edge(xp_graph_t *graph, xp_edge_t *edge, uint32_t caller);
+
+/** Make room for about this many edges at once, which is quicker than growing to it. */
+void xp_graph_expect(xp_graph_t *graph, uint32_t edge_count);
+
 /**
  * Complete one freshly measured profile. Set `metrics` and the edges' costs first, with the
  * root as the edge from XP_NO_SYMBOL to XP_GRAPH_ROOT; this derives `as`, `io` and the peak.

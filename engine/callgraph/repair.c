@@ -190,28 +190,22 @@ static bool has_root_entry(const xp_graph_t *graph)
 
 static bool attach_root(xp_draft_t *draft)
 {
-    bool is_new = !has_root_entry(draft->graph);
-    const xp_graph_t *old = begin_rebuild(draft);
+    xp_graph_t *graph = draft->graph;
+    bool is_new = !has_root_entry(graph);
     uint32_t root;
 
     if (!intern_root(&root, draft)) {
         return false;
     }
-    for (uint32_t i = 0; i < old->edge_count; i++) {
-        xp_edge_t edge = old->edges[i];
-
-        if (!copy_ends(&edge, draft, old)) {
-            return false;
-        }
-        if (edge.caller == XP_NO_SYMBOL && edge.callee != root) {
-            if (!charge_caller(draft, root, edge.cost, is_new)) {
+    for (uint32_t i = 0; i < graph->edge_count; i++) {
+        if (graph->edges[i].caller == XP_NO_SYMBOL && graph->edges[i].callee != root) {
+            if (!xp_graph_move_edge(graph, &graph->edges[i], root)) {
+                return xp_draft_overflow(draft);
+            }
+            if (!charge_caller(draft, root, graph->edges[i].cost, is_new)) {
                 return false;
             }
             is_new = false;
-            edge.caller = root;
-        }
-        if (!xp_draft_add(draft, edge.caller, edge.callee, &edge.cost)) {
-            return false;
         }
     }
     return true;

@@ -116,6 +116,7 @@ static apr_status_t learn_shape(const layout_t **learnt, xp_sum_t *sum, const xp
     }
     uint32_t *symbols = apr_palloc(sum->scratch, (symbol_count + 1) * sizeof *symbols);
     symbols[0] = XP_NO_SYMBOL;
+    xp_graph_expect(sum->graph, (uint32_t)edge_count);
     for (uint64_t i = 1; i <= symbol_count; i++) {
         const char *name = xp_wire_text(&in);
 

@@ -74,7 +74,7 @@ typedef struct xp_callgraph_writer_t xp_callgraph_writer_t;
 struct xp_callgraph_writer_t {
     /**
      * Store xp_batch_item_t of one origin, durably, all or none. Known ids are skipped.
-     * @return XP_CALLGRAPHS_FULL, XP_GRAPH_TOO_LARGE for an aggregate, or the back end's failure
+     * @return XP_CALLGRAPHS_FULL, or the back end's failure
      */
     apr_status_t (*add)(xp_callgraph_writer_t *writer, int *stored, const apr_array_header_t *items,
                         apr_pool_t *scratch);

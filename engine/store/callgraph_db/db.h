@@ -24,6 +24,10 @@ extern const xp_schema_t xp_cgdb_schema;
 /* Whether a stale period can be rolled up at time ?1: not while profiles still arrive in it. */
 #define XP_CGDB_IS_DUE "(start + span <= ?1 OR start > ?1)"
 
+/* Profiles that are not in their window's graph, and those of them that can still be. */
+#define XP_CGDB_UNMERGED "profiles INDEXED BY unmerged_profiles WHERE unmerged"
+#define XP_CGDB_WAITING XP_CGDB_UNMERGED " AND unmerged = 1"
+
 #define XP_CGDB_SUMMARY "edges, metrics, profiles, wt, cpu, io, peak_memory"
 #define XP_CGDB_SUMMARY_OF(s)                                                                      \
     (s).edges, (s).metrics, (s).profiles, (s).wt, (s).cpu, (s).io, (s).peak_memory
@@ -91,6 +95,36 @@ void xp_cgdb_release_label_set(xp_db_t *db, int64_t label_set, apr_pool_t *scrat
 void xp_cgdb_find_scopes(apr_array_header_t *scopes, xp_db_t *db, const char *labels);
 
 void xp_cgdb_prepare_scope(xp_cgdb_t *store, const char *labels, apr_pool_t *scratch);
+
+/* windows.c */
+
+/** What summing needs. Each is made when it is first wanted, in the pool of `pieces`. */
+typedef struct {
+    xp_cgdb_t *store;
+    apr_array_header_t *pieces; /* Graphs, as int64_t. */
+    xp_sum_t *sum;
+    xp_packer_t *packer;
+} xp_cgdb_merger_t;
+
+xp_cgdb_merger_t xp_cgdb_merger(xp_cgdb_t *store, apr_pool_t *pool);
+
+/** Put the sum of the pieces in `sum`. @return false on failure, or if it is too large */
+bool xp_cgdb_sum_pieces(xp_cgdb_merger_t *merger);
+
+/** Store the sum of the pieces. @return the new graph, or 0 as above */
+int64_t xp_cgdb_merge_pieces(int64_t *bytes, xp_cgdb_merger_t *merger);
+
+/** Append the graphs (int64_t) whose sum is the window. */
+void xp_cgdb_window_pieces(apr_array_header_t *graphs, xp_db_t *db, int64_t window);
+
+/** Make a window one graph. Its sum, and so every rollup, stays the same. */
+void xp_cgdb_merge_window(xp_cgdb_merger_t *merger, int64_t window);
+
+/** @return whether more were left when the deadline came */
+bool xp_cgdb_merge_windows(xp_cgdb_t *store, uint64_t deadline, apr_pool_t *scratch);
+
+/** The summary in the first columns of a row. */
+xp_graph_summary_t xp_cgdb_read_summary(sqlite3_stmt *row);
 
 /* rollups.c: a rollup that exists is exact. */
 

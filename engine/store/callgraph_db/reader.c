@@ -17,11 +17,14 @@ typedef struct {
 
 static void find_by_id(apr_array_header_t *graphs, xp_db_t *db, const char *id)
 {
-    xp_cgdb_collect(graphs, db,
-                    xp_db_query(db,
-                                "SELECT graph FROM windows WHERE uid = ?1"
-                                " UNION ALL SELECT graph FROM profiles WHERE uid = ?1 LIMIT 1",
-                                "t", id));
+    int64_t window = xp_db_number(db, "SELECT id FROM windows WHERE uid = ?", "t", id);
+
+    if (window != 0) {
+        xp_cgdb_window_pieces(graphs, db, window);
+    } else {
+        xp_cgdb_collect(graphs, db,
+                        xp_db_query(db, "SELECT graph FROM profiles WHERE uid = ?", "t", id));
+    }
 }
 
 static void find_by_labels(apr_array_header_t *graphs, reader_t *reader,
@@ -79,10 +82,7 @@ static apr_status_t list(apr_array_header_t *listings, xp_db_t *db, sqlite3_stmt
 {
     while (xp_db_row(db, row)) {
         APR_ARRAY_PUSH(listings, xp_graph_listing_t) = (xp_graph_listing_t){
-            .summary = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
-                        sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3),
-                        sqlite3_column_int64(row, 4), sqlite3_column_int64(row, 5),
-                        sqlite3_column_int64(row, 6)},
+            .summary = xp_cgdb_read_summary(row),
             .head = {copy_text(row, 7, listings->pool), copy_text(row, 8, listings->pool),
                      copy_text(row, 9, listings->pool),
                      sqlite3_column_int64(row, 10) % XP_END_OF_TIME,
@@ -109,14 +109,38 @@ static const char last_aggregates[] = LIST_AGGREGATES(
     LAST_WINDOWS("0") " UNION ALL " LAST_WINDOWS("1") " ORDER BY last_profile DESC LIMIT ?1");
 // clang-format on
 
+/** Only the sum tells how many edges a window has whose profiles are yet to be merged. */
+static void count_edges(xp_graph_listing_t *listing, xp_cgdb_merger_t *merger)
+{
+    xp_db_t *db = merger->store->db;
+    int64_t window = xp_db_number(db,
+                                  "SELECT window_id FROM " XP_CGDB_WAITING
+                                  " AND window_id = (SELECT id FROM windows WHERE uid = ?)",
+                                  "t", listing->head.id);
+
+    if (window != 0) {
+        apr_array_clear(merger->pieces);
+        xp_cgdb_window_pieces(merger->pieces, db, window);
+        if (xp_cgdb_sum_pieces(merger)) {
+            listing->summary.edges = xp_sum_graph(merger->sum)->edge_count;
+        }
+    }
+}
+
 static apr_status_t list_aggregates(xp_callgraph_reader_t *interface, apr_array_header_t *listings,
                                     const char *id, int limit)
 {
-    xp_db_t *db = ((reader_t *)interface)->store.db;
+    reader_t *reader = (reader_t *)interface;
+    xp_db_t *db = reader->store.db;
+    xp_cgdb_merger_t merger = xp_cgdb_merger(&reader->store, reader->pool);
 
-    return list(listings, db,
-                id ? xp_db_query(db, aggregate_by_id, "t", id)
-                   : xp_db_query(db, last_aggregates, "i", (int64_t)limit));
+    list(listings, db,
+         id ? xp_db_query(db, aggregate_by_id, "t", id)
+            : xp_db_query(db, last_aggregates, "i", (int64_t)limit));
+    for (int i = 0; i < listings->nelts; i++) {
+        count_edges(&APR_ARRAY_IDX(listings, i, xp_graph_listing_t), &merger);
+    }
+    return xp_db_status(db);
 }
 
 static apr_status_t list_profiles(xp_callgraph_reader_t *interface, apr_array_header_t *listings,
@@ -154,8 +178,10 @@ static apr_status_t measure(xp_callgraph_reader_t *interface, xp_callgraph_usage
 
     usage->bytes = xp_db_disk_bytes(&xp_cgdb_schema, reader->state_dir, reader->pool);
     usage->aggregates = xp_db_number(db, "SELECT count(*) FROM windows", "");
-    usage->rollups_due = xp_db_number(db, "SELECT count(*) FROM stale WHERE " XP_CGDB_IS_DUE, "i",
-                                      (int64_t)apr_time_sec(xp_clock_wall_us()));
+    usage->rollups_due =
+        xp_db_number(db, "SELECT count(DISTINCT window_id) FROM " XP_CGDB_WAITING, "") +
+        xp_db_number(db, "SELECT count(*) FROM stale WHERE " XP_CGDB_IS_DUE, "i",
+                     (int64_t)apr_time_sec(xp_clock_wall_us()));
     return xp_db_status(db);
 }
 

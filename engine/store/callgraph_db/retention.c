@@ -76,7 +76,8 @@ static bool is_over(xp_db_t *db, int percent)
 }
 
 /* Profiles that are kept on their own as well as in their window's sum. */
-#define SINGLE_PROFILES "profiles p JOIN windows w ON w.id = window_id WHERE p.graph != w.graph"
+#define SINGLE_PROFILES                                                                            \
+    "profiles p JOIN windows w ON w.id = window_id WHERE p.graph != w.graph AND NOT unmerged"
 
 /** @param allowance how many bytes of them may stay */
 static void drop_single_profiles(xp_cgdb_t *store, int target, int64_t allowance,

@@ -13,23 +13,19 @@ typedef struct {
     int64_t start;
 } period_t;
 
-typedef struct {
-    xp_cgdb_t *store;
-    apr_array_header_t *pieces;
-    xp_sum_t *sum; /* Made when first needed, like the packer. */
-    xp_packer_t *packer;
-} builder_t;
-
 static void add_windows(apr_array_header_t *graphs, xp_db_t *db, int64_t scope, int64_t from,
                         int64_t to)
 {
-    if (from < to) {
-        xp_cgdb_collect(graphs, db,
-                        xp_db_query(db,
-                                    "SELECT graph FROM placements p JOIN windows ON id = window_id"
-                                    " WHERE scope = ? AND p.start >= ? AND p.start < ?"
-                                    " ORDER BY p.start, window_id",
-                                    "iii", scope, from, to));
+    if (from >= to) {
+        return;
+    }
+    sqlite3_stmt *rows = xp_db_query(db,
+                                     "SELECT window_id FROM placements"
+                                     " WHERE scope = ? AND start >= ? AND start < ?"
+                                     " ORDER BY start, window_id",
+                                     "iii", scope, from, to);
+    while (xp_db_row(db, rows)) {
+        xp_cgdb_window_pieces(graphs, db, sqlite3_column_int64(rows, 0));
     }
 }
 
@@ -71,33 +67,10 @@ void xp_cgdb_invalidate(apr_array_header_t *unused, xp_db_t *db, int64_t label_s
     }
 }
 
-/** @return the new graph, or 0 if the sum is too large for one */
-static int64_t sum_pieces(builder_t *builder)
+static void build(xp_cgdb_merger_t *merger, period_t period)
 {
-    const apr_array_header_t *pieces = builder->pieces;
-    xp_packed_t packed;
-    int64_t bytes;
-
-    if (!builder->sum) {
-        builder->sum = xp_sum_make(pieces->pool);
-        builder->packer = xp_packer_make(pieces->pool);
-    }
-    xp_sum_clear(builder->sum);
-    for (int i = 0; i < pieces->nelts; i++) {
-        if (!xp_cgdb_sum_graph(builder->store, builder->sum, APR_ARRAY_IDX(pieces, i, int64_t))) {
-            return 0;
-        }
-    }
-    if (xp_pack(&packed, builder->packer, xp_sum_graph(builder->sum)) != APR_SUCCESS) {
-        return 0;
-    }
-    return xp_cgdb_put_graph(&bytes, builder->store, &packed);
-}
-
-static void build(builder_t *builder, period_t period)
-{
-    xp_db_t *db = builder->store->db;
-    apr_array_header_t *pieces = builder->pieces;
+    xp_db_t *db = merger->store->db;
+    apr_array_header_t *pieces = merger->pieces;
 
     xp_db_run(db, "DELETE FROM stale WHERE scope = ? AND span = ? AND start = ?", "iii",
               period.scope, period.span, period.start);
@@ -110,7 +83,9 @@ static void build(builder_t *builder, period_t period)
     int64_t graph =
         xp_db_number(db, "SELECT graph FROM rollups WHERE source = ?", "b", &source, sizeof source);
     if (graph == 0) {
-        graph = sum_pieces(builder);
+        int64_t bytes;
+
+        graph = xp_cgdb_merge_pieces(&bytes, merger);
     }
     if (graph != 0) {
         xp_db_run(db, "INSERT INTO rollups VALUES (?, ?, ?, ?, ?)", "iiiib", period.scope,
@@ -137,12 +112,12 @@ static int find_due(period_t *periods, xp_db_t *db, int64_t now)
 
 bool xp_cgdb_roll_up(xp_cgdb_t *store, int64_t now, uint64_t deadline, apr_pool_t *scratch)
 {
-    builder_t builder = {.store = store, .pieces = apr_array_make(scratch, 64, sizeof(int64_t))};
+    xp_cgdb_merger_t merger = xp_cgdb_merger(store, scratch);
     period_t periods[PERIODS_AT_ONCE];
 
     for (int count; (count = find_due(periods, store->db, now)) > 0;) {
         for (int i = 0; i < count; i++) {
-            build(&builder, periods[i]);
+            build(&merger, periods[i]);
             if (xp_clock_now() > deadline) {
                 return true;
             }

@@ -15,7 +15,10 @@ static const char version_1[] =
     "  WITHOUT ROWID;"
     "CREATE INDEX members_by_scope ON members (scope);"
 
-    /* Aggregates. One with a single profile shares that profile's graph. */
+    /*
+     * Aggregates. One is its graph, at first that of its first profile, plus the profiles that are
+     * not yet merged into that. While there are such, `edges` is too high.
+     */
     "CREATE TABLE windows (id INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE,"
     "  label_set INTEGER NOT NULL, start INTEGER NOT NULL, graph INTEGER, bytes INTEGER,"
     "  uploaded INTEGER NOT NULL DEFAULT 0, last_profile INTEGER, written INTEGER,"
@@ -25,12 +28,17 @@ static const char version_1[] =
     "CREATE TABLE placements (scope INTEGER, start INTEGER, window_id INTEGER,"
     "  PRIMARY KEY (scope, start, window_id)) WITHOUT ROWID;"
 
-    /* A profile without a graph is there only so that its id is known. */
+    /*
+     * A profile without a graph is there only so that its id is known. `unmerged` is 1 while it
+     * waits to be merged into its window's graph, and 2 if that graph would grow too large.
+     */
     "CREATE TABLE profiles (id INTEGER PRIMARY KEY AUTOINCREMENT, uid TEXT NOT NULL UNIQUE,"
     "  window_id INTEGER NOT NULL, graph INTEGER, bytes INTEGER, time INTEGER, file TEXT,"
-    "  origin INTEGER, edges, metrics, profiles, wt, cpu, io, peak_memory);"
+    "  origin INTEGER, unmerged INTEGER NOT NULL,"
+    "  edges, metrics, profiles, wt, cpu, io, peak_memory);"
     "CREATE INDEX profiles_by_graph ON profiles (graph);"
     "CREATE INDEX profiles_by_window ON profiles (window_id);"
+    "CREATE INDEX unmerged_profiles ON profiles (window_id, unmerged, graph) WHERE unmerged;"
 
     /* `source` hashes the ids of the graphs summed, so that equal rollups share one graph. */
     "CREATE TABLE rollups (scope INTEGER, start INTEGER, span INTEGER, graph INTEGER NOT NULL,"

@@ -93,9 +93,11 @@ static void expire(xp_cgdb_writer_t *writer, apr_pool_t *scratch)
 
 static void roll_up(xp_cgdb_writer_t *writer, apr_pool_t *scratch)
 {
+    uint64_t deadline = xp_clock_now() + ROLLUP_SLICE_NS;
+
     begin(writer);
-    bool more =
-        xp_cgdb_roll_up(&writer->store, wall_seconds(), xp_clock_now() + ROLLUP_SLICE_NS, scratch);
+    bool more = xp_cgdb_merge_windows(&writer->store, deadline, scratch) ||
+                xp_cgdb_roll_up(&writer->store, wall_seconds(), deadline, scratch);
     writer->is_rolling_up = commit(writer) == APR_SUCCESS && more;
     writer->has_new_writes = false;
     writer->last_rollup = xp_clock_now();

@@ -8,6 +8,7 @@
 #include "engine/callgraph/labels.h"
 #include "engine/callgraph/name.h"
 #include "engine/callgraph/numeral.h"
+#include "engine/trace/human_time.h"
 
 #define MILLION 1000000
 
@@ -148,6 +149,25 @@ static const char *bracket_name(const xp_call_t *call, const char *name, const c
     return apr_pstrcat(call->pool, name, "[", field, "]", NULL);
 }
 
+/** A number, or a time as people write it, in the zone that `tz` names. */
+static bool parse_time(double *seconds, xp_call_t *call, const char *name, const char *text)
+{
+    const char *zone_name = xp_call_param(call, "tz");
+    const xp_zone_t *zone;
+    xp_problem_t problem;
+    int64_t us = 0;
+
+    if (*text && !xp_numeral_parse(&us, text, strlen(text), 6) &&
+        (!xp_zone_load(&zone, &problem, zone_name ? zone_name : "", call->pool) ||
+         !xp_human_time_parse(&us, &problem, text, call->r->request_time, zone))) {
+        xp_reply_error(call, HTTP_BAD_REQUEST, "A time in the parameter \"%s\" is invalid. %s",
+                       name, problem.message);
+        return false;
+    }
+    *seconds = (double)us / MILLION;
+    return true;
+}
+
 /** @param to_second floor or ceil, so that the interval only grows */
 static bool read_time(int64_t *time, xp_call_t *call, const char *name, const json_t *object,
                       const char *field, double (*to_second)(double))
@@ -155,15 +175,10 @@ static bool read_time(int64_t *time, xp_call_t *call, const char *name, const js
     const json_t *value = json_object_get(object, field);
     const char *text = xp_call_param(call, bracket_name(call, name, field));
     double seconds = is_nothing(value) ? 0 : json_is_number(value) ? json_number_value(value) : -1;
-    int64_t number;
 
     text = text ? text : json_string_value(value);
-    if (text && xp_numeral_parse(&number, text, strlen(text), 3)) {
-        seconds = (double)number / 1000;
-    } else if (text && xp_numeral_parse(&number, text, strlen(text), 0)) {
-        seconds = (double)number;
-    } else if (text) {
-        seconds = *text ? -1 : 0;
+    if (text && !parse_time(&seconds, call, name, text)) {
+        return false;
     }
     *time = (int64_t)fmin(to_second(fmax(seconds, 0)), (double)XP_END_OF_TIME);
     return seconds >= 0 || refuse(call, name, "start and end must be Unix times in seconds");

@@ -142,9 +142,7 @@ static void reply_not_stored(xp_call_t *call, apr_status_t rv)
                        "Nothing was stored.");
     } else if (rv == XP_GRAPH_TOO_LARGE) {
         xp_reply_error(call, HTTP_REQUEST_ENTITY_TOO_LARGE,
-                       "The profiles of one minute and one set of labels would together have more "
-                       "than %d edges or too many names. Nothing was stored.",
-                       XP_GRAPH_MAX_EDGES);
+                       "These profiles are too large to store at once. Nothing was stored.");
     } else if (APR_STATUS_IS_ENOSPC(rv)) {
         xp_reply_error(call, HTTP_INSUFFICIENT_STORAGE,
                        "The disk that holds XProfStateDir is full. Nothing was stored.");
