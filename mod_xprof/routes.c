@@ -3,6 +3,7 @@
 
 #include "mod_xprof/api/callgraph/routes.h"
 #include "mod_xprof/api/catalog.h"
+#include "mod_xprof/api/collect.h"
 #include "mod_xprof/api/favourites.h"
 #include "mod_xprof/api/health.h"
 #include "mod_xprof/api/metrics.h"
@@ -60,6 +61,9 @@ const xp_route_t xp_routes[] = {
     {"/upload/profiles", XP_POST | XP_CHANGES, xp_api_profile_upload},
     {"/import", XP_POST | XP_CHANGES, xp_api_profile_import},
     {"/api/callgraphs", XP_GET, xp_api_callgraphs_list},
+    {"/api/callgraphs/collect", XP_GET, xp_api_collect_state},
+    {"/api/callgraphs/collect", XP_POST | XP_FORM | XP_CHANGES, xp_api_collect_start},
+    {"/api/callgraphs/collect", XP_DELETE | XP_CHANGES, xp_api_collect_cancel},
     {"/api/callgraphs/labels", XP_GET, xp_api_callgraphs_labels},
     {"/api/callgraphs/functions", XP_GET, xp_api_callgraphs_functions},
     {"/api/callgraphs/graph", XP_GET, xp_api_callgraphs_graph},

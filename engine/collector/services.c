@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/collector/service.h"
 
+#include "engine/callgraph/intake.h"
 #include "engine/callgraph/service.h"
 #include "engine/monitor/favourites.h"
 #include "engine/monitor/history.h"
@@ -18,6 +19,7 @@ const xp_service_t *const xp_services[] = {
     &xp_favourites_service,
     &xp_sampler_service,
     &xp_callgraph_service,
+    &xp_callgraph_intake_service,
     NULL,
 };
 // clang-format on

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/probe.h"
 
+extern const xp_part_t xp_call_graph_part;
 extern const xp_part_t xp_cataloguer_part;
 extern const xp_part_t xp_sampling_part;
 extern const xp_part_t xp_monitors_part;
@@ -12,6 +13,7 @@ const xp_part_t *const xp_parts[] = {
     &xp_secrets_part,
     &xp_tracing_part, /* After the secrets, which it learns anew. */
     &xp_cataloguer_part,
+    &xp_call_graph_part, /* After tracing, so that it ends while the trace is open. */
     &xp_monitors_part, /* Last, so that its hooks are the outermost and the first undone. */
     NULL,
 };

@@ -16,6 +16,8 @@
     X(PROFILE_SAMPLES, "profile_samples", "Samples of /prof sessions lost to a full buffer") \
     X(PROFILE_RESULTS, "profile_results", "Results of /prof sessions that could not be stored") \
     X(UNSTORED_CALL_GRAPHS, "unstored_call_graphs", "Call graphs that could not be stored") \
+    X(SKIPPED_CALL_GRAPHS, "skipped_call_graphs", "Requests in XProfCallGraph's share that could not be measured") \
+    X(LOST_CALL_GRAPHS, "lost_call_graphs", "Call graphs that outgrew a limit or found the ring full") \
     /* end */
 // clang-format on
 

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_API_COLLECT_H
+#define XP_API_COLLECT_H
+
+#include "mod_xprof/api/call.h"
+
+/* /api/callgraphs/collect: the order for call graphs of the next requests that match. */
+
+int xp_api_collect_state(xp_call_t *call);
+int xp_api_collect_start(xp_call_t *call);
+int xp_api_collect_cancel(xp_call_t *call);
+
+#endif
