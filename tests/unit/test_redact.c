@@ -1,0 +1,311 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/trace/redact.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#define R XP_REDACTED
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+typedef struct {
+    const char *input;
+    const char *expected; /* NULL if nothing changes */
+} case_t;
+
+static xp_redact_rules_t *rules;
+static xp_secrets_t secrets;
+static char buffer[1024];
+static xp_text_t out;
+
+static void use_settings(const xp_settings_t *settings)
+{
+    xp_redact_rules_destroy(rules);
+    rules = xp_redact_rules_create(settings);
+    xp_secrets_init(&secrets, rules);
+}
+
+static int set_up(void **state)
+{
+    (void)state;
+    use_settings(NULL);
+    return 0;
+}
+
+static xp_text_t *fresh(void)
+{
+    xp_text_init(&out, buffer, sizeof buffer);
+    return &out;
+}
+
+static bool is_secret(const char *name)
+{
+    return xp_redact_is_secret_name(rules, name, strlen(name));
+}
+
+static xp_field_t field(xp_field_kind_t kind, const char *name, const char *value)
+{
+    return (xp_field_t){kind, name, strlen(name), value, strlen(value)};
+}
+
+static const char *redacted(xp_field_t input)
+{
+    xp_redact_field(fresh(), &secrets, &input);
+    return buffer;
+}
+
+static void check_texts(const case_t *cases, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        xp_redact_text(fresh(), &secrets, cases[i].input, strlen(cases[i].input));
+        assert_string_equal(buffer, cases[i].expected ? cases[i].expected : cases[i].input);
+    }
+}
+
+static void check_sql(xp_sql_dialect_t dialect, const case_t *cases, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        xp_redact_sql(fresh(), &secrets, dialect, cases[i].input, strlen(cases[i].input));
+        assert_string_equal(buffer, cases[i].expected ? cases[i].expected : cases[i].input);
+    }
+}
+
+static void knows_secret_names(void **state)
+{
+    static const char *const secret[] = {
+        "pwd",           "pass1",        "user[password]",    "user%5Bpw%5D", "_wpnonce",
+        "apiKey",        "X-Api-Key",    "AWS_SECRET",        "PHPSESSID",    "oauth",
+        "access_token",  "csrfmiddleware", "X-Amz-Signature", "NONCE_SALT",   "user_activation_key",
+        "PHP_AUTH_PW",   "credit_card",  "cardNumber",        "SENTRY_DSN",   "wordpress_logged_in_1",
+    };
+    static const char *const plain[] = {
+        "author", "post_author", "keyword", "meta_key", "passenger", "AUTH_TYPE",  "announcement",
+        "side",   "design",      "shipping", "s",       "",          "Keep-Alive", "WWW-Authenticate",
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT(secret); i++) {
+        assert_string_equal(is_secret(secret[i]) ? secret[i] : "shown", secret[i]);
+    }
+    for (size_t i = 0; i < COUNT(plain); i++) {
+        assert_string_equal(is_secret(plain[i]) ? "hidden" : plain[i], plain[i]);
+    }
+}
+
+static void patterns_add_names(void **state)
+{
+    static xp_settings_t settings = {.redact_count = 2, .redact = {"^phone$", "^x-tenant$"}};
+
+    (void)state;
+    use_settings(&settings);
+    assert_true(is_secret("Phone") && is_secret("user[phone]") && is_secret("HTTP_X_TENANT"));
+    assert_false(is_secret("phone_model"));
+
+    strcpy(settings.redact[1], "(");
+    use_settings(&settings);
+    assert_true(is_secret("anything"));
+}
+
+static void finds_secrets_inside_text(void **state)
+{
+    static const case_t cases[] = {
+        {"/a?token=abc&p=1&key=", "/a?token=" R "&p=1&key="},
+        {"/?user%5Bpassword%5D=a;b\"c&x=1", "/?user%5Bpassword%5D=" R "&x=1"},
+        {"/in?to=%2Fa%3Fnonce%3Dabc%26p%3D1", "/in?to=%2Fa%3Fnonce%3D" R "%26p%3D1"},
+        {"/cb?code=4f9a8b7c6d5e4f3a2b1c&state=1", "/cb?code=" R "&state=1"},
+        {"/country?code=DE", NULL},
+        {"mysql://app:p@ss@db/shop", "mysql://app:" R "@db/shop"},
+        {"https://ghp_abc@example.com/x", "https://" R "@example.com/x"},
+        {"http://example.com:8080/a@b", NULL},
+        {"{\"user\":\"bo\",\"password\": \"a\\\"b\",\"pin\":1234}",
+         "{\"user\":\"bo\",\"password\": \"" R "\",\"pin\":" R "}"},
+        {"a:1:{s:3:\"pwd\";s:3:\"a\"b\";}", "a:1:{s:3:\"pwd\";s:3:\"" R "\";}"},
+        {"host=db password='a b' user=x", "host=db password=" R " user=x"},
+        {"caf\xE9 <b>", "caf\\xE9 <b>"},
+    };
+
+    (void)state;
+    check_texts(cases, COUNT(cases));
+}
+
+static void a_long_secret_goes_wherever_it_recurs(void **state)
+{
+    static const case_t cases[] = {
+        {"no user with it's a/secret!", "no user with " R "!"},
+        {"q=it%27s+a%2Fsecret&x", "q=" R "&x"},
+        {"q=%69t%27s%20a%2fsecret", "q=" R},
+        {"'it\\'s a\\/secret'", "'" R "'"},
+        {"'it''s a/secret'", "'" R "'"},
+        {"it's a/secre", NULL},
+        {"short stays", NULL},
+    };
+    xp_field_t password = field(XP_FIELD_PARAMETER, "pwd", "it's a/secret");
+
+    (void)state;
+    xp_secrets_learn_field(&secrets, &password);
+    xp_secrets_add(&secrets, "short", 5);
+    check_texts(cases, COUNT(cases));
+    assert_true(xp_secrets_equal(&secrets, "short", 5));
+}
+
+static void a_cut_never_shows_the_start_of_a_secret(void **state)
+{
+    char secret[600];
+    char text[2000];
+
+    (void)state;
+    memset(secret, 'Z', sizeof secret);
+    xp_secrets_add(&secrets, secret, sizeof secret);
+    for (size_t before = sizeof buffer - 40; before < sizeof buffer + 10; before++) {
+        memset(text, '.', sizeof text);
+        memcpy(text + before, secret, sizeof secret);
+        xp_redact_text(fresh(), &secrets, text, sizeof text);
+        assert_true(out.cut);
+        assert_null(strchr(buffer, 'Z'));
+    }
+}
+
+static void reads_headers_and_cookies(void **state)
+{
+    xp_field_t basic = field(XP_FIELD_HEADER, "Authorization", "Basic Ym86aHVudGVyMmh1bnRlcjI=");
+
+    (void)state;
+    assert_string_equal(redacted(basic), "Basic " R);
+    assert_string_equal(redacted(field(XP_FIELD_HEADER, "HTTP_AUTHORIZATION", "abc def")), R);
+    assert_string_equal(
+        redacted(field(XP_FIELD_HEADER, "HTTP_COOKIE",
+                       "theme=dark; wordpress_ab=x; shop=9f8e7d6c5b4a39281706; lang=de")),
+        "theme=dark; wordpress_ab=" R "; shop=" R "; lang=de");
+    assert_string_equal(redacted(field(XP_FIELD_HEADER, "Set-Cookie", "a=b; path=/; HttpOnly")),
+                        "a=" R "; path=/; HttpOnly");
+    assert_string_equal(redacted(field(XP_FIELD_HEADER, "PWD", "/srv/www")), "/srv/www");
+    assert_string_equal(redacted(field(XP_FIELD_PARAMETER, "pwd", "/srv/www")), R);
+    assert_string_equal(redacted(field(XP_FIELD_COOKIE, "theme", "dark")), "dark");
+
+    xp_secrets_learn_field(&secrets, &basic);
+    assert_string_equal(redacted(field(XP_FIELD_PARAMETER, "q", "hunter2hunter2")), R);
+}
+
+static void masks_what_sql_writes(void **state)
+{
+    static const case_t cases[] = {
+        {"SELECT * FROM t WHERE name = 'bo' AND meta_key = '_edit_lock' LIMIT 1", NULL},
+        {"SELECT REPLACE(a, 'x', 'y') FROM t WHERE b = 'c' FOR UPDATE", NULL},
+        {"SET NAMES 'utf8mb4' COLLATE 'utf8mb4_unicode_520_ci'", NULL},
+        {"SET SESSION sql_mode='NO_ENGINE_SUBSTITUTION'", NULL},
+        {"SET @a = 'x'", "SET @a = '?'"},
+        {"INSERT INTO t (a, b) VALUES ('it\\'s', 7), (\"x\"\"y\", 0xAB)",
+         "INSERT INTO t (a, b) VALUES ('?', 7), ('?', '?')"},
+        {"update t set a='x', b=(select c from u where d='y') where e='z'",
+         "update t set a='?', b=(select c from u where d='?') where e='z'"},
+        {"INSERT INTO t SELECT 'a' FROM u WHERE b='c' ON DUPLICATE KEY UPDATE d='e'",
+         "INSERT INTO t SELECT '?' FROM u WHERE b='c' ON DUPLICATE KEY UPDATE d='?'"},
+        {"/* it's */ REPLACE t SET a = 'x' # don't\n, b = 'y'",
+         "/* it's */ REPLACE t SET a = '?' # don't\n, b = '?'"},
+        {"UPDATE t SET a='x' WHERE b='y'; CALL p('z')", "UPDATE t SET a='?' WHERE b='y'; CALL p('?')"},
+        {"INSERT INTO t VALUES ('never closed", "INSERT INTO t VALUES ('?'"},
+    };
+
+    (void)state;
+    check_sql(XP_SQL_MYSQL, cases, COUNT(cases));
+}
+
+static void masks_every_string_beside_a_secret_name(void **state)
+{
+    static const case_t cases[] = {
+        {"SELECT 1 FROM u WHERE login='bo' AND `user_pass`='x' LIMIT 5",
+         "SELECT 1 FROM u WHERE login='?' AND `user_pass`='?' LIMIT 5"},
+        {"SELECT 1 FROM m WHERE v='x' AND meta_key='session_tokens'",
+         "SELECT 1 FROM m WHERE v='?' AND meta_key='?'"},
+        {"SELECT 1 FROM u WHERE otp = 123456 AND id = 7", "SELECT 1 FROM u WHERE otp = ? AND id = 7"},
+        {"CREATE USER bo IDENTIFIED BY 'x'", "CREATE USER bo IDENTIFIED BY '?'"},
+        {"SELECT 1 FROM p WHERE title = 'the secret garden'", NULL},
+    };
+
+    (void)state;
+    check_sql(XP_SQL_MYSQL, cases, COUNT(cases));
+}
+
+static void follows_each_dialect(void **state)
+{
+    static const case_t postgres[] = {
+        {"INSERT INTO \"t\" VALUES ('a\\', E'b\\'c', $q$d'e$q$, $1)",
+         "INSERT INTO \"t\" VALUES ('?', '?', '?', $1)"},
+    };
+    static const case_t sqlite[] = {
+        {"insert into \"t\" (\"a\") values (\"x\")", "insert into \"t\" (\"a\") values ('?')"},
+        {"update \"t\" set \"a\" = \"x\", \"b\" = \"t\".\"c\"",
+         "update \"t\" set \"a\" = '?', \"b\" = \"t\".\"c\""},
+    };
+
+    (void)state;
+    check_sql(XP_SQL_POSTGRES, postgres, COUNT(postgres));
+    check_sql(XP_SQL_SQLITE, sqlite, COUNT(sqlite));
+}
+
+static void can_mask_every_literal(void **state)
+{
+    static const xp_settings_t settings = {.mask_all_sql = 1};
+    static const case_t cases[] = {
+        {"SELECT c1 FROM t2 WHERE a = 'x' AND b > 1.5", "SELECT c1 FROM t2 WHERE a = '?' AND b > ?"},
+    };
+
+    (void)state;
+    use_settings(&settings);
+    check_sql(XP_SQL_MYSQL, cases, COUNT(cases));
+}
+
+static void a_secret_name_past_the_output_still_counts(void **state)
+{
+    static char sql[400000];
+
+    (void)state;
+    for (int padding = 2000; padding < (int)sizeof sql; padding += 300000) {
+        int length = snprintf(sql, sizeof sql, "SELECT 'hidden' %*s = user_pass", padding, "");
+
+        xp_redact_sql(fresh(), &secrets, XP_SQL_MYSQL, sql, (size_t)length);
+        assert_memory_equal(buffer, "SELECT '?' ", 11);
+    }
+}
+
+static void errors_lose_the_values_that_they_quote(void **state)
+{
+    static const case_t cases[] = {
+        {"Duplicate entry 'o'neil@x' for key 'email'", "Duplicate entry '?' for key 'email'"},
+        {"right syntax to use near ''abc', 2)' at line 1", "right syntax to use near '?' at line 1"},
+        {"Table 'shop.t' doesn't exist", "Table 'shop.t' doesn't exist"},
+        {"violates unique constraint \"t_pkey\"\nDETAIL:  Key (a)=(x) already exists.",
+         "violates unique constraint \"t_pkey\""},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        xp_redact_sql_error(fresh(), &secrets, cases[i].input, strlen(cases[i].input));
+        assert_string_equal(buffer, cases[i].expected);
+    }
+}
+
+#define REDACT_TEST(name) cmocka_unit_test_setup(name, set_up)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        REDACT_TEST(knows_secret_names),
+        REDACT_TEST(patterns_add_names),
+        REDACT_TEST(finds_secrets_inside_text),
+        REDACT_TEST(a_long_secret_goes_wherever_it_recurs),
+        REDACT_TEST(a_cut_never_shows_the_start_of_a_secret),
+        REDACT_TEST(reads_headers_and_cookies),
+        REDACT_TEST(masks_what_sql_writes),
+        REDACT_TEST(masks_every_string_beside_a_secret_name),
+        REDACT_TEST(follows_each_dialect),
+        REDACT_TEST(can_mask_every_literal),
+        REDACT_TEST(a_secret_name_past_the_output_still_counts),
+        REDACT_TEST(errors_lose_the_values_that_they_quote),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
