@@ -5,6 +5,7 @@ import { cssColor } from '../lib/theme';
 
 /** The same for every chart, so that charts above one another line up. */
 const VALUE_AXIS_WIDTH = 56;
+const WIDEST_TIME_LABEL = 50;
 const DAY = 86_400;
 
 function axisStyle(): uPlot.Axis {
@@ -22,6 +23,11 @@ function timeLabel(seconds: number, step: number): string {
   return step >= 60 ? clock.slice(0, 5) : clock;
 }
 
+/** Whether a label centred on that time would end inside the chart. */
+function hasRoom(plot: uPlot, seconds: number): boolean {
+  return VALUE_AXIS_WIDTH + plot.valToPos(seconds, 'x') + WIDEST_TIME_LABEL / 2 < plot.width;
+}
+
 export function timeAxis(): uPlot.Axis {
   return {
     ...axisStyle(),
@@ -29,8 +35,10 @@ export function timeAxis(): uPlot.Axis {
     gap: 6,
     space: 90,
     grid: { show: false },
-    values: (_plot, ticks, _axis, _space, step) =>
-      ticks.map((tick) => (Number.isInteger(tick) ? timeLabel(tick, step) : '')),
+    values: (plot, ticks, _axis, _space, step) =>
+      ticks.map((tick) =>
+        Number.isInteger(tick) && hasRoom(plot, tick) ? timeLabel(tick, step) : '',
+      ),
   };
 }
 

@@ -49,9 +49,11 @@ export function StackTrace({ stack, frames, culprit }: Stacked & { culprit?: str
     <ol class="stack-trace" aria-label="Stack">
       {rows.slice(0, limit).map(({ name, place }, index) => (
         <li key={index} class={index === blamed ? 'culprit' : undefined}>
-          <code class="truncate">{name}</code>
+          <code class="truncate" title={name}>
+            {name}
+          </code>
           <span class="truncate grow">
-            {place && <Location file={place[0]} line={place[1]} parts={3} />}
+            {place && <Location file={place[0]} line={place[1]} parts={2} />}
           </span>
           <FunctionActions name={name} />
         </li>

@@ -4,7 +4,7 @@ import { formatMs, NONE } from '../lib/format';
 import { Badge, type Tone } from './Badge';
 import { Location, type Culprit } from './Code';
 import { Meter } from './Stat';
-import type { Column } from './Table';
+import { linked, type Column } from './Table';
 
 export interface Finding extends Culprit {
   kind: string;
@@ -30,22 +30,17 @@ export function FindingBadge({ kind }: { kind: string }) {
 /** What was found and where, with the message as a link. */
 export function findingColumns<Row extends Finding>(link: (row: Row) => string): Column<Row>[] {
   return [
-    { title: 'Kind', width: 142, cell: ({ kind }) => <FindingBadge kind={kind} /> },
+    { title: 'Kind', width: 136, cell: ({ kind }) => <FindingBadge kind={kind} /> },
     {
       title: 'Finding',
-      cell: (row) => (
-        <>
-          <a class="quiet truncate" href={link(row)} title={row.message}>
-            {row.message}
-          </a>
-          <span class="truncate culprit-line">
-            {row.function && <code>{row.function}</code>}
-            <Location file={row.file} line={row.line} parts={2} />
-          </span>
-        </>
-      ),
+      cell: (row) => linked(link(row), <span title={row.message}>{row.message}</span>),
     },
-    { title: 'Component', width: 150, cell: ({ component }) => component || NONE },
+    {
+      title: 'Where',
+      width: 200,
+      cell: (row) => linked(link(row), row.file && <Location {...row} />),
+    },
+    { title: 'Component', width: 130, cell: ({ component }) => component || NONE },
   ];
 }
 

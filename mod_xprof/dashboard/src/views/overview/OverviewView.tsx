@@ -42,11 +42,8 @@ function Report(props: { overview: Overview; scope: Scope }) {
       <Trends overview={overview} />
       <Findings {...props} />
       <Endpoints endpoints={overview.endpoints} scope={scope} />
+      <Statements {...props} />
       <div class="columns rankings">
-        <div class="stack">
-          <Statements {...props} />
-          <RemoteHosts {...props} />
-        </div>
         <div class="stack">
           <Card flush title="Components" subtitle="Charged to the one that caused it">
             <ComponentsTable
@@ -55,8 +52,9 @@ function Report(props: { overview: Overview; scope: Scope }) {
               pageSize={ROWS_AT_FIRST}
             />
           </Card>
-          <Errors {...props} />
+          <RemoteHosts {...props} />
         </div>
+        <Errors {...props} />
       </div>
     </div>
   );

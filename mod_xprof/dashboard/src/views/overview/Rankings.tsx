@@ -4,7 +4,7 @@ import { Card } from '../../components/Card';
 import { Location } from '../../components/Code';
 import { findingColumns, TimeShare } from '../../components/Findings';
 import { linked, Table, type Column } from '../../components/Table';
-import { formatCount, formatMs, NONE } from '../../lib/format';
+import { formatCount, formatMs } from '../../lib/format';
 import { href } from '../../lib/router';
 import type { Scope } from '../../search/scope';
 import { ErrorTypeBadge } from '../traces/ErrorsTab';
@@ -84,7 +84,7 @@ export function Findings({ overview: { findings }, scope }: Props) {
         ...findingColumns(example),
         figure('Traces', ({ traces }) => traces),
         figure('Per trace', (row) => row.time_ms / row.traces, formatMs),
-        time('Time lost', 190, '--wait'),
+        time('Time lost', 160, '--wait'),
       ]}
     />
   );
@@ -99,14 +99,21 @@ export function Statements({ overview: { statements }, scope }: Props) {
   return (
     <Ranking
       title="Statements"
+      subtitle="Queries that differ only in their values"
       rows={statements}
       example={example}
       empty="No database queries."
       columns={[
         { title: 'Statement', cell: (row) => linked(example(row), statement(row)) },
+        {
+          title: 'Caller',
+          width: 220,
+          cell: (row) => linked(example(row), row.function && <code>{row.function}</code>),
+        },
+        figure('Traces', ({ traces }) => traces),
         figure('Calls', ({ count }) => count),
         figure('Mean', (row) => row.time_ms / row.count, formatMs),
-        time('Time', 130, '--database'),
+        time('Time', 160, '--database'),
       ]}
     />
   );
@@ -143,7 +150,7 @@ export function Errors({ overview: { errors }, scope }: Props) {
       </a>
       <span class="truncate culprit-line">
         <Location {...row} />
-        <span class="muted small">{row.component || NONE}</span>
+        <span class="muted small">{row.component}</span>
       </span>
     </>
   );

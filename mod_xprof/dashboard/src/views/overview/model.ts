@@ -43,7 +43,7 @@ export interface Overview {
   };
   endpoints: (Figures & { endpoint: string })[];
   findings: (Group & Finding)[];
-  statements: (Group & { fingerprint: string })[];
+  statements: (Group & Culprit & { fingerprint: string })[];
   remote_hosts: (Group & { host: string })[];
   errors: (Group & Culprit & { type: string; message: string })[];
   components: (Group & Component)[];

@@ -81,7 +81,7 @@ function Findings({ trace }: { trace: Trace }) {
     ...findingColumns(link),
     {
       title: 'Time lost',
-      width: 160,
+      width: 140,
       numeric: true,
       cell: ({ cost_ms }) => <TimeShare ms={cost_ms} ofMs={trace.duration_ms} color="--wait" />,
     },
@@ -149,7 +149,7 @@ function Actions({ trace, path }: { trace: Trace; path: string }) {
   );
 }
 
-export function TracePage({ id }: { id: string }) {
+export function TracePage({ id, listLink }: { id: string; listLink: string }) {
   const path = `api/traces/${encodeURIComponent(id)}`;
   const resource = useApi<Trace>(path);
   const { data: trace, error, reload } = resource;
@@ -171,7 +171,7 @@ export function TracePage({ id }: { id: string }) {
   );
   return (
     <Page
-      back={{ href: href('traces'), label: 'Traces' }}
+      back={{ href: listLink, label: 'Traces' }}
       title={title ?? 'Trace'}
       subtitle={trace && [<StatusBadge status={trace.status} />, ' ', trace.vhost]}
       actions={trace && <Actions trace={trace} path={path} />}
