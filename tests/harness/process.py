@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 PATIENCE = 60  # seconds; only a failing test waits this long
+SERVER_PATH = "/usr/local/bin:/usr/bin:/bin"  # Servers inherit nothing from the tests' environment.
 
 _port_chooser = random.SystemRandom()
 _port_claims = []
@@ -92,8 +93,9 @@ class Daemon:
         settings = [f"{name}={value}" for name, value in env.items()]
         with open(log, "ab") as output:
             self._process = subprocess.Popen(
-                [*prefix, "env", *settings, *map(str, command)], cwd="/", start_new_session=True,
-                stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+                [*prefix, "env", "-i", f"PATH={SERVER_PATH}", *settings, *map(str, command)],
+                cwd="/", start_new_session=True, stdin=subprocess.DEVNULL, stdout=output,
+                stderr=output)
         self.pid = self._process.pid
 
     @property

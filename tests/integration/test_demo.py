@@ -43,6 +43,8 @@ def test_the_demo_serves_wordpress_until_ctrl_c(tmp_path):
         assert "Planted post 30" in site.get("/").text
         assert site.get("/xprof/").status == 200
         assert site.json("/xprof/api/health")["probes"]
+        wait_until(lambda: site.json("/xprof/api/traces", filter='http.url contains "fault="')
+                   ["traces"], "a planted fault's trace")
         assert processes_naming(directory)
     finally:
         with contextlib.suppress(ProcessLookupError):

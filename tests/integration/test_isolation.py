@@ -60,6 +60,20 @@ def test_both_together_change_nothing_and_find_each_other(start_server, stack, b
     assert health["problems"] == []
 
 
+def test_the_profilers_own_requests_are_not_traced(start_server):
+    server = start_server(files=SITE, directives="XProfSlow 1us")
+    assert [server.api.get(path).status for path in ("/", "/api/health", "/no")] == [200, 200, 404]
+    server.get("/page.php")
+    wait_until(lambda: server.api.json("/api/traces")["traces"], "the first trace")
+    server.get("/style.css")
+
+    def urls():
+        return [trace["url"] for trace in server.api.json("/api/traces")["traces"]]
+
+    wait_until(lambda: len(urls()) > 1, "the second trace")
+    assert urls() == [server.url("/style.css"), server.url("/page.php")]
+
+
 def test_the_probe_is_silent_on_the_command_line():
     result = php.run_php("<?php var_export(extension_loaded('xprof'));")
     assert (result.returncode, result.stdout, result.stderr) == (0, "true", "")
@@ -100,6 +114,8 @@ def test_the_data_is_closed_to_other_users(start_server):
 def test_no_worker_or_collector_is_root_or_dumpable(start_server):
     php.require("mod_php")
     server = start_server(files=SITE)
+    assert server.api.get("/api/mon_start", query="md5").status == 204
+    assert server.api.get("/prof", duration=60).status == 202
     server.load("/page.php", count=8)
     for pid in [server.collector_pid(), *server.worker_pids()]:
         status = Path(f"/proc/{pid}/status")

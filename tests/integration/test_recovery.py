@@ -2,18 +2,23 @@
 """Faults under steady load, with every feature on: no page fails, and the product recovers."""
 
 import contextlib
+import json
 import os
 import random
 import re
 import shutil
 import signal
+import struct
+import time
+import uuid
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 
 import pytest
 
 import harness
-from harness import php, wait_until
-from harness.build import IS_ROOT, WEB_USER
+from harness import php, scratch, wait_until
+from harness.build import IS_ROOT, WEB_USER, compile_library
 from harness.process import is_alive, send_signal, stat_fields
 
 PAGE = """<?php
@@ -23,22 +28,45 @@ $database = new PDO('sqlite::memory:');
 echo digest($database->query("SELECT 'page'")->fetchColumn());
 """
 EXPECTED = (200, "71860c77c6745379b0d44304d66b6a13")  # md5sum of "page"
+MONITORED = ["digest", "md5", "hook:mod_rewrite:translate_name"]
 BOTH_KINDS = [harness.PREFORK, harness.EVENT_FPM]
 LAYOUT_VERSION_OFFSET = 4096 + 16  # in every release: see engine/shm/segment.h
 
 
 @pytest.fixture
 def start_site(start_server):
-    def start(stack, **options):
-        server = start_server(stack, files={"page.php": PAGE}, **options)
+    def start(stack, directives="", files=None, **options):
+        server = start_server(stack, files={"page.php": PAGE, **(files or {})},
+                              directives=f"XProfCallGraph 20%\n{directives}", **options)
+        upload(server)
         switch_on(server)
         return server
 
     return start
 
 
+def upload(server):
+    profile = {"main()": {"ct": 1, "wt": 9}, "main()==>uploaded": {"ct": 1, "wt": 5}}
+    body = json.dumps({"id": uuid.uuid4().hex, "labels": {"app": "kept"}, "profile": profile})
+    reply = server.api.post("/profile", body, headers={"Content-Type": "application/json"})
+    assert reply.status == 202, reply
+
+
+def monitor_of(server, query):
+    entry = next(entry for entry in server.api.json("/api/mon_get_all") if entry["query"] == query)
+    return dict(zip(("mod", "fun", "arity"), entry["mfa"]))
+
+
 def switch_on(server):
+    """Monitors with captures, and a sampling session. What is on already stays on."""
     server.get("/page.php")
+    for query in MONITORED:
+        reply = server.api.get("/api/mon_start", query=query)
+        assert reply.status in (204, 409), reply
+        reply = server.api.get("/api/capture", **monitor_of(server, query), threshold=0, limit=1000)
+        assert reply.status == 202, reply
+    reply = server.api.get("/prof", event="wall", duration=300)
+    assert reply.status in (202, 409), reply
 
 
 @contextlib.contextmanager
@@ -51,13 +79,27 @@ def steady_load(server):
     assert {(reply.status, reply.text) for reply in traffic.replies} == {EXPECTED}
 
 
-def assert_working(server):
-    def attached():
-        server.get("/page.php")
-        return server.api.json("/api/health")["probes"]
+def assert_working(server, clock_shift=0):
+    """New requests are traced with their queries, calls are counted, and the upload is there."""
+    path = f"/page.php?mark={uuid.uuid4().hex}"
+    now = int(time.time()) + clock_shift
 
-    server.collector_pid()
-    wait_until(attached, "the probe to attach")
+    def traced():
+        server.get(path)
+        reply = server.api.get("/api/traces", filter=f'http.url contains "{path}"', limit=1)
+        return reply.status == 200 and any(
+            server.api.json(f"/api/traces/{trace['id']}")["queries"]
+            for trace in reply.json()["traces"])
+
+    def counted():
+        server.get(path)
+        return all(any(sample["count"] for sample in
+                       server.api.json("/api/data", **monitor_of(server, query), last_ts=now))
+                   for query in MONITORED)
+
+    wait_until(traced, "a new trace")
+    wait_until(counted, "the monitors to count")
+    server.api.json("/profile/symbol", symbol="uploaded", aggregate='{"labels": {"app": "kept"}}')
 
 
 def next_collector(server, old):
@@ -164,6 +206,7 @@ def test_httpd_is_restarted_under_a_running_fpm(start_site, how):
 
     server.start_httpd()
     assert server.segments() == segments, "a crash's segment must be replaced, not left behind"
+    switch_on(server)
     with steady_load(server):
         assert_working(server)
     assert server.worker_pids() == workers
@@ -221,6 +264,20 @@ def test_a_probe_of_another_version_stands_aside_and_is_reported(start_site):
     assert_working(server)
 
 
+def test_the_wall_clock_may_jump(start_site):
+    directory = scratch.new_directory("clock")
+    shift = directory / "shift"
+    shift.write_bytes(struct.pack("q", 0))
+    library = compile_library(Path(__file__).with_name("shifted_clock.c"), directory / "shift.so")
+    server = start_site(harness.EVENT_FPM, env={"LD_PRELOAD": library, "CLOCK_SHIFT_FILE": shift})
+    with steady_load(server), open(shift, "r+b") as file:
+        for seconds in (2 * 86400, -3600, 0):
+            os.pwrite(file.fileno(), struct.pack("q", seconds), 0)
+            date = parsedate_to_datetime(server.get("/page.php").headers["Date"])
+            assert date.timestamp() - time.time() == pytest.approx(seconds, abs=600)
+            assert_working(server, seconds)
+
+
 def test_a_deleted_state_directory_comes_back(start_site):
     server = start_site(harness.EVENT_FPM)
     assert_working(server)
@@ -228,6 +285,8 @@ def test_a_deleted_state_directory_comes_back(start_site):
         server.state_dir.rename(server.dir / "deleted")
         shutil.rmtree(server.dir / "deleted", ignore_errors=True)
         wait_until(server.state_dir.exists, "the directory")
+    wait_until(lambda: server.api.json("/api/health")["dropped"]["deleted_stores"], "the report")
+    upload(server)
     assert_working(server)
 
 
@@ -250,3 +309,18 @@ def test_a_pool_of_another_user_is_profiled_if_it_is_in_httpds_group(start_serve
     switch_on(server)
     with steady_load(server):
         assert {(reply.status, reply.text) for reply in server.load("/other.php", 50)} == {EXPECTED}
+
+
+@pytest.mark.parametrize("peer, ini, start", [
+    ("xdebug", {"xdebug.mode": "develop,coverage"}, "xdebug_start_code_coverage();"),
+    ("tideways_xhprof", {}, "tideways_xhprof_enable();"),
+    ("excimer", {}, "$excimer = new ExcimerProfiler(); $excimer->setPeriod(0.0002); "
+                    "$excimer->start();"),
+], ids=["xdebug", "tideways_xhprof", "excimer"])
+def test_another_profiler_may_run_too(start_site, peer, ini, start):
+    php.require("fpm")  # They are built for Debian's PHP.
+    kind = "zend_extension" if peer == "xdebug" else "extension"
+    server = start_site(harness.EVENT_FPM, files={"page.php": f"<?php {start} ?>{PAGE}"},
+                        ini={kind: php.extension(peer), "xprof.observer": 1, **ini})
+    with steady_load(server):
+        assert_working(server)

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Preloaded: adds to the wall clock the seconds in the file that CLOCK_SHIFT_FILE names. */
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+static const volatile int64_t *shift;
+
+__attribute__((constructor)) static void map_shift(void)
+{
+    const char *path = getenv("CLOCK_SHIFT_FILE");
+    int file = path ? open(path, O_RDONLY) : -1;
+
+    if (file >= 0) {
+        shift = mmap(NULL, sizeof *shift, PROT_READ, MAP_SHARED, file, 0);
+        close(file);
+    }
+}
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock, now);
+
+    if (shift && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE)) {
+        now->tv_sec += *shift;
+    }
+    return result;
+}
+
+int gettimeofday(struct timeval *now, void *zone)
+{
+    struct timespec exact;
+
+    (void)zone;
+    clock_gettime(CLOCK_REALTIME, &exact);
+    *now = (struct timeval){exact.tv_sec, exact.tv_nsec / 1000};
+    return 0;
+}
+
+time_t time(time_t *copy)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (copy) {
+        *copy = now.tv_sec;
+    }
+    return now.tv_sec;
+}
