@@ -39,11 +39,12 @@ static void write_graph(const xp_writer_t *writer)
     xp_buffer_printf(out, "<style>%s</style>\n", writer->page->style);
     xp_buffer_printf(out,
                      "<main id=\"page\" data-mode=\"%s\" data-reverse=\"%d\" data-width=\"%" PRIu32
-                     "\" data-height=\"%" PRIu32 "\" data-minwidth=\"%g\"></main>\n",
+                     "\" data-height=\"%" PRIu32 "\" data-minwidth=\"%g\">",
                      options->output == XP_OUTPUT_TREE ? "tree" : "", options->reverse != 0,
                      options->width, options->height, options->minwidth);
-    xp_buffer_text(out, "<noscript>This page needs JavaScript. The outputs flat, traces and "
-                        "collapsed are plain text.</noscript>\n"
+    xp_buffer_text(out, "Drawing… If this stays, JavaScript is off or the site's own "
+                        "Content-Security-Policy blocks it: save the page and open the file, or "
+                        "ask for output=flat.</main>\n"
                         "<script id=\"profile\" type=\"application/json\">");
     xp_write_json(writer);
     xp_buffer_printf(out, "</script>\n<script>%s</script>\n", writer->page->script);

@@ -99,6 +99,25 @@ def test_a_click_zooms_and_escape_returns(show):
     graph.shows(0.99, 2, "App\\render")
 
 
+def test_zooming_by_steps_and_panning(show):
+    graph = show(shop())
+    graph.find("[role=application]").send_keys("+")  # The middle half is in view.
+    graph.shows(0.35, 2, "App\\render")
+    graph.shows(0.25, 2, "App\\Db\\Link::query")
+    graph.point_at(0.1, 1).click_and_hold().move_by_offset(900, 0).release().perform()
+    graph.shows(0.75, 2, "App\\Db\\Link::query")
+    graph.shows(0.82, 2, "App\\render")
+    assert not graph.all(".flame-selection strong"), "a drag is no click"
+
+
+def test_a_right_click_opens_the_menu_of_that_frame(show):
+    graph = show(shop())
+    graph.point_at(0.1, 2).context_click().perform()
+    graph.click("Zoom to this frame")
+    graph.selected("App\\Db\\Link::query")
+    assert not graph.all("[role=menu]")
+
+
 @pytest.mark.parametrize("search, share", [
     ("JSON_encode", "70% matched (1.4 s)"),
     ("App\\Db\\Link", "39.5% matched"),  # As a regular expression it would match nothing.
@@ -235,6 +254,7 @@ def test_the_trunk_is_scrolled_past(show):
     graph.sees("58 outer frames")
     graph.find(".flame-outer").click()
     graph.shows(0.75, 0, "all")
+    show(Planted().add([*trunk, "leaf"], 1), "?reverse").shows(0.5, 1, "leaf")
 
 
 def test_an_empty_profile_says_so(show):

@@ -99,8 +99,9 @@ export function CallTree(props: Props) {
   const at = selected ? rows.indexOf(selected) : -1;
 
   useLayoutEffect(() => {
-    if (viewport.current) viewport.current.scrollTop = trunkRows(props.root) * ROW_HEIGHT;
-  }, [props.root]);
+    if (viewport.current)
+      viewport.current.scrollTop = trunkRows(props.root, reading.reverse) * ROW_HEIGHT;
+  }, [props.root, reading.reverse]);
 
   useLayoutEffect(() => {
     const element = viewport.current;

@@ -68,7 +68,7 @@ export function Tooltip({ reading, box, at }: { reading: Reading; box: Box; at: 
         <div class="muted break">{formatPlace(box.frame) || KINDS[box.frame.kind].label}</div>
       )}
       <Properties items={figures(reading, box)} />
-      {profile.base && profile.requests > 0 && <div class="muted">Per request</div>}
+      {profile.base && profile.requests > 0 && <div class="muted">Averages per request</div>}
     </div>
   );
 }

@@ -3,7 +3,7 @@ import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { plural } from '../lib/format';
 import { useTheme } from '../lib/theme';
 import { Box } from './boxes';
-import { Tooltip, type Point, type Reading } from './Details';
+import { Tooltip, type Point } from './Details';
 import { draw } from './draw';
 import { clampRange, place, type Range, type Rows } from './layout';
 import { neighbour } from './navigation';
@@ -15,7 +15,6 @@ import { useViewport, type ViewportProps } from './useViewport';
 const DRAG_THRESHOLD = 4;
 
 interface Props extends ViewportProps {
-  reading: Reading;
   matches: Matches | undefined;
   onRange: (range: Range) => void;
   onSelect: (box: Box) => void;
@@ -43,20 +42,23 @@ function useColors({ reading, root, matches }: Props, unzoomed: Rows) {
 
 /** Dragging pans a zoomed graph, and Ctrl with the wheel (or a pinch) zooms around the pointer. */
 function usePanAndZoom({ root, range, onRange }: Props, pixels: number) {
-  const drag = useRef({ x: 0, start: 0, moved: false });
+  const drag = useRef<{ x: number; start: number; moved: boolean } | undefined>(undefined);
   const zoomAround = (share: number, factor: number) => {
     const width = Math.min(range.width * factor, root.width);
     onRange(clampRange(root, range.start + (range.width - width) * share, width));
   };
   return {
     zoomAround,
-    wasDrag: () => drag.current.moved,
+    wasDrag: () => drag.current?.moved,
+    leave: () => {
+      drag.current = undefined;
+    },
     press: ({ clientX }: PointerEvent) => {
       drag.current = { x: clientX, start: range.start, moved: false };
     },
     move: ({ clientX, buttons }: PointerEvent) => {
+      if (!drag.current || buttons !== 1 || range.width >= root.width) return;
       const distance = clientX - drag.current.x;
-      if (buttons !== 1 || range.width >= root.width) return;
       drag.current.moved ||= Math.abs(distance) > DRAG_THRESHOLD;
       const start = drag.current.start - (distance * range.width) / pixels;
       if (drag.current.moved) onRange(clampRange(root, start, range.width));
@@ -143,7 +145,10 @@ export function Flames(props: Props) {
                 gestures.move(event);
                 setPointer({ at, x: event.offsetX, y: event.offsetY });
               }}
-              onPointerLeave={() => setPointer(undefined)}
+              onPointerLeave={() => {
+                gestures.leave();
+                setPointer(undefined);
+              }}
               onWheel={gestures.wheel}
               onClick={({ offsetX, offsetY }) => {
                 const box = boxUnder(offsetX, offsetY);

@@ -87,25 +87,26 @@ export function Toolbar({ profile, view, matches, phpOnly, onChange, ...on }: Pr
           </Button>
         </>
       )}
-      <span class="grow" />
-      <output class="flame-matched small nowrap">
-        {matches && matchedShare(profile, matches)}
-      </output>
-      <input
-        class="input flame-search"
-        type="search"
-        aria-label="Search frames"
-        placeholder="Search frames"
-        spellcheck={false}
-        value={view.search}
-        onInput={({ currentTarget }) => onChange({ search: currentTarget.value })}
-        onKeyDown={({ key, shiftKey }) => {
-          if (key === 'Enter') on.onNextMatch(shiftKey ? -1 : 1);
-        }}
-      />
-      <Popover button={{ variant: 'ghost', small: true, icon: 'help', title: 'Using the graph' }}>
-        {() => <Properties items={HELP} />}
-      </Popover>
+      <div class="row flame-find">
+        <output class="flame-matched small nowrap">
+          {matches && matchedShare(profile, matches)}
+        </output>
+        <input
+          class="input flame-search"
+          type="search"
+          aria-label="Search frames"
+          placeholder="Search frames"
+          spellcheck={false}
+          value={view.search}
+          onInput={({ currentTarget }) => onChange({ search: currentTarget.value })}
+          onKeyDown={({ key, shiftKey }) => {
+            if (key === 'Enter') on.onNextMatch(shiftKey ? -1 : 1);
+          }}
+        />
+        <Popover button={{ variant: 'ghost', small: true, icon: 'help', title: 'Using the graph' }}>
+          {() => <Properties items={HELP} />}
+        </Popover>
+      </div>
     </div>
   );
 }

@@ -23,10 +23,11 @@ function fit(context: CanvasRenderingContext2D, name: string, room: number): str
   if (width(name) <= room) return name;
   const unqualified = name.replace(/^.*[\\/](?=.)/, '…');
   if (width(unqualified) <= room) return unqualified;
-  const text = unqualified.replace(/^[^(<]*::(?=.)/, '::');
-  const full = width(text);
-  if (full <= room) return text;
-  let length = Math.floor((text.length * room) / full);
+  const method = unqualified.replace(/^[^(<]*::(?=.)/, '::');
+  if (width(method) <= room) return method;
+  const text = method.replace(/^(::|…)/, '');
+  if (width(text) <= room) return text;
+  let length = Math.floor((text.length * room) / width(text));
   while (length > 1 && width(`${text.slice(0, length)}…`) > room) length--;
   return length > 2 ? `${text.slice(0, length)}…` : '';
 }

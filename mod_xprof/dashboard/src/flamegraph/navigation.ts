@@ -11,10 +11,12 @@ export function widestChild(box: Box): Box | undefined {
 
 /**
  * How many rows to scroll past at first. Nearly every stack of a server begins with the same
- * twenty frames, which would otherwise fill the first screen.
+ * twenty frames, which would otherwise fill the first screen. A reversed graph has no such
+ * trunk: its first rows matter most.
  */
-export function trunkRows(root: Box): number {
+export function trunkRows(root: Box, reverse: boolean): number {
   const CONTEXT_ROWS = 3;
+  if (reverse) return 0;
   let box = root;
   for (
     let next = widestChild(box);

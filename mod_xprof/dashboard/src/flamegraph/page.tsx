@@ -58,5 +58,6 @@ function focusSearch(event: KeyboardEvent) {
 
 const page = document.getElementById('page');
 const profile = JSON.parse(document.getElementById('profile')?.textContent ?? '') as Profile;
+page?.replaceChildren();
 if (page) render(<ProfilePage profile={profile} options={page.dataset} />, page);
 document.addEventListener('keydown', focusSearch);

@@ -2,6 +2,7 @@
 import { useCallback, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { useWidth } from '../lib/useWidth';
 import type { Box } from './boxes';
+import type { Reading } from './Details';
 import { boxAt, layOut, type Range } from './layout';
 import { trunkRows } from './navigation';
 
@@ -10,6 +11,7 @@ const LEAST_ROWS = 6;
 const SURROUNDINGS = 170;
 
 export interface ViewportProps {
+  reading: Reading;
   root: Box;
   range: Range;
   selected: Box | undefined;
@@ -24,7 +26,9 @@ export function rowsInWindow(rowHeight: number): number {
 }
 
 /** Lays the boxes out in a scrolling element, and maps between them and its pixels. */
-export function useViewport({ root, range, selected, upward, rowHeight, minWidth }: ViewportProps) {
+export function useViewport(props: ViewportProps) {
+  const { root, range, selected, upward, rowHeight, minWidth } = props;
+  const { reverse } = props.reading;
   const element = useRef<HTMLDivElement>(null);
   const width = useWidth(element);
   // An upward graph scrolls from its bottom, so this always counts from the root.
@@ -41,8 +45,8 @@ export function useViewport({ root, range, selected, upward, rowHeight, minWidth
   const laidOut = width > 0;
   useLayoutEffect(() => {
     if (!element.current || !laidOut || range !== root) return;
-    element.current.scrollTop = trunkRows(root) * rowHeight * (upward ? -1 : 1);
-  }, [root, range, rowHeight, upward, laidOut]);
+    element.current.scrollTop = trunkRows(root, reverse) * rowHeight * (upward ? -1 : 1);
+  }, [root, range, rowHeight, upward, reverse, laidOut]);
 
   useLayoutEffect(() => {
     if (!element.current || !selected) return;
