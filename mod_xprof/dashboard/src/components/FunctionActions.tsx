@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+import './code.css';
 import type { Frame, FrameAction } from '../flamegraph/types';
 import { asApiError, post } from '../lib/api';
 import { equals } from '../lib/filter';
@@ -40,7 +41,7 @@ export function frameActions({ name, kind }: Frame): FrameAction[] {
 /** The same ways, as buttons. */
 export function FunctionActions({ name }: { name: string }) {
   return (
-    <span class="row">
+    <span class="row function-actions">
       {canMonitor(name) && (
         <Button small icon="pulse" title={`Monitor ${name}`} onClick={() => openMonitor(name)}>
           Monitor

@@ -149,7 +149,8 @@ export function Table<Row>(props: Props<Row>) {
   if (rows.length === 0 && empty) return <>{empty}</>;
 
   const numbers = new Map(rows.map((row, index) => [row, index]));
-  const hidden = rows.length - limit;
+  // The button that shows more takes the room of a row.
+  const hidden = rows.length > limit + 1 ? rows.length - limit : 0;
   const step = Math.min(hidden, Math.max(limit, 50));
   const minWidth = columns.reduce((sum, { width }) => sum + (width ?? SHARED_COLUMN_MIN_WIDTH), 0);
   return (
@@ -165,7 +166,7 @@ export function Table<Row>(props: Props<Row>) {
         </thead>
         <tbody>
           {sorted(rows, columns, ownSort)
-            .slice(0, limit)
+            .slice(0, rows.length - hidden)
             .map((row) => (
               <BodyRow key={rowKey?.(row) ?? numbers.get(row)} {...props} row={row} />
             ))}

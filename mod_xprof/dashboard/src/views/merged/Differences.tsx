@@ -40,7 +40,7 @@ function differenceColumns(differences: Difference[]): Column<Difference>[] {
     {
       title: 'Actions',
       untitled: true,
-      width: 190,
+      width: 200,
       cell: ({ name }) => <FunctionActions name={name} />,
     },
   ];

@@ -5,10 +5,9 @@ import { LinkedFlameGraph } from '../../components/LinkedFlameGraph';
 import { Page } from '../../components/Page';
 import { Stat, Stats } from '../../components/Stat';
 import { Empty } from '../../components/States';
-import { ProfileDownloads } from '../../flamegraph/ProfileDownloads';
 import type { Profile } from '../../flamegraph/types';
 import { apiUrl } from '../../lib/api';
-import { formatCount, formatMs } from '../../lib/format';
+import { formatMs, plural } from '../../lib/format';
 import type { Params } from '../../lib/params';
 import { href, useRoute } from '../../lib/router';
 import { useApi } from '../../lib/useApi';
@@ -37,7 +36,7 @@ function Sides({ profile, comparison }: { profile: Profile; comparison: Comparis
     <Stat
       label={name}
       value={formatMs(value / NS_PER_MS / requests)}
-      detail={`sampled per request, over ${formatCount(requests)} requests`}
+      detail={`sampled per request, over ${plural(requests, 'request')}`}
       href={link}
     />
   );
@@ -74,12 +73,7 @@ function Graph({ profile, comparison }: { profile: Profile; comparison: Comparis
     <>
       <Sides profile={profile} comparison={comparison} />
       {profile.base && <Differences profile={profile} />}
-      <Card>
-        <div class="stack">
-          <LinkedFlameGraph profile={profile} />
-          <ProfileDownloads url={apiUrl('api/flamegraph', comparison.params)} />
-        </div>
-      </Card>
+      <LinkedFlameGraph profile={profile} url={apiUrl('api/flamegraph', comparison.params)} />
     </>
   );
 }

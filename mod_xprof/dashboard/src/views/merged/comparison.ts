@@ -39,7 +39,7 @@ function earlier(scope: Scope, { after, before }: Overview['range'], by: number,
       base_after: from - by,
       base_before: to - by,
     },
-    names: { current: 'This window', base },
+    names: { current: 'this window', base },
   };
 }
 
@@ -59,7 +59,7 @@ function custom(scope: Scope, choices: Route['params']): Comparison {
       base_after,
       base_before,
     },
-    names: { current: 'Selected', base: 'Baseline' },
+    names: { current: 'the filter above', base: 'its own filter or window' },
   };
 }
 
@@ -74,15 +74,15 @@ export function compare(
   const slow = slowFrom(choices, window);
   switch (choices.compare) {
     case 'previous':
-      return earlier(scope, range, Math.ceil(range.before - range.after), 'Period before');
+      return earlier(scope, range, Math.ceil(range.before - range.after), 'period before');
     case 'yesterday':
-      return earlier(scope, range, DAY, 'Yesterday');
+      return earlier(scope, range, DAY, 'yesterday');
     case 'week':
-      return earlier(scope, range, 7 * DAY, 'Last week');
+      return earlier(scope, range, 7 * DAY, 'last week');
     case 'fast':
       return {
         params: split(scope, `duration >= ${slow}ms`, `duration < ${slow}ms`),
-        names: { current: `From ${formatMs(slow)}`, base: `Under ${formatMs(slow)}` },
+        names: { current: `from ${formatMs(slow)}`, base: `under ${formatMs(slow)}` },
       };
     case 'label':
       if (!key || !value || !base_value) return null;

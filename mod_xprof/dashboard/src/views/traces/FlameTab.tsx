@@ -2,7 +2,6 @@
 import { Card } from '../../components/Card';
 import { LinkedFlameGraph } from '../../components/LinkedFlameGraph';
 import { Empty, Loaded } from '../../components/States';
-import { ProfileDownloads } from '../../flamegraph/ProfileDownloads';
 import type { Profile } from '../../flamegraph/types';
 import { apiUrl } from '../../lib/api';
 import { formatMs } from '../../lib/format';
@@ -21,21 +20,18 @@ export function FlameTab({ trace }: { trace: Trace }) {
   const path = `api/traces/${encodeURIComponent(trace.id)}/profile`;
   const profile = useApi<Profile>(path, { output: 'json' });
   return (
-    <Card>
-      <Loaded resource={profile}>
-        {(data) =>
-          data.samples === 0 ? (
+    <Loaded resource={profile}>
+      {(data) =>
+        data.samples === 0 ? (
+          <Card>
             <Empty icon="flame" title="No samples">
               {whyNoSamples(trace)}
             </Empty>
-          ) : (
-            <>
-              <LinkedFlameGraph profile={data} />
-              <ProfileDownloads url={apiUrl(path)} />
-            </>
-          )
-        }
-      </Loaded>
-    </Card>
+          </Card>
+        ) : (
+          <LinkedFlameGraph profile={data} url={apiUrl(path)} />
+        )
+      }
+    </Loaded>
   );
 }

@@ -10,10 +10,12 @@ import type { Trace, Values } from './model';
 type Item = [string, ComponentChildren];
 
 function ValuesCard(props: { title: string; values: Values; optional?: boolean }) {
-  const items = Object.entries(props.values).map(([name, value]): Item => [
-    name,
-    <pre>{typeof value === 'string' ? value : JSON.stringify(value, null, 2)}</pre>,
-  ]);
+  const items = Object.entries(props.values)
+    .sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }))
+    .map(([name, value]): Item => [
+      name,
+      <pre>{typeof value === 'string' ? value : JSON.stringify(value, null, 2)}</pre>,
+    ]);
   if (items.length === 0)
     return props.optional ? null : <Card title={props.title} subtitle="Empty" flush />;
   return (

@@ -88,7 +88,7 @@ function Findings({ trace }: { trace: Trace }) {
     {
       title: 'Actions',
       untitled: true,
-      width: 190,
+      width: 200,
       cell: (finding) => finding.function && <FunctionActions name={finding.function} />,
     },
   ];
