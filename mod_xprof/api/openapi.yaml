@@ -762,6 +762,51 @@ paths:
                     items: {$ref: "#/components/schemas/CallGraphListing"}
                   profiles: *listings
         default: *error
+  /api/callgraphs/collect:
+    get:
+      operationId: getCallGraphOrder
+      tags: [Call graphs]
+      summary: The order for call graphs of the next requests
+      responses: &order
+        "200":
+          description: The order. It stays `armed` until its last graph is stored.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  state: {type: string, enum: [idle, armed, done, cancelled, expired]}
+                  url: {type: string}
+                  endpoint: {type: string}
+                  count: {type: integer}
+                  remaining: {type: integer, description: Requests still to be chosen.}
+                  collected: {type: integer}
+                  failed: {type: integer}
+                  expires: {type: integer, nullable: true, description: Unix seconds.}
+                  share: {type: number, description: "`XProfCallGraph`, in percent."}
+                  message: {type: string, nullable: true, description: Why no graph can come.}
+        default: *error
+    post:
+      operationId: orderCallGraphs
+      tags: [Call graphs]
+      summary: Measure the next requests that match, in place of any earlier order
+      description: Gives 409 if PHP can neither be patched nor observed.
+      parameters:
+        - {name: count, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1}}
+        - name: url
+          in: query
+          description: Text that the path and query must contain.
+          schema: {type: string, maxLength: 255}
+        - name: endpoint
+          in: query
+          description: The endpoint, as traces name it.
+          schema: {type: string, maxLength: 255}
+      responses: *order
+    delete:
+      operationId: cancelCallGraphOrder
+      tags: [Call graphs]
+      summary: Cancel the order
+      responses: *order
   /api/callgraphs/labels:
     get:
       operationId: listCallGraphLabels

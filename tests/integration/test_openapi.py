@@ -153,6 +153,9 @@ def use_call_graphs(api):
     for path in ("", "/labels", "/functions", "/graph", "/xhprof"):
         api(f"/api/callgraphs{path}")
     api("/api/callgraphs/compare", base='{"id": "one"}')
+    api("POST /api/callgraphs/collect", url="/never", endpoint="GET /never", count=2)
+    api("DELETE /api/callgraphs/collect")
+    api("/api/callgraphs/collect")
 
 
 def test_real_replies_match_it(start_server):
