@@ -47,6 +47,12 @@ static void startup(void)
     }
 }
 
+static void post_startup(void)
+{
+    xp_sampling_find_opcache();
+    xp_heap_post_startup();
+}
+
 /* Inside httpd the module samples. If its link is of another version, PHP's frames are left out. */
 static void meet_sampler(void)
 {
@@ -98,7 +104,7 @@ static void detach(void)
 
 const xp_part_t xp_sampling_part = {
     .startup = startup,
-    .post_startup = xp_heap_post_startup,
+    .post_startup = post_startup,
     .request_start = request_start,
     .request_end = xp_heap_end_request,
     .request_gone = request_gone,

@@ -8,6 +8,9 @@
 /** PHP's share of /prof sessions. */
 extern const xp_part_t xp_sampling_part;
 
+/** Once opcache has started, in the process that workers are forked from. It speeds up walks. */
+void xp_sampling_find_opcache(void);
+
 /** xp_runtime_t's walk. PHP may be stopped at any instruction, so it trusts no pointer. */
 void xp_sampling_walk(xp_script_stack_t *stack, xp_memory_t *memory);
 

@@ -18,6 +18,35 @@ typedef struct {
     } recent[RECENT_FUNCTIONS];
 } walk_t;
 
+/* Nearly every function and name lies here, where reading needs no word from the kernel. */
+static struct {
+    uintptr_t low, high;
+} opcache_memory;
+
+/* opcache exports no bounds, but it has moved the engine's known strings into its memory. */
+void xp_sampling_find_opcache(void)
+{
+    uintptr_t inside = (uintptr_t)ZSTR_KNOWN(ZEND_STR_FILE);
+    FILE *maps = fopen("/proc/self/maps", "re");
+    char *line = NULL;
+    size_t size = 0;
+
+    while (maps && getline(&line, &size, maps) > 0) {
+        char *rest;
+        uintptr_t low = strtoull(line, &rest, 16);
+        uintptr_t high = strtoull(rest + 1, &rest, 16);
+
+        if (inside >= low && inside < high && strncmp(rest, " rw-s", 5) == 0) {
+            opcache_memory.low = low;
+            opcache_memory.high = high;
+        }
+    }
+    free(line);
+    if (maps) {
+        (void)fclose(maps);
+    }
+}
+
 /* The start of a string, or nothing if what is there is no string. */
 static size_t read_string(char *out, size_t size, xp_memory_t *memory, const zend_string *string)
 {
@@ -118,6 +147,8 @@ void xp_sampling_walk(xp_script_stack_t *stack, xp_memory_t *memory)
     uintptr_t next = 0;
     zend_execute_data call;
 
+    memory->lasting_low = opcache_memory.low;
+    memory->lasting_high = opcache_memory.high;
 #ifndef ZTS
     xp_memory_word(&next, memory, (uintptr_t)&EG(current_execute_data));
 #endif
@@ -134,4 +165,6 @@ void xp_sampling_walk(xp_script_stack_t *stack, xp_memory_t *memory)
         next = (uintptr_t)call.prev_execute_data;
     }
     stack->whole = next == 0;
+    /* opcache unmaps it at exit, when no PHP frame is left but native ones are still sampled. */
+    memory->lasting_low = memory->lasting_high = 0;
 }

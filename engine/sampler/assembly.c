@@ -27,6 +27,7 @@ struct xp_assembly_t {
     xp_library_table_t *table;
     loaded_library_t *libraries[XP_MAX_LIBRARIES];
     xp_idmap_t native_frames; /* Kind, library and place to the frame's id plus one. */
+    xp_idmap_t script_frames; /* A hash of the text, likewise. */
     xp_frame_id_t stack[XP_SESSION_MAX_DEPTH + 2];
 };
 
@@ -41,6 +42,7 @@ xp_assembly_t *xp_assembly_create(const xp_session_t *session, xp_profile_t *ear
     assembly->table = libraries;
     assembly->profile = earlier ? earlier : xp_profile_create(event->name, event->unit, pool);
     xp_idmap_init(&assembly->native_frames, pool);
+    xp_idmap_init(&assembly->script_frames, pool);
 
     xp_profile_info_t *info = xp_profile_describe(assembly->profile);
 
@@ -135,10 +137,23 @@ static xp_frame_id_t script_frame(xp_assembly_t *assembly, const xp_record_frame
         (size_t)frame->name_length + frame->file_length > text_length - frame->place) {
         return marker(assembly, "[unknown]");
     }
-    copy_string(name, text + frame->place, frame->name_length);
-    copy_string(file, text + frame->place + frame->name_length, frame->file_length);
-    return intern(assembly, frame->kind == XP_RECORD_SCRIPT ? XP_FRAME_PHP : XP_FRAME_BUILTIN, name,
-                  file);
+    text += frame->place;
+    uint64_t key = xp_hash_bytes(text, (size_t)frame->name_length + frame->file_length,
+                                 (uint64_t)frame->kind << 16 | frame->name_length);
+    uint64_t known = xp_idmap_get(&assembly->script_frames, key);
+
+    if (known) {
+        return (xp_frame_id_t)(known - 1);
+    }
+    copy_string(name, text, frame->name_length);
+    copy_string(file, text + frame->name_length, frame->file_length);
+    xp_frame_id_t id = intern(
+        assembly, frame->kind == XP_RECORD_SCRIPT ? XP_FRAME_PHP : XP_FRAME_BUILTIN, name, file);
+
+    if (assembly->script_frames.count < XP_PROFILE_MAX_FRAMES) {
+        *xp_idmap_slot(&assembly->script_frames, key) = (uint64_t)id + 1;
+    }
+    return id;
 }
 
 static xp_frame_id_t frame_id(xp_assembly_t *assembly, const xp_record_head_t *head, size_t index)

@@ -6,86 +6,64 @@
 /* Compilers nest DW_CFA_remember_state once; this lives on a signal handler's stack. */
 #define MAX_REMEMBERED 3
 
-typedef enum {
-    RULE_SAME,
-    RULE_UNDEFINED,
-    RULE_AT_OFFSET,
-    RULE_IS_OFFSET,
-    RULE_IN_REGISTER,
-    RULE_AT_EXPRESSION,
-    RULE_IS_EXPRESSION
-} rule_kind_t;
-
-typedef struct {
-    rule_kind_t kind;
-    uint32_t length; /* Of an expression. */
-    uint64_t value;  /* An offset from the CFA, a register's number or an expression's address. */
-} rule_t;
-
-/* How to find the caller's registers at one instruction. */
-typedef struct {
-    rule_t cfa; /* RULE_IN_REGISTER, plus cfa_offset, or RULE_IS_EXPRESSION. */
-    uint64_t cfa_offset;
-    rule_t registers[XP_REGISTER_COUNT];
-} row_t;
-
 typedef struct {
     const xp_eh_function_t *function;
     xp_dwarf_cursor_t program;
     uintptr_t location;
-    row_t row;
-    row_t initial;
-    row_t remembered[MAX_REMEMBERED];
+    xp_eh_row_t row;
+    xp_eh_row_t initial;
+    xp_eh_row_t remembered[MAX_REMEMBERED];
     unsigned remembered_count;
 } machine_t;
 
-static rule_t read_expression(machine_t *machine, rule_kind_t kind)
+static xp_eh_rule_t read_expression(machine_t *machine, xp_rule_kind_t kind)
 {
     uint64_t length = xp_dwarf_uleb(&machine->program);
     uintptr_t start = machine->program.at;
 
-    return (rule_t){kind, xp_dwarf_skip(&machine->program, length) ? (uint32_t)length : 0, start};
+    return (xp_eh_rule_t){kind, xp_dwarf_skip(&machine->program, length) ? (uint32_t)length : 0,
+                          start};
 }
 
-static rule_t offset_rule(const machine_t *machine, rule_kind_t kind, uint64_t factored)
+static xp_eh_rule_t offset_rule(const machine_t *machine, xp_rule_kind_t kind, uint64_t factored)
 {
-    return (rule_t){kind, 0, factored * machine->function->data_factor};
+    return (xp_eh_rule_t){kind, 0, factored * machine->function->data_factor};
 }
 
-static bool read_rule(rule_t *rule, machine_t *machine, unsigned operation, uint64_t number)
+static bool read_rule(xp_eh_rule_t *rule, machine_t *machine, unsigned operation, uint64_t number)
 {
     xp_dwarf_cursor_t *program = &machine->program;
 
     switch (operation) {
     case DW_CFA_offset_extended:
-        *rule = offset_rule(machine, RULE_AT_OFFSET, xp_dwarf_uleb(program));
+        *rule = offset_rule(machine, XP_RULE_AT_OFFSET, xp_dwarf_uleb(program));
         return true;
     case DW_CFA_offset_extended_sf:
-        *rule = offset_rule(machine, RULE_AT_OFFSET, xp_dwarf_sleb(program));
+        *rule = offset_rule(machine, XP_RULE_AT_OFFSET, xp_dwarf_sleb(program));
         return true;
     case DW_CFA_val_offset:
-        *rule = offset_rule(machine, RULE_IS_OFFSET, xp_dwarf_uleb(program));
+        *rule = offset_rule(machine, XP_RULE_IS_OFFSET, xp_dwarf_uleb(program));
         return true;
     case DW_CFA_val_offset_sf:
-        *rule = offset_rule(machine, RULE_IS_OFFSET, xp_dwarf_sleb(program));
+        *rule = offset_rule(machine, XP_RULE_IS_OFFSET, xp_dwarf_sleb(program));
         return true;
     case DW_CFA_restore_extended:
         *rule = machine->initial.registers[number % XP_REGISTER_COUNT];
         return true;
     case DW_CFA_undefined:
-        *rule = (rule_t){.kind = RULE_UNDEFINED};
+        *rule = (xp_eh_rule_t){.kind = XP_RULE_UNDEFINED};
         return true;
     case DW_CFA_same_value:
-        *rule = (rule_t){.kind = RULE_SAME};
+        *rule = (xp_eh_rule_t){.kind = XP_RULE_SAME};
         return true;
     case DW_CFA_register:
-        *rule = (rule_t){.kind = RULE_IN_REGISTER, .value = xp_dwarf_uleb(program)};
+        *rule = (xp_eh_rule_t){.kind = XP_RULE_IN_REGISTER, .value = xp_dwarf_uleb(program)};
         return true;
     case DW_CFA_expression:
-        *rule = read_expression(machine, RULE_AT_EXPRESSION);
+        *rule = read_expression(machine, XP_RULE_AT_EXPRESSION);
         return true;
     case DW_CFA_val_expression:
-        *rule = read_expression(machine, RULE_IS_EXPRESSION);
+        *rule = read_expression(machine, XP_RULE_IS_EXPRESSION);
         return true;
     default:
         return false;
@@ -95,7 +73,7 @@ static bool read_rule(rule_t *rule, machine_t *machine, unsigned operation, uint
 /* Rules for vector registers are read and forgotten. */
 static bool define_register(machine_t *machine, unsigned operation, uint64_t number)
 {
-    rule_t rule;
+    xp_eh_rule_t rule;
 
     if (!read_rule(&rule, machine, operation, number)) {
         return false;
@@ -109,14 +87,14 @@ static bool define_register(machine_t *machine, unsigned operation, uint64_t num
 static bool define_cfa(machine_t *machine, unsigned operation)
 {
     xp_dwarf_cursor_t *program = &machine->program;
-    row_t *row = &machine->row;
+    xp_eh_row_t *row = &machine->row;
 
     if (operation == DW_CFA_def_cfa_expression) {
-        row->cfa = read_expression(machine, RULE_IS_EXPRESSION);
+        row->cfa = read_expression(machine, XP_RULE_IS_EXPRESSION);
         return true;
     }
     if (operation != DW_CFA_def_cfa_offset && operation != DW_CFA_def_cfa_offset_sf) {
-        row->cfa = (rule_t){.kind = RULE_IN_REGISTER, .value = xp_dwarf_uleb(program)};
+        row->cfa = (xp_eh_rule_t){.kind = XP_RULE_IN_REGISTER, .value = xp_dwarf_uleb(program)};
     }
     if (operation == DW_CFA_def_cfa || operation == DW_CFA_def_cfa_offset) {
         row->cfa_offset = xp_dwarf_uleb(program);
@@ -205,7 +183,21 @@ static bool run(machine_t *machine, xp_dwarf_cursor_t program, uintptr_t address
     return true;
 }
 
-static bool evaluate(uintptr_t *value, const rule_t *rule, const uintptr_t *cfa,
+void xp_eh_frame_row(xp_eh_row_t *row, const xp_eh_function_t *function, uintptr_t address)
+{
+    machine_t machine;
+
+    machine.function = function;
+    machine.location = function->start;
+    machine.row = machine.initial = (xp_eh_row_t){.signal_frame = function->signal_frame};
+    machine.remembered_count = 0;
+    bool understood = run(&machine, function->common_program, address);
+
+    machine.initial = machine.row;
+    *row = understood && run(&machine, function->program, address) ? machine.row : (xp_eh_row_t){0};
+}
+
+static bool evaluate(uintptr_t *value, const xp_eh_rule_t *rule, const uintptr_t *cfa,
                      const xp_registers_t *registers, xp_memory_t *memory)
 {
     xp_dwarf_cursor_t expression = {rule->value, rule->value + rule->length, false};
@@ -213,60 +205,59 @@ static bool evaluate(uintptr_t *value, const rule_t *rule, const uintptr_t *cfa,
     return xp_dwarf_evaluate(value, expression, cfa, registers, memory);
 }
 
-static bool find_cfa(uintptr_t *cfa, const row_t *row, const xp_registers_t *registers,
+static bool find_cfa(uintptr_t *cfa, const xp_eh_row_t *row, const xp_registers_t *registers,
                      xp_memory_t *memory)
 {
-    if (row->cfa.kind == RULE_IS_EXPRESSION) {
+    if (row->cfa.kind == XP_RULE_IS_EXPRESSION) {
         return evaluate(cfa, &row->cfa, NULL, registers, memory);
     }
-    if (row->cfa.kind != RULE_IN_REGISTER || !xp_registers_get(cfa, registers, row->cfa.value)) {
+    if (row->cfa.kind != XP_RULE_IN_REGISTER || !xp_registers_get(cfa, registers, row->cfa.value)) {
         return false;
     }
     *cfa += row->cfa_offset;
     return true;
 }
 
-static bool recover(uintptr_t *value, const rule_t *rule, uintptr_t cfa,
+static bool recover(uintptr_t *value, const xp_eh_rule_t *rule, uintptr_t cfa,
                     const xp_registers_t *registers, xp_memory_t *memory)
 {
     switch (rule->kind) {
-    case RULE_AT_OFFSET:
+    case XP_RULE_AT_OFFSET:
         return xp_memory_word(value, memory, cfa + rule->value);
-    case RULE_IS_OFFSET:
+    case XP_RULE_IS_OFFSET:
         *value = cfa + rule->value;
         return true;
-    case RULE_IN_REGISTER:
+    case XP_RULE_IN_REGISTER:
         return xp_registers_get(value, registers, rule->value);
-    case RULE_AT_EXPRESSION:
+    case XP_RULE_AT_EXPRESSION:
         return evaluate(value, rule, &cfa, registers, memory) &&
                xp_memory_word(value, memory, *value);
-    case RULE_IS_EXPRESSION:
+    case XP_RULE_IS_EXPRESSION:
         return evaluate(value, rule, &cfa, registers, memory);
     default:
         return false;
     }
 }
 
-static xp_step_t apply(xp_registers_t *registers, const row_t *row, bool signal_frame,
-                       xp_memory_t *memory)
+xp_step_t xp_eh_frame_step(xp_registers_t *registers, const xp_eh_row_t *row, xp_memory_t *memory)
 {
     xp_registers_t caller = *registers;
     uintptr_t value;
     uintptr_t cfa;
 
-    if (row->registers[XP_REGISTER_IP].kind == RULE_UNDEFINED) {
+    if (row->registers[XP_REGISTER_IP].kind == XP_RULE_UNDEFINED) {
         return XP_STEP_ROOT;
     }
     if (!find_cfa(&cfa, row, registers, memory)) {
         return XP_STEP_FAILED;
     }
-    caller.interrupted = signal_frame;
+    caller.interrupted = row->signal_frame;
     caller.known &= ~(1U << XP_REGISTER_IP);
     xp_registers_set(&caller, XP_REGISTER_SP, cfa);
     for (unsigned number = 0; number < XP_REGISTER_COUNT; number++) {
-        const rule_t *rule = &row->registers[number];
+        const xp_eh_rule_t *rule = &row->registers[number];
 
-        if (rule->kind == RULE_SAME) {
+        if (rule->kind == XP_RULE_SAME) {
             continue;
         }
         if (recover(&value, rule, cfa, registers, memory)) {
@@ -278,28 +269,9 @@ static xp_step_t apply(xp_registers_t *registers, const row_t *row, bool signal_
     /* Only a signal's frame may lead down, from an alternate stack. */
     if (!xp_registers_get(&value, &caller, XP_REGISTER_IP) ||
         !xp_registers_get(&value, &caller, XP_REGISTER_SP) ||
-        (!signal_frame && value < registers->values[XP_REGISTER_SP])) {
+        (!row->signal_frame && value < registers->values[XP_REGISTER_SP])) {
         return XP_STEP_FAILED;
     }
     *registers = caller;
     return XP_STEP_CALLER;
-}
-
-xp_step_t xp_eh_frame_step(xp_registers_t *registers, const xp_eh_function_t *function,
-                           uintptr_t address, xp_memory_t *memory)
-{
-    machine_t machine;
-
-    machine.function = function;
-    machine.location = function->start;
-    machine.row = machine.initial = (row_t){0};
-    machine.remembered_count = 0;
-    if (!run(&machine, function->common_program, address)) {
-        return XP_STEP_FAILED;
-    }
-    machine.initial = machine.row;
-    if (!run(&machine, function->program, address)) {
-        return XP_STEP_FAILED;
-    }
-    return apply(registers, &machine.row, function->signal_frame, memory);
 }

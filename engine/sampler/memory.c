@@ -16,6 +16,7 @@ void xp_memory_reset(xp_memory_t *memory, bool foreign)
 {
     memory->foreign = foreign;
     memory->pid = foreign ? getpid() : 0;
+    memory->lasting_low = memory->lasting_high = 0;
     memset(memory->pages, 0, sizeof(memory->pages));
     memset(memory->block_addresses, 0, sizeof(memory->block_addresses));
 }
@@ -118,10 +119,13 @@ static bool copy_by_kernel(unsigned char *out, xp_memory_t *memory, uintptr_t ad
 
 bool xp_memory_read(void *out, xp_memory_t *memory, uintptr_t address, size_t length)
 {
-    if (memory->foreign) {
+    bool is_lasting = address >= memory->lasting_low && address < memory->lasting_high &&
+                      length <= memory->lasting_high - address;
+
+    if (!is_lasting && memory->foreign) {
         return copy_by_kernel(out, memory, address, length);
     }
-    if (!xp_memory_check(memory, address, length)) {
+    if (!is_lasting && !xp_memory_check(memory, address, length)) {
         return false;
     }
     copy_unchecked(out, address, length);

@@ -18,6 +18,7 @@
 typedef struct {
     bool foreign;
     int pid;
+    uintptr_t lasting_low, lasting_high; /**< The caller may name a range that is always mapped. */
     uintptr_t pages[XP_MEMORY_PAGES];
     uintptr_t block_addresses[XP_MEMORY_BLOCKS];
     unsigned char blocks[XP_MEMORY_BLOCKS][XP_MEMORY_BLOCK_SIZE];

@@ -14,7 +14,7 @@
 
 /* All that one sample needs, which is too much for a signal handler's stack. */
 typedef struct {
-    xp_memory_t memory;
+    xp_unwinder_t unwinder;
     xp_native_frame_t native[XP_SESSION_MAX_DEPTH + 1];
     xp_script_stack_t script;
     xp_record_t record;
@@ -121,11 +121,11 @@ static void walk_script(uintptr_t *interpreter, bench_t *bench, const xp_thread_
     if (!runtime) {
         return;
     }
-    runtime->walk(&bench->script, &bench->memory);
+    runtime->walk(&bench->script, &bench->unwinder.memory);
     for (size_t part = 0; part < XP_INTERPRETER_PARTS; part++) {
         if (!sampling.interpreter[part]) {
             sampling.interpreter[part] =
-                xp_unwind_locate(runtime->interpreter[part], &bench->memory).address;
+                xp_unwind_locate(runtime->interpreter[part], &bench->unwinder).address;
         }
         interpreter[part] = sampling.interpreter[part];
     }
@@ -134,12 +134,13 @@ static void walk_script(uintptr_t *interpreter, bench_t *bench, const xp_thread_
 static void walk_native(xp_stacks_t *stacks, bench_t *bench, const xp_position_t *position)
 {
     if (position->callee) {
-        bench->native[stacks->native_count++] = xp_unwind_locate(position->callee, &bench->memory);
+        bench->native[stacks->native_count++] =
+            xp_unwind_locate(position->callee, &bench->unwinder);
     }
     if (position->registers.known) {
         stacks->native_count +=
             xp_unwind(bench->native + stacks->native_count, &stacks->rooted, XP_SESSION_MAX_DEPTH,
-                      &position->registers, &bench->memory);
+                      &position->registers, &bench->unwinder);
     }
 }
 
@@ -182,7 +183,7 @@ static void capture(xp_record_t *record, bench_t *bench, const xp_thread_t *thre
     }
     head->text_length = (uint32_t)bench->script.text_length;
     memcpy(record->frames + head->frame_count, bench->script.text, head->text_length);
-    name_libraries(record, &bench->memory);
+    name_libraries(record, &bench->unwinder.memory);
 }
 
 /* The collector counts as dropped whatever the tally has and it has not. */
@@ -207,7 +208,7 @@ void xp_sample_self(const xp_thread_t *thread, const xp_position_t *position, xp
     }
     bench_t *bench = &sampling.benches[index];
 
-    xp_memory_reset(&bench->memory, false);
+    xp_memory_reset(&bench->unwinder.memory, false);
     capture(&bench->record, bench, thread, position);
     xp_sample_send(&bench->record, weight);
     sampling.occupied[index] = false;
@@ -230,7 +231,7 @@ bool xp_sample_other(xp_record_t *record, const xp_thread_t *thread, const xp_po
     if (index < 0) {
         return false;
     }
-    xp_memory_reset(&sampling.benches[index].memory, true);
+    xp_memory_reset(&sampling.benches[index].unwinder.memory, true);
     capture(record, &sampling.benches[index], thread, position);
     sampling.occupied[index] = false;
     return true;

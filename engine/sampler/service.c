@@ -18,7 +18,7 @@
 #define STRAGGLER_NS XP_NS_PER_SECOND
 #define CHECKPOINT_NS XP_NS_PER_SECOND
 /* Checkpoints take at most one part in this many of the work thread's time. */
-#define CHECKPOINT_SHARE 200
+#define CHECKPOINT_SHARE 1000
 
 typedef struct queued_t {
     struct queued_t *next;

@@ -26,38 +26,46 @@ bool xp_object_find(xp_object_t *object, uintptr_t address)
     return false;
 }
 
-static xp_native_frame_t locate(xp_eh_function_t *function, uintptr_t address, xp_memory_t *memory)
+/* The row is that of a function's frame, and lasts until the next call. */
+static xp_native_frame_t locate(const xp_eh_row_t **row, uintptr_t address, xp_unwinder_t *unwinder)
 {
+    struct xp_unwind_memo_t *memo =
+        &unwinder->memos[(address ^ address >> 8) % XP_UNWIND_MEMO_SIZE];
+    xp_eh_function_t function;
     xp_object_t object;
 
     if (!xp_object_find(&object, address)) {
         return (xp_native_frame_t){address, XP_CODE_GENERATED};
     }
-    if (!xp_eh_frame_find(function, &object.table, address, memory)) {
-        return (xp_native_frame_t){address, XP_CODE_UNLISTED};
+    if (memo->address != address || memo->table_header != object.table.header) {
+        if (!xp_eh_frame_find(&function, &object.table, address, &unwinder->memory)) {
+            return (xp_native_frame_t){address, XP_CODE_UNLISTED};
+        }
+        memo->address = address;
+        memo->table_header = object.table.header;
+        /* A signal trampoline's entry starts a byte early, for unwinders that look back from IP. */
+        memo->function = function.start + function.signal_frame;
+        xp_eh_frame_row(&memo->row, &function, address);
     }
-    /* A signal trampoline's entry starts a byte early, for unwinders that look back from IP. */
-    return (xp_native_frame_t){function->start + function->signal_frame, XP_CODE_FUNCTION};
+    *row = &memo->row;
+    return (xp_native_frame_t){memo->function, XP_CODE_FUNCTION};
 }
 
-xp_native_frame_t xp_unwind_locate(uintptr_t address, xp_memory_t *memory)
+xp_native_frame_t xp_unwind_locate(uintptr_t address, xp_unwinder_t *unwinder)
 {
-    xp_eh_function_t function;
+    const xp_eh_row_t *row;
 
-    return locate(&function, address, memory);
+    return locate(&row, address, unwinder);
 }
 
-static xp_step_t step(xp_native_frame_t *frame, xp_registers_t *registers, xp_memory_t *memory)
+static xp_step_t step(xp_native_frame_t *frame, xp_registers_t *registers, xp_unwinder_t *unwinder)
 {
     /* A call that never returns may be its function's last instruction. */
     uintptr_t address = registers->values[XP_REGISTER_IP] - (registers->interrupted ? 0 : 1);
-    xp_eh_function_t function;
+    const xp_eh_row_t *row = NULL;
 
-    *frame = locate(&function, address, memory);
-    if (frame->kind != XP_CODE_FUNCTION) {
-        return XP_STEP_FAILED;
-    }
-    return xp_eh_frame_step(registers, &function, address, memory);
+    *frame = locate(&row, address, unwinder);
+    return row ? xp_eh_frame_step(registers, row, &unwinder->memory) : XP_STEP_FAILED;
 }
 
 /* The length of FF /2, the indirect call, with these addressing bytes; 0 for another opcode. */
@@ -143,17 +151,17 @@ static bool is_code(const xp_native_frame_t *frame, const xp_registers_t *regist
            follows_call(&target, registers->values[XP_REGISTER_IP], memory);
 }
 
-static bool leads_somewhere(xp_registers_t registers, unsigned *budget, xp_memory_t *memory)
+static bool leads_somewhere(xp_registers_t registers, unsigned *budget, xp_unwinder_t *unwinder)
 {
     for (unsigned steps = 0; *budget > 0; steps++) {
         xp_native_frame_t frame;
-        xp_step_t outcome = step(&frame, &registers, memory);
+        xp_step_t outcome = step(&frame, &registers, unwinder);
 
         --*budget;
         if (outcome != XP_STEP_CALLER) {
             return outcome == XP_STEP_ROOT ||
                    (steps >= CONVINCING_STEPS && frame.kind == XP_CODE_GENERATED &&
-                    is_code(&frame, &registers, memory));
+                    is_code(&frame, &registers, &unwinder->memory));
         }
     }
     return false;
@@ -164,20 +172,20 @@ static bool leads_somewhere(xp_registers_t registers, unsigned *budget, xp_memor
  * nearest word that a call could have pushed and from which the tables lead on to the root.
  */
 static bool search_caller(xp_registers_t *registers, const xp_native_frame_t *callee,
-                          unsigned *budget, xp_memory_t *memory)
+                          unsigned *budget, xp_unwinder_t *unwinder)
 {
     uintptr_t place = registers->values[XP_REGISTER_SP];
     uintptr_t below = registers->values[XP_REGISTER_BP];
     uintptr_t word;
 
-    for (unsigned i = 0; i<SEARCH_WORDS && * budget> 0 && xp_memory_word(&word, memory, place);
-         i++) {
+    for (unsigned i = 0;
+         i<SEARCH_WORDS && * budget> 0 && xp_memory_word(&word, &unwinder->memory, place); i++) {
         place += sizeof(word);
-        if (may_return_to(word, callee, memory)) {
+        if (may_return_to(word, callee, &unwinder->memory)) {
             xp_registers_t caller;
 
             xp_registers_of_call(&caller, &(xp_call_site_t){word, place, below});
-            if (leads_somewhere(caller, budget, memory)) {
+            if (leads_somewhere(caller, budget, unwinder)) {
                 *registers = caller;
                 return true;
             }
@@ -188,7 +196,7 @@ static bool search_caller(xp_registers_t *registers, const xp_native_frame_t *ca
 }
 
 size_t xp_unwind(xp_native_frame_t *frames, bool *rooted, size_t capacity,
-                 const xp_registers_t *start, xp_memory_t *memory)
+                 const xp_registers_t *start, xp_unwinder_t *unwinder)
 {
     xp_registers_t registers = *start;
     unsigned budget = SEARCH_STEPS;
@@ -197,9 +205,9 @@ size_t xp_unwind(xp_native_frame_t *frames, bool *rooted, size_t capacity,
     *rooted = false;
     while (count < capacity) {
         xp_native_frame_t *frame = &frames[count];
-        xp_step_t outcome = step(frame, &registers, memory);
+        xp_step_t outcome = step(frame, &registers, unwinder);
 
-        if (!is_code(frame, &registers, memory)) {
+        if (!is_code(frame, &registers, &unwinder->memory)) {
             break;
         }
         count++;
@@ -207,7 +215,7 @@ size_t xp_unwind(xp_native_frame_t *frames, bool *rooted, size_t capacity,
             *rooted = true;
             break;
         }
-        if (outcome == XP_STEP_FAILED && !search_caller(&registers, frame, &budget, memory)) {
+        if (outcome == XP_STEP_FAILED && !search_caller(&registers, frame, &budget, unwinder)) {
             break;
         }
     }

@@ -25,8 +25,22 @@ typedef struct {
     xp_code_kind_t kind;
 } xp_native_frame_t;
 
+#define XP_UNWIND_MEMO_SIZE 256
+
+/** One unwinding thread's state. Zero it once; reset its memory before each stack. */
+typedef struct {
+    xp_memory_t memory;
+    /** Most frames recur, and reading the table is the dearest part of a step. */
+    struct xp_unwind_memo_t {
+        uintptr_t address;
+        uintptr_t table_header; /**< Tells of a library that was replaced by another. */
+        uintptr_t function;
+        xp_eh_row_t row;
+    } memos[XP_UNWIND_MEMO_SIZE];
+} xp_unwinder_t;
+
 /** The frame of the code at `address`. */
-xp_native_frame_t xp_unwind_locate(uintptr_t address, xp_memory_t *memory);
+xp_native_frame_t xp_unwind_locate(uintptr_t address, xp_unwinder_t *unwinder);
 
 /**
  * Walk a stack, innermost frame first.
@@ -34,6 +48,6 @@ xp_native_frame_t xp_unwind_locate(uintptr_t address, xp_memory_t *memory);
  * @return the number of frames
  */
 size_t xp_unwind(xp_native_frame_t *frames, bool *rooted, size_t capacity,
-                 const xp_registers_t *start, xp_memory_t *memory);
+                 const xp_registers_t *start, xp_unwinder_t *unwinder);
 
 #endif

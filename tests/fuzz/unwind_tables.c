@@ -13,6 +13,7 @@ static void step_in(const xp_eh_frame_t *table, uintptr_t address, xp_memory_t *
     static uintptr_t stack[STACK_WORDS];
     xp_registers_t registers = {0};
     xp_eh_function_t function;
+    xp_eh_row_t row;
 
     if (!xp_eh_frame_find(&function, table, address, memory)) {
         return;
@@ -23,8 +24,9 @@ static void step_in(const xp_eh_frame_t *table, uintptr_t address, xp_memory_t *
         stack[i] = (uintptr_t)&stack[(i + 9) % STACK_WORDS];
         xp_registers_set(&registers, i % XP_REGISTER_COUNT, (uintptr_t)&stack[i / 2]);
     }
+    xp_eh_frame_row(&row, &function, address);
     uintptr_t before = registers.values[XP_REGISTER_SP];
-    xp_step_t outcome = xp_eh_frame_step(&registers, &function, address, memory);
+    xp_step_t outcome = xp_eh_frame_step(&registers, &row, memory);
     uintptr_t after = registers.values[XP_REGISTER_SP];
 
     XP_FUZZ_CHECK(outcome == XP_STEP_CALLER ? after >= before || function.signal_frame

@@ -72,6 +72,18 @@ function page_shapes()
     return [];
 }
 
+function tiny($number) { return $number + strlen($_GET['page']); }
+
+function page_calls()
+{
+    for ($start = cpu_ns(); cpu_ns() - $start < 200000000;) {
+        for ($i = 0; $i < 1000; $i++) {
+            tiny($i);
+        }
+    }
+    return [];
+}
+
 function page_deep() { return [recurse(5000)]; }
 
 function big_strings($size)

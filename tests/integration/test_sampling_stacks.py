@@ -61,6 +61,18 @@ def test_php_frames_survive_opcaches_jit(start_server):
     assert profile.value("Planted\\seventy") == pytest.approx(truths["Planted\\seventy"], rel=0.1)
 
 
+def test_php_frames_keep_their_place_under_a_monitor(start_server):
+    server = start_planted(start_server, harness.PREFORK)
+    assert server.api.get("/api/mon_start", query="Planted\\tiny").status == 204
+    server.load(php("calls"), count=2)
+    profile, _ = measure_pages(server, php("calls"), interval=MS)
+    in_script = profile.stacks("Planted\\page_calls")
+    assert profile.stacks("Planted\\page_calls", "xp_breakpoint_stub"), profile
+    # The stub's first and last instructions have no caller to unwind to.
+    in_place = profile.stacks("main", "execute_ex", "Planted\\page_calls")
+    assert share(profile, in_place, in_script) > 0.8, profile
+
+
 def test_without_the_probe_php_is_native_code(start_server):
     server = start_planted(start_server, harness.PREFORK, probe=False)
     profile, truths = measure_pages(server, php("cpu"), interval=MS)

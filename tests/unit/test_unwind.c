@@ -21,7 +21,7 @@
 #define DEPTH 128
 #define PAGE ((size_t)4096)
 
-static xp_memory_t memory;
+static xp_unwinder_t unwinder;
 
 static void test_reads_stop_at_a_hole(void **state)
 {
@@ -36,13 +36,13 @@ static void test_reads_stop_at_a_hole(void **state)
     mprotect(pages + PAGE, PAGE, PROT_NONE);
     munmap(pages + 2 * PAGE, PAGE);
     for (int foreign = 0; foreign <= xp_memory_allows_foreign(); foreign++) {
-        xp_memory_reset(&memory, foreign);
-        assert_true(xp_memory_read(copy, &memory, edge - 999, 999));
+        xp_memory_reset(&unwinder.memory, foreign);
+        assert_true(xp_memory_read(copy, &unwinder.memory, edge - 999, 999));
         assert_memory_equal(copy, pages + PAGE - 999, 999);
-        assert_false(xp_memory_read(copy, &memory, edge - 999, 1000));
-        assert_false(xp_memory_read(copy, &memory, edge + PAGE, 1));
-        assert_false(xp_memory_read(copy, &memory, 0, 8));
-        assert_false(xp_memory_read(copy, &memory, UINTPTR_MAX - 3, 8));
+        assert_false(xp_memory_read(copy, &unwinder.memory, edge - 999, 1000));
+        assert_false(xp_memory_read(copy, &unwinder.memory, edge + PAGE, 1));
+        assert_false(xp_memory_read(copy, &unwinder.memory, 0, 8));
+        assert_false(xp_memory_read(copy, &unwinder.memory, UINTPTR_MAX - 3, 8));
     }
     munmap(pages, 2 * PAGE);
 }
@@ -75,9 +75,9 @@ static void compare(int number, siginfo_t *info, void *context)
 
     (void)number;
     (void)info;
-    xp_memory_reset(&memory, false);
+    xp_memory_reset(&unwinder.memory, false);
     xp_registers_of_signal(&registers, context);
-    size_t count = xp_unwind(frames, &rooted, DEPTH, &registers, &memory);
+    size_t count = xp_unwind(frames, &rooted, DEPTH, &registers, &unwinder);
 
     _Unwind_Backtrace(note_function, &reference);
     bool same = rooted && count < reference.count;
@@ -159,8 +159,8 @@ static void test_survives_garbage_stacks(void **state)
         if (round % 4) {
             xp_registers_set(&registers, XP_REGISTER_SP, (uintptr_t)stack);
         }
-        xp_memory_reset(&memory, round % 2 && xp_memory_allows_foreign());
-        size_t count = xp_unwind(frames, &rooted, DEPTH, &registers, &memory);
+        xp_memory_reset(&unwinder.memory, round % 2 && xp_memory_allows_foreign());
+        size_t count = xp_unwind(frames, &rooted, DEPTH, &registers, &unwinder);
 
         assert_in_range(count, 1, DEPTH);
         deepest = count > deepest ? count : deepest;
