@@ -29,11 +29,13 @@ def test_the_probe_brings_few_libraries_into_php():
     assert needed - system == {"libapr-1", "libpcre2-8"}
 
 
-def test_each_file_exports_its_entry_point_alone():
+def test_each_file_exports_its_entry_points_alone():
     """Under mod_php they share a process, and each has its own copy of the engine."""
     def exports(name):
         lines = build.output_of("nm", "-D", "--defined-only", BUILD / name).splitlines()
-        return [line.split()[-1] for line in lines if "__odr_asan" not in line]
+        names = [line.split()[-1] for line in lines]
+        # By the link, the two copies agree on one sampler.
+        return [name for name in names if not name.startswith(("__odr_asan", "xprof_sampler_link"))]
 
     assert exports("mod_xprof.so") == ["xprof_module"]
     assert exports("xprof.so") == ["get_module"]
