@@ -77,14 +77,42 @@ static void check_sql(xp_sql_dialect_t dialect, const case_t *cases, size_t coun
 static void knows_secret_names(void **state)
 {
     static const char *const secret[] = {
-        "pwd",           "pass1",        "user[password]",    "user%5Bpw%5D", "_wpnonce",
-        "apiKey",        "X-Api-Key",    "AWS_SECRET",        "PHPSESSID",    "oauth",
-        "access_token",  "csrfmiddleware", "X-Amz-Signature", "NONCE_SALT",   "user_activation_key",
-        "PHP_AUTH_PW",   "credit_card",  "cardNumber",        "SENTRY_DSN",   "wordpress_logged_in_1",
+        "pwd",
+        "pass1",
+        "user[password]",
+        "user%5Bpw%5D",
+        "_wpnonce",
+        "apiKey",
+        "X-Api-Key",
+        "AWS_SECRET",
+        "PHPSESSID",
+        "oauth",
+        "access_token",
+        "csrfmiddleware",
+        "X-Amz-Signature",
+        "NONCE_SALT",
+        "user_activation_key",
+        "PHP_AUTH_PW",
+        "credit_card",
+        "cardNumber",
+        "SENTRY_DSN",
+        "wordpress_logged_in_1",
     };
     static const char *const plain[] = {
-        "author", "post_author", "keyword", "meta_key", "passenger", "AUTH_TYPE",  "announcement",
-        "side",   "design",      "shipping", "s",       "",          "Keep-Alive", "WWW-Authenticate",
+        "author",
+        "post_author",
+        "keyword",
+        "meta_key",
+        "passenger",
+        "AUTH_TYPE",
+        "announcement",
+        "side",
+        "design",
+        "shipping",
+        "s",
+        "",
+        "Keep-Alive",
+        "WWW-Authenticate",
     };
 
     (void)state;
@@ -206,7 +234,8 @@ static void masks_what_sql_writes(void **state)
          "INSERT INTO t SELECT '?' FROM u WHERE b='c' ON DUPLICATE KEY UPDATE d='?'"},
         {"/* it's */ REPLACE t SET a = 'x' # don't\n, b = 'y'",
          "/* it's */ REPLACE t SET a = '?' # don't\n, b = '?'"},
-        {"UPDATE t SET a='x' WHERE b='y'; CALL p('z')", "UPDATE t SET a='?' WHERE b='y'; CALL p('?')"},
+        {"UPDATE t SET a='x' WHERE b='y'; CALL p('z')",
+         "UPDATE t SET a='?' WHERE b='y'; CALL p('?')"},
         {"INSERT INTO t VALUES ('never closed", "INSERT INTO t VALUES ('?'"},
     };
 
@@ -221,7 +250,8 @@ static void masks_every_string_beside_a_secret_name(void **state)
          "SELECT 1 FROM u WHERE login='?' AND `user_pass`='?' LIMIT 5"},
         {"SELECT 1 FROM m WHERE v='x' AND meta_key='session_tokens'",
          "SELECT 1 FROM m WHERE v='?' AND meta_key='?'"},
-        {"SELECT 1 FROM u WHERE otp = 123456 AND id = 7", "SELECT 1 FROM u WHERE otp = ? AND id = 7"},
+        {"SELECT 1 FROM u WHERE otp = 123456 AND id = 7",
+         "SELECT 1 FROM u WHERE otp = ? AND id = 7"},
         {"CREATE USER bo IDENTIFIED BY 'x'", "CREATE USER bo IDENTIFIED BY '?'"},
         {"SELECT 1 FROM p WHERE title = 'the secret garden'", NULL},
     };
@@ -251,7 +281,8 @@ static void can_mask_every_literal(void **state)
 {
     static const xp_settings_t settings = {.mask_all_sql = 1};
     static const case_t cases[] = {
-        {"SELECT c1 FROM t2 WHERE a = 'x' AND b > 1.5", "SELECT c1 FROM t2 WHERE a = '?' AND b > ?"},
+        {"SELECT c1 FROM t2 WHERE a = 'x' AND b > 1.5",
+         "SELECT c1 FROM t2 WHERE a = '?' AND b > ?"},
     };
 
     (void)state;
@@ -276,7 +307,8 @@ static void errors_lose_the_values_that_they_quote(void **state)
 {
     static const case_t cases[] = {
         {"Duplicate entry 'o'neil@x' for key 'email'", "Duplicate entry '?' for key 'email'"},
-        {"right syntax to use near ''abc', 2)' at line 1", "right syntax to use near '?' at line 1"},
+        {"right syntax to use near ''abc', 2)' at line 1",
+         "right syntax to use near '?' at line 1"},
         {"Table 'shop.t' doesn't exist", "Table 'shop.t' doesn't exist"},
         {"violates unique constraint \"t_pkey\"\nDETAIL:  Key (a)=(x) already exists.",
          "violates unique constraint \"t_pkey\""},

@@ -210,7 +210,8 @@ static void scribbles_lose_records_but_never_change_one(void **state)
     fixture->allows_gaps = true;
     for (int round = 0; round < 3000; round++) {
         size_t length = 1 + (size_t)rand_r(&seed) % 40;
-        size_t start = (size_t)rand_r(&seed) % (round % 3 ? REGION_SIZE - length : XP_RING_OVERHEAD);
+        size_t start =
+            (size_t)rand_r(&seed) % (round % 3 ? REGION_SIZE - length : XP_RING_OVERHEAD);
 
         for (int i = 0; i < 12; i++) {
             push(&fixture->ring, 0, number++);

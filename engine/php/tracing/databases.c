@@ -231,7 +231,10 @@ static void record_sqlite_query(const xp_wrapped_call_t *call)
 
     set_sql(&query, string_argument(call, 1));
     xp_sql_query_begin(&query);
-    end_query(&query, run_and_explain(call));
+
+    /* These also return false when their result is not used, but never fail without a word. */
+    const char *error = run_and_explain(call);
+    end_query(&query, error && error[0] != '\0' ? error : NULL);
 }
 
 static void record_sqlite_prepare(const xp_wrapped_call_t *call)

@@ -33,7 +33,7 @@ static struct {
 } run;
 
 static seen_t seen[TABLE_SIZE];
-static char heard[512];
+static char heard[2048];
 
 static const char *type_name(int type)
 {
@@ -113,26 +113,60 @@ void xp_error_begin_fatal(uint32_t line)
     begin_event(E_ERROR, line, false, true);
 }
 
-/* PHP appends an exception's trace to its message, with the start of every argument. */
-static size_t length_without_trace(const zend_string *message)
+static size_t unescape_html(char *plain, size_t size, const char *html, size_t length)
+{
+    static const struct {
+        const char *entity;
+        char byte;
+    } entities[] = {
+        {"&amp;", '&'}, {"&quot;", '"'}, {"&#039;", '\''}, {"&lt;", '<'}, {"&gt;", '>'}};
+    size_t used = 0;
+
+    for (size_t at = 0; at < length && used < size - 1; at++, used++) {
+        plain[used] = html[at];
+        for (size_t i = 0; html[at] == '&' && i < sizeof entities / sizeof *entities; i++) {
+            if (xp_starts_with(html + at, length - at, entities[i].entity)) {
+                plain[used] = entities[i].byte;
+                at += strlen(entities[i].entity) - 1;
+            }
+        }
+    }
+    plain[used] = '\0';
+    return used;
+}
+
+/* The message as a person would read it, and as secrets are spelled. Lasts until the next call. */
+static const char *plain_message(size_t *length, int type, const zend_string *message)
 {
     static const char heading[] = "\nStack trace:\n";
-    const char *trace = memmem(ZSTR_VAL(message), ZSTR_LEN(message), heading, sizeof heading - 1);
+    static char plain[4 * XP_ERROR_MESSAGE_LIMIT];
+    const char *text = ZSTR_VAL(message);
 
-    return trace ? (size_t)(trace - ZSTR_VAL(message)) : ZSTR_LEN(message);
+    /* PHP appends an exception's trace to its message, with the start of every argument. */
+    const char *trace = memmem(text, ZSTR_LEN(message), heading, sizeof heading - 1);
+    *length = trace ? (size_t)(trace - text) : ZSTR_LEN(message);
+
+    /* With html_errors, built-in functions escape theirs before anyone hears them. */
+    if (PG(html_errors) && type & (E_WARNING | E_NOTICE) && memchr(text, '&', *length)) {
+        *length = unescape_html(plain, sizeof plain, text, *length);
+        return plain;
+    }
+    return text;
 }
 
 static uint32_t list_error(int type, const zend_string *file, uint32_t line,
                            const zend_string *message, bool is_silenced, bool is_fatal)
 {
     xp_journal_t *journal = &xp_run.journal;
+    size_t length;
+    const char *plain = plain_message(&length, type, message);
 
     xp_stack_record(EG(current_execute_data), NULL);
 
     uint32_t key = begin_event(type, line, is_silenced, is_fatal);
     xp_text_t text = xp_journal_open_text(journal, XP_ERROR_MESSAGE_LIMIT);
 
-    xp_error_add_message(&text, ZSTR_VAL(message), length_without_trace(message));
+    xp_error_add_message(&text, plain, length);
     xp_journal_close_text(journal, &text);
     run.shortened += text.cut;
     if (file) {
@@ -191,8 +225,10 @@ static void observe(int type, zend_string *file, uint32_t line, zend_string *mes
 
     type &= E_ALL;
     if (run.is_listening && type == E_WARNING && !run.has_heard) {
+        size_t length;
+
         run.has_heard = true;
-        strlcpy(heard, ZSTR_VAL(message), sizeof heard);
+        strlcpy(heard, plain_message(&length, type, message), sizeof heard);
     }
     if (ends_script(type)) {
         record_fatal(type, file, line, message);

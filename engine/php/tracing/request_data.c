@@ -85,6 +85,10 @@ static void begin(void)
         xp_request_fields_visit(lists[i].source, write_field, &writer);
         xp_journal_cut(journal, lists[i].name, journal->cut_values);
     }
+    if (Z_TYPE(PG(http_globals)[TRACK_VARS_FILES]) == IS_ARRAY) {
+        xp_journal_cut(journal, "uploads",
+                       zend_hash_num_elements(Z_ARRVAL(PG(http_globals)[TRACK_VARS_FILES])));
+    }
 }
 
 /* This comes before httpd sees the response's end, also after fastcgi_finish_request(). */

@@ -1,0 +1,279 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Whatever fails, the site is served as ever and recording recovers by itself."""
+
+import mmap
+import random
+import re
+import signal
+import time
+
+import pytest
+
+import harness
+from harness import php, wait_until
+from harness.process import send_signal
+from recording import (SHOW_ID, assert_close, dropped, run, search, time_in, timeline, trace_by_url,
+                       trace_of)
+
+PAGE = "<?php function work() { trigger_error('noted'); usleep(200); return 'page'; } echo work();"
+
+# Its trace takes several chunks.
+HEAVY = "<?php for ($i = 0; $i < 90; $i++) { @trigger_error(str_repeat($i, 900)); } echo 'page';"
+
+
+def trace_region():
+    """Its offset and size in the segment's file, whose first page is APR's."""
+    layout = (harness.ROOT / "engine/shm/layout.h").read_text()
+    sizes = {name: int(count) << (10 if unit == "K" else 20) for name, count, unit
+             in re.findall(r"#define XP_(\w+)_SIZE \((\d+) \* XP_(.)IB\)", layout)}
+    return mmap.PAGESIZE + sum(list(sizes.values())[:list(sizes).index("TRACES")]), sizes["TRACES"]
+
+
+def assert_records(server):
+    trace = trace_of(server, server.get("/page.php"))
+    assert not trace["partial"]
+    assert trace["errors"][0]["stack"] == ["page.php", "work", "trigger_error"]
+
+
+def test_the_query_that_kills_a_request_is_in_its_trace(start_server, wordpress):
+    php.require("fpm")
+    server = start_server(harness.EVENT_FPM, directives=SHOW_ID,
+                          pool="request_terminate_timeout = 1")
+    reply, trace = run(server, f"""function report($db) {{ $db->query('SELECT SLEEP(10)'); }}
+        report(new mysqli('localhost', 'wordpress', 'wordpress', '', 0,
+                          '{wordpress.mysql_socket}'));""",
+                       name="report.php", month="5")
+    query, = trace["queries"]
+
+    assert reply.status >= 500 and (trace["status"], trace["partial"]) == (reply.status, True)
+    assert (query["sql"], query["unfinished"]) == ("SELECT SLEEP(10)", True)
+    assert query["stack"] == ["report.php", "report", "mysqli::query"]
+    assert query["duration_ms"] > 500
+    assert trace["request"]["get"] == {"month": "5"}
+    assert_close(time_in(timeline(server, trace), "report"), query["duration_ms"])
+
+
+def test_a_killed_worker_leaves_all_that_it_had_recorded(start_server, stack):
+    php.require("posix")
+    server = start_server(stack, directives=SHOW_ID, files={"page.php": PAGE, "die.php": """<?php
+        for ($i = 0; $i < 400; $i++) { usleep(1); }
+        function last_words() { trigger_error('goodbye'); posix_kill(getmypid(), 9); }
+        last_words();"""})
+    try:
+        server.get("/die.php")
+    except ConnectionError:
+        assert server.sapi == "mod_php"
+    trace = trace_by_url(server, "die.php")
+
+    assert trace["partial"] and trace["url"] == server.url("/die.php")
+    assert len(trace["spans"]) == 400
+    assert trace["errors"][0]["stack"] == ["die.php", "last_words", "trigger_error"]
+    assert server.api.json("/api/inflight")["requests"] == []
+    assert_records(server)
+
+
+def test_workers_killed_at_random_moments_cost_only_their_own_pages(start_server):
+    php.require("fpm")
+    server = start_server(harness.EVENT_FPM, directives=SHOW_ID,
+                          files={"heavy.php": HEAVY, "page.php": PAGE})
+    kills = 25
+    with server.traffic("/heavy.php", pause=0.002) as traffic:
+        for _ in range(kills):
+            traffic.wait_for(3)
+            send_signal(random.choice(wait_until(server.worker_pids)), signal.SIGKILL)
+    failed = [reply for reply in traffic.replies if reply.text != "page"]
+
+    assert len(failed) + len(traffic.errors) <= kills
+    assert all(trace_of(server, reply)["status"] == reply.status for reply in failed)
+    assert_records(server)
+
+
+def test_a_stopped_collector_costs_counted_traces_and_no_page(start_server):
+    server = start_server(harness.EVENT_FPM, directives=SHOW_ID,
+                          files={"heavy.php": HEAVY, "page.php": PAGE})
+    collector = server.collector_pid()
+    send_signal(collector, signal.SIGSTOP)
+    try:
+        early = server.get("/page.php")
+        replies = server.load("/heavy.php", count=60) + server.load("/page.php", count=200)
+        assert {reply.text for reply in replies} == {"page"}
+        assert dropped(server).keys() == {"traces", "trace_records"}
+    finally:
+        send_signal(collector, signal.SIGCONT)
+    assert not trace_of(server, early)["partial"]
+    assert_records(server)
+
+
+def test_a_request_that_spans_a_restart_keeps_its_whole_trace(start_server):
+    server = start_server(harness.EVENT_FPM, directives=SHOW_ID, files={"long.php": """<?php
+        for ($i = 0; $i < 450; $i++) { usleep(1); }
+        touch('../tmp/halfway');
+        while (!file_exists('../tmp/go')) { usleep(20000); }"""})
+    with server.traffic("/long.php", concurrency=1, limit=1) as traffic:
+        wait_until((server.dir / "tmp/halfway").exists, "the request to be halfway")
+        collector = server.collector_pid()
+        server.api.json("/api/inflight")
+        server.graceful()
+        wait_until(lambda: server.collector_pid() != collector, "a new collector")
+        (server.dir / "tmp/go").touch()
+    trace = trace_of(server, traffic.replies[0])
+    assert not trace["partial"] and trace["spans"][0]["stack"] == ["long.php", "usleep"]
+    assert dropped(server) == {}
+
+
+def test_random_bytes_in_the_region_change_no_page(start_server, stack):
+    server = start_server(stack, directives=SHOW_ID, files={"page.php": PAGE})
+    chance = random.Random(7)
+    segment, = server.segments()
+    with open(segment, "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+        start, size = trace_region()
+        with server.traffic("/page.php", pause=0.001) as traffic:
+            for _ in range(6):
+                for _ in range(20000):
+                    memory[start + chance.randrange(size)] = chance.randrange(256)
+                traffic.wait_for(10)
+                assert server.api.get("/api/inflight").status == 200
+            memory[start:start + size] = chance.randbytes(size)
+            traffic.wait_for(20)
+
+    assert not traffic.errors and {reply.text for reply in traffic.replies} == {"page"}
+    assert dropped(server)
+
+    def whole_again():
+        server.write("ask.php", "<?php flush(); usleep(100000);")
+        with server.traffic("/ask.php", concurrency=1, limit=1):
+            time.sleep(0.05)
+            return any(request["stack"] for request in server.api.json("/api/inflight")["requests"])
+
+    wait_until(whole_again, "slots to be free again")
+    assert_records(server)
+
+
+def test_work_after_fastcgi_finish_request_is_in_the_trace(start_server):
+    php.require("fpm")
+    server = start_server(harness.EVENT_FPM, directives=SHOW_ID)
+    reply, trace = run(server, """echo 'sent'; fastcgi_finish_request();
+        function afterwards() { usleep(1800000); trigger_error('late'); } afterwards();""")
+    assert reply.text == "sent" and not trace["partial"]
+    assert trace["response_ms"] < 1800 <= trace["duration_ms"]
+    assert trace["errors"][0]["message"] == "late" and len(search(server, ".php")) == 1
+
+
+FORKING = """
+    $start = hrtime(true);
+    if (($child = pcntl_fork()) === 0) {
+        trigger_error('child'); usleep(20000);
+        if (PHP_SAPI === 'cli') { exit; }
+        pcntl_exec('/bin/true');
+    }
+    pcntl_waitpid($child, $status);
+    echo $status, ' ', (hrtime(true) - $start) / 1e9;
+"""
+
+
+def test_a_forked_child_adds_nothing_to_the_trace(start_server):
+    server = start_server("event+cgi", directives=SHOW_ID)
+    reply, trace = run(server, FORKING + """
+        function parent_goes_on() { for ($end = hrtime(true) + 1e8; hrtime(true) < $end;); }
+        parent_goes_on();""")
+    assert reply.text.startswith("0 ") and trace["errors"] == trace["spans"] == []
+    assert time_in(timeline(server, trace), "parent_goes_on") >= 80
+    assert not trace["partial"] and len(search(server, ".php")) == 1
+
+
+def test_a_forked_child_of_a_command_line_script_does_not_linger():
+    status, seconds = php.run_php("<?php " + FORKING).stdout.split()
+    assert status == "0" and float(seconds) < 4
+
+
+FIBONACCI = """function fib($n) { return $n < 2 ? $n : fib($n - 1) + fib($n - 2); }
+    $start = hrtime(true);
+    while (hrtime(true) < $start + 1e8) { $result = fib(24); }
+    trigger_error('noted');
+    echo $result, ' ', (int) @opcache_get_status(false)['jit']['on'];"""
+
+
+# The function JIT takes interrupts in loops only, so there the loop's frame gets the time.
+@pytest.mark.parametrize("jit, frame", [("tracing", "fib"), ("function", "jit.php")])
+def test_the_jit_stays_on_and_is_sampled(start_server, jit, frame):
+    server = start_server(harness.EVENT_FPM, directives=SHOW_ID, workers=1,
+                          ini={"opcache.jit": jit, "opcache.jit_buffer_size": "16M"})
+    for _ in range(2):
+        reply, trace = run(server, FIBONACCI, name="jit.php")
+        assert reply.text == "46368 1" and time_in(timeline(server, trace), frame) >= 70
+
+
+def test_preloaded_code_is_recorded(start_server):
+    php.require("sqlite3")
+    ini = {"opcache.preload": "${DIR}/htdocs/preload.php", "opcache.preload_user": "www-data"}
+    server = start_server(harness.EVENT_FPM, directives=SHOW_ID, ini=ini, files={
+        "preload.php": """<?php class Database extends SQLite3 {
+            function one() { return $this->querySingle('SELECT 1'); } }"""})
+    reply, trace = run(server, "echo (new Database(':memory:'))->one();", name="a.php")
+    assert reply.text == "1"
+    assert trace["queries"][0]["stack"] == ["a.php", "Database::one", "SQLite3::querySingle"]
+
+
+@pytest.mark.parametrize("name, start, check", [
+    ("excimer", "$p = new ExcimerProfiler; $p->setPeriod(0.002); $p->start();",
+     "count($p->getLog())"),
+    ("tideways_xhprof", "tideways_xhprof_enable();", "count(tideways_xhprof_disable())"),
+    ("xdebug", "", "count(xdebug_get_function_stack())"),
+])
+def test_another_profiler_works_beside_this_one(start_server, name, start, check):
+    php.require("fpm")
+    kind = "zend_extension" if name == "xdebug" else "extension"
+    server = start_server(harness.EVENT_FPM, directives=SHOW_ID,
+                          ini=f"{kind}={php.extension(name)}")
+    reply, trace = run(server, start + FIBONACCI + f"usleep(1); echo ' ', {check};")
+    assert reply.text.startswith("46368 0 ") and int(reply.text.split()[2]) > 0
+    assert time_in(timeline(server, trace), "fib") >= 70
+    assert [error["message"] for error in trace["errors"] if not error["silenced"]] == ["noted"]
+
+
+# Whatever a hook stands in front of, and whatever recording looks at.
+BEHAVIOUR = r"""<?php
+ini_set('display_errors', 1);
+echo implode(',', array_keys($GLOBALS)), "\n";
+function attempt($work) {
+    try { var_dump($work()); } catch (Throwable $e) { echo $e, "\n"; }
+}
+attempt(fn() => usleep(-1));
+attempt(fn() => array_map(usleep(...), [1, '2']));
+attempt(fn() => sleep(seconds: 0));
+attempt(fn() => flock(1, 2));
+attempt(fn() => curl_exec(new stdClass));
+attempt(fn() => curl_setopt_array(curl_init(), ['a' => 1]));
+attempt(fn() => [curl_exec($h = curl_init('nothing://')), curl_error($h), curl_errno($h)]);
+attempt(fn() => (new PDO('sqlite::memory:'))->query('SELEKT'));
+attempt(fn() => (new ReflectionClass('PDO'))->newInstanceWithoutConstructor()->exec('x'));
+attempt(fn() => (new PDOStatement)->execute());
+attempt(fn() => (new SQLite3(':memory:'))->prepare('SELEKT'));
+attempt(fn() => pg_query([]));
+attempt(fn() => (new mysqli)->query('SELECT 1'));
+attempt(fn() => stream_get_transports());
+attempt(function () {
+    $listener = stream_socket_server('tcp://127.0.0.1:0');
+    $client = stream_socket_client(stream_socket_get_name($listener, false));
+    $peer = stream_socket_accept($listener);
+    fwrite($client, "GET / HTTP/1.1\r\n\r\n");
+    fwrite($peer, "HTTP/1.1 200 OK\r\n");
+    return [fgets($client), stream_get_meta_data($client)['stream_type'], (int) $client,
+            get_class(socket_import_stream($client)), spl_object_id(new stdClass)];
+});
+var_dump(error_get_last(), filter_input(INPUT_SERVER, 'REQUEST_METHOD'), $_GET, $_POST, $_COOKIE);
+set_exception_handler(function ($e) { echo 'handled ', $e->getMessage();
+                                      debug_print_backtrace(); });
+throw new Exception('last');
+"""
+
+
+def test_php_behaves_the_same_with_and_without_the_probe(start_server, stack):
+    php.require("curl", "pdo_sqlite", "sqlite3", "pgsql", "mysqli", "sockets")
+    outputs = []
+    for probe in (True, False):
+        server = start_server(stack, files={"same.php": BEHAVIOUR}, probe=probe, directives=SHOW_ID)
+        reply = server.post("/same.php?token=a", {"pwd": "b"}, headers={"Cookie": "sid=c"})
+        outputs.append(reply.text.replace(str(server.docroot), ""))
+        assert (trace_of(server, reply)["php"] is not None) == probe
+    assert outputs[0] == outputs[1] and "handled last" in outputs[0]

@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: Apache-2.0
+"""No secret reaches the segment, the store or a reply."""
+
+import json
+from urllib.parse import quote, unquote
+
+import pytest
+
+import harness
+from recording import SHOW_ID, run, trace_of
+
+
+def assert_nowhere(server, trace, secrets):
+    """Traces are compressed in the store, but all that it holds has passed through the segment."""
+    places = {path.name: path.read_bytes()
+              for path in [*server.segments(), *server.state_dir.rglob("*")] if path.is_file()}
+    places["the reply"] = json.dumps(trace).encode()
+    assert any(trace["method"].encode() + b"\0" in places[path.name] for path in server.segments())
+    for secret in secrets:
+        for spelling in {secret, quote(secret), unquote(secret)}:
+            assert not [(spelling, name) for name, data in places.items()
+                        if spelling.encode() in data]
+
+
+@pytest.fixture(scope="module", params=[harness.PREFORK, harness.EVENT_FPM])
+def server(start_module_server, request):
+    harness.php.require(request.param.partition("+")[2], "pdo_sqlite")
+    return start_module_server(request.param, workers=2, directives=SHOW_ID + """
+        XProfRedact ^phone$
+        SetEnv DB_PASSWORD from-the-environment
+        SetEnv DATABASE_URL mysql://app:inside-a-url@db/shop
+        """)
+
+
+def test_names_stay_and_values_go(server):
+    values = [f"S{number}zqx" for number in range(1, 9)]
+    _, trace = run(
+        server, "setcookie('plain', 'S9zqx');", token=values[3],
+        body={"pwd": values[0], "pass1": values[1], "user[password]": values[2],
+              "user[phone]": values[6], "user[name]": "bo"},
+        headers={"Cookie": f"wordpress_logged_in_x={values[4]}",
+                 "Authorization": f"Bearer {values[5]}",
+                 "Referer": f"https://example.com/?key={values[7]}"})
+    request = trace["request"]
+
+    assert request["post"] == {"pwd": "[redacted]", "pass1": "[redacted]", "user[name]": "bo",
+                               "user[password]": "[redacted]", "user[phone]": "[redacted]"}
+    assert request["get"] == {"token": "[redacted]"} and trace["url"].endswith("?token=[redacted]")
+    assert request["cookie"] == {"wordpress_logged_in_x": "[redacted]"}
+    assert request["server"]["HTTP_AUTHORIZATION"] == "Bearer [redacted]"
+    assert trace["response"]["headers"]["Set-Cookie"] == "plain=[redacted]"
+    assert_nowhere(server, trace, [*values, "S9zqx", "from-the-environment", "inside-a-url"])
+
+
+def test_a_secret_goes_wherever_it_recurs(server):
+    password, bearer = "it's my pa$$w&rd", "bearer-of-bad-news"
+    reply, trace = run(server, """
+        $password = $_POST['password'];
+        setcookie('shop', $session = 'made-by-the-script');
+        header('Location: /retry?with=' . urlencode($password));
+        $db = new PDO('sqlite::memory:');
+        $db->query('SELECT ' . $db->quote("is $password?"));
+        trigger_error("$session, $_SERVER[DB_PASSWORD], "
+                      . (getallheaders()['Authorization'] ?? ''));
+        xprof_annotate('note', $password);
+        @fopen($password, 'r');
+        function log_in($secret) { throw new Exception("wrong: $secret"); }
+        log_in($password);""", body={"password": password, "again": password}, echo=password,
+                       headers={"Authorization": f"Bearer {bearer}"})
+
+    assert trace["response"]["headers"]["Location"] == "/retry?with=[redacted]"
+    assert trace["url"].endswith(".php?echo=[redacted]")
+    assert trace["queries"][0]["sql"] == "SELECT 'is [redacted]?'"
+    assert trace["errors"][0]["message"].startswith("[redacted], [redacted], ")
+    assert trace["errors"][1]["message"].startswith("fopen([redacted]): ")
+    assert trace["errors"][2]["message"] == "Uncaught Exception: wrong: [redacted]"
+    assert_nowhere(server, trace, [password, "my+pa", "my pa", bearer, "made-by-the-script"])
+
+
+def test_a_failed_static_request_is_redacted_too(server):
+    trace = trace_of(server, server.get("/gone?key=static-secret-1&to=static-secret-1", headers={
+        "Cookie": "PHPSESSID=static-secret-2", "X-Api-Key": "static-secret-3"}))
+    assert trace["request"]["server"]["HTTP_X_API_KEY"] == "[redacted]"
+    assert_nowhere(server, trace, ["static-secret"])
+
+
+def test_a_databases_error_does_not_show_what_the_statement_hides(server, wordpress):
+    _, trace = run(server, f"""
+        $db = new mysqli('localhost', 'wordpress', 'wordpress', 'wordpress', 0,
+                         '{wordpress.mysql_socket}');
+        $db->query('CREATE TEMPORARY TABLE t (a VARCHAR(40) UNIQUE)');
+        $value = strrev('tset.elpmaxe@etavirp');
+        $db->query("INSERT INTO t VALUES ('$value'), ('$value')");""")
+    assert trace["queries"][1]["error"] == "Duplicate entry '?' for key 'a'"
+    assert "Duplicate entry '?'" in trace["errors"][0]["message"]
+    assert_nowhere(server, trace, ["private@example.test"])
+
+
+def test_all_sql_literals_can_be_masked(start_server):
+    harness.php.require("pdo_sqlite")
+    server = start_server(harness.EVENT_FPM, directives=SHOW_ID + "XProfMaskSQL All")
+    _, trace = run(server, """(new PDO('sqlite::memory:'))->query("SELECT 'a', 12");""")
+    assert trace["queries"][0]["sql"] == "SELECT '?', ?"
+
+
+@pytest.mark.parametrize("stack", [harness.PREFORK, harness.EVENT_FPM])
+def test_a_wordpress_login_leaves_no_password_or_cookie(start_server, wordpress, stack):
+    harness.php.require(stack.partition("+")[2])
+    server = start_server(stack, docroot=wordpress.docroot, directives=SHOW_ID, workers=2)
+    login = wordpress.log_in(server)
+    cookies = dict(header.split(";")[0].split("=", 1)
+                   for header in login.headers.get_all("Set-Cookie")
+                   if not header.startswith("wordpress_test_cookie"))
+    page = server.get("/wp-admin/profile.php", headers={
+        "Cookie": "; ".join(f"{name}={value}" for name, value in cookies.items())})
+    assert (login.status, page.status) == (302, 200) and len(cookies) == 2
+
+    # A cookie is user|expiry|token|signature.
+    parts = [part for value in cookies.values() for part in unquote(value).split("|")[2:]]
+    stored_hash = wordpress.sql("SELECT user_pass FROM wp_users WHERE ID = 1")
+    traces = [trace_of(server, reply) for reply in (login, page)]
+    assert traces[0]["request"]["post"]["pwd"] == "[redacted]"
+    for trace in traces:
+        assert_nowhere(server, trace, [wordpress.password, stored_hash, *parts])
