@@ -188,24 +188,31 @@ static bool list_implementations(listing_t *listing, const xp_symbol_info_t *cal
     return found > 0;
 }
 
+static void list_magic_method(listing_t *listing, const lineage_t *lineage)
+{
+    xp_symbol_info_t info;
+
+    if (find_inherited(&info, listing->catalog, lineage, "__call", strlen("__call")) ||
+        find_inherited(&info, listing->catalog, lineage, "__callStatic", strlen("__callStatic"))) {
+        list(listing, &info);
+    }
+}
+
 static void list_method(listing_t *listing, const xp_symbol_info_t *callee, bool is_guess)
 {
-    const xp_catalog_t *catalog = listing->catalog;
     bool is_constructor = strcmp(lower_name(callee, listing->pool), "__construct") == 0;
     xp_symbol_info_t info;
     lineage_t lineage;
 
-    trace_lineage(&lineage, catalog, callee->owner);
-    if (find_inherited(&info, catalog, &lineage, callee->name, callee->length)) {
+    trace_lineage(&lineage, listing->catalog, callee->owner);
+    if (find_inherited(&info, listing->catalog, &lineage, callee->name, callee->length)) {
         list(listing, &info);
     } else if (callee->owner == 0 || is_guess) {
         list_by_name(listing, callee);
     } else if (!lineage.complete) {
         list(listing, callee);
-    } else if (!is_constructor && !list_implementations(listing, callee) &&
-               (find_inherited(&info, catalog, &lineage, "__call", strlen("__call")) ||
-                find_inherited(&info, catalog, &lineage, "__callStatic", strlen("__callStatic")))) {
-        list(listing, &info);
+    } else if (!is_constructor && !list_implementations(listing, callee)) {
+        list_magic_method(listing, &lineage);
     }
 }
 

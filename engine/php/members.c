@@ -8,6 +8,7 @@
 
 /* Longer strings are values, not the names of settings. */
 #define SETTING_NAME_MAX 96
+#define SETTING_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:"
 
 xp_value_t xp_member_visible(const xp_member_t *member)
 {
@@ -89,6 +90,7 @@ static bool set_element(xp_member_t *member, xp_value_t key, const zval *value)
 {
     *member = (xp_member_t){.key = key, .value = xp_php_value(value)};
     member->secret = is_secret_name(key);
+    member->is_doubtful = member->secret && name_is(&key, "key");
     return member->value.type != XP_VALUE_MISSING;
 }
 
@@ -203,7 +205,8 @@ static bool names_a_secret(const zend_execute_data *frame, uint32_t position)
     xp_value_t value = xp_php_value(argument_slot(frame, position));
 
     return value.type == XP_VALUE_STRING && value.string.length <= SETTING_NAME_MAX &&
-           strpbrk(value.string.bytes, " /=<") == NULL && is_secret_name(value) &&
+           strspn(value.string.bytes, SETTING_CHARACTERS) == value.string.length &&
+           is_secret_name(value) &&
            /* Otherwise what is hidden would tell something about a password. */
            !is_secret_parameter(frame->func, position) &&
            !xp_secrets_equal(xp_php_secrets(), value.string.bytes, value.string.length);
@@ -233,13 +236,21 @@ static bool sets_a_secret(const zend_function *function)
 
 bool xp_php_argument(xp_member_t *member, const zend_execute_data *frame, uint32_t position)
 {
+    const zend_function *function = frame->func;
+
     *member = (xp_member_t){.value = xp_php_value(argument_slot(frame, position))};
     if (member->value.type == XP_VALUE_MISSING) {
         return false;
     }
-    member->secret =
-        is_secret_parameter(frame->func, position) ||
-        (position > 0 ? names_a_secret(frame, position - 1) : sets_a_secret(frame->func));
+    if (is_secret_parameter(function, position)) {
+        member->secret = true;
+        member->is_doubtful = position < function->common.num_args &&
+                              strcmp(xp_parameter_name(function, position), "key") == 0;
+    } else if (position > 0) {
+        member->secret = member->is_doubtful = names_a_secret(frame, position - 1);
+    } else {
+        member->secret = sets_a_secret(function);
+    }
     return true;
 }
 

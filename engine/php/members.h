@@ -12,7 +12,8 @@
 typedef struct {
     xp_value_t key; /* an integer or a string; missing for an argument passed by position */
     xp_value_t value;
-    bool secret; /* by its name: the value may be learnt, but never shown or tested */
+    bool secret;      /* by its name: the value may be learnt, but never shown or tested */
+    bool is_doubtful; /* The name may mean something harmless, as `$key` mostly does. */
 } xp_member_t;
 
 /** What a query may see of a member. */

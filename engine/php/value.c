@@ -10,6 +10,9 @@
 #define LEARN_BUDGET 512
 #define LEARN_BUDGET_EACH 128
 
+/* Learning a cache key such as "siteurl" would hide that word in the rest of the request. */
+#define DOUBTFUL_LENGTH_MIN 20
+
 typedef struct {
     xp_secrets_t *secrets;
     unsigned budget;
@@ -17,24 +20,29 @@ typedef struct {
 } learner_t;
 
 /* Adds what lies under secret names, so that it is also redacted where it recurs without one. */
-static void learn(learner_t *learner, const xp_value_t *value, bool secret, unsigned depth)
+static void learn(learner_t *learner, const xp_member_t *holder, unsigned depth)
 {
+    const xp_value_t *value = &holder->value;
     xp_members_t members;
     xp_member_t member;
 
-    if (value->type == XP_VALUE_STRING && secret) {
+    if (value->type == XP_VALUE_STRING && holder->secret &&
+        (!holder->is_doubtful || value->string.length >= DOUBTFUL_LENGTH_MIN)) {
         xp_secrets_add(learner->secrets, value->string.bytes, value->string.length);
     }
     if ((value->type != XP_VALUE_ARRAY && value->type != XP_VALUE_OBJECT) ||
-        !(secret || learner->thoroughly) || depth == XP_RENDER_DEPTH_MAX) {
+        !(holder->secret || learner->thoroughly) || depth == XP_RENDER_DEPTH_MAX) {
         return;
     }
     xp_members_of_value(&members, value);
     while (learner->budget > 0 && xp_members_next(&member, &members)) {
         learner->budget--;
-        /* $credentials is withheld whole, but its user name is no secret elsewhere. */
-        learn(learner, &member.value, member.secret || (secret && member.key.type == XP_VALUE_INT),
-              depth + 1);
+        /* A list of tokens holds secrets. $credentials is withheld, but its user name is none. */
+        if (holder->secret && member.key.type == XP_VALUE_INT) {
+            member.secret = true;
+            member.is_doubtful = holder->is_doubtful;
+        }
+        learn(learner, &member, depth + 1);
     }
 }
 
@@ -49,7 +57,7 @@ static void learn_arguments(learner_t *learner, const zend_execute_data *frame)
         unsigned budget = left < LEARN_BUDGET_EACH ? left : LEARN_BUDGET_EACH;
 
         learner->budget = budget;
-        learn(learner, &argument.value, argument.secret, 0);
+        learn(learner, &argument, 0);
         left -= budget - learner->budget;
     }
 }
@@ -63,7 +71,7 @@ static const xp_secrets_t *php_secrets(const xp_invocation_t *call, bool thoroug
     }
     if (thoroughly && call->result.type != XP_VALUE_MISSING) {
         learner.budget = LEARN_BUDGET;
-        learn(&learner, &call->result, false, 0);
+        learn(&learner, &(xp_member_t){.value = call->result}, 0);
     }
     return learner.secrets;
 }

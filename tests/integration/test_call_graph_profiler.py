@@ -175,8 +175,9 @@ def test_deep_recursion_never_overflows_the_c_stack(site, start, levels):
     ("exit", 200), ("throw new Error", 500), ("str_repeat('x', $GLOBALS['n'] << 40)", 500),
     ("(new Fiber(fn () => eval('class A {} class A {}')))->start()", 500)])
 def test_a_request_that_ends_badly_still_has_its_graph(site, ending, status):
-    _, graph = run(site, LEAF + f"function ends() {{ leaf(); {ending}; }} function last() {{ leaf(); }}"
-                   "register_shutdown_function('last'); ends();", status)
+    _, graph = run(site, LEAF + f"function ends() {{ leaf(); {ending}; }}"
+                   "function last() { leaf(); } register_shutdown_function('last'); ends();",
+                   status)
     for edge in ("main()==>ends", "ends==>leaf", "main()==>last", "last==>leaf"):
         assert graph[edge]["ct"] == 1 and graph[edge]["wt"] <= graph["main()"]["wt"]
 
@@ -210,7 +211,8 @@ def test_a_graph_larger_than_the_rings_records(start_server):
     assert server.api.json("/api/health")["dropped"]["lost_call_graphs"] == 1
 
 
-SHOP = {"index.php": "<?php function page() { usleep(1000); } page(); echo $_SERVER['XPROF_TRACE_ID'];",
+SHOP = {"index.php": "<?php function page() { usleep(1000); } page();"
+                     "echo $_SERVER['XPROF_TRACE_ID'];",
         "named.php": "<?php xprof_set_endpoint('checkout');"}
 
 
@@ -271,7 +273,8 @@ def test_an_order_is_refused_with_the_remedy(start_server, ini):
     assert server.api.json("/api/health")["dropped"]["skipped_call_graphs"] == 1
 
 
-@pytest.mark.parametrize("share, least, most", [("Off", 0, 0), ("20%", 50, 110), ("100%", 400, 400)])
+@pytest.mark.parametrize("share, least, most",
+                         [("Off", 0, 0), ("20%", 50, 110), ("100%", 400, 400)])
 def test_a_share_of_concurrent_requests_has_exact_graphs(start_server, share, least, most):
     script = "<?php " + LEAF + "function page() { for ($i = 0; $i < 500; $i++) leaf(); } page();"
     server = start_server(harness.EVENT_FPM, files={"a.php": script, "last.php": ""},
@@ -306,7 +309,7 @@ def opcodes_in(pid):
 
 
 MARKED_LINE = 54321
-WAITER = ("<?php" + "\n" * (MARKED_LINE - 1) + "function f() { return md5($_GET['x'] ?? ''); } f(); "
+WAITER = ("<?php" + "\n" * (MARKED_LINE - 1) + "function f() { return md5(uniqid()); } f(); "
           "if (isset($_GET['wait'])) { file_put_contents('../tmp/pid', getmypid()); sleep(100); }")
 
 

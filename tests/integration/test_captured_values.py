@@ -18,6 +18,7 @@ function log_in($user, $password, $note = null) { return "welcome $user $passwor
 function hidden(#[\SensitiveParameter] $value, #[\SensitiveParameter] ...$more) { usleep(1); }
 function set_option($name, $value) { usleep(1); }
 function read_option($name) { return ['planted-secret']; }
+function cache_get($key, $group) { usleep(1); }
 function make_token() { return strtolower('PLANTED-SECRET'); }
 
 enum Suit { case Hearts; }
@@ -41,7 +42,8 @@ class Bag extends ArrayObject {
 @pytest.fixture(scope="module", params=[0, 1], ids=["patch", "observer"])
 def site(request, start_module_server):
     return start_module_server(harness.EVENT_FPM, files={"library.php": LIBRARY},
-                               ini={"xprof.observer": request.param}, directives="XProfRedact ^plz$")
+                               ini={"xprof.observer": request.param},
+                               directives="XProfRedact ^plz$")
 
 
 def capture(server, query, act):
@@ -79,7 +81,8 @@ def test_arguments_and_outcomes(site, query, code, args, res):
     ("$v = \"a\\\"\\\\\\n\\0\\xE9é\"", '"a\\"\\\\\\n\\x00\\xE9é"'),
     ("$v = new Point", "Point{own: 1, x: 2, y: 3}"),
     ("$v = new Point; get_object_vars($v); $v->z = 4", "Point{own: 1, x: 2, y: 3, z: 4}"),
-    ("$v = [Suit::Hearts, fn () => 1, new class {}]", "[Suit::Hearts, Closure{}, class@anonymous{}]"),
+    ("$v = [Suit::Hearts, fn () => 1, new class {}]",
+     "[Suit::Hearts, Closure{}, class@anonymous{}]"),
     ("$v = [new Trap, new Bag([1])]", "[Trap{plain: 1}, Bag{}]"),
     ("$v = new LogicException('why')", 'LogicException("why")'),
     ("$v = fopen('php://memory', 'r')", "resource(stream)"),
@@ -115,8 +118,12 @@ def test_a_huge_argument_hides_no_other(site):
     ("f", "f('https://a.example/?p=1&token=planted', \"UPDATE t SET v = 'planted'\")",
      '["https://a.example/?p=1&token=[redacted]", "UPDATE t SET v = \'?\'"]', "7"),
     ("f", "f(password_hash('x', PASSWORD_BCRYPT, ['cost' => 4]))", "[[redacted]]", "7"),
-    ("set_option", "set_option('smtp_password', 'planted')", '["smtp_password", [redacted]]', "null"),
+    ("set_option", "set_option('smtp_password', 'planted')",
+     '["smtp_password", [redacted]]', "null"),
     ("read_option", "$r = read_option('auth_salt')", '["auth_salt"]', "[redacted]"),
+    ("f", "f(serialize(['user' => 'ann', 'password' => 'planted']))",
+     r'["a:2:{s:4:\"user\";s:3:\"ann\";s:8:\"password\";s:7:\"[redacted]\";}"]', "7"),
+    ("cache_get", "cache_get('siteurl', 'about siteurl')", '[[redacted], "about siteurl"]', "null"),
     ("make_token", "$r = make_token()", "[]", "[redacted]"),
     ("fail", "try { fail(\"bad $_POST[token]\"); } catch (Exception $e) {}", '["bad [redacted]"]',
      "** RuntimeException: bad [redacted]"),
@@ -146,7 +153,8 @@ def test_requests(site):
             site.get(path, headers={"Cookie": "a=planted", "X-Tier": "gold"})
 
     guard = "($r) when $r->uri starts_with '/shop' and $r->headers_in['x-tier'] == 'gold'"
-    assert capture(site, "request" + guard, act) == [("[GET /shop/item?token=[redacted]&p=1]", "404")]
+    assert capture(site, "request" + guard, act) == [
+        ("[GET /shop/item?token=[redacted]&p=1]", "404")]
     message = " -> message($r->method, $r->args, $r->headers_in['Cookie'], $r->user)"
     assert capture(site, "hook:core:translate_name" + guard + message, act) == [
         ('["GET", "token=[redacted]&p=1", [redacted], null]', "OK")]

@@ -60,6 +60,7 @@ def test_a_file_edited_by_hand(server):
 
     for damaged in ('{"version": 1, "queries": ["a",', '{"version": 2, "queries": []}'):
         path.write_text(damaged)
-        for reply in (server.api.get("/api/fav_get_all"), server.api.get("/api/fav_add", query="c")):
+        for route in ("/api/fav_get_all", "/api/fav_add?query=c"):
+            reply = server.api.get(route)
             assert reply.status == 500 and "favourites.json" in reply.json()["message"]
         assert path.read_text() == damaged
