@@ -237,6 +237,22 @@ static void log_failure(xp_db_t *db)
     }
 }
 
+/* SQLite cuts the files down only as more is written, which an idle store would wait for. */
+static void give_space_back(xp_db_t *db)
+{
+    struct stat log;
+    bool log_is_large =
+        stat(sqlite3_filename_wal(sqlite3_db_filename(db->handle, "main")), &log) == 0 &&
+        (uint64_t)log.st_size > 2 * log_pages(db) * PAGE_BYTES;
+
+    if (db->has_shrunk || log_is_large) {
+        sqlite3_busy_timeout(db->handle, 0);
+        db->has_shrunk = sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE,
+                                                   NULL, NULL) != SQLITE_OK;
+        sqlite3_busy_timeout(db->handle, BUSY_MS);
+    }
+}
+
 apr_status_t xp_db_ready(xp_db_change_t *change, xp_db_t *db)
 {
     *change = XP_DB_KEPT;
@@ -264,6 +280,8 @@ apr_status_t xp_db_ready(xp_db_change_t *change, xp_db_t *db)
             connect_writer(db);
         }
         log_failure(db);
+    } else {
+        give_space_back(db);
     }
     return db->status;
 }
@@ -317,6 +335,7 @@ void xp_db_shrink(xp_db_t *db)
         snprintf(sql, sizeof sql, "PRAGMA incremental_vacuum(%d)",
                  excess < SHRINK_PAGES ? (int)excess : SHRINK_PAGES);
         xp_db_script(db, sql);
+        db->has_shrunk = true;
     }
 }
 

@@ -49,7 +49,7 @@ typedef enum {
 
 /**
  * Before each transaction: forget the last failure, and connect, create, migrate or set aside as
- * needed. It costs one stat() when all is well. Logs each new kind of failure once.
+ * needed. It costs two stat() calls when all is well. Logs each new kind of failure once.
  * @param change set even on failure
  */
 apr_status_t xp_db_ready(xp_db_change_t *change, xp_db_t *db);

@@ -169,21 +169,33 @@ static bool take_unit(reader_t *reader, double amount)
     return false;
 }
 
+/* @return -1 if there is none */
+static double take_amount(reader_t *reader)
+{
+    static const char *const numbers[] = {"zero", "one",   "two",   "three", "four", "five",
+                                          "six",  "seven", "eight", "nine",  "ten",  NULL};
+    double scale = take_word(reader, "half") ? 0.5 : 1;
+    bool has_article =
+        take_word(reader, "a") || take_word(reader, "an") || take_word(reader, "last");
+    int spelled = take_name(reader, numbers);
+
+    if (spelled >= 0) {
+        return spelled;
+    }
+    if (xp_is_digit(*reader->in.at)) {
+        double whole = take_digits(reader, 9);
+
+        return whole + (double)take_fraction_us(reader) / US;
+    }
+    return has_article ? scale : -1;
+}
+
 static bool take_amount_and_unit(reader_t *reader)
 {
     const char *start = reader->in.at;
-    double amount = 0;
+    double amount = take_amount(reader);
+    bool found = amount >= 0 && take_unit(reader, amount);
 
-    if (take_word(reader, "a") || take_word(reader, "an") || take_word(reader, "last")) {
-        amount = 1;
-    } else if (xp_is_digit(*reader->in.at)) {
-        amount = take_digits(reader, 9);
-        amount += (double)take_fraction_us(reader) / US;
-    } else {
-        reader->in.at = start;
-        return false;
-    }
-    bool found = take_unit(reader, amount);
     reader->in.at = found ? reader->in.at : start;
     return found;
 }

@@ -156,7 +156,7 @@ const xp_key_t xp_keys[] = {
      NUMBER(partial)},
     {"inferred", XP_KEY_BOOLEAN, "Never true; accepted for filters written for AWS X-Ray",
      "!inferred", MEANS("http.status = 0")},
-    {"id", XP_KEY_STRING, "The trace's id, as in XPROF_TRACE_ID", "id beginswith 5f0c",
+    {"id", XP_KEY_STRING, "The trace's id, as in XPROF_TRACE_ID", "id endswith 5f0c",
      .offset = offsetof(xp_summary_t, id), .visit = trace_id},
     {"user", XP_KEY_STRING, "The user whom httpd authenticated", "user = alice", TEXT(user)},
     {"host", XP_KEY_STRING, "The server", "host = web1", TEXT(host)},

@@ -71,9 +71,9 @@ static apr_status_t load(xp_trace_t **trace, xp_store_reader_t *handle, const xp
     /* Should an id have two traces, a whole one is better than a partial one. */
     sqlite3_stmt *select =
         xp_db_query(db,
-                    "SELECT key, seq FROM traces INDEXED BY by_id WHERE id_hash = ? AND id = ? "
+                    "SELECT key, seq FROM traces INDEXED BY by_id WHERE id_prefix = ? AND id = ? "
                     "ORDER BY partial, seq DESC LIMIT 1",
-                    "ib", xp_index_hash(id, sizeof *id), id, sizeof *id);
+                    "ib", xp_index_prefix(id), id, sizeof *id);
     if (!xp_db_row(db, select)) {
         return xp_db_status(db) != APR_SUCCESS ? xp_db_status(db) : APR_ENOENT;
     }

@@ -13,8 +13,8 @@ static const char *const MIGRATIONS[] = {
     "  duration_us, status, url, client_ip, vhost, endpoint, method, has_php, id, response_us,"
     "  partial, fatal, error_count, query_count, remote_count, cpu_us, memory, finding_kinds,"
     "  php_us, db_us, remote_us, wait_us, httpd_us, user_agent, user, host,"
-    "  id_hash, url_hash, client_hash, duration_class);"
-    "CREATE INDEX by_id ON traces (id_hash);"
+    "  id_prefix, url_hash, client_hash, duration_class);"
+    "CREATE INDEX by_id ON traces (id_prefix);"
     "CREATE INDEX by_url ON traces (url_hash);"
     "CREATE INDEX by_client ON traces (client_hash);"
     "CREATE INDEX by_status ON traces (status);"
@@ -64,16 +64,27 @@ static const struct {
 } COLUMNS[] = {SUMMARY_COLUMNS(DESCRIBE)};
 
 static const char INSERT[] =
-    "INSERT OR IGNORE INTO traces (key, seq, id_hash, url_hash, client_hash, duration_class"
+    "INSERT OR IGNORE INTO traces (key, seq, id_prefix, url_hash, client_hash, duration_class"
     SUMMARY_COLUMNS(NAME) ") VALUES (?, ?, ?, ?, ?, ?" SUMMARY_COLUMNS(PLACEHOLDER) ")";
 // clang-format on
 
 #define COLUMN_COUNT (sizeof COLUMNS / sizeof *COLUMNS)
 #define FIRST_COLUMN_PARAMETER 7
+#define ID_PREFIX_BYTES 6
 
-int64_t xp_index_hash(const void *bytes, size_t length)
+int64_t xp_index_hash(const char *text)
 {
-    return (int64_t)(xp_hash_bytes(bytes, length, 0) & INT32_MAX);
+    return (int64_t)(xp_hash_text(text, 0) & INT32_MAX);
+}
+
+int64_t xp_index_prefix(const xp_trace_id_t *id)
+{
+    int64_t prefix = 0;
+
+    for (int i = 0; i < ID_PREFIX_BYTES; i++) {
+        prefix = prefix << 8 | id->bytes[i];
+    }
+    return prefix;
 }
 
 xp_columns_t xp_column_at(size_t offset)
@@ -148,11 +159,10 @@ int64_t xp_summary_insert(xp_db_t *db, const xp_summary_t *summary, int64_t seq)
 {
     /* A key that is taken gives way to the next, even if that is a microsecond late. */
     for (int64_t key = xp_key_at(summary->start_us);; key++) {
-        sqlite3_stmt *insert = xp_db_query(
-            db, INSERT, "iiiiii", key, seq, xp_index_hash(&summary->id, sizeof summary->id),
-            xp_index_hash(summary->url, strlen(summary->url)),
-            xp_index_hash(summary->client_ip, strlen(summary->client_ip)),
-            (int64_t)xp_duration_class(summary->duration_us, XP_DURATION_INDEX_BITS));
+        sqlite3_stmt *insert =
+            xp_db_query(db, INSERT, "iiiiii", key, seq, xp_index_prefix(&summary->id),
+                        xp_index_hash(summary->url), xp_index_hash(summary->client_ip),
+                        (int64_t)xp_duration_class(summary->duration_us, XP_DURATION_INDEX_BITS));
 
         if (insert != NULL) {
             bind_columns(insert, summary);

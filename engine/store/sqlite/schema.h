@@ -26,8 +26,11 @@ static inline int64_t xp_key_at(int64_t time_us)
 /** The index on duration has four classes to an octave. */
 #define XP_DURATION_INDEX_BITS 2
 
-/** What is indexed in place of an id, a URL or an address. Equal hashes prove nothing. */
-int64_t xp_index_hash(const void *bytes, size_t length);
+/** What is indexed in place of a URL or an address. Equal hashes prove nothing. */
+int64_t xp_index_hash(const char *text);
+
+/** The same for an id. Ids begin with the time, so new entries share the index's last page. */
+int64_t xp_index_prefix(const xp_trace_id_t *id);
 
 /** A set of the summary's columns. */
 typedef uint32_t xp_columns_t;

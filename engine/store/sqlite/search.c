@@ -29,7 +29,7 @@ static const struct {
     const char *name;
     const char *column;
 } INDEXES[INDEX_COUNT] = {
-    {"by_id", "id_hash"},         {"by_url", "url_hash"},
+    {"by_id", "id_prefix"},       {"by_url", "url_hash"},
     {"by_client", "client_hash"}, {"by_duration", "duration_class"},
     {"by_status", "status"},
 };
@@ -89,11 +89,11 @@ static range_t range_of_term(const xp_filter_t *term, index_t index)
         return (range_t){0};
     }
     if (index == BY_ID && strcmp(key, "id") == 0) {
-        return only(xp_trace_id_parse(&id, text) ? xp_index_hash(&id, sizeof id) : -1);
+        return only(xp_trace_id_parse(&id, text) ? xp_index_prefix(&id) : -1);
     }
     if ((index == BY_URL && strcmp(key, "http.url") == 0) ||
         (index == BY_CLIENT && strcmp(key, "http.clientip") == 0)) {
-        return only(xp_index_hash(text, strlen(text)));
+        return only(xp_index_hash(text));
     }
     return (range_t){0};
 }
@@ -237,7 +237,7 @@ static apr_array_header_t *open_streams(walk_t *walk, index_t index, range_t ran
     for (sqlite3_stmt *values;
          streams->nelts <= MAX_STATUS &&
          xp_db_row(db, values = xp_db_query(db, next_value, "ii", range.least, range.most));) {
-        int64_t value = xp_clamp(sqlite3_column_int64(values, 0), UINT32_MAX);
+        int64_t value = xp_clamp(sqlite3_column_int64(values, 0), INT64_MAX - 1);
         stream_t *stream = apr_array_push(streams);
 
         /* The comment gives each stream a statement of its own. */

@@ -74,7 +74,7 @@ bool xp_inquiry_select(xp_selection_t *selection, const xp_inquiry_t *inquiry, c
 
 static bool read_time_limit(uint64_t *limit_ns, xp_call_t *call)
 {
-    const char *text = xp_call_param(call, "timeout");
+    const char *text = xp_call_param(call, "time_limit");
     xp_problem_t problem;
 
     *limit_ns = TIME_LIMIT_NS;
@@ -82,7 +82,7 @@ static bool read_time_limit(uint64_t *limit_ns, xp_call_t *call)
         return true;
     }
     xp_problem_set(&problem, 1, "Give a time of at most 5s, such as 500ms.");
-    return refuse(call, "timeout", &problem);
+    return refuse(call, "time_limit", &problem);
 }
 
 bool xp_inquiry_open(xp_inquiry_t *inquiry, xp_call_t *call)

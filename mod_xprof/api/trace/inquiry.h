@@ -19,7 +19,7 @@ typedef struct {
     int64_t now_us;
 } xp_inquiry_t;
 
-/** Read the parameters filter, after, before, tz and timeout, and open the store. */
+/** Read the parameters filter, after, before, tz and time_limit, and open the store. */
 bool xp_inquiry_open(xp_inquiry_t *inquiry, xp_call_t *call);
 
 /** Read PREFIXfilter, PREFIXafter and PREFIXbefore over what the selection already holds. */

@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: Apache-2.0
+"""An investigation on a second real application, Debian's MediaWiki, on SQLite."""
+
+import os
+import subprocess
+
+import pytest
+
+import harness
+from harness import build, php, scratch
+from planted_traces import await_count, check_links, collapsed, give_to_httpd
+
+EXTENSION = """<?php
+function slowpoke_count_pages() {
+    $db = wfGetDB(DB_REPLICA);
+    for ($id = 1; $id <= 40; $id++) {
+        $db->selectField('page', 'page_len', ['page_id' => $id], __METHOD__);
+    }
+}
+function slowpoke_hook() {
+    if (isset($_GET['slow'])) {
+        slowpoke_count_pages();
+        usleep(60000);
+    }
+}
+$wgHooks['BeforePageDisplay'][] = 'slowpoke_hook';
+"""
+
+
+@pytest.fixture(scope="module")
+def wiki(start_module_server):
+    php.require("pdo_sqlite", "mod_php")
+    package = build.packaged("/usr/share/mediawiki")
+    assert package, "MediaWiki is missing; run: conf/install-packages test"
+    home = scratch.new_directory("wiki")
+    extension = home / "extensions/Slowpoke/Slowpoke.php"
+    extension.parent.mkdir(parents=True)
+    extension.write_text(EXTENSION)
+    (home / "php.ini").write_text(php.ini_text({"extension": "intl"}, probe=False))
+
+    settings = home / "LocalSettings.php"
+    environment = {"MW_CONFIG_FILE": settings, "MW_INSTALL_PATH": package}
+    subprocess.run(
+        [php.program("php"), "-c", home / "php.ini", package / "maintenance/install.php",
+         "--dbtype=sqlite", f"--dbpath={home}/data", f"--confpath={home}", "--scriptpath=",
+         "--pass=planted-admin-password", "Wiki", "Admin"],
+        env={**os.environ, **environment, "PHP_INI_SCAN_DIR": ""}, check=True,
+        stdout=subprocess.DEVNULL)
+    with settings.open("a") as more:
+        more.write(f"$wgServer = WebRequest::detectServer();\n$wgCacheDirectory = '{home}/cache';\n"
+                   f"$wgPingback = false;\n$wgJobRunRate = 0;\nrequire '{extension}';\n")
+    give_to_httpd(home)
+    server = start_module_server(harness.PREFORK, docroot=package, ini={"extension": "intl"},
+                                 env=environment)
+    assert server.get("/index.php?title=Main_Page").status == 200
+    return server
+
+
+def test_the_overview_explains_a_wiki(wiki):
+    paths = ["/index.php/Main_Page", "/index.php?title=Main_Page&slow=1",
+             "/index.php?title=Main_Page&action=history", "/index.php/Special:RecentChanges",
+             "/api.php?action=query&meta=siteinfo&format=json"]
+    assert {reply.status for reply in wiki.load(paths, 10, concurrency=1)} == {200}
+    await_count(wiki, 11)
+    overview = wiki.api.json("/api/overview", limit=100)
+
+    assert {row["endpoint"]: row["count"] for row in overview["endpoints"]} == {
+        "GET /index.php/{slug}": 2, "GET /index.php?title=*": 3,
+        "GET /index.php?title=*&action=history": 2, "GET /index.php/Special:{slug}": 2,
+        "GET /api.php?action=query&meta=siteinfo": 2}
+
+    planted = {row["kind"]: row for row in overview["findings"] if row["component"] == "Slowpoke"}
+    assert (planted["n-plus-one"]["line"], planted["n-plus-one"]["count"]) == (5, 80)
+    assert planted["n-plus-one"]["subject"] == \
+        'SELECT page_len FROM "page" WHERE page_id = ? LIMIT ?'
+    assert (planted["sleep"]["function"], planted["sleep"]["line"]) == ("slowpoke_hook", 11)
+
+    # A query is charged to the code that asked for it, never to the database layer.
+    assert not [row for row in overview["statements"] if "/rdbms/" in row["file"]]
+    kinds = {row["name"]: row["kind"] for row in overview["components"]}
+    assert (kinds["application"], kinds["Slowpoke"]) == ("core", "plugin")
+    assert any("MediaWiki::run" in stack and stack.endswith("slowpoke_hook;usleep")
+               for stack in collapsed(wiki))
+    check_links(wiki, overview)

@@ -1,0 +1,232 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The store's bounds, its format, and its faults, none of which may cost a page."""
+
+import contextlib
+import gzip
+import os
+import shutil
+import signal
+import sqlite3
+import subprocess
+import time
+import uuid
+
+import pytest
+
+import harness
+from harness import build, scratch, wait_until
+from planted_traces import (await_count, collapsed, event, give_to_httpd, hours_ago, plant, search,
+                            trace)
+import trace_fixture
+
+PAGE = {"page.php": "<?php echo 'page';"}
+
+
+def health(server):
+    return server.api.json("/api/health")
+
+
+def dropped(server, name):
+    return health(server)["dropped"][name]
+
+
+def serve(server, count=1):
+    """Returns a filter for these requests."""
+    mark = uuid.uuid4().hex[:7]
+    assert {reply.text for reply in server.load(f"/page.php?mark={mark}", count)} == {"page"}
+    return f"http.url endswith {mark}"
+
+
+def await_recovery(server):
+    """Waits until requests are being stored again."""
+    marks = []
+
+    def is_stored():
+        marks.append(serve(server))
+        reply = server.api.get("/api/traces", filter=" OR ".join(marks[-50:]))
+        return reply.status == 200 and reply.json()["traces"]
+
+    wait_until(is_stored, "a new trace", interval=0.3)
+    wait_until(lambda: not health(server)["problems"], "the problem to be withdrawn")
+
+
+def rows(state_dir, query):
+    with contextlib.closing(sqlite3.connect(f"file:{state_dir}/traces.db?mode=ro", uri=True)) as db:
+        return db.execute(query).fetchall()
+
+
+def test_traces_outlast_every_kind_of_restart(start_server):
+    server = start_server(files=PAGE)
+    for count, restart in enumerate((server.graceful, server.restart, server.restart_httpd), 1):
+        serve(server, 5)
+        restart()
+        await_count(server, 5 * count)
+    assert len(search(server)) == 15 and not any(health(server)["dropped"].values())
+
+
+def test_a_killed_collector_accounts_for_its_open_batch(start_server):
+    server = start_server(files=PAGE)
+    collector = server.collector_pid()
+    serve(server, 20)
+    time.sleep(0.35)  # Most often in the open batch by now; any other moment must add up too.
+    os.kill(collector, signal.SIGKILL)
+    wait_until(lambda: server.collector_pid() != collector, "another collector")
+    wait_until(lambda: len(search(server)) + sum(health(server)["dropped"].values()) >= 20,
+               "every trace to be stored or counted")
+    await_recovery(server)
+
+
+def bulky(index):
+    return trace("/", event("query", sql=f"SELECT '{os.urandom(1000).hex()}'"),
+                 event("sample", ms=5), start=hours_ago(1) + index / 10)
+
+
+def test_the_oldest_traces_make_room_and_their_totals_stay(start_server):
+    traces = [bulky(index) for index in range(3000)]
+    state_dir = plant(traces, max_bytes=1 << 20)
+    assert (state_dir / "traces.db").stat().st_size <= 1 << 20
+
+    server = start_server("event", state_dir=state_dir)
+    kept = [found["id"] for found in search(server)]
+    assert 200 < len(kept) < 1000 and kept == [t["id"] for t in traces[:-len(kept) - 1:-1]]
+    assert server.api.json(f"/api/traces/{kept[-1]}")["queries"][0]["sql"] == \
+        traces[-len(kept)]["events"][0]["sql"]
+    assert server.api.json("/api/endpoints")["endpoints"][0]["count"] == 3000
+    assert collapsed(server) == {"index.php": 3000}
+
+
+def test_a_lowered_bound_shrinks_the_store_and_spares_uploads(start_server):
+    server = start_server("event", state_dir=plant(map(bulky, range(3000))))
+    upload = '{"main()": {"ct": 1, "wt": 100}}'
+    assert server.api.post("/upload/profile", upload,
+                           headers={"Content-Type": "application/json"}).status < 300
+    assert health(server)["store"]["bytes"] > 4 << 20
+
+    server.configure(directives="XProfRetention 2M 7d")
+    server.graceful()
+    wait_until(lambda: health(server)["store"]["bytes"] <= 0.6 * (2 << 20), "the store to shrink")
+    assert search(server) and health(server)["callgraphs"]["aggregates"] == 1
+
+
+def test_nothing_of_a_trace_outlasts_the_age(start_server):
+    old = [trace("/old-secret", start=hours_ago(30) + index) for index in range(5)]
+    server = start_server("event", state_dir=plant(old), directives="XProfRetention 1G 1d")
+    for table in ("traces", "digests", "bodies", "names", "rollups"):
+        wait_until(lambda: rows(server.state_dir, f"SELECT count(*) FROM {table}") == [(0,)],
+                   f"{table} to be emptied")
+    assert server.api.get(f"/api/traces/{old[0]['id']}").status == 404
+
+
+@pytest.mark.parametrize("stays_up", [False, True], ids=["at start", "while running"])
+def test_a_damaged_store_is_set_aside_unharmed(start_server, stays_up):
+    state_dir = plant(map(bulky, range(300)))
+    server = start_server(files=PAGE, state_dir=state_dir, started=stays_up)
+    if stays_up:
+        assert len(search(server)) == 300
+    with open(state_dir / "traces.db", "r+b") as file:
+        file.seek(40960 if stays_up else 0)
+        file.write(garbage := os.urandom(200_000))
+    if stays_up:
+        reply = server.api.get("/api/traces")
+        assert reply.status == 503 and "damaged" in reply.json()["message"]
+    else:
+        server.start()
+
+    await_recovery(server)
+    assert dropped(server, "damaged_stores") == 1
+    kept, = (path for path in state_dir.glob("traces.db.damaged-*") if "-wal" not in path.name)
+    assert garbage in kept.read_bytes() and kept.name in server.error_log()
+
+
+def test_a_store_from_a_later_release_is_left_alone(start_server):
+    state_dir = plant([trace()])
+    with contextlib.closing(sqlite3.connect(state_dir / "traces.db")) as db:
+        db.execute("PRAGMA user_version = 999")
+    before = (state_dir / "traces.db").read_bytes()
+    server = start_server(files=PAGE, state_dir=state_dir)
+    serve(server, 3)
+    wait_until(lambda: dropped(server, "unstored_traces") == 3, "the loss to be counted")
+    assert "later release" in str(health(server)["problems"])
+    assert "later release" in server.api.get("/api/traces").json()["message"]
+    assert (state_dir / "traces.db").read_bytes() == before
+
+
+def test_a_deleted_state_directory_is_made_again(start_server):
+    server = start_server(files=PAGE)
+    await_count(server, 1, serve(server))
+    shutil.rmtree(server.state_dir)
+    await_recovery(server)
+    assert dropped(server, "deleted_stores") >= 1
+
+
+def test_a_read_only_state_directory_is_reported_until_it_is_mended(start_server):
+    server = start_server(files=PAGE)
+    await_count(server, 1, serve(server))
+    collector = server.collector_pid()
+    os.kill(collector, signal.SIGSTOP)  # Files that are open stay writable, so they must go.
+    for path in server.state_dir.glob("traces.db*"):
+        path.unlink()
+    server.state_dir.chmod(0o500)
+    os.kill(collector, signal.SIGCONT)
+
+    serve(server, 3)
+    wait_until(lambda: dropped(server, "unstored_traces") == 3, "the loss to be counted")
+    assert "Traces cannot be stored" in str(health(server)["problems"])
+    server.state_dir.chmod(0o700)
+    await_recovery(server)
+
+
+@contextlib.contextmanager
+def refused_writes(server):
+    """The collector's files cannot grow, as on a full disk."""
+    def limit(size):
+        subprocess.run(["prlimit", f"--pid={server.collector_pid()}", f"--fsize={size}:"],
+                       user=build.WEB_USER.pw_uid if build.IS_ROOT else None,
+                       group=build.WEB_USER.pw_gid if build.IS_ROOT else None, check=True)
+
+    limit(1)
+    yield
+    limit("unlimited")
+
+
+def test_a_full_disk_costs_counted_traces_and_no_page(start_server):
+    server = start_server(files=PAGE)
+    await_count(server, 10, earlier := serve(server, 10))
+    with refused_writes(server):
+        lost = serve(server, 50)
+        wait_until(lambda: dropped(server, "unstored_traces") == 50, "the loss to be counted")
+        assert "Traces cannot be stored" in str(health(server)["problems"])
+        assert len(search(server, earlier)) == 10
+    await_recovery(server)
+    assert not search(server, lost) and dropped(server, "damaged_stores") == 0
+    # The names that the lost batch had interned were rolled back with it.
+    for found in search(server):
+        assert server.api.json(f"/api/traces/{found['id']}")["request"]["server"]["SCRIPT_NAME"]
+
+
+def test_a_wordpress_trace_takes_at_most_4_kb(start_server, wordpress):
+    server = start_server(docroot=wordpress.docroot)
+    server.load("/", 5, concurrency=1)
+    await_count(server, 5)
+
+    def used_bytes():
+        return rows(server.state_dir, "SELECT page_size * (page_count - freelist_count) "
+                    "FROM pragma_page_size, pragma_page_count, pragma_freelist_count")[0][0]
+
+    before = used_bytes()
+    server.load("/", 40, concurrency=1)
+    await_count(server, 45)
+    # A busy machine stretches a request, and with it the number of samples.
+    assert (used_bytes() - before) / 40 <= 4096 * (2 if harness.SANITIZED else 1)
+
+
+@pytest.mark.parametrize("archive", sorted(trace_fixture.DIRECTORY.glob("traces-*.db.gz")),
+                         ids=lambda path: path.name)
+def test_the_store_of_every_release_opens(start_server, archive):
+    state_dir = scratch.new_directory("fixture")
+    (state_dir / "traces.db").write_bytes(gzip.decompress(archive.read_bytes()))
+    give_to_httpd(state_dir)
+    server = start_server(files=PAGE, state_dir=state_dir, directives="XProfRetention 1G 3650d")
+    await_recovery(server)
+    trace_fixture.check(server)
+    assert dropped(server, "damaged_stores") == 0

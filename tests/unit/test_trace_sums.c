@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Seeded properties of the sums that every back end shares. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <apr_general.h>
+#include <apr_strings.h>
+
+#include "engine/store/aggregate.h"
+#include "engine/store/codec.h"
+#include "engine/store/merge.h"
+
+#include <cmocka.h>
+
+enum {
+    SEEDS = 20,
+    TRACES = 300,
+    PARTS = 7,
+};
+
+static apr_pool_t *pool;
+
+static xp_stack_t random_stack(xp_trace_t *trace)
+{
+    xp_stack_t stack = XP_STACK_NONE;
+
+    for (long depth = 1 + random() % 6; depth > 0; depth--) {
+        long which = random() % 5;
+        const char *file = apr_psprintf(pool, "/srv/wp-content/plugins/p%ld/a.php", which);
+
+        stack = xp_trace_stack(trace, stack,
+                               xp_trace_frame(trace, apr_psprintf(pool, "f%ld", which), file, 1));
+    }
+    return stack;
+}
+
+static xp_trace_t *random_trace(int serial)
+{
+    xp_trace_t *trace = xp_trace_create(pool);
+
+    memcpy(trace->id.bytes, &serial, sizeof serial);
+    trace->start_us = (INT64_C(1774879200) + random() % 3600) * 1000000 + serial;
+    trace->duration_us = random() >> random() % 31;
+    trace->status = random() % 10 == 0 ? 500 : 200;
+    trace->sapi = "fpm-fcgi";
+    trace->sample_interval_us = 5000;
+    trace->endpoint = apr_psprintf(pool, "endpoint %ld", random() % 5);
+    for (long i = random() % 8; i > 0; i--) {
+        xp_trace_add_sample(trace, random_stack(trace), 0, 5000 * (1 + random() % 3));
+    }
+    for (long i = random() % 4; i > 0; i--) {
+        xp_trace_query_t *query = xp_trace_add_query(trace);
+
+        query->sql = apr_psprintf(pool, "SELECT c%ld FROM t WHERE id = %ld", random() % 4, i);
+        query->duration_us = random() % 200000;
+        query->stack = random_stack(trace);
+    }
+    return trace;
+}
+
+static xp_buffer_t *encoded(xp_aggregate_t *aggregate)
+{
+    xp_buffer_t *out = xp_buffer_create(pool);
+
+    xp_aggregate_encode(out, aggregate);
+    return out;
+}
+
+static void assert_same_bytes(const xp_buffer_t *a, const xp_buffer_t *b)
+{
+    assert_int_equal(a->length, b->length);
+    assert_memory_equal(a->data, b->data, a->length);
+}
+
+static int ascending(const void *left, const void *right)
+{
+    return (*(const int64_t *)left > *(const int64_t *)right) -
+           (*(const int64_t *)left < *(const int64_t *)right);
+}
+
+static void test_percentiles_are_within_one_percent(void **state)
+{
+    (void)state;
+    for (unsigned seed = 1; seed <= SEEDS; seed++) {
+        int64_t durations[1000];
+        xp_stats_t stats = {0};
+
+        srandom(seed);
+        size_t count = 1 + (size_t)random() % 1000;
+        for (size_t i = 0; i < count; i++) {
+            durations[i] = random() >> random() % 31;
+            xp_stats_add(&stats, &(xp_summary_t){.duration_us = durations[i]}, 1, pool);
+        }
+        qsort(durations, count, sizeof *durations, ascending);
+        for (int percent = 1; percent <= 100; percent++) {
+            int64_t exact = durations[(count * percent + 99) / 100 - 1];
+
+            assert_true(llabs(xp_stats_percentile(&stats, percent) - exact) * 100 <= exact);
+        }
+    }
+}
+
+static void test_stored_parts_add_up_to_the_whole(void **state)
+{
+    (void)state;
+    for (unsigned seed = 1; seed <= SEEDS; seed++) {
+        xp_aggregate_t *whole = xp_aggregate_create(3600, pool);
+        xp_aggregate_t *joined = xp_aggregate_create(3600, pool);
+        xp_aggregate_t *parts[PARTS];
+
+        srandom(seed);
+        for (int i = 0; i < PARTS; i++) {
+            parts[i] = xp_aggregate_create(XP_ROLLUP_STEP, pool);
+        }
+        for (int i = 0; i < TRACES; i++) {
+            const xp_digest_t *digest = xp_digest_derive(random_trace(i));
+
+            xp_aggregate_add(whole, digest, 1);
+            xp_aggregate_add(parts[random() % PARTS], digest, 1);
+        }
+        for (int i = 0; i < PARTS; i++) {
+            const xp_buffer_t *part = encoded(parts[i]);
+
+            assert_true(xp_aggregate_absorb(joined, xp_wire_open(part->data, part->length)));
+        }
+        assert_int_equal(xp_aggregate_totals(joined).count, TRACES);
+        assert_same_bytes(encoded(joined), encoded(whole));
+        apr_pool_clear(pool);
+    }
+}
+
+static void test_a_trace_is_read_back_whole_or_not_at_all(void **state)
+{
+    (void)state;
+    for (unsigned seed = 1; seed <= SEEDS; seed++) {
+        xp_buffer_t *first = xp_buffer_create(pool);
+        xp_buffer_t *second = xp_buffer_create(pool);
+
+        srandom(seed);
+        xp_trace_encode(first, random_trace(1), NULL);
+        for (size_t length = 0; length < first->length; length++) {
+            assert_null(
+                xp_trace_decode(xp_wire_open(first->data, length), XP_DECODE_ALL, NULL, pool));
+        }
+        xp_trace_encode(
+            second,
+            xp_trace_decode(xp_wire_open(first->data, first->length), XP_DECODE_ALL, NULL, pool),
+            NULL);
+        assert_same_bytes(first, second);
+        apr_pool_clear(pool);
+    }
+}
+
+static void test_pruning_keeps_the_total_and_the_heavy_stack(void **state)
+{
+    enum {
+        MAX_NODES = 50,
+        HEAVY_US = 900000000
+    };
+    xp_profile_t *merged = xp_merge_create(pool);
+    xp_profile_t *pruned = xp_merge_create(pool);
+    uint64_t total_us = 0;
+    uint64_t heaviest = 0;
+    size_t count;
+
+    (void)state;
+    srandom(1);
+    for (int i = 0; i < TRACES; i++) {
+        xp_trace_t *trace = random_trace(i);
+
+        if (i == 0) {
+            xp_stack_t leaf =
+                xp_trace_stack(trace, random_stack(trace), xp_trace_frame(trace, "heavy", "", 0));
+
+            xp_trace_add_sample(trace, leaf, 0, HEAVY_US);
+        }
+        for (int j = 0; j < trace->samples->nelts; j++) {
+            total_us += XP_AT(trace->samples, j, xp_trace_sample_t)->duration_us;
+        }
+        xp_merge_trace(merged, trace, 1);
+    }
+    xp_merge_profile(pruned, merged, MAX_NODES, pool);
+
+    xp_profile_nodes(&count, merged);
+    assert_true(count > 10 * MAX_NODES);
+    const xp_profile_node_t *nodes = xp_profile_nodes(&count, pruned);
+    assert_in_range(count, MAX_NODES / 2, 2 * MAX_NODES + 2);
+    for (size_t i = 0; i < count; i++) {
+        heaviest = nodes[i].self.value > heaviest ? nodes[i].self.value : heaviest;
+    }
+    assert_int_equal(heaviest, UINT64_C(1000) * HEAVY_US);
+    assert_int_equal(xp_profile_total(pruned).value, 1000 * total_us);
+    assert_int_equal(xp_profile_info(pruned)->requests, TRACES);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_percentiles_are_within_one_percent),
+        cmocka_unit_test(test_stored_parts_add_up_to_the_whole),
+        cmocka_unit_test(test_a_trace_is_read_back_whole_or_not_at_all),
+        cmocka_unit_test(test_pruning_keeps_the_total_and_the_heavy_stack),
+    };
+    int failed;
+
+    apr_initialize();
+    apr_pool_create(&pool, NULL);
+    failed = cmocka_run_group_tests(tests, NULL, NULL);
+    apr_terminate();
+    return failed;
+}
