@@ -16,7 +16,7 @@ export interface Health {
   server?: { mpm: string; pid: number; started: number };
   collector?: { running: boolean; pid: number; restarts: number };
   probes?: Probe[];
-  store?: { bytes?: number };
+  store?: { bytes?: number; max_bytes?: number };
   dropped?: Record<string, number>;
   problems?: string[];
 }

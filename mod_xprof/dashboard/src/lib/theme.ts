@@ -1,20 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+import { readPreference, savePreference } from './preferences';
 import { createSignal, useSignal } from './signal';
 
 export type Theme = 'light' | 'dark';
 
-const STORAGE_KEY = 'xprof.theme';
 const systemIsDark = matchMedia('(prefers-color-scheme: dark)');
 const theme = createSignal<Theme>('light');
-
-// A browser that blocks storage throws on access; the choice then lasts until reload.
-function savedTheme(): string | null {
-  try {
-    return localStorage.getItem(STORAGE_KEY);
-  } catch {
-    return null;
-  }
-}
 
 function apply(next: Theme): void {
   document.documentElement.dataset.theme = next;
@@ -22,7 +13,7 @@ function apply(next: Theme): void {
 }
 
 function applyPreference(): void {
-  const saved = savedTheme();
+  const saved = readPreference('theme');
   apply(saved === 'dark' || (saved !== 'light' && systemIsDark.matches) ? 'dark' : 'light');
 }
 
@@ -35,11 +26,7 @@ export function useTheme(): Theme {
 
 export function toggleTheme(): void {
   apply(theme.get() === 'dark' ? 'light' : 'dark');
-  try {
-    localStorage.setItem(STORAGE_KEY, theme.get());
-  } catch {
-    // See savedTheme().
-  }
+  savePreference('theme', theme.get());
 }
 
 /** The current value of a token such as "--accent", for drawing on a canvas. */

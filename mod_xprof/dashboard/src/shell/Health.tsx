@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-import { useEffect } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
+import { Button } from '../components/Button';
 import { Popover } from '../components/Popover';
 import { Properties } from '../components/Stat';
 import { Notice } from '../components/States';
 import { formatAgo, formatBytes, formatCount, plural } from '../lib/format';
 import { healthSignal, useHealth, type Health, type Probe } from '../lib/health';
+import { readPreference, savePreference } from '../lib/preferences';
 import { useApi } from '../lib/useApi';
 
 const REFRESH_MS = 5000;
@@ -12,6 +14,24 @@ const REFRESH_MS = 5000;
 export function useHealthPolling(): void {
   const { data, error } = useApi<Health>('api/health', {}, { refreshMs: REFRESH_MS });
   useEffect(() => healthSignal.set({ health: data, error }), [data, error]);
+}
+
+/** No problem on a server without PHP, so it can be dismissed. */
+function MissingProbe() {
+  const [dismissed, setDismissed] = useState(readPreference('missing-probe') === 'dismissed');
+  if (dismissed) return null;
+  const dismiss = () => {
+    savePreference('missing-probe', 'dismissed');
+    setDismissed(true);
+  };
+  return (
+    <Notice
+      action={<Button variant="ghost" small icon="close" title="Dismiss" onClick={dismiss} />}
+    >
+      No PHP probe has been seen yet. For PHP's functions, queries and errors, add{' '}
+      <code>extension=xprof.so</code> to php.ini, restart PHP and request a PHP page.
+    </Notice>
+  );
 }
 
 /** Says what is missing or broken, above every view. */
@@ -22,6 +42,7 @@ export function HealthBanner() {
   }
   return (
     <>
+      {health?.probes?.length === 0 && <MissingProbe />}
       {health?.problems?.map((problem) => (
         <Notice key={problem} tone="warn">
           {problem}
@@ -52,7 +73,7 @@ function HealthDetails({ health }: { health: Health }) {
           collector?.running ? `Running, ${plural(collector.restarts, 'restart')}` : 'Not running',
         ],
         ['PHP probe', lines(probes.map(describeProbe), 'None seen')],
-        ['Store', formatBytes(store?.bytes)],
+        ['Store', store && `${formatBytes(store.bytes)} of ${formatBytes(store.max_bytes)}`],
         [
           'Dropped',
           lines(

@@ -12,11 +12,6 @@ import { atLeast, type Overview } from './model';
 
 type Endpoint = Overview['endpoints'][number];
 
-/** The part of "GET /shop/*" that every URL of the endpoint contains. */
-function literalPath(endpoint: string): string {
-  return /\/[^*{\s]*/.exec(endpoint)?.[0] ?? '/';
-}
-
 function Actions({ row, scope }: { row: Endpoint; scope: Scope }) {
   const { endpoint, filter } = row;
   return (
@@ -33,7 +28,7 @@ function Actions({ row, scope }: { row: Endpoint; scope: Scope }) {
         small
         icon="graph"
         title="Collect call graphs"
-        href={href('callgraphs', { collect: literalPath(endpoint), endpoint })}
+        href={href('callgraphs', { endpoint })}
       />
     </span>
   );
