@@ -275,7 +275,7 @@ paths:
         - &after {$ref: "#/components/parameters/after"}
         - &before {$ref: "#/components/parameters/before"}
         - &tz {$ref: "#/components/parameters/tz"}
-        - &timeout {$ref: "#/components/parameters/timeout"}
+        - &time_limit {$ref: "#/components/parameters/time_limit"}
         - &page {name: limit, in: query, schema: {type: integer, minimum: 1, default: 500}}
         - {name: cursor, in: query, description: The last page's `next`., schema: {type: string}}
       responses:
@@ -302,7 +302,7 @@ paths:
         - *after
         - *before
         - *tz
-        - *timeout
+        - *time_limit
         - name: limit
           in: query
           schema: {type: integer, minimum: 1, maximum: 5000, default: 2000}
@@ -357,7 +357,7 @@ paths:
         - *after
         - *before
         - *tz
-        - *timeout
+        - *time_limit
       responses:
         "200":
           description: Commonest first.
@@ -419,7 +419,7 @@ paths:
         - {name: base_after, in: query, schema: {type: string}}
         - {name: base_before, in: query, schema: {type: string}}
         - *tz
-        - *timeout
+        - *time_limit
         - *output
         - *jstackdepth
         - *simple
@@ -440,7 +440,7 @@ paths:
         - *after
         - *before
         - *tz
-        - *timeout
+        - *time_limit
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 20}}
       responses:
         "200":
@@ -452,7 +452,7 @@ paths:
       operationId: listEndpoints
       tags: [Traces]
       summary: Counts, percentiles and time by layer, for each endpoint
-      parameters: [*filter, *after, *before, *tz, *timeout, *page]
+      parameters: [*filter, *after, *before, *tz, *time_limit, *page]
       responses:
         "200":
           description: By total time.
@@ -958,8 +958,8 @@ components:
       in: query
       description: The zone in which times are read, such as `Europe/Paris` or `+02:00`.
       schema: {type: string, default: UTC}
-    timeout:
-      name: timeout
+    time_limit:
+      name: time_limit
       in: query
       description: A shorter time limit, such as `500ms`.
       schema: {type: string, default: 5s}
