@@ -152,14 +152,18 @@ static void read_record(file_t *file, xp_token_t *record)
 static bool open_window(file_t *file)
 {
     xp_tokenizer_t *tokenizer = &file->tokenizer;
+    size_t offset = offset_of(file, tokenizer->at);
 
     if (tokenizer->status != XP_TOKENIZE_OK || file->faults >= MAX_FAULTS_NAMED) {
         return false;
     }
+    bool is_sound = xp_unwrap_more(&file->content, offset + MAX_PROFILE_BYTES + 1);
+    tokenizer->at = (const char *)file->content.text.data + offset;
+    file->end = (const char *)file->content.text.data + file->content.text.length;
     tokenizer->end = file->end - tokenizer->at > MAX_PROFILE_BYTES
                          ? tokenizer->at + MAX_PROFILE_BYTES
                          : file->end;
-    return true;
+    return is_sound;
 }
 
 static void read_document(file_t *file)
@@ -229,22 +233,23 @@ static void read_documents(file_t *file)
     }
 }
 
-static void read_content(file_t *file)
+/** Name what stopped the reading, if anything did. */
+static void report_stop(file_t *file)
 {
-    const char *text = file->content.text.data;
-    xp_tokenizer_t *tokenizer = &file->tokenizer;
+    xp_unwrapped_t *content = &file->content;
+    const xp_tokenizer_t *tokenizer = &file->tokenizer;
+    size_t offset = offset_of(file, tokenizer->at);
 
-    file->end = text + file->content.text.length;
-    *tokenizer = (xp_tokenizer_t){.at = text, .pool = file->reader->record_pool};
-    read_documents(file);
-
-    if (tokenizer->status == XP_TOKENIZE_CUT_SHORT && tokenizer->end < file->end) {
-        tokenizer->status = XP_TOKENIZE_OVER_LIMIT;
-        tokenizer->cause = profile_too_large;
-    }
-    if (tokenizer->status != XP_TOKENIZE_OK) {
+    if (content->status != XP_TOKENIZE_OK) {
+        content->is_transformed = false; /* This offset is the file's own. */
+        file->refusal->is_too_large = content->status == XP_TOKENIZE_OVER_LIMIT;
+        add_fault(file, "", content->offset, content->cause ? content->cause : request_too_large);
+    } else if (tokenizer->status == XP_TOKENIZE_CUT_SHORT && tokenizer->end < file->end) {
+        file->refusal->is_too_large = true;
+        add_fault(file, "", offset, profile_too_large);
+    } else if (tokenizer->status != XP_TOKENIZE_OK) {
         file->refusal->is_too_large = tokenizer->status == XP_TOKENIZE_OVER_LIMIT;
-        add_fault(file, "", offset_of(file, tokenizer->at), tokenizer->cause);
+        add_fault(file, "", offset, tokenizer->cause);
     } else if (file->records == 0) {
         add_fault(file, "", 0, "the file is empty");
     }
@@ -260,16 +265,14 @@ bool xp_xhprof_reader_read(xp_refusal_t *refusal, xp_xhprof_reader_t *reader, co
         .content = xp_unwrap(bytes, reader->budget, pool),
         .refusal = refusal,
     };
-    size_t length = file.content.text.length;
 
-    *refusal = (xp_refusal_t){.is_too_large = file.content.status == XP_TOKENIZE_OVER_LIMIT};
-    if (file.content.status == XP_TOKENIZE_OK) {
-        reader->budget -= length < reader->budget ? length : reader->budget;
-        read_content(&file);
-    } else {
-        add_fault(&file, "", file.content.offset,
-                  refusal->is_too_large ? request_too_large : file.content.cause);
-    }
+    *refusal = (xp_refusal_t){.message = NULL};
+    file.tokenizer = (xp_tokenizer_t){.at = file.content.text.data, .pool = reader->record_pool};
+    read_documents(&file);
+    report_stop(&file);
+
+    size_t length = file.content.text.length;
+    reader->budget -= length < reader->budget ? length : reader->budget;
     apr_pool_clear(pool);
     return file.faults == 0;
 }

@@ -33,6 +33,6 @@ xp_xhprof_reader_t *xp_xhprof_reader_make(xp_batch_t *batch, const xp_read_optio
  * @param name any bytes, or NULL for a request's body
  */
 bool xp_xhprof_reader_read(xp_refusal_t *refusal, xp_xhprof_reader_t *reader, const char *name,
-                           xp_bytes_t file);
+                           xp_bytes_t bytes);
 
 #endif

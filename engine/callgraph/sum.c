@@ -16,6 +16,7 @@ typedef struct {
 
 struct xp_sum_t {
     xp_graph_t *graph;
+    uint64_t edges_added;
     apr_hash_t *layouts;
     size_t known_edges;
     apr_pool_t *layout_pool;
@@ -48,7 +49,13 @@ xp_graph_t *xp_sum_graph(const xp_sum_t *sum)
 void xp_sum_clear(xp_sum_t *sum)
 {
     xp_graph_clear(sum->graph);
+    sum->edges_added = 0;
     forget_layouts(sum);
+}
+
+uint64_t xp_sum_edges_added(const xp_sum_t *sum)
+{
+    return sum->edges_added;
 }
 
 bool xp_sum_knows(const xp_sum_t *sum, const xp_shape_key_t *key)
@@ -189,6 +196,7 @@ static apr_status_t add_values(xp_sum_t *sum, const layout_t *layout, xp_bytes_t
         graph->peak_memory = peak;
     }
     graph->metrics |= (unsigned)metrics;
+    sum->edges_added += edge_count;
     return in.damaged || in.at < in.end ? XP_GRAPH_DAMAGED : APR_SUCCESS;
 }
 

@@ -22,6 +22,9 @@ xp_graph_t *xp_sum_graph(const xp_sum_t *sum);
 
 void xp_sum_clear(xp_sum_t *sum);
 
+/** The edges of all graphs added, counting those they share each time. */
+uint64_t xp_sum_edges_added(const xp_sum_t *sum);
+
 /** If so, the next xp_sum_add() with this key needs no `shape`. */
 bool xp_sum_knows(const xp_sum_t *sum, const xp_shape_key_t *key);
 

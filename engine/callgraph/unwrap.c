@@ -36,55 +36,77 @@ static bool is_padding(const unsigned char *bytes, size_t length)
     return length == 0;
 }
 
-static xp_unwrapped_t failure(xp_tokenize_status_t status, size_t offset, const char *cause)
+typedef struct xp_inflater_t {
+    z_stream stream;
+    size_t file_length;
+    xp_buffer_t *out;
+} inflater_t;
+
+static apr_status_t end_inflating(void *inflater)
 {
-    return (xp_unwrapped_t){.status = status, .offset = offset, .cause = cause};
+    inflateEnd(&((inflater_t *)inflater)->stream);
+    return APR_SUCCESS;
 }
 
-/** @return zlib's last result, or Z_MEM_ERROR when the buffer is full */
-static int inflate_members(xp_buffer_t *out, z_stream *stream)
+static inflater_t *begin_inflating(xp_bytes_t file, size_t limit, apr_pool_t *pool)
 {
-    int result = Z_OK;
+    inflater_t *inflater = apr_palloc(pool, sizeof *inflater);
 
-    while (result == Z_OK) {
-        char *room = xp_buffer_extend(out, INFLATE_STEP);
+    *inflater = (inflater_t){
+        {.next_in = file.data, .avail_in = (uInt)file.length}, file.length, xp_buffer_create(pool)};
+    inflater->out->limit = limit + INFLATE_STEP;
+    inflater->out->failed = inflateInit2(&inflater->stream, MAX_WBITS + EITHER_HEADER) != Z_OK;
+    apr_pool_cleanup_register(pool, inflater, end_inflating, apr_pool_cleanup_null);
+    return inflater;
+}
 
-        if (!room) {
-            return Z_MEM_ERROR;
-        }
-        stream->next_out = (Bytef *)room;
-        stream->avail_out = INFLATE_STEP;
-        result = inflate(stream, Z_NO_FLUSH);
-        out->length -= stream->avail_out;
-        if (result == Z_STREAM_END && is_gzip((xp_bytes_t){stream->next_in, stream->avail_in})) {
-            result = inflateReset(stream);
-        }
+/** @return zlib's result, or Z_MEM_ERROR when the buffer is full */
+static int inflate_step(inflater_t *inflater)
+{
+    z_stream *stream = &inflater->stream;
+
+    stream->next_out = (Bytef *)xp_buffer_extend(inflater->out, INFLATE_STEP);
+    stream->avail_out = INFLATE_STEP;
+    if (!stream->next_out) {
+        return Z_MEM_ERROR;
+    }
+    int result = inflate(stream, Z_NO_FLUSH);
+    inflater->out->length -= stream->avail_out;
+    if (result == Z_STREAM_END && is_gzip((xp_bytes_t){stream->next_in, stream->avail_in})) {
+        return inflateReset(stream);
     }
     return result;
 }
 
-static xp_unwrapped_t decompress(xp_bytes_t file, size_t limit, apr_pool_t *pool)
+static void judge_end(xp_unwrapped_t *content, int result)
 {
-    z_stream stream = {.next_in = file.data, .avail_in = (uInt)file.length};
-    xp_buffer_t *out = xp_buffer_create(pool);
-    int result = inflateInit2(&stream, MAX_WBITS + EITHER_HEADER);
+    const z_stream *stream = &content->inflater->stream;
 
-    out->limit = limit + INFLATE_STEP;
-    if (result == Z_OK) {
-        result = inflate_members(out, &stream);
-        inflateEnd(&stream);
+    content->offset = content->inflater->file_length - stream->avail_in;
+    content->inflater = NULL;
+    if (result == Z_MEM_ERROR || content->text.length > content->limit) {
+        content->status = XP_TOKENIZE_OVER_LIMIT;
+    } else if (result == Z_BUF_ERROR) {
+        content->status = XP_TOKENIZE_CUT_SHORT;
+        content->cause = "the compressed file is cut short";
+    } else if (result != Z_STREAM_END || !is_padding(stream->next_in, stream->avail_in)) {
+        content->status = XP_TOKENIZE_MALFORMED;
+        content->cause = "the compressed data is damaged";
     }
-    size_t offset = file.length - stream.avail_in;
-    if (result == Z_MEM_ERROR || out->length > limit) {
-        return failure(XP_TOKENIZE_OVER_LIMIT, offset, NULL);
+}
+
+bool xp_unwrap_more(xp_unwrapped_t *content, size_t length)
+{
+    while (content->inflater && content->text.length < length) {
+        const xp_buffer_t *out = content->inflater->out;
+        int result = inflate_step(content->inflater);
+
+        content->text = (xp_bytes_t){out->data ? out->data : "", out->length};
+        if (result != Z_OK) {
+            judge_end(content, result);
+        }
     }
-    if (result == Z_BUF_ERROR) {
-        return failure(XP_TOKENIZE_CUT_SHORT, offset, "the compressed file is cut short");
-    }
-    if (result != Z_STREAM_END || !is_padding(stream.next_in, stream.avail_in)) {
-        return failure(XP_TOKENIZE_MALFORMED, offset, "the compressed data is damaged");
-    }
-    return (xp_unwrapped_t){.text = {out->data, out->length}, .is_transformed = true};
+    return content->status == XP_TOKENIZE_OK;
 }
 
 static int32_t unit_at(xp_bytes_t text, size_t at, bool big_endian)
@@ -110,16 +132,21 @@ static xp_unwrapped_t from_utf16(xp_bytes_t text, bool big_endian, apr_pool_t *p
 
 xp_unwrapped_t xp_unwrap(xp_bytes_t file, size_t limit, apr_pool_t *pool)
 {
-    xp_unwrapped_t result = {.text = file};
+    xp_unwrapped_t content = {.text = file, .limit = limit};
 
     if (file.length > limit) {
-        return failure(XP_TOKENIZE_OVER_LIMIT, limit, NULL);
+        return (xp_unwrapped_t){.text = {"", 0}, .status = XP_TOKENIZE_OVER_LIMIT, .offset = limit};
     }
     if (is_gzip(file) || is_zlib(file)) {
-        result = decompress(file, limit, pool);
+        content.text = (xp_bytes_t){"", 0};
+        content.is_transformed = true;
+        content.inflater = begin_inflating(file, limit, pool);
+        xp_unwrap_more(&content, 2);
     }
-    if (starts_with(result.text, "\xFF\xFE") || starts_with(result.text, "\xFE\xFF")) {
-        return from_utf16(result.text, starts_with(result.text, "\xFE"), pool);
+    bool big_endian = starts_with(content.text, "\xFE\xFF");
+    if ((big_endian || starts_with(content.text, "\xFF\xFE")) &&
+        xp_unwrap_more(&content, SIZE_MAX)) {
+        return from_utf16(content.text, big_endian, pool);
     }
-    return result;
+    return content;
 }

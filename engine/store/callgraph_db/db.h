@@ -111,8 +111,8 @@ xp_cgdb_merger_t xp_cgdb_merger(xp_cgdb_t *store, apr_pool_t *pool);
 /** Put the sum of the pieces in `sum`. @return false on failure, or if it is too large */
 bool xp_cgdb_sum_pieces(xp_cgdb_merger_t *merger);
 
-/** Store the sum of the pieces. @return the new graph, or 0 as above */
-int64_t xp_cgdb_merge_pieces(int64_t *bytes, xp_cgdb_merger_t *merger);
+/** Store that sum. @return the new graph, or 0 if memory is short */
+int64_t xp_cgdb_put_sum(int64_t *bytes, xp_cgdb_merger_t *merger);
 
 /** Append the graphs (int64_t) whose sum is the window. */
 void xp_cgdb_window_pieces(apr_array_header_t *graphs, xp_db_t *db, int64_t window);
@@ -135,7 +135,7 @@ void xp_cgdb_cover(apr_array_header_t *graphs, xp_db_t *db, int64_t scope, int64
 /** A window changed: drop the rollups that hold it, adding their graphs to `unused`. */
 void xp_cgdb_invalidate(apr_array_header_t *unused, xp_db_t *db, int64_t label_set, int64_t start);
 
-/** @return whether more were due when the deadline came */
+/** Rollups take only room that is free. @return whether more were due when the deadline came */
 bool xp_cgdb_roll_up(xp_cgdb_t *store, int64_t now, uint64_t deadline, apr_pool_t *scratch);
 
 /* retention.c */
@@ -145,7 +145,7 @@ void xp_cgdb_expire(xp_cgdb_t *store, int64_t written_before, apr_pool_t *scratc
 typedef enum {
     XP_ROOM_FOR_UPLOADS,
     XP_ROOM_FOR_PROBE,
-    XP_ROOM_FOR_ROLLUPS,
+    XP_ROOM_FOR_UPKEEP, /* After merging, or a restart with a lower bound. */
 } xp_room_for_t;
 
 /**

@@ -6,6 +6,7 @@
 /* A period that fewer graphs cover gets no rollup: it would take more room than it saves time. */
 #define MIN_PIECES 5
 #define PERIODS_AT_ONCE 256
+#define FULLEST_PERCENT 98
 
 typedef struct {
     int64_t scope;
@@ -67,7 +68,19 @@ void xp_cgdb_invalidate(apr_array_header_t *unused, xp_db_t *db, int64_t label_s
     }
 }
 
-static void build(xp_cgdb_merger_t *merger, period_t period)
+/** Graphs that share few edges are no quicker to read as one. */
+static bool is_worth_keeping(const xp_sum_t *sum)
+{
+    return 2 * (uint64_t)xp_sum_graph(sum)->edge_count <= xp_sum_edges_added(sum);
+}
+
+static bool has_room(xp_db_t *db)
+{
+    return xp_db_used_bytes(db) < xp_db_budget(db) / 100 * FULLEST_PERCENT;
+}
+
+/** @return whether the store grew */
+static bool build(xp_cgdb_merger_t *merger, period_t period)
 {
     xp_db_t *db = merger->store->db;
     apr_array_header_t *pieces = merger->pieces;
@@ -77,20 +90,21 @@ static void build(xp_cgdb_merger_t *merger, period_t period)
     apr_array_clear(pieces);
     xp_cgdb_cover(pieces, db, period.scope, period.start, period.start + period.span);
     if (pieces->nelts < MIN_PIECES) {
-        return;
+        return false;
     }
     XXH128_hash_t source = XXH3_128bits(pieces->elts, (size_t)pieces->nelts * sizeof(int64_t));
     int64_t graph =
         xp_db_number(db, "SELECT graph FROM rollups WHERE source = ?", "b", &source, sizeof source);
-    if (graph == 0) {
+    if (graph == 0 && xp_cgdb_sum_pieces(merger) && is_worth_keeping(merger->sum)) {
         int64_t bytes;
 
-        graph = xp_cgdb_merge_pieces(&bytes, merger);
+        graph = xp_cgdb_put_sum(&bytes, merger);
     }
     if (graph != 0) {
         xp_db_run(db, "INSERT INTO rollups VALUES (?, ?, ?, ?, ?)", "iiiib", period.scope,
                   period.start, period.span, graph, &source, sizeof source);
     }
+    return graph != 0;
 }
 
 /** Short spans come first, so that long ones are summed from them. */
@@ -115,9 +129,11 @@ bool xp_cgdb_roll_up(xp_cgdb_t *store, int64_t now, uint64_t deadline, apr_pool_
     xp_cgdb_merger_t merger = xp_cgdb_merger(store, scratch);
     period_t periods[PERIODS_AT_ONCE];
 
-    for (int count; (count = find_due(periods, store->db, now)) > 0;) {
+    for (int count; has_room(store->db) && (count = find_due(periods, store->db, now)) > 0;) {
         for (int i = 0; i < count; i++) {
-            build(&merger, periods[i]);
+            if (build(&merger, periods[i]) && !has_room(store->db)) {
+                return false;
+            }
             if (xp_clock_now() > deadline) {
                 return true;
             }

@@ -22,15 +22,14 @@ bool xp_cgdb_sum_pieces(xp_cgdb_merger_t *merger)
     return true;
 }
 
-int64_t xp_cgdb_merge_pieces(int64_t *bytes, xp_cgdb_merger_t *merger)
+int64_t xp_cgdb_put_sum(int64_t *bytes, xp_cgdb_merger_t *merger)
 {
     xp_packed_t packed;
 
     if (!merger->packer) {
         merger->packer = xp_packer_make(merger->pieces->pool);
     }
-    if (!xp_cgdb_sum_pieces(merger) ||
-        xp_pack(&packed, merger->packer, xp_sum_graph(merger->sum)) != APR_SUCCESS) {
+    if (xp_pack(&packed, merger->packer, xp_sum_graph(merger->sum)) != APR_SUCCESS) {
         return 0;
     }
     return xp_cgdb_put_graph(bytes, merger->store, &packed);
@@ -48,11 +47,11 @@ void xp_cgdb_window_pieces(apr_array_header_t *graphs, xp_db_t *db, int64_t wind
 void xp_cgdb_merge_window(xp_cgdb_merger_t *merger, int64_t window)
 {
     xp_db_t *db = merger->store->db;
-    int64_t bytes;
+    int64_t bytes = 0;
 
     apr_array_clear(merger->pieces);
     xp_cgdb_window_pieces(merger->pieces, db, window);
-    int64_t graph = xp_cgdb_merge_pieces(&bytes, merger);
+    int64_t graph = xp_cgdb_sum_pieces(merger) ? xp_cgdb_put_sum(&bytes, merger) : 0;
 
     xp_db_run(db,
               "UPDATE profiles INDEXED BY unmerged_profiles SET unmerged = ?"

@@ -23,6 +23,11 @@ static int64_t boot_time(void)
     return wall_seconds() - (int64_t)(xp_clock_read(CLOCK_BOOTTIME) / XP_NS_PER_SECOND);
 }
 
+static uint64_t share_of(const xp_settings_t *settings)
+{
+    return settings->retention_bytes / 100 * XP_CALLGRAPHS_SHARE_PERCENT;
+}
+
 static bool make_ready(xp_cgdb_writer_t *writer)
 {
     xp_db_change_t change;
@@ -80,15 +85,20 @@ static apr_status_t add(xp_callgraph_writer_t *interface, int *stored,
 
 static void expire(xp_cgdb_writer_t *writer, apr_pool_t *scratch)
 {
-    int64_t age = (int64_t)writer->collector->settings->retention_seconds;
+    const xp_settings_t *settings = writer->collector->settings;
     xp_db_t *db = writer->store.db;
 
     begin(writer);
-    xp_cgdb_expire(&writer->store, wall_seconds() - age, scratch);
-    xp_cgdb_make_room(&writer->store, XP_ROOM_FOR_ROLLUPS,
+    xp_cgdb_expire(&writer->store, wall_seconds() - (int64_t)settings->retention_seconds, scratch);
+    xp_cgdb_make_room(&writer->store, XP_ROOM_FOR_UPKEEP,
                       xp_db_number(db, "SELECT max(id) FROM profiles", ""), scratch);
     xp_db_shrink(db);
     commit(writer);
+
+    /* A large batch leaves a large log, which only the next write would cut back. */
+    if (xp_db_disk_bytes(&xp_cgdb_schema, settings->state_dir, scratch) > share_of(settings)) {
+        xp_db_run(db, "PRAGMA wal_checkpoint(TRUNCATE)", "");
+    }
 }
 
 static void roll_up(xp_cgdb_writer_t *writer, apr_pool_t *scratch)
@@ -156,7 +166,6 @@ static void check(xp_callgraph_writer_t *interface, apr_pool_t *scratch)
 xp_callgraph_writer_t *xp_cgdb_make_writer(const xp_collector_t *collector)
 {
     const xp_settings_t *settings = collector->settings;
-    uint64_t share = settings->retention_bytes / 100 * XP_CALLGRAPHS_SHARE_PERCENT;
     xp_cgdb_writer_t *writer = apr_palloc(collector->pool, sizeof *writer);
 
     *writer = (xp_cgdb_writer_t){
@@ -166,8 +175,9 @@ xp_callgraph_writer_t *xp_cgdb_make_writer(const xp_collector_t *collector)
         .has_new_writes = true, /* The last collector may have left work undone. */
         .boot_time = boot_time(),
     };
-    xp_cgdb_init(&writer->store,
-                 xp_db_writer(&xp_cgdb_schema, settings->state_dir, share, collector->pool),
-                 collector->pool);
+    xp_cgdb_init(
+        &writer->store,
+        xp_db_writer(&xp_cgdb_schema, settings->state_dir, share_of(settings), collector->pool),
+        collector->pool);
     return &writer->interface;
 }
