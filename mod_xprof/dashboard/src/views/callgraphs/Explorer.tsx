@@ -63,7 +63,7 @@ function Analysis({ overview, selects }: { overview: Functions; selects: Lens['p
   const scale = params.scale === 'sum' ? 'sum' : '';
   return (
     <>
-      <Headline {...overview} />
+      {tab.id !== 'compare' && <Headline {...overview} />}
       <div class="analysis">
         <div class="row analysis-options">
           {overview.total.as !== 1 && tab.id !== 'compare' && (

@@ -2,7 +2,7 @@
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { Button } from '../../components/Button';
 import { classes } from '../../lib/classes';
-import { formatPercent } from '../../lib/format';
+import { formatPercent, plural } from '../../lib/format';
 import { useWidth } from '../../lib/useWidth';
 import { symbolLink } from './cells';
 import { NODE_HEIGHT, NODE_PADDING, place, type Drawing, type Placed } from './layout';
@@ -49,7 +49,7 @@ function Box({ node, lens, heat, onPoint }: BoxProps) {
           {lens.show(exclusive)} of {lens.show(inclusive)}
         </text>
         <text class="graph-figures" x={width - NODE_PADDING} y={32} text-anchor="end">
-          {width > 190 && `${lens.showCalls(inclusive)}×`}
+          {inclusive.ct !== undefined && `${lens.showCalls(inclusive)}×`}
         </text>
       </g>
     </a>
@@ -69,6 +69,7 @@ export function GraphPicture({ drawing, lens }: { drawing: Drawing; lens: Lens }
   const [zoom, setZoom] = useState<number | undefined>(undefined);
   const [pointed, setPointed] = useState(-1);
   const scale = zoom ?? Math.max(fitting, SMALLEST_READABLE);
+  const omitted = drawing.links.length - placed.links.length;
   const [root] = placed.nodes;
   const whole = root?.inclusive[lens.metric] ?? 0;
   const hottest = Math.max(...placed.nodes.map(({ exclusive }) => exclusive[lens.metric] ?? 0));
@@ -140,8 +141,10 @@ export function GraphPicture({ drawing, lens }: { drawing: Drawing; lens: Lens }
         </svg>
       </div>
       <p class="muted small graph-legend">
-        Each box gives exclusive of inclusive time, and is redder the more the function costs
-        itself.
+        A box gives exclusive of inclusive time, and calls. The redder it is, the more the function
+        costs by itself.
+        {omitted > 0 &&
+          ` Left out for clarity: ${plural(omitted, 'light link')}; DOT has them all.`}
       </p>
     </div>
   );

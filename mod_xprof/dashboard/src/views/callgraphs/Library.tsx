@@ -84,17 +84,17 @@ function Lists({ aggregates, profiles }: Listings) {
     { id: 'profiles', label: 'Recent profiles', count: profiles.length },
     { id: 'aggregates', label: 'Aggregates', count: aggregates.length },
   ];
-  const [title, subtitle] =
+  const [label, title] =
     tab === 'profiles'
       ? ['Recent profiles', 'The last to arrive']
-      : ['Aggregates', 'Each is one set of labels in one minute'];
+      : ['Aggregates', 'One for each set of labels in each minute'];
 
   return (
     <Tabs label="Lists" tabs={tabs} active={tab} onChange={(list) => setParams({ list })}>
-      <Card flush title={title} subtitle={subtitle} actions={compare}>
+      <Card flush title={title} actions={compare}>
         <Table
           key={tab}
-          label={title}
+          label={label}
           columns={[picker, ...COLUMNS]}
           rows={tab === 'profiles' ? profiles : aggregates}
           rowKey={({ id }) => id}

@@ -16,7 +16,8 @@ interface Trace {
 const LIMIT = 50;
 const CALLERS_IN_A_ROW = 8;
 
-function columns(lens: Lens): Column<Trace>[] {
+function columns(lens: Lens, [costliest]: Trace[]): Column<Trace>[] {
+  const fullBar = costliest && lens.share(costOf(costliest.stat));
   const callers = (trace: string[]) => trace.slice(-CALLERS_IN_A_ROW - 1, -1).reverse();
   return [
     { title: 'Function', width: 320, cell: ({ symbol }) => <SymbolName name={symbol} /> },
@@ -29,7 +30,7 @@ function columns(lens: Lens): Column<Trace>[] {
       title: 'Exclusive',
       width: 230,
       numeric: true,
-      cell: ({ stat }) => <CostCell lens={lens} cost={costOf(stat)} />,
+      cell: ({ stat }) => <CostCell lens={lens} cost={costOf(stat)} fullBar={fullBar} />,
     },
   ];
 }
@@ -61,7 +62,7 @@ export function TracesTab({ lens }: { lens: Lens }) {
         {(traces) => (
           <Table
             label="Top traces"
-            columns={columns(lens)}
+            columns={columns(lens, traces)}
             rows={traces}
             rowKey={({ hash }) => hash}
             detail={(trace) => <Path {...trace} />}

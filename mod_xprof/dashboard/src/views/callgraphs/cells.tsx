@@ -20,13 +20,21 @@ export function SymbolName({ name }: { name: string }) {
   );
 }
 
-/** A value, and its share of the whole or of something else. */
-export function CostCell({ lens, cost, share }: { lens: Lens; cost: Cost; share?: number }) {
+interface CostProps {
+  lens: Lens;
+  cost: Cost;
+  /** Of the whole, unless it is given. */
+  share?: number;
+  /** The share that fills the bar. */
+  fullBar?: number;
+}
+
+export function CostCell({ lens, cost, share, fullBar = 1 }: CostProps) {
   const part = share ?? lens.share(cost);
   return (
     <span class="row cost">
       <span class="cost-value">{lens.show(cost)}</span>
-      <Meter share={part} />
+      <Meter share={part / fullBar} />
       <span class="cost-share muted small">{formatPercent(part)}</span>
     </span>
   );

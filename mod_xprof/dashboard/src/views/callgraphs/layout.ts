@@ -32,10 +32,8 @@ export interface Placed {
 export const NODE_HEIGHT = 40;
 export const NODE_PADDING = 8;
 const CHARACTER_WIDTH = 7.3;
-const MIN_TEXT_WIDTH = 128;
+const MIN_TEXT_WIDTH = 164;
 const LONGEST_LABEL = 30;
-/** Laying out takes far more than linear time in the links. */
-const EXTRA_LINKS_PER_NODE = 2;
 
 /** The end of a PHP name says most, and the start of a query or URL after one. */
 function shorten(name: string): string {
@@ -45,7 +43,10 @@ function shorten(name: string): string {
   return `…${characters.slice(1 - LONGEST_LABEL).join('')}`;
 }
 
-/** One link to each node, which keeps all connected, and the heaviest of the others. */
+/**
+ * One link to each node, which keeps all connected, and as many of the heaviest others. More are
+ * a tangle, and slow to lay out.
+ */
 function chooseLinks({ nodes, links, resource }: Drawing): Link[] {
   const reached = new Set([0]);
   const needed: Link[] = [];
@@ -55,7 +56,7 @@ function chooseLinks({ nodes, links, resource }: Drawing): Link[] {
     reached.add(link.to);
   }
   others.sort((a, b) => (b.cost?.[resource] ?? 0) - (a.cost?.[resource] ?? 0));
-  return [...needed, ...others.slice(0, nodes.length * EXTRA_LINKS_PER_NODE)];
+  return [...needed, ...others.slice(0, nodes.length)];
 }
 
 /** A curve from the first point to the last, drawn towards those between. */
