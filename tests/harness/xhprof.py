@@ -46,7 +46,7 @@ def form(parts):
     boundary = uuid.uuid4().hex
     pieces = []
     for field, name, content in parts:
-        disposition = f'form-data; name="{field}"' + ("" if name is None else f'; filename="{name}"')
+        disposition = f'form-data; name="{field}"' + (f'; filename="{name}"' if name else "")
         pieces += [f"--{boundary}\r\nContent-Disposition: {disposition}\r\n\r\n".encode(),
                    encode(content), b"\r\n"]
     return {"body": b"".join([*pieces, f"--{boundary}--\r\n".encode()]),

@@ -1,0 +1,132 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The Call graphs view."""
+
+import json
+
+import pytest
+from selenium.webdriver.support.select import Select
+
+from harness import scratch, wait_until
+from harness.xhprof import ROOT, Aggregator, profile, serialize
+
+MARKUP = '<img src=x onerror="throw 1">'
+SHOP = profile({ROOT: 10_000, "main()==>page": 6000, "main()==>feed": 3000, "page==>fetch": 5000,
+                "feed==>fetch": 2500, "fetch==>PDO::query": (6, 6000), f"main()==>{MARKUP}": 10})
+
+DROP_FILES = """
+const dataTransfer = new DataTransfer();
+for (const [name, text] of arguments[0]) dataTransfer.items.add(new File([text], name));
+document.body.dispatchEvent(new DragEvent('drop', {dataTransfer, bubbles: true, cancelable: true}));
+"""
+
+
+@pytest.fixture
+def aggregator(start_server):
+    return Aggregator(start_server("event"))
+
+
+def names(page, table, first):
+    rows = page.rows(table, lambda rows: rows and rows[0]["Function"].split()[0] == first)
+    return [row["Function"] for row in rows]
+
+
+def test_from_an_upload_to_a_symbol_and_the_graph(aggregator, visit):
+    file = scratch.new_directory("upload") / "shop.xhprof"
+    file.write_bytes(serialize(SHOP))
+    page = visit(aggregator.server, "#/callgraphs")
+    page.sees("No call graphs yet")
+    page.find("input[type=file]").send_keys(str(file))
+    page.sees("Stored 1 profile.")
+
+    page.click("Aggregates")
+    assert page.rows("Aggregates")[0]["Mean wall"] == "10 ms"
+    page.click("Recent profiles")
+    page.rows("Recent profiles")
+    page.find("table[aria-label='Recent profiles'] td a.quiet").click()
+    assert page.stat("Wall time") == "10 ms"
+    assert names(page, "Functions", "PDO::query") == [
+        "PDO::query", "fetch", "page", ROOT, "feed", MARKUP]
+    page.click("Inclusive")
+    assert names(page, "Functions", ROOT)[:2] == [ROOT, "fetch"]
+    page.type("[aria-label='Find a function']", "FE")
+    assert names(page, "Functions", "fetch") == ["fetch", "feed"]
+
+    page.click("fetch")
+    assert names(page, "Callers", "page") == ["page", "feed"]
+    [callee] = page.rows("Callees")
+    assert (callee["Function"], callee["Calls"], callee["Inclusive"].split()) == (
+        "PDO::query", "6", ["6", "ms", "80%"])
+
+    def drawn():
+        return {node.get_attribute("aria-label"): node.rect for node in page.all(".graph-node")}
+
+    page.click("Graph from here")
+    wait_until(lambda: len(page.all(".graph-node")) == 2, "the graph below fetch")
+    page.click("Back to main()")
+    wait_until(lambda: len(page.all(".graph-node")) == 6, "the whole graph")
+    boxes = drawn()
+    assert boxes[ROOT]["y"] < boxes["page"]["y"] < boxes["fetch"]["y"] < boxes["PDO::query"]["y"]
+    assert MARKUP in boxes and len(page.all(".graph-link")) == 6
+    page.find(".graph-node[aria-label=feed] rect").click()
+    assert names(page, "Callers", ROOT) == [ROOT]
+
+    page.click("Top traces")
+    top = page.rows("Top traces")[0]
+    assert (top["Called through"], top["Exclusive"].split()[0]) == ("fetch ← page ← main()", "4")
+    assert page.open(page.fragment).rows("Top traces")[0] == top
+
+
+def test_dropped_files_get_labels_and_are_compared(aggregator, visit):
+    slower = {**SHOP, **profile({ROOT: 14_000, "main()==>track": 4000})}
+    page = visit(aggregator.server, "#/callgraphs")
+
+    def drop(labels, files):
+        page.type("[aria-label='Labels for the upload']", labels)
+        page.driver.execute_script(DROP_FILES, list(files.items()))
+
+    drop("release=1", {"fine.json": json.dumps(SHOP), "cut.json": json.dumps(SHOP)[:40]})
+    page.sees("cut.json, offset 40: the file is cut short. Nothing was stored.")
+    drop("release=1", {"a.json": json.dumps(SHOP), "b.json": json.dumps(SHOP)})
+    page.sees("Stored 2 profiles.")
+    drop("release=2", {"a.json": json.dumps(SHOP), "c.json": json.dumps(slower)})
+    page.sees("Stored 1 profile. Skipped 1 already here.")
+
+    page.click("Aggregates")
+    page.rows("Aggregates", lambda rows: len(rows) == 2)
+    for box in reversed(page.all("input.pick")):
+        box.click()
+    page.click("Compare the two")
+    change = page.rows("Differences")[0]
+    assert (change["Function"].split(), change["Change"]) == (["track", "new"], "+4 ms")
+    assert (page.stat("Baseline"), page.stat("Selected")) == ("10 ms", "14 ms")
+
+    page.click("Call graphs", within="main")
+    page.click("Explore all as one")
+    assert page.stat("Profiles") == "3"
+    Select(page.find("[aria-label='Add a label']")).select_by_visible_text("1")
+    wait_until(lambda: page.stat("Profiles") == "2", "the label to apply")
+    page.click("Sum")
+    page.rows("Functions", lambda rows: rows and rows[0]["Calls"] == "12")
+    page.click("Time window")
+    page.type("[name=before]", "2 days ago\n")
+    page.sees("No profile matches")
+
+
+def test_collecting_from_live_requests(start_server, visit):
+    script = "<?php function item() { return microtime(); } for ($i = 0; $i < 37; $i++) item();"
+    server = start_server(files={"cart.php": script, "other.php": script})
+    server.get("/other.php")
+    page = visit(server, "#/callgraphs?collect=/cart")
+    page.type("[name=count]", "2")
+    page.click("Collect")
+    page.sees("Waiting for traffic")
+    server.load(["/other.php", "/cart.php"], 6, concurrency=1)
+    page.sees("Collected 2 of 2 requests whose URL contains /cart.")
+
+    rows = page.rows("Recent profiles", lambda rows: len(rows) == 2)
+    assert all("/cart.php" in row["Labels"] and "Trace" in row["Source"] for row in rows)
+    page.find("table[aria-label='Recent profiles'] td a.quiet").click()
+    assert {row["Function"]: row["Calls"] for row in page.rows("Functions")}["item"] == "37"
+    page.click("Trace")
+    page.click("Call graph", within="main")
+    assert page.stat("Profiles") == "1"
