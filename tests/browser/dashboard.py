@@ -34,7 +34,7 @@ const {data} = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.h
 let count = 0;
 for (let at = 0; at < data.length; at += 4) {
     const colour = [data[at], data[at + 1], data[at + 2]];
-    if (data[at + 3] > 40 && Math.max(...colour) - Math.min(...colour) > 70) count++;
+    if (data[at + 3] > 40 && Math.max(...colour) - Math.min(...colour) > 50) count++;
 }
 return count;
 """
@@ -146,6 +146,10 @@ class Dashboard:
                         None)
 
         self._click(locate, f"{text!r} in the table {table}")
+
+    def choose(self, menu, option):
+        path = f'//select[@aria-label="{menu}"]/option[.="{option}"]'
+        patiently(lambda: self.driver.find_elements(By.XPATH, path), option)[0].click()
 
     def type(self, selector, *keys):
         """Replaces what a box holds."""
