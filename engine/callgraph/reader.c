@@ -210,17 +210,36 @@ static void refuse_foreign_text(file_t *file)
     xp_tokenize_fail(tokenizer, XP_TOKENIZE_MALFORMED, cause);
 }
 
+static bool is_remark(const xp_tokenizer_t *tokenizer)
+{
+    return comes_next(tokenizer, "//") || comes_next(tokenizer, "#") ||
+           comes_next(tokenizer, "```");
+}
+
+/** What editors and people put around documents: byte order marks, comments, Markdown's fences. */
+static void skip_surroundings(xp_tokenizer_t *tokenizer)
+{
+    for (;;) {
+        xp_tokenize_spaces(tokenizer);
+        if (comes_next(tokenizer, BYTE_ORDER_MARK)) {
+            tokenizer->at += strlen(BYTE_ORDER_MARK);
+        } else if (is_remark(tokenizer)) {
+            const char *end = memchr(tokenizer->at, '\n', (size_t)(tokenizer->end - tokenizer->at));
+
+            tokenizer->at = end ? end : tokenizer->end;
+        } else {
+            return;
+        }
+    }
+}
+
 /** Documents may follow one another, as in JSON lines or files joined with cat. */
 static void read_documents(file_t *file)
 {
     xp_tokenizer_t *tokenizer = &file->tokenizer;
 
     while (open_window(file)) {
-        xp_tokenize_spaces(tokenizer);
-        if (comes_next(tokenizer, BYTE_ORDER_MARK)) {
-            tokenizer->at += strlen(BYTE_ORDER_MARK);
-            xp_tokenize_spaces(tokenizer);
-        }
+        skip_surroundings(tokenizer);
         if (tokenizer->at == file->end) {
             return;
         }
@@ -251,7 +270,7 @@ static void report_stop(file_t *file)
         file->refusal->is_too_large = tokenizer->status == XP_TOKENIZE_OVER_LIMIT;
         add_fault(file, "", offset, tokenizer->cause);
     } else if (file->records == 0) {
-        add_fault(file, "", 0, "the file is empty");
+        add_fault(file, "", 0, offset > 0 ? "the file holds no profile" : "the file is empty");
     }
 }
 

@@ -130,7 +130,8 @@ static bool take_word(xp_token_t *value, xp_tokenizer_t *tokenizer)
         tokenizer->at = at;
         return xp_tokenize_unexpected(tokenizer, NULL);
     }
-    if (value->text[0] == '-' || apr_isdigit(value->text[0])) {
+    if (value->text[0] == '-' || apr_isdigit(value->text[0]) || xp_token_is(value, "NaN") ||
+        xp_token_is(value, "Infinity")) {
         value->kind = XP_TOKEN_NUMBER;
     } else if (xp_token_is(value, "true") || xp_token_is(value, "false")) {
         value->kind = XP_TOKEN_BOOLEAN;
@@ -169,11 +170,13 @@ static bool expect(xp_tokenizer_t *tokenizer, char character, const char *cause)
 
 bool xp_tokenize_json_key(xp_token_t *key, xp_token_t *array, xp_tokenizer_t *tokenizer)
 {
-    if (peek(tokenizer) == array->closer) {
-        tokenizer->at++;
+    if (array->taken > 0 && peek(tokenizer) != array->closer &&
+        !expect(tokenizer, ',', "a comma or a closing bracket was expected")) {
         return false;
     }
-    if (array->taken > 0 && !expect(tokenizer, ',', "a comma or a closing bracket was expected")) {
+    /* Deleting the last entry by hand leaves a comma before this. */
+    if (peek(tokenizer) == array->closer) {
+        tokenizer->at++;
         return false;
     }
     if (array->closer == ']') {
