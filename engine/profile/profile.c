@@ -111,7 +111,13 @@ static bool frames_equal(const xp_profile_frame_t *a, const xp_profile_frame_t *
            strcmp(a->file, b->file) == 0;
 }
 
-xp_frame_id_t xp_profile_intern(xp_profile_t *profile, const xp_profile_frame_t *frame)
+static uint64_t frame_key(const xp_profile_frame_t *frame)
+{
+    return xp_hash_text(frame->name,
+                        xp_hash_text(frame->file, (uint64_t)frame->line << 8 | frame->kind));
+}
+
+static xp_frame_id_t clean_and_intern(xp_profile_t *profile, const xp_profile_frame_t *frame)
 {
     char name[XP_PROFILE_MAX_NAME + 1];
     char file[XP_PROFILE_MAX_NAME + 1];
@@ -122,7 +128,7 @@ xp_frame_id_t xp_profile_intern(xp_profile_t *profile, const xp_profile_frame_t 
         .line = frame->line,
         .kind = is_named && frame->kind < XP_FRAME_KIND_COUNT ? frame->kind : XP_FRAME_MARKER,
     };
-    uint64_t key = xp_hash_text(name, xp_hash_text(file, (uint64_t)clean.line << 8 | clean.kind));
+    uint64_t key = frame_key(&clean);
 
     /* Frames whose hashes collide take the following keys. */
     for (uint64_t found; (found = xp_idmap_get(&profile->frame_ids, key)) != 0; key++) {
@@ -138,6 +144,19 @@ xp_frame_id_t xp_profile_intern(xp_profile_t *profile, const xp_profile_frame_t 
     APR_ARRAY_PUSH(profile->frames, xp_profile_frame_t) = clean;
     *xp_idmap_slot(&profile->frame_ids, key) = (uint64_t)profile->frames->nelts;
     return (xp_frame_id_t)profile->frames->nelts - 1;
+}
+
+xp_frame_id_t xp_profile_intern(xp_profile_t *profile, const xp_profile_frame_t *frame)
+{
+    /* Most frames are known, and need no cleaning. */
+    bool is_whole = frame->name != NULL && frame->file != NULL;
+    uint64_t found = is_whole ? xp_idmap_get(&profile->frame_ids, frame_key(frame)) : 0;
+
+    if (found != 0 &&
+        frames_equal(&APR_ARRAY_IDX(profile->frames, found - 1, xp_profile_frame_t), frame)) {
+        return (xp_frame_id_t)(found - 1);
+    }
+    return clean_and_intern(profile, frame);
 }
 
 static uint64_t child_key(xp_node_id_t parent, xp_frame_id_t frame)

@@ -106,7 +106,9 @@ static void put_stacks(xp_encoder_t *encoder, const xp_trace_t *trace)
 
     xp_buffer_varint(encoder->out, (uint64_t)trace->frames->nelts);
     for (int i = 0; i < trace->frames->nelts; i++) {
-        xp_record_put_shared(encoder, FRAME, XP_AT(trace->frames, i, xp_trace_frame_t), scratch);
+        const xp_trace_frame_t *frame = XP_AT(trace->frames, i, xp_trace_frame_t);
+
+        xp_record_put_shared(encoder, FRAME, frame, frame->hash, scratch);
     }
     xp_buffer_varint(encoder->out, (uint64_t)trace->nodes->nelts - 1);
     for (int i = 1; i < trace->nodes->nelts; i++) {
@@ -118,6 +120,13 @@ static void put_stacks(xp_encoder_t *encoder, const xp_trace_t *trace)
     }
 }
 
+static void hash_frame(void *object)
+{
+    xp_trace_frame_t *frame = object;
+
+    frame->hash = xp_trace_frame_hash(frame->name, frame->file, frame->line);
+}
+
 static void get_stacks(xp_trace_t *trace, xp_decoder_t *decoder)
 {
     xp_wire_t *wire = &decoder->wire;
@@ -125,7 +134,8 @@ static void get_stacks(xp_trace_t *trace, xp_decoder_t *decoder)
     size_t count = xp_wire_number(wire, XP_RECORD_MAX_LIST);
 
     for (; count > 0 && !wire->damaged; count--) {
-        xp_record_get_shared(apr_array_push(trace->frames), decoder, FRAME);
+        xp_record_get_shared(apr_array_push(trace->frames), sizeof(xp_trace_frame_t), decoder,
+                             FRAME, hash_frame);
     }
     count = xp_wire_number(wire, XP_RECORD_MAX_LIST);
     for (size_t i = 1; i <= count && !wire->damaged; i++) {

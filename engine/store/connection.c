@@ -15,7 +15,8 @@
 enum {
     PAGE_BYTES = 4096,
     MIN_LOG_PAGES = 16,
-    MAX_LOG_PAGES = 4096,
+    MAX_LOG_PAGES = 1024,
+    IDLE_COMMITS = 2,
     SHRINK_PAGES = 2048,
     BUSY_MS = 1000,
     STEPS_PER_DEADLINE_CHECK = 20000,
@@ -243,7 +244,8 @@ static void give_space_back(xp_db_t *db)
     struct stat log;
     bool log_is_large =
         stat(sqlite3_filename_wal(sqlite3_db_filename(db->handle, "main")), &log) == 0 &&
-        (uint64_t)log.st_size > 2 * log_pages(db) * PAGE_BYTES;
+        (uint64_t)log.st_size >
+            (db->idle_commits >= IDLE_COMMITS ? 0 : 4 * log_pages(db) * PAGE_BYTES);
 
     if (db->has_shrunk || log_is_large) {
         sqlite3_busy_timeout(db->handle, 0);

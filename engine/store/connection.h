@@ -23,7 +23,8 @@ struct xp_db_t {
     apr_pool_t *connection_pool;
     apr_hash_t *statements;
     int64_t changes_at_begin;
-    bool has_shrunk; /* The file on disk follows at the next checkpoint. */
+    unsigned idle_commits; /* in a row, that changed nothing */
+    bool has_shrunk;       /* The file on disk follows at the next checkpoint. */
 
     apr_status_t status;
     apr_status_t logged;

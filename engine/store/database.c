@@ -208,6 +208,9 @@ apr_status_t xp_db_commit(xp_db_t *db)
     } else if (sqlite3_total_changes(db->handle) != db->changes_at_begin) {
         db->problem[0] = '\0';
         db->logged = APR_SUCCESS;
+        db->idle_commits = 0;
+    } else {
+        db->idle_commits++;
     }
     return db->status;
 }

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include <apr_strings.h>
+
 #include "engine/trace/trace.h"
 
 /* Bytes are written as 0 and then the bytes, or as 1 + their id - first_id. */
@@ -25,29 +27,48 @@ xp_decoder_t xp_decoder_open(xp_wire_t wire, unsigned version, xp_names_t *names
     return decoder;
 }
 
-/* @return whether the reference stands for the bytes; if not, they must follow */
-static bool put_reference(xp_encoder_t *encoder, const void *bytes, size_t length, bool recurs)
+static void put_id(xp_encoder_t *encoder, uint64_t id)
 {
-    xp_names_t *names = encoder->names;
-    uint64_t id = names != NULL ? names->intern(names, bytes, length, recurs) : 0;
-
-    xp_buffer_varint(encoder->out, id == 0 ? INLINE : 1 + id - names->first_id);
-    return id != 0;
+    xp_buffer_varint(encoder->out, id == 0 ? INLINE : 1 + id - encoder->names->first_id);
 }
 
-/* @return NULL if the bytes follow */
-static const char *get_reference(size_t *length, xp_decoder_t *decoder)
+/* @return 0 if the bytes follow */
+static uint64_t get_id(xp_decoder_t *decoder)
 {
-    uint64_t reference = xp_wire_number(&decoder->wire, UINT32_MAX);
-    xp_names_t *names = decoder->names;
+    uint64_t reference =
+        xp_wire_number(&decoder->wire, decoder->names != NULL ? UINT32_MAX : INLINE);
 
-    if (reference == INLINE) {
-        return NULL;
+    return reference == INLINE ? 0 : decoder->first_id + reference - 1;
+}
+
+static const char *look_up(size_t *length, xp_decoder_t *decoder, uint64_t id)
+{
+    const char *bytes = decoder->names->look_up(length, decoder->names, id);
+
+    if (bytes == NULL) {
+        decoder->wire.damaged = true;
+        *length = 0;
     }
-    const char *bytes =
-        names != NULL ? names->look_up(length, names, decoder->first_id + reference - 1) : NULL;
-    decoder->wire.damaged |= bytes == NULL;
-    return bytes;
+    return bytes != NULL ? bytes : "";
+}
+
+static void put_text(xp_encoder_t *encoder, const char *text, bool recurs)
+{
+    xp_names_t *names = encoder->names;
+    uint64_t id = names != NULL ? names->intern(names, text, strlen(text), recurs) : 0;
+
+    put_id(encoder, id);
+    if (id == 0) {
+        xp_wire_put_text(encoder->out, text);
+    }
+}
+
+static const char *get_text(xp_decoder_t *decoder)
+{
+    uint64_t id = get_id(decoder);
+    size_t length;
+
+    return id != 0 ? look_up(&length, decoder, id) : xp_wire_text(&decoder->wire);
 }
 
 static bool is_set(const xp_member_t *member, const void *place)
@@ -70,11 +91,7 @@ static bool is_set(const xp_member_t *member, const void *place)
 static void put_member(xp_encoder_t *encoder, const xp_member_t *member, const void *place)
 {
     if (member->type == XP_MEMBER_TEXT || member->type == XP_MEMBER_NAME) {
-        const char *text = *(const char *const *)place;
-
-        if (!put_reference(encoder, text, strlen(text), member->type == XP_MEMBER_NAME)) {
-            xp_wire_put_text(encoder->out, text);
-        }
+        put_text(encoder, *(const char *const *)place, member->type == XP_MEMBER_NAME);
     } else if (member->type == XP_MEMBER_U64) {
         xp_buffer_varint(encoder->out, *(const uint64_t *)place);
     } else if (member->type == XP_MEMBER_U32) {
@@ -97,14 +114,6 @@ void xp_record_put(xp_encoder_t *encoder, const xp_member_t *members, const void
             put_member(encoder, members, (const char *)object + members->offset);
         }
     }
-}
-
-static const char *get_text(xp_decoder_t *decoder)
-{
-    size_t length;
-    const char *text = get_reference(&length, decoder);
-
-    return text != NULL ? text : xp_wire_text(&decoder->wire);
 }
 
 void xp_record_get(void *object, xp_decoder_t *decoder, const xp_member_t *members)
@@ -134,27 +143,53 @@ void xp_record_get(void *object, xp_decoder_t *decoder, const xp_member_t *membe
 }
 
 void xp_record_put_shared(xp_encoder_t *encoder, const xp_member_t *members, const void *object,
-                          xp_buffer_t *scratch)
+                          uint64_t hash, xp_buffer_t *scratch)
 {
-    scratch->length = 0;
-    xp_record_put(&(xp_encoder_t){scratch, encoder->names}, members, object);
-    if (scratch->failed || !put_reference(encoder, scratch->data, scratch->length, true)) {
-        xp_buffer_move(encoder->out, scratch);
-    }
-}
+    xp_names_t *names = encoder->names;
 
-void xp_record_get_shared(void *object, xp_decoder_t *decoder, const xp_member_t *members)
-{
-    size_t length;
-    const char *bytes = get_reference(&length, decoder);
-
-    if (bytes == NULL) {
-        xp_record_get(object, decoder, members);
+    if (names == NULL) {
+        put_id(encoder, 0);
+        xp_record_put(encoder, members, object);
         return;
     }
+    uint64_t id = xp_idmap_get(&names->shared, hash);
+    if (id == 0) {
+        scratch->length = 0;
+        xp_record_put(&(xp_encoder_t){scratch, names}, members, object);
+        if (scratch->failed) {
+            encoder->out->failed = true;
+            return;
+        }
+        id = names->intern(names, scratch->data, scratch->length, true);
+        *xp_idmap_slot(&names->shared, hash) = id;
+    }
+    put_id(encoder, id);
+}
+
+void xp_record_get_shared(void *object, size_t size, xp_decoder_t *decoder,
+                          const xp_member_t *members, void (*complete)(void *object))
+{
+    uint64_t id = get_id(decoder);
+    size_t length;
+
+    if (id == 0) {
+        xp_record_get(object, decoder, members);
+        complete(object);
+        return;
+    }
+    xp_idmap_t *shared = &decoder->names->shared;
+    const void *known = (const void *)(uintptr_t)xp_idmap_get(shared, id);
+    if (known != NULL) {
+        memcpy(object, known, size);
+        return;
+    }
+    const char *bytes = look_up(&length, decoder, id);
     xp_decoder_t inner = {xp_wire_open(bytes, length), decoder->names, decoder->first_id};
+
     xp_record_get(object, &inner, members);
+    complete(object);
     decoder->wire.damaged |= inner.wire.damaged;
+    *xp_idmap_slot(shared, id) = (uintptr_t)apr_pmemdup(shared->pool, object, size);
 }
 
 void xp_record_put_list(xp_encoder_t *encoder, const xp_member_t *members,

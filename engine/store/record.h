@@ -7,6 +7,7 @@
 #include <apr_tables.h>
 
 #include "engine/store/wire.h"
+#include "engine/trace/idmap.h"
 
 /*
  * Structures in stored form, described by tables. A record is a bit mask of the members that are
@@ -19,6 +20,10 @@ typedef struct xp_names_t xp_names_t;
 struct xp_names_t {
     /** Writing: the smallest id that `intern` gives now. Records count from it, to stay short. */
     uint64_t first_id;
+
+    /** What record.c has worked out about shared records. Empty it whenever the ids lose meaning.
+     */
+    xp_idmap_t shared;
 
     /** @return an id, or 0 to leave the bytes in the record, unless `recurs` forbids that */
     uint64_t (*intern)(xp_names_t *names, const void *bytes, size_t length, bool recurs);
@@ -70,10 +75,16 @@ void xp_record_put(xp_encoder_t *encoder, const xp_member_t *members, const void
 /** Sets every member. Strings point into the blob or the names. */
 void xp_record_get(void *object, xp_decoder_t *decoder, const xp_member_t *members);
 
-/** A record that is itself kept among the names, such as a frame. Its texts must all be names. */
+/**
+ * A record that is itself kept among the names, such as a frame. Its texts must all be names.
+ * @param hash of all its members
+ */
 void xp_record_put_shared(xp_encoder_t *encoder, const xp_member_t *members, const void *object,
-                          xp_buffer_t *scratch);
-void xp_record_get_shared(void *object, xp_decoder_t *decoder, const xp_member_t *members);
+                          uint64_t hash, xp_buffer_t *scratch);
+
+/** @param complete sets the members that are not stored; it runs once for each shared record */
+void xp_record_get_shared(void *object, size_t size, xp_decoder_t *decoder,
+                          const xp_member_t *members, void (*complete)(void *object));
 
 /** A longer list is taken for damage: a few bytes could otherwise claim gigabytes. */
 #define XP_RECORD_MAX_LIST 1000000

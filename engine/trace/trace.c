@@ -127,13 +127,19 @@ void xp_trace_note_cut(xp_trace_t *trace, const char *what, uint64_t count)
     APR_ARRAY_PUSH(trace->cuts, xp_trace_cut_t) = (xp_trace_cut_t){what, count};
 }
 
+uint64_t xp_trace_frame_hash(const char *name, const char *file, uint32_t line)
+{
+    return xp_hash_text(file, xp_hash_text(name, line));
+}
+
 uint32_t xp_trace_frame(xp_trace_t *trace, const char *name, const char *file, uint32_t line)
 {
-    uint64_t hash = xp_hash_text(file, xp_hash_text(name, line));
+    uint64_t hash = xp_trace_frame_hash(name, file, line);
     uint64_t *slot = xp_idmap_slot(&trace->lookup->frames, hash);
 
     if (*slot == 0) {
-        APR_ARRAY_PUSH(trace->frames, xp_trace_frame_t) = (xp_trace_frame_t){name, file, line};
+        APR_ARRAY_PUSH(trace->frames, xp_trace_frame_t) =
+            (xp_trace_frame_t){name, file, line, hash};
         *slot = (uint64_t)trace->frames->nelts;
     }
     return (uint32_t)(*slot - 1);

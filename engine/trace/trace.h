@@ -30,6 +30,7 @@ typedef struct {
     const char *name; /* Ns\Class::method or Ns\function */
     const char *file; /* absolute path */
     uint32_t line;    /* the line being run in this frame, not the function's first */
+    uint64_t hash;    /* xp_trace_frame_hash() */
 } xp_trace_frame_t;
 
 /** A stack, named by its innermost node: an index into `nodes`. */
@@ -233,6 +234,9 @@ void xp_trace_annotate(xp_trace_t *trace, const char *name, const char *value,
 
 /** Note that `count` of `what` were left out. Counts of one kind add up. */
 void xp_trace_note_cut(xp_trace_t *trace, const char *what, uint64_t count);
+
+/** Stands for all three, so that a frame's strings are hashed only once. */
+uint64_t xp_trace_frame_hash(const char *name, const char *file, uint32_t line);
 
 /** The index of this frame, added if it is new. The strings are not copied. */
 uint32_t xp_trace_frame(xp_trace_t *trace, const char *name, const char *file, uint32_t line);

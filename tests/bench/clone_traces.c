@@ -5,7 +5,7 @@
  * Fills a store with COUNT variations of the real traces in another, spread evenly over the last
  * SECONDS. Each has its own id and duration, one of 5,000 URLs and one of 1,000 addresses; one in
  * a hundred fails, and one in a hundred is slow. It prints the CPU time that the store took for a
- * trace, and its own peak memory after a tenth of the traces and after all.
+ * trace, and the memory that it added at its peak, after a tenth of the traces and after all.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -92,6 +92,7 @@ int main(int argc, char **argv)
     int64_t first_us = xp_clock_wall_us() - span_us;
     xp_store_config_t config = {argv[2], NULL, strtoull(argv[5], NULL, 10), XP_NO_END_US};
     xp_store_writer_t *writer = store->open_writer(&config, &losses, pool);
+    long loaded_kib = peak_kib();
     uint64_t cpu_ns = xp_clock_read(CLOCK_PROCESS_CPUTIME_ID);
 
     for (int64_t i = 0; i < count; i++) {
@@ -107,7 +108,7 @@ int main(int argc, char **argv)
     }
     cpu_ns = xp_clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns;
     printf("{\"cpu_us\": %.1f, \"early_kib\": %ld, \"final_kib\": %ld}\n",
-           (double)cpu_ns / 1e3 / (double)count, early_kib, peak_kib());
+           (double)cpu_ns / 1e3 / (double)count, early_kib - loaded_kib, peak_kib() - loaded_kib);
     apr_terminate();
     return losses.traces > 0;
 }

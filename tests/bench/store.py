@@ -56,7 +56,7 @@ def clone(source, count, seconds, max_bytes=ROOMY):
     figures = json.loads(build.output_of(harness.BUILD / CLONE, source, state, str(count),
                                          str(seconds), str(max_bytes)))
     if build.IS_ROOT:
-        subprocess.run(["chown", "-R", build.WEB_USER, state], check=True)
+        subprocess.run(["chown", "-R", build.WEB_USER.pw_name, state], check=True)
     return state, figures
 
 

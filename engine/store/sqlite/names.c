@@ -85,6 +85,7 @@ static void forget(xp_name_table_t *table)
 {
     apr_pool_clear(table->pool);
     xp_idmap_init(&table->known, table->pool);
+    xp_idmap_init(&table->names.shared, table->pool);
     table->bytes = 0;
 }
 

@@ -60,13 +60,18 @@ apr_array_header_t *xp_reader_groups(xp_reader_t *reader, xp_row_t row)
 
 xp_trace_t *xp_reader_trace(xp_reader_t *reader, xp_row_t row, xp_decode_t how_much)
 {
+    xp_buffer_t *body = xp_buffer_create(reader->scratch);
     sqlite3_stmt *select =
-        xp_db_query(reader->db, "SELECT body FROM bodies WHERE seq = ?", "i", row.seq);
+        xp_db_query(reader->db, "SELECT bytes FROM bodies WHERE part BETWEEN ? AND ? ORDER BY part",
+                    "ii", xp_first_part(row.seq), xp_last_part(row.seq));
 
-    return xp_db_row(reader->db, select)
-               ? xp_trace_decode(unpack(reader, first_column(select)), how_much,
-                                 &reader->names->names, reader->scratch)
-               : NULL;
+    while (xp_db_row(reader->db, select)) {
+        xp_wire_t part = first_column(select);
+
+        xp_buffer_append(body, part.at, (size_t)(part.end - part.at));
+    }
+    return xp_trace_decode(unpack(reader, xp_wire_open(body->data, body->length)), how_much,
+                           &reader->names->names, reader->scratch);
 }
 
 void xp_reader_add_trace(xp_aggregate_t *aggregate, xp_profile_t *profile, xp_reader_t *reader,

@@ -27,7 +27,8 @@ static int delete_rows(xp_db_t *db, sqlite3_stmt *select, apr_pool_t *scratch)
         }
         xp_db_run(db, "DELETE FROM traces WHERE key = ?", "i", rows[i].key);
         xp_db_run(db, "DELETE FROM digests WHERE seq = ?", "i", rows[i].seq);
-        xp_db_run(db, "DELETE FROM bodies WHERE seq = ?", "i", rows[i].seq);
+        xp_db_run(db, "DELETE FROM bodies WHERE part BETWEEN ? AND ?", "ii",
+                  xp_first_part(rows[i].seq), xp_last_part(rows[i].seq));
     }
     return count;
 }

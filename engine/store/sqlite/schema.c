@@ -21,7 +21,7 @@ static const char *const MIGRATIONS[] = {
     "CREATE INDEX by_duration ON traces (duration_class);"
     "CREATE TABLE digests (seq INTEGER PRIMARY KEY, key INTEGER NOT NULL,"
     "  first_name INTEGER NOT NULL, groups BLOB NOT NULL);"
-    "CREATE TABLE bodies (seq INTEGER PRIMARY KEY, body BLOB NOT NULL);"
+    "CREATE TABLE bodies (part INTEGER PRIMARY KEY, bytes BLOB NOT NULL);"
     "CREATE TABLE names (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL);"
     "CREATE TABLE rollups (start INTEGER NOT NULL, period INTEGER NOT NULL, size INTEGER NOT NULL,"
     "  aggregate BLOB NOT NULL, profile BLOB NOT NULL);"
@@ -176,5 +176,5 @@ int64_t xp_summary_insert(xp_db_t *db, const xp_summary_t *summary, int64_t seq)
 
 int64_t xp_rolled_seq(xp_db_t *db)
 {
-    return xp_clamp(xp_db_number(db, "SELECT rolled_seq FROM progress", ""), INT64_MAX / 2);
+    return xp_clamp(xp_db_number(db, "SELECT rolled_seq FROM progress", ""), XP_MAX_SEQ);
 }

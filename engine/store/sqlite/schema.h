@@ -23,6 +23,24 @@ static inline int64_t xp_key_at(int64_t time_us)
     return time_us << XP_KEY_TIE_BITS;
 }
 
+/*
+ * A body is cut into parts. SQLite never splits a row that fits a page, so whole bodies of a little
+ * over half a page would leave nearly half of each page empty.
+ */
+#define XP_BODY_PART_BYTES 660
+#define XP_PART_BITS 20
+#define XP_MAX_SEQ ((int64_t)1 << 42)
+
+static inline int64_t xp_first_part(int64_t seq)
+{
+    return xp_clamp(seq, 2 * XP_MAX_SEQ - 1) << XP_PART_BITS;
+}
+
+static inline int64_t xp_last_part(int64_t seq)
+{
+    return xp_first_part(seq) + ((1 << XP_PART_BITS) - 1);
+}
+
 /** The index on duration has four classes to an octave. */
 #define XP_DURATION_INDEX_BITS 2
 

@@ -64,10 +64,21 @@ static void begin_batch(writer_t *writer)
     xp_db_begin(db);
 
     int64_t rolled_seq = xp_rolled_seq(db);
-    int64_t last_seq =
-        xp_clamp(xp_db_number(db, "SELECT max(seq) FROM digests", ""), INT64_MAX / 2);
+    int64_t last_seq = xp_clamp(xp_db_number(db, "SELECT max(seq) FROM digests", ""), XP_MAX_SEQ);
     writer->last_seq = last_seq > rolled_seq ? last_seq : rolled_seq;
     writer->in_batch = true;
+}
+
+static void insert_body(xp_db_t *db, int64_t seq, const xp_buffer_t *body)
+{
+    int64_t part = xp_first_part(seq);
+
+    for (size_t done = 0; done < body->length; done += XP_BODY_PART_BYTES) {
+        size_t left = body->length - done;
+
+        xp_db_run(db, "INSERT INTO bodies VALUES (?, ?)", "ib", part++, body->data + done,
+                  left < XP_BODY_PART_BYTES ? left : (size_t)XP_BODY_PART_BYTES);
+    }
 }
 
 static void insert(writer_t *writer, const xp_trace_t *trace, const xp_digest_t *digest)
@@ -90,7 +101,7 @@ static void insert(writer_t *writer, const xp_trace_t *trace, const xp_digest_t 
 
     xp_db_run(writer->db, "INSERT INTO digests VALUES (?, ?, ?, ?)", "iiib", seq, key,
               (int64_t)names->first_id, groups->data, groups->length);
-    xp_db_run(writer->db, "INSERT INTO bodies VALUES (?, ?)", "ib", seq, body->data, body->length);
+    insert_body(writer->db, seq, body);
     writer->batch_bytes += body->length + groups->length + ROW_OVERHEAD_BYTES;
 }
 
