@@ -2,6 +2,7 @@
 #include "engine/base/text.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -71,14 +72,21 @@ static void add_piece(xp_text_t *text, const char *piece, size_t length)
     text->data[text->length] = '\0';
 }
 
-static size_t ascii_run(const char *bytes, size_t limit)
+size_t xp_ascii_length(const char *bytes, size_t length)
 {
-    size_t length = 0;
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    size_t at = 0;
 
-    while (length < limit && (signed char)bytes[length] > 0) {
-        length++;
+    for (uint64_t word; length - at >= sizeof word; at += sizeof word) {
+        memcpy(&word, bytes + at, sizeof word);
+        if (((word - ones) | word) & ones << 7) {
+            break;
+        }
     }
-    return length;
+    while (at < length && (signed char)bytes[at] > 0) {
+        at++;
+    }
+    return at;
 }
 
 void xp_text_add_bytes(xp_text_t *text, const char *bytes, size_t length)
@@ -87,7 +95,7 @@ void xp_text_add_bytes(xp_text_t *text, const char *bytes, size_t length)
 
     while (length > 0 && !text->cut) {
         size_t room = text->size - text->length - 1;
-        size_t taken = ascii_run(bytes, length < room ? length : room);
+        size_t taken = xp_ascii_length(bytes, length < room ? length : room);
 
         if (taken == 0 && bytes[0] != '\0') {
             taken = xp_utf8_length(bytes, length);
@@ -132,7 +140,7 @@ void xp_text_copy(char *field, size_t size, const char *bytes, size_t length)
 
 char *xp_text_clean(const char *bytes, size_t length, apr_pool_t *pool)
 {
-    size_t plain = ascii_run(bytes, length);
+    size_t plain = xp_ascii_length(bytes, length);
     size_t size = plain + (length - plain) * ESCAPE_LENGTH + sizeof ellipsis;
     char *clean = apr_palloc(pool, size);
 

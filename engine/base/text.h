@@ -35,6 +35,9 @@ void xp_text_copy(char *field, size_t size, const char *bytes, size_t length);
 /** All of the bytes, spelled as xp_text_add_bytes does. */
 char *xp_text_clean(const char *bytes, size_t length, apr_pool_t *pool);
 
+/** How many bytes at the start are ASCII other than NUL. */
+size_t xp_ascii_length(const char *bytes, size_t length);
+
 /** The length of the UTF-8 character that starts the bytes, or 0 if none does. */
 size_t xp_utf8_length(const char *bytes, size_t available);
 

@@ -11,20 +11,12 @@
 static xp_redact_rules_t *rules;
 static uint64_t rules_hash;
 static xp_secrets_t secrets;
+static xp_secrets_t environment; /* what every request starts with */
 static bool learnt;
 
 /* How the response's headers stood when they were last read. */
 static const void *last_header;
 static size_t header_count;
-
-static void refresh_rules(void)
-{
-    if (!rules || rules_hash != xp_probe_settings_hash()) {
-        xp_redact_rules_destroy(rules);
-        rules = xp_redact_rules_create(xp_probe_settings());
-        rules_hash = xp_probe_settings_hash();
-    }
-}
 
 static void learn_field(void *context, const xp_field_t *field)
 {
@@ -38,9 +30,21 @@ static void learn_environment(void)
         const char *sign = strchr(*entry, '=');
 
         if (sign) {
-            learn_field(&secrets, &(xp_field_t){XP_FIELD_HEADER, *entry, (size_t)(sign - *entry),
-                                                sign + 1, strlen(sign + 1)});
+            learn_field(&environment,
+                        &(xp_field_t){XP_FIELD_HEADER, *entry, (size_t)(sign - *entry), sign + 1,
+                                      strlen(sign + 1)});
         }
+    }
+}
+
+static void refresh_rules(void)
+{
+    if (!rules || rules_hash != xp_probe_settings_hash()) {
+        xp_redact_rules_destroy(rules);
+        rules = xp_redact_rules_create(xp_probe_settings());
+        rules_hash = xp_probe_settings_hash();
+        xp_secrets_init(&environment, rules);
+        learn_environment();
     }
 }
 
@@ -80,13 +84,12 @@ static void learn_request(void)
     const char *password = SG(request_info).auth_password;
 
     refresh_rules();
-    xp_secrets_init(&secrets, rules);
+    xp_secrets_copy(&secrets, &environment);
     if (password) {
         xp_secrets_add(&secrets, password, strlen(password));
     }
     if (strcmp(sapi_module.name, "apache2handler") == 0) {
         learn_authorization();
-        learn_environment();
     }
     for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
         xp_request_fields_visit(sources[i], learn_field, &secrets);

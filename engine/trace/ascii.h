@@ -4,7 +4,6 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 #include <string.h>
 
 /* Tests on bytes that, unlike ctype.h's, do not follow the locale that a PHP script has set. */
@@ -42,24 +41,6 @@ static inline bool xp_is_space(char c)
 static inline char xp_lower(char c)
 {
     return (char)(xp_is_upper(c) ? c | 0x20 : c);
-}
-
-/** How many bytes at the start of the text are ASCII other than NUL. */
-static inline size_t xp_ascii_length(const char *text, size_t length)
-{
-    const uint64_t ones = UINT64_C(0x0101010101010101);
-    size_t at = 0;
-
-    for (uint64_t word; length - at >= sizeof word; at += sizeof word) {
-        memcpy(&word, text + at, sizeof word);
-        if (((word - ones) | word) & ones << 7) {
-            break;
-        }
-    }
-    while (at < length && (signed char)text[at] > 0) {
-        at++;
-    }
-    return at;
 }
 
 /** The byte that `%XX` at the start of the text stands for, or -1. */

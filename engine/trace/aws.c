@@ -24,7 +24,8 @@ static piece_t skip(piece_t piece, size_t count)
 /* The offset of `needle`, or the piece's length. */
 static size_t find(piece_t piece, const char *needle)
 {
-    const char *found = memmem(piece.text, piece.length, needle, strlen(needle));
+    const char *found =
+        piece.text ? memmem(piece.text, piece.length, needle, strlen(needle)) : NULL;
 
     return found ? (size_t)(found - piece.text) : piece.length;
 }

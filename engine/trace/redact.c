@@ -180,16 +180,28 @@ static bool find_at_colon(span_t *found, const search_t *search, size_t from, si
            find_userinfo(found, search, at + 3);
 }
 
+static bool find_at(span_t *found, const search_t *search, size_t from, size_t at)
+{
+    switch (search->text[at]) {
+    case '=':
+        return find_assignment(found, search, from, at, 1);
+    case ':':
+        return find_at_colon(found, search, from, at);
+    case ';':
+        return find_serialized_member(found, search, from, at);
+    default:
+        return xp_percent_byte(search->text + at, search->length - at) == '=' &&
+               find_assignment(found, search, from, at, 3);
+    }
+}
+
 static bool find_in_text(span_t *found, const search_t *search, size_t from)
 {
-    for (size_t at = from; at < search->limit; at++) {
-        char c = search->text[at];
+    static const bool is_sign[256] = {['='] = true, [':'] = true, [';'] = true, ['%'] = true};
+    const unsigned char *text = (const unsigned char *)search->text;
 
-        if ((c == '=' && find_assignment(found, search, from, at, 1)) ||
-            (c == ':' && find_at_colon(found, search, from, at)) ||
-            (c == ';' && find_serialized_member(found, search, from, at)) ||
-            (c == '%' && xp_percent_byte(search->text + at, search->length - at) == '=' &&
-             find_assignment(found, search, from, at, 3))) {
+    for (size_t at = from, limit = search->limit; at < limit; at++) {
+        if (is_sign[text[at]] && find_at(found, search, from, at)) {
             return true;
         }
     }

@@ -62,6 +62,8 @@ typedef struct {
 /** Start an empty set. It costs a few nanoseconds. */
 void xp_secrets_init(xp_secrets_t *secrets, const xp_redact_rules_t *rules);
 
+void xp_secrets_copy(xp_secrets_t *copy, const xp_secrets_t *secrets);
+
 /** Add a value that is known to be secret. */
 void xp_secrets_add(xp_secrets_t *secrets, const char *value, size_t length);
 
@@ -73,6 +75,9 @@ bool xp_secrets_equal(const xp_secrets_t *secrets, const char *value, size_t len
 
 /** Is this a secret, or does a recurring one occur in it? */
 bool xp_secrets_occur_in(const xp_secrets_t *secrets, const char *text, size_t length);
+
+/** Does any secret occur in it, however short? */
+bool xp_secrets_touch(const xp_secrets_t *secrets, const char *text, size_t length);
 
 /** Where a named value came from, which decides how it is read. */
 typedef enum {

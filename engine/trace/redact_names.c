@@ -57,6 +57,7 @@ static const char *const harmless_names[] = {
 
 struct xp_redact_rules_t {
     uint8_t word_by_letters[32 * 32]; /* 1 + the first word that starts with two letters, or 0 */
+    uint32_t third_letters[32 * 32];  /* a bit for each letter that follows them in some word */
     bool mask_all_sql;
     bool all_secret;
     size_t pattern_count;
@@ -100,7 +101,10 @@ xp_redact_rules_t *xp_redact_rules_create(const xp_settings_t *settings)
         return NULL;
     }
     for (size_t i = WORD_COUNT; i > 0; i--) {
-        rules->word_by_letters[letters_of(secret_words[i - 1].text)] = (uint8_t)i;
+        const char *word = secret_words[i - 1].text;
+
+        rules->word_by_letters[letters_of(word)] = (uint8_t)i;
+        rules->third_letters[letters_of(word)] |= word[2] ? 1U << (word[2] & 31) : UINT32_MAX;
     }
     rules->mask_all_sql = settings && settings->mask_all_sql;
     if (settings && settings->redact_count > 0) {
@@ -152,23 +156,39 @@ static bool word_stands_at(size_t word, const char *name, size_t length, size_t 
     }
 }
 
-static bool has_secret_word(const xp_redact_rules_t *rules, const char *name, size_t length)
+static bool any_word_stands_at(const xp_redact_rules_t *rules, const char *name, size_t length,
+                               size_t at)
 {
-    for (size_t at = 0; at + 1 < length; at++) {
-        size_t letters = letters_of(name + at);
-        size_t first = rules->word_by_letters[letters];
+    size_t letters = letters_of(name + at);
 
-        if (first == 0) {
-            continue;
-        }
-        for (size_t i = first - 1; i < WORD_COUNT && letters_of(secret_words[i].text) == letters;
-             i++) {
-            if (word_stands_at(i, name, length, at)) {
-                return true;
-            }
+    for (size_t i = (size_t)rules->word_by_letters[letters] - 1;
+         i < WORD_COUNT && letters_of(secret_words[i].text) == letters; i++) {
+        if (word_stands_at(i, name, length, at)) {
+            return true;
         }
     }
     return false;
+}
+
+/* Every name of every request comes here, so three letters must match before a word is tried. */
+static bool has_secret_word(const xp_redact_rules_t *rules, const char *name, size_t length)
+{
+    if (length < 2) {
+        return false;
+    }
+    size_t letters = letters_of(name);
+
+    for (size_t at = 2; at < length; at++) {
+        size_t third = name[at] & 31;
+
+        if (rules->third_letters[letters] >> third & 1 &&
+            any_word_stands_at(rules, name, length, at - 2)) {
+            return true;
+        }
+        letters = letters % 32 * 32 + third;
+    }
+    return rules->third_letters[letters] == UINT32_MAX &&
+           any_word_stands_at(rules, name, length, length - 2);
 }
 
 /* A pattern that fails, for instance at its limit, counts as a match. */

@@ -24,6 +24,12 @@ void xp_secrets_init(xp_secrets_t *secrets, const xp_redact_rules_t *rules)
     secrets->rules = rules;
 }
 
+void xp_secrets_copy(xp_secrets_t *copy, const xp_secrets_t *secrets)
+{
+    memcpy(copy, secrets, offsetof(xp_secrets_t, values) + secrets->count * sizeof *copy->values);
+    memcpy(copy->bytes, secrets->bytes, secrets->used);
+}
+
 bool xp_secrets_equal(const xp_secrets_t *secrets, const char *value, size_t length)
 {
     for (size_t i = 0; i < secrets->count; i++) {
@@ -173,6 +179,19 @@ bool xp_secrets_occur_in(const xp_secrets_t *secrets, const char *text, size_t l
 
     return xp_secrets_equal(secrets, text, length) ||
            (secrets->recurring_count > 0 && find(&match, secrets, text, length, length) < length);
+}
+
+bool xp_secrets_touch(const xp_secrets_t *secrets, const char *text, size_t length)
+{
+    for (size_t i = 0; i < secrets->count; i++) {
+        const struct xp_secret *secret = &secrets->values[i];
+
+        if (secret->length < XP_SECRET_MIN_RECURRING &&
+            memmem(text, length, secrets->bytes + secret->offset, secret->length)) {
+            return true;
+        }
+    }
+    return xp_secrets_occur_in(secrets, text, length);
 }
 
 void xp_redact_recurring(xp_text_t *out, const xp_secrets_t *secrets, const char *text,

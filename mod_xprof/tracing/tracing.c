@@ -24,7 +24,7 @@ static struct {
     const xp_server_t *server; /* NULL where nothing is to be recorded */
     uint64_t owner;
     uint64_t seeds[2];
-    _Atomic uint64_t requests;
+    _Atomic uint64_t threads;
 } child;
 
 static ap_filter_rec_t *end_filter;
@@ -45,16 +45,19 @@ static uint64_t scramble(uint64_t value)
 /* Four bytes of Unix time, so that new ids are neighbours in an index, and twelve random ones. */
 static void make_id(xp_request_trace_t *trace, const request_rec *origin)
 {
-    uint64_t count = atomic_fetch_add_explicit(&child.requests, 1, memory_order_relaxed);
+    /* Each thread counts in a range of its own, so that none writes to another's cache line. */
+    static _Thread_local uint64_t latest;
+    uint64_t count = latest != 0 ? latest + 1 : (atomic_fetch_add(&child.threads, 1) + 1) << 40;
     uint64_t random[] = {scramble(child.seeds[0] + count), scramble(child.seeds[1] + count)};
     uint32_t seconds = htonl((uint32_t)apr_time_sec(origin->request_time));
 
+    latest = count;
     memcpy(trace->id.bytes, random, sizeof random);
     memcpy(trace->id.bytes, &seconds, sizeof seconds);
     xp_trace_id_format(trace->id_text, &trace->id);
 }
 
-static void mark(xp_request_trace_t *trace, xp_phase_t phase)
+static void mark_at(xp_request_trace_t *trace, xp_phase_t phase, uint64_t time_us)
 {
     size_t count = trace->mark_count;
     xp_slot_t *slot = xp_lease_slot(&trace->lease);
@@ -65,11 +68,16 @@ static void mark(xp_request_trace_t *trace, xp_phase_t phase)
     /* In a long chain of redirects, the last phases matter most. */
     count -= count == XP_MAX_PHASE_MARKS ? 2 : 0;
     trace->phases[count] = (uint8_t)phase;
-    trace->marks_us[count] = now_us();
+    trace->marks_us[count] = time_us;
     trace->mark_count = (uint8_t)(count + 1);
     if (slot) {
         atomic_store_explicit(&slot->phase, phase, memory_order_relaxed);
     }
+}
+
+static void mark(xp_request_trace_t *trace, xp_phase_t phase)
+{
+    mark_at(trace, phase, now_us());
 }
 
 xp_request_trace_t *xp_tracing_state(request_rec *r)
@@ -263,7 +271,11 @@ static void begin_handler(request_rec *r)
 static int begin_sending_file(request_rec *r)
 {
     if (child.server && !r->main) {
-        mark(xp_tracing_state(r), XP_IN_SENDING);
+        xp_request_trace_t *trace = xp_tracing_state(r);
+
+        /* The handlers before it only declined, which is not worth a look at the clock. */
+        mark_at(trace, XP_IN_SENDING,
+                trace->mark_count > 0 ? trace->marks_us[trace->mark_count - 1] : now_us());
     }
     return DECLINED;
 }
@@ -285,6 +297,14 @@ static bool is_in_share(const xp_request_trace_t *trace)
     return random % XP_SHARE_ALL < trace->share;
 }
 
+/* One look at the wall clock clears nearly every static file. */
+static bool may_be_slow(const request_rec *origin)
+{
+    uint64_t age_us = (uint64_t)(xp_clock_wall_us() - origin->request_time);
+
+    return age_us >= child.server->settings->slow_ns / XP_NS_PER_US;
+}
+
 static int end_request(request_rec *r)
 {
     request_rec *origin = xp_request_origin(r);
@@ -301,7 +321,9 @@ static int end_request(request_rec *r)
         return DECLINED;
     }
     trace->is_logged = true;
-
+    if (!trace->is_running && final->status < HTTP_BAD_REQUEST && !may_be_slow(origin)) {
+        return DECLINED;
+    }
     uint64_t start_us = xp_tracing_start_us(trace, origin);
     uint64_t end_us = now_us();
     const xp_slot_t *slot = xp_lease_slot(&trace->lease);

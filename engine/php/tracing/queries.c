@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/tracing/queries.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #define SQL_LIMIT 8192
+#define PLAIN_STATEMENTS 512
 #define ERROR_SIZE 512
 
 /* Half of the private memory that a worker may spare; the oldest statements make room. */
@@ -33,10 +37,37 @@ static size_t find_sql(const char **sql, const xp_sql_query_t *query)
     return entry ? Z_STRLEN_P(entry) : sizeof unknown - 1;
 }
 
+/*
+ * A site sends the same statements over and over, and most have nothing to mask. Those are known
+ * again by their hash, for as long as the worker lives.
+ * @return whether a literal was masked
+ */
+static bool write_sql(xp_text_t *text, xp_sql_dialect_t dialect, const char *sql, size_t length)
+{
+    static uint64_t plain[PLAIN_STATEMENTS];
+    const xp_secrets_t *secrets = xp_php_secrets();
+
+    if (length > SQL_LIMIT) {
+        return xp_redact_sql(text, secrets, dialect, sql, length);
+    }
+    uint64_t hash = XXH3_64bits(sql, length) + xp_probe_settings_hash() + dialect;
+    uint64_t *known = &plain[hash % PLAIN_STATEMENTS];
+
+    if (*known == hash && !xp_secrets_touch(secrets, sql, length)) {
+        xp_text_add_bytes(text, sql, length);
+        return false;
+    }
+    bool is_masked = xp_redact_sql(text, secrets, dialect, sql, length);
+
+    if (!is_masked && text->length == length && memcmp(text->data, sql, length) == 0) {
+        *known = hash;
+    }
+    return is_masked;
+}
+
 static void describe_query(const xp_activity_t *activity, void *subject)
 {
     xp_journal_t *journal = &xp_run.journal;
-    const xp_secrets_t *secrets = xp_php_secrets();
     xp_sql_query_t *query = subject;
     const char *sql;
     size_t length = find_sql(&sql, query);
@@ -44,7 +75,7 @@ static void describe_query(const xp_activity_t *activity, void *subject)
     XP_JOURNAL(journal, XP_EVENT_QUERY, activity->key, activity->start_us, query->is_prepared);
 
     xp_text_t text = xp_journal_open_text(journal, SQL_LIMIT);
-    bool is_masked = xp_redact_sql(&text, secrets, query->dialect, sql, length);
+    bool is_masked = write_sql(&text, query->dialect, sql, length);
 
     xp_journal_close_text(journal, &text);
     xp_journal_string(journal, query->driver);

@@ -314,7 +314,7 @@ void xp_assembler_drain(xp_assembler_t *assembler, uint64_t now_ns)
     finish_changed(assembler);
     if (assembler->now_us - assembler->swept_us >= SWEEP_PERIOD_US) {
         assembler->swept_us = assembler->now_us;
-        for (size_t i = 0; i < XP_SLOT_COUNT; i++) {
+        for (size_t i = 0; (i = xp_slot_next_taken(assembler->segment, i)) < XP_SLOT_COUNT; i++) {
             sweep_slot(assembler, i);
         }
         /* A journal that freed its slot during the sweep had sent its last chunk before. */

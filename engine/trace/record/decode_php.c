@@ -6,6 +6,8 @@
 typedef struct {
     const char *name;
     const char *file;
+    uint32_t line;  /* where it was last met, which is where it is usually met again */
+    uint32_t frame; /* 1 + the frame at that line, or 0 */
 } function_t;
 
 /* What a key stands for: an element of the trace's list for that type of event. */
@@ -160,7 +162,7 @@ static void read_function(run_t *run, const xp_record_event_t *event)
     const char **file = look_up(run->files, event->numbers[1]);
 
     if (function) {
-        *function = (function_t){event->strings[0], file && *file ? *file : ""};
+        *function = (function_t){.name = event->strings[0], .file = file && *file ? *file : ""};
     }
 }
 
@@ -171,18 +173,21 @@ static void read_return(run_t *run, const xp_record_event_t *event)
 
 static void read_frame(run_t *run, const xp_record_event_t *event)
 {
-    static const function_t unknown = {"(unknown)", ""};
-    const function_t *function = look_up(run->functions, event->numbers[1]);
+    function_t unknown = {.name = "(unknown)", .file = ""};
+    function_t *function = look_up(run->functions, event->numbers[1]);
+    uint32_t line = (uint32_t)(event->numbers[2] & INT32_MAX);
 
     read_return(run, event);
     if (run->depth == XP_MAX_RECORDED_DEPTH) {
         return;
     }
     function = function && function->name ? function : &unknown;
-
-    uint32_t line = (uint32_t)(event->numbers[2] & INT32_MAX);
-    uint32_t frame = xp_trace_frame(run->trace, function->name, function->file, line);
-    run->stacks[run->depth + 1] = xp_trace_stack(run->trace, current_stack(run), frame);
+    if (function->frame == 0 || function->line != line) {
+        function->frame = 1 + xp_trace_frame(run->trace, function->name, function->file, line);
+        function->line = line;
+    }
+    run->stacks[run->depth + 1] =
+        xp_trace_stack(run->trace, current_stack(run), function->frame - 1);
     run->depth++;
 }
 

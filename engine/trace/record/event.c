@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "engine/base/text.h"
-#include "engine/trace/ascii.h"
 
 typedef struct {
     const unsigned char *at;

@@ -44,7 +44,7 @@ xp_inflight_t *xp_inflight_read(xp_segment_t *segment, apr_pool_t *pool)
 
     inflight->pool = pool;
     inflight->requests = apr_array_make(pool, 16, sizeof(request_t *));
-    for (size_t i = 0; i < XP_SLOT_COUNT; i++) {
+    for (size_t i = 0; (i = xp_slot_next_taken(segment, i)) < XP_SLOT_COUNT; i++) {
         xp_slot_view_t view;
 
         if (xp_slot_read(&view, events, segment, i) != XP_SLOT_IN_USE ||

@@ -108,10 +108,8 @@ void xp_journal_string(xp_journal_t *journal, const char *string)
 
 xp_text_t xp_journal_open_text(xp_journal_t *journal, size_t limit)
 {
-    xp_text_t text;
-
-    xp_text_init(&text, next_string(journal), room_for_string(journal, limit) + 1);
-    return text;
+    *next_string(journal) = '\0';
+    return (xp_text_t){.data = next_string(journal), .size = room_for_string(journal, limit) + 1};
 }
 
 void xp_journal_close_text(xp_journal_t *journal, const xp_text_t *text)

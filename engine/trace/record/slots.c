@@ -12,7 +12,9 @@
 
 #include "engine/trace/ascii.h"
 
-#define PHP_SLOTS_OFFSET ((size_t)XP_HTTPD_SLOTS * XP_HTTPD_SLOT_SIZE)
+/* The owners stand side by side, so that looking through them all touches four pages. */
+#define HTTPD_SLOTS_OFFSET (XP_SLOT_COUNT * sizeof(uint64_t))
+#define PHP_SLOTS_OFFSET (HTTPD_SLOTS_OFFSET + (size_t)XP_HTTPD_SLOTS * XP_HTTPD_SLOT_SIZE)
 #define RING_OFFSET (PHP_SLOTS_OFFSET + (size_t)XP_PHP_SLOTS * XP_PHP_SLOT_SIZE)
 
 /* How far from its first choice a journal looks for a slot. */
@@ -32,10 +34,11 @@ static xp_lease_t slot_at(xp_segment_t *segment, size_t index)
     char *region = xp_segment_region(segment, XP_REGION_TRACES);
     bool is_php = index >= XP_HTTPD_SLOTS;
     size_t offset = is_php ? PHP_SLOTS_OFFSET + (index - XP_HTTPD_SLOTS) * XP_PHP_SLOT_SIZE
-                           : index * XP_HTTPD_SLOT_SIZE;
+                           : HTTPD_SLOTS_OFFSET + index * XP_HTTPD_SLOT_SIZE;
 
     return (xp_lease_t){
         .slot = (xp_slot_t *)(region + offset),
+        .owner = (_Atomic uint64_t *)region + index,
         .capacity = (is_php ? XP_PHP_SLOT_SIZE : XP_HTTPD_SLOT_SIZE) - sizeof(xp_slot_t),
     };
 }
@@ -88,7 +91,7 @@ xp_lease_t xp_slot_claim(xp_segment_t *segment, uint64_t owner, const xp_chunk_h
         xp_slot_t *slot = lease.slot;
         uint64_t nobody = 0;
 
-        if (atomic_compare_exchange_strong(&slot->owner, &nobody, owner)) {
+        if (atomic_compare_exchange_strong(lease.owner, &nobody, owner)) {
             slot->header = *header;
             atomic_store_explicit(&slot->sequence, 0, memory_order_relaxed);
             atomic_store_explicit(&slot->length, 0, memory_order_relaxed);
@@ -122,7 +125,7 @@ void xp_lease_release(xp_lease_t *lease)
 
     if (slot) {
         atomic_store_explicit(&slot->seal, 0, memory_order_relaxed);
-        atomic_store_explicit(&slot->owner, 0, memory_order_release);
+        atomic_store_explicit(lease->owner, 0, memory_order_release);
     }
     lease->slot = NULL;
 }
@@ -160,13 +163,24 @@ static bool copy_slot(xp_slot_view_t *view, unsigned char *events, const xp_leas
     return atomic_load(&slot->sequence) == sequence && atomic_load(&slot->seal) == seal;
 }
 
+size_t xp_slot_next_taken(xp_segment_t *segment, size_t index)
+{
+    _Atomic uint64_t *owners = slot_at(segment, 0).owner;
+
+    while (index < XP_SLOT_COUNT &&
+           atomic_load_explicit(&owners[index], memory_order_relaxed) == 0) {
+        index++;
+    }
+    return index;
+}
+
 xp_slot_state_t xp_slot_read(xp_slot_view_t *view, unsigned char *events, xp_segment_t *segment,
                              size_t index)
 {
     xp_lease_t lease = slot_at(segment, index);
 
     for (int attempt = 0; attempt < 3; attempt++) {
-        view->owner = atomic_load_explicit(&lease.slot->owner, memory_order_acquire);
+        view->owner = atomic_load_explicit(lease.owner, memory_order_acquire);
         if (view->owner == 0) {
             return XP_SLOT_FREE;
         }
@@ -179,10 +193,10 @@ xp_slot_state_t xp_slot_read(xp_slot_view_t *view, unsigned char *events, xp_seg
 
 void xp_slot_evict(xp_segment_t *segment, size_t index, uint64_t owner)
 {
-    xp_slot_t *slot = slot_at(segment, index).slot;
+    xp_lease_t lease = slot_at(segment, index);
 
-    if (atomic_load(&slot->owner) == owner) {
-        atomic_store(&slot->seal, 0);
-        atomic_compare_exchange_strong(&slot->owner, &owner, 0);
+    if (atomic_load(lease.owner) == owner) {
+        atomic_store(&lease.slot->seal, 0);
+        atomic_compare_exchange_strong(lease.owner, &owner, 0);
     }
 }

@@ -22,8 +22,7 @@ enum {
 };
 
 typedef struct {
-    _Atomic uint64_t owner; /* 0 when free */
-    _Atomic uint64_t seal;  /* made from the owner and the header, once that is written */
+    _Atomic uint64_t seal; /* made from the owner and the header, once that is written */
     xp_chunk_header_t header;
     _Atomic uint32_t sequence; /* of the chunk that `events` belong to */
     _Atomic uint32_t length;
@@ -38,7 +37,8 @@ typedef struct {
 
 /** One use of a slot. It outlives that use safely: the slot then no longer bears its seal. */
 typedef struct {
-    xp_slot_t *slot; /* NULL for none */
+    xp_slot_t *slot;         /* NULL for none */
+    _Atomic uint64_t *owner; /* the slot's; 0 when it is free */
     uint64_t seal;
     size_t capacity; /* of `events` */
 } xp_lease_t;
@@ -91,6 +91,9 @@ typedef struct {
     uint32_t phase;
     size_t length;
 } xp_slot_view_t;
+
+/** The first slot from `index` on that is not free, or XP_SLOT_COUNT. */
+size_t xp_slot_next_taken(xp_segment_t *segment, size_t index);
 
 /** @param events NULL, or room for XP_PHP_SLOT_SIZE bytes */
 xp_slot_state_t xp_slot_read(xp_slot_view_t *view, unsigned char *events, xp_segment_t *segment,
