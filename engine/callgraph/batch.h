@@ -12,8 +12,9 @@
 #define XP_PROFILE_MAX_ID 256
 #define XP_PROFILE_MAX_FILE 256
 
+/** These values are stored. */
 typedef enum {
-    XP_ORIGIN_UPLOAD,
+    XP_ORIGIN_UPLOAD = 0,
     XP_ORIGIN_PROBE,
     XP_ORIGIN_TRACED_PROBE, /* The id is that of a trace. */
 } xp_origin_t;

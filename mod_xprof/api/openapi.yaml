@@ -669,6 +669,7 @@ paths:
       summary: The costliest calls, for Graphviz
       parameters: &drawing
         - &aggregate {$ref: "#/components/parameters/aggregate"}
+        - *tz
         - &rootSymbol {name: rootSymbol, in: query, schema: {type: string, default: main()}}
         - name: graphLimit
           in: query
@@ -685,6 +686,7 @@ paths:
       summary: Functions whose names contain some text
       parameters:
         - *aggregate
+        - *tz
         - &match {name: match, in: query, description: In any case., schema: {type: string}}
         - &hundred {name: limit, in: query, schema: {type: integer, minimum: 0, default: 100}}
       responses:
@@ -701,6 +703,7 @@ paths:
       summary: A function's cost, callers and callees
       parameters:
         - *aggregate
+        - *tz
         - {name: symbol, in: query, required: true, schema: {type: string}}
         - *raw
       responses:
@@ -723,6 +726,7 @@ paths:
       summary: The costliest call paths, as estimated from the edges
       parameters:
         - *aggregate
+        - *tz
         - *rootSymbol
         - {name: resource, in: query, schema: {$ref: "#/components/schemas/Resource"}}
         - {name: limit, in: query, schema: {type: integer, minimum: 0, default: 20}}
@@ -831,6 +835,7 @@ paths:
       summary: Functions by cost
       parameters:
         - *aggregate
+        - *tz
         - *match
         - *hundred
         - name: sort
@@ -894,6 +899,7 @@ paths:
       summary: What changed per request between two selections
       parameters:
         - *aggregate
+        - *tz
         - name: base
           in: query
           content: {application/json: {schema: {$ref: "#/components/schemas/XhAddress"}}}
@@ -911,7 +917,7 @@ paths:
       operationId: exportCallGraph
       tags: [Call graphs]
       summary: A selection as one XHProf file
-      parameters: [*aggregate]
+      parameters: [*aggregate, *tz]
       responses:
         "200":
           description: An attachment.
@@ -1000,7 +1006,8 @@ components:
       in: query
       description: |
         Which profiles to merge: those of an id, or those with some labels in an interval. It can
-        also be given field by field, as in `aggregate[labels][app]=shop`.
+        also be given field by field, as in `aggregate[labels][app]=shop`. `start` and `end` may
+        be times in words, such as `2 hours ago`.
       content: {application/json: {schema: {$ref: "#/components/schemas/XhAddress"}}}
     raw:
       name: raw

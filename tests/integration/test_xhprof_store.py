@@ -3,6 +3,7 @@
 
 import contextlib
 import gzip
+import itertools
 import json
 import os
 import random
@@ -212,22 +213,25 @@ def test_traffic_never_evicts_an_upload(start):
         eval("function $name() { return microtime(); }");
         $name();
     }"""
-    aggregator = start(PREFORK, files={"unique.php": script},
+    pages = "abcdefghij"  # Each endpoint has aggregates of its own.
+    aggregator = start(PREFORK, files={f"{page}.php": script for page in pages},
                        directives="XProfRetention 4M 7d\nXProfCallGraph 100%")
     chooser = random.Random(1)
-    aggregator.upload([bulky_document(chooser, n, labels={"from": "upload"}) for n in range(4)])
+    documents = [bulky_document(chooser, n, labels={"from": "upload"}, date=1) for n in range(4)]
+    aggregator.upload(documents)
     uploaded = aggregator.download({"labels": {"from": "upload"}})
-    seen = set()
+    collected = []
+    turns = itertools.cycle(pages)
 
     def traffic_was_evicted():
-        aggregator.server.load("/unique.php", 5, concurrency=1)
-        listed = {it["id"] for it in aggregator.json("/api/callgraphs")["profiles"]}
-        seen.update(listed)
-        return len(seen) < 100 and seen - listed or aggregator.api.json(
-            "/api/health")["dropped"]["unstored_call_graphs"]
+        aggregator.server.load(f"/{next(turns)}.php", 6, concurrency=1)
+        collected.extend(it["id"] for it in aggregator.json("/api/callgraphs")["profiles"]
+                         if not it["uploaded"])
+        return collected and not stored_sum(aggregator, {"id": collected[0]})
 
     wait_until(traffic_was_evicted, "the store to fill up")
     assert aggregator.download({"labels": {"from": "upload"}}) == uploaded
+    assert all(stored_sum(aggregator, {"id": document["id"]}) for document in documents)
 
 
 def test_age_counts_from_the_write_and_leaves_nothing_behind(start):

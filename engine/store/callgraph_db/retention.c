@@ -75,23 +75,26 @@ static bool is_over(xp_db_t *db, int percent)
     return xp_db_used_bytes(db) > xp_db_budget(db) / 100 * (uint64_t)percent;
 }
 
-/* Profiles that are kept on their own as well as in their window's sum. */
+/* Profiles that are kept on their own as well as in their window's sum; uploads only if ?1. */
 #define SINGLE_PROFILES                                                                            \
-    "profiles p JOIN windows w ON w.id = window_id WHERE p.graph != w.graph AND NOT unmerged"
+    "profiles p JOIN windows w ON w.id = window_id"                                                \
+    " WHERE p.graph != w.graph AND NOT unmerged AND (?1 OR origin)"
 
-/** @param allowance how many bytes of them may stay */
-static void drop_single_profiles(xp_cgdb_t *store, int target, int64_t allowance,
+static void drop_single_profiles(xp_cgdb_t *store, xp_room_for_t purpose, int target,
                                  apr_array_header_t *unused)
 {
     xp_db_t *db = store->db;
+    int64_t uploads_too = purpose == XP_ROOM_FOR_UPLOADS;
+    int64_t allowance = (int64_t)(xp_db_budget(db) / 100 * SINGLE_PROFILES_SHARE);
     int64_t last = xp_db_number(db, "SELECT max(id) FROM profiles", "");
-    int64_t bytes = xp_db_number(db, "SELECT total(p.bytes) FROM " SINGLE_PROFILES, "");
+    int64_t bytes =
+        xp_db_number(db, "SELECT total(p.bytes) FROM " SINGLE_PROFILES, "i", uploads_too);
 
     for (int64_t id = 0; bytes > allowance && is_over(db, target);) {
         sqlite3_stmt *row = xp_db_query(db,
                                         "SELECT p.id, p.graph, p.bytes FROM " SINGLE_PROFILES
-                                        " AND p.id > ? AND p.id <= ? ORDER BY p.id LIMIT 1",
-                                        "ii", id, last - RECENT_PROFILES);
+                                        " AND p.id > ?2 AND p.id <= ?3 ORDER BY p.id LIMIT 1",
+                                        "iii", uploads_too, id, last - RECENT_PROFILES);
 
         if (!xp_db_row(db, row)) {
             break;
@@ -144,8 +147,7 @@ bool xp_cgdb_make_room(xp_cgdb_t *store, xp_room_for_t purpose, int64_t keep_fro
         return true;
     }
     apr_array_header_t *unused = apr_array_make(scratch, 64, sizeof(int64_t));
-    drop_single_profiles(store, target,
-                         (int64_t)(xp_db_budget(store->db) / 100 * SINGLE_PROFILES_SHARE), unused);
+    drop_single_profiles(store, purpose, target, unused);
     evict_windows(store, purpose, target, keep_from, unused);
     return !is_over(store->db, limit);
 }
