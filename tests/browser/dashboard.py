@@ -64,7 +64,7 @@ class Dashboard:
         self.driver = driver
         self.server = server
         self.clicks = 0
-        if server.options.auth:
+        if server.api.auth:
             sign_in(driver, server)
 
     def open(self, fragment=""):

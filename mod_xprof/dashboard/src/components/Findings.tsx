@@ -40,7 +40,7 @@ export function findingColumns<Row extends Finding>(link: (row: Row) => string):
       width: 200,
       cell: (row) => linked(link(row), row.file && <Location {...row} />),
     },
-    { title: 'Component', width: 130, cell: ({ component }) => component || NONE },
+    { title: 'Component', width: 130, minor: true, cell: ({ component }) => component || NONE },
   ];
 }
 

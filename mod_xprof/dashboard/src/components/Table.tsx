@@ -5,6 +5,8 @@ import { useState } from 'preact/hooks';
 import { classes } from '../lib/classes';
 import { formatCount, NONE } from '../lib/format';
 import { navigate } from '../lib/router';
+import { useSignal } from '../lib/signal';
+import { windowWidth } from '../lib/useWidth';
 import { Button } from './Button';
 import { Icon } from './Icon';
 
@@ -18,6 +20,8 @@ export interface Column<Row> {
   numeric?: boolean;
   /** Makes the column sortable. */
   sortBy?: (row: Row) => number | string;
+  /** Left out when the table is short of room. */
+  minor?: boolean;
   /** Leaves the title to screen readers. */
   untitled?: boolean;
 }
@@ -139,10 +143,20 @@ function BodyRow<Row>({
   );
 }
 
-const SHARED_COLUMN_MIN_WIDTH = 140;
+const SHARED_COLUMN_WIDTH = { least: 140, comfortable: 340 };
+
+function totalWidth<Row>(columns: Column<Row>[], sharedWidth: number): number {
+  return columns.reduce((sum, { width }) => sum + (width ?? sharedWidth), 0);
+}
+
+function useFittingColumns<Row>(columns: Column<Row>[]): Column<Row>[] {
+  const fits = useSignal(windowWidth) >= totalWidth(columns, SHARED_COLUMN_WIDTH.comfortable);
+  return fits ? columns : columns.filter(({ minor }) => !minor);
+}
 
 export function Table<Row>(props: Props<Row>) {
-  const { label, columns, rows, rowKey, detail, pageSize = 100, empty } = props;
+  const columns = useFittingColumns(props.columns);
+  const { label, rows, rowKey, detail, pageSize = 100, empty } = props;
   const [ownSort, setOwnSort] = useState(props.initialSort);
   const { sort = ownSort, onSort = setOwnSort } = props;
   const [limit, setLimit] = useState(pageSize);
@@ -152,7 +166,7 @@ export function Table<Row>(props: Props<Row>) {
   // The button that shows more takes the room of a row.
   const hidden = rows.length > limit + 1 ? rows.length - limit : 0;
   const step = Math.min(hidden, Math.max(limit, 50));
-  const minWidth = columns.reduce((sum, { width }) => sum + (width ?? SHARED_COLUMN_MIN_WIDTH), 0);
+  const minWidth = totalWidth(columns, SHARED_COLUMN_WIDTH.least);
   return (
     <div class="table-scroll">
       <table class="table" aria-label={label} style={{ minWidth: `${minWidth}px` }}>
@@ -168,7 +182,12 @@ export function Table<Row>(props: Props<Row>) {
           {sorted(rows, columns, ownSort)
             .slice(0, rows.length - hidden)
             .map((row) => (
-              <BodyRow key={rowKey?.(row) ?? numbers.get(row)} {...props} row={row} />
+              <BodyRow
+                key={rowKey?.(row) ?? numbers.get(row)}
+                {...props}
+                columns={columns}
+                row={row}
+              />
             ))}
         </tbody>
       </table>

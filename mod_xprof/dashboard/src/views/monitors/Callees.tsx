@@ -11,7 +11,7 @@ interface Props {
   onPick: (query: string) => void;
 }
 
-const SHOWN_AT_FIRST = 10;
+const SHOWN_AT_FIRST = 7;
 /** A function's callees are known only once a worker has compiled it. */
 const RETRY_MS = 5000;
 

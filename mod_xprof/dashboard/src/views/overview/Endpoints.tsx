@@ -82,7 +82,7 @@ function endpointColumns(endpoints: Endpoint[], scope: Scope): Column<Endpoint>[
     ),
     percentile('p50', 'p50_ms'),
     percentile('p95', 'p95_ms'),
-    ...layers,
+    ...layers.map((column) => ({ ...column, minor: true })),
     figure(
       'Total time',
       230,

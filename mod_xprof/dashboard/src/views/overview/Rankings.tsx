@@ -83,7 +83,7 @@ export function Findings({ overview: { findings }, scope }: Props) {
       columns={[
         ...findingColumns(example),
         figure('Traces', ({ traces }) => traces),
-        figure('Per trace', (row) => row.time_ms / row.traces, formatMs),
+        { ...figure('Per trace', (row) => row.time_ms / row.traces, formatMs), minor: true },
         time('Time lost', 160, '--wait'),
       ]}
     />

@@ -6,12 +6,16 @@ import type { Span, Trace } from './model';
 
 type Phase = Trace['phases'][number];
 
+const PHASE_COLORS: Record<string, string | undefined> = { 'fpm-wait': '--wait', php: '--php' };
+
 /** httpd's phases, and the application's spans, sleeps and lock waits. */
 export function TimelineTab({ trace }: { trace: Trace }) {
   const phaseColumns: Column<Phase>[] = [
-    { title: 'Phase', cell: ({ name }) => name },
-    ...intervalColumns<Phase>(trace.duration_ms, ({ name }) =>
-      /wait|queue/.test(name) ? '--wait' : '--httpd',
+    { title: 'Phase', width: 140, cell: ({ name }) => name },
+    ...intervalColumns<Phase>(
+      trace.duration_ms,
+      ({ name }) => PHASE_COLORS[name] ?? '--httpd',
+      'wide',
     ),
   ];
   const spanColumns: Column<Span>[] = [
@@ -29,6 +33,7 @@ export function TimelineTab({ trace }: { trace: Trace }) {
           label="Phases"
           columns={phaseColumns}
           rows={trace.phases}
+          initialSort={{ title: 'Start', descending: false }}
           empty={<p class="table-empty">httpd did not finish its record of this request.</p>}
         />
       </Card>

@@ -95,7 +95,12 @@ function traceColumns(traces: Summary[], scope: Scope): Column<Summary>[] {
     figure('Queries', 'db_count', formatCount),
     figure('CPU', 'cpu_ms', formatMs),
     figure('Memory', 'memory', formatBytes),
-    { title: 'Client', width: 130, cell: ({ clientip }) => linked(fromClient(clientip), clientip) },
+    {
+      title: 'Client',
+      minor: true,
+      width: 130,
+      cell: ({ clientip }) => linked(fromClient(clientip), clientip),
+    },
   ];
 }
 

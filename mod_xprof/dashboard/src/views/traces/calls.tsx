@@ -31,6 +31,7 @@ export const BARS_COLUMN = { title: 'Place in the request', width: 280 };
 export function intervalColumns<Row extends Interval>(
   totalMs: number,
   color: (row: Row) => string,
+  bars?: 'wide',
 ): Column<Row>[] {
   return [
     {
@@ -49,6 +50,7 @@ export function intervalColumns<Row extends Interval>(
     },
     {
       ...BARS_COLUMN,
+      ...(bars && { width: undefined }),
       cell: (row) => <TimeBars intervals={[row]} totalMs={totalMs} color={color(row)} />,
     },
   ];
@@ -56,6 +58,7 @@ export function intervalColumns<Row extends Interval>(
 
 export const CALLER_COLUMN = {
   title: 'Caller',
+  minor: true,
   width: 220,
   cell: (call: Call) => <code title={`${call.file}:${call.line}`}>{call.function}</code>,
   sortBy: (call: Call) => call.function,
