@@ -5,17 +5,19 @@ from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
 from dashboard import patiently
-from harness import PREFORK
+from harness import EVENT_FPM
 from planted_profile import shop
 
+# Served under event, since the browser's idle connections would hold every prefork worker.
 BUSY = "<?php function spin() { for ($end = hrtime(true) + 20e6; hrtime(true) < $end;); } spin();"
 
 
 def test_a_session_from_the_form_to_a_monitor(start_server, visit):
-    server = start_server(PREFORK, files={"busy.php": BUSY})
+    server = start_server(EVENT_FPM, files={"busy.php": BUSY})
     page = visit(server, "#/profile")
     page.sees("No profiles yet")
-    with server.traffic("/busy.php", concurrency=1):
+    with server.traffic("/busy.php", concurrency=1) as traffic:
+        traffic.wait_for(1)
         Select(page.find("[name=event]")).select_by_visible_text("Wall clock")
         page.type("[name=duration]", "3")
         page.type("[name=interval]", "7.5")
@@ -84,9 +86,10 @@ def test_refusals_are_explained(start_server, visit):
 
 
 def test_a_browser_at_prof_ends_at_the_graph(start_server, visit):
-    server = start_server(PREFORK, files={"busy.php": BUSY})
+    server = start_server(EVENT_FPM, files={"busy.php": BUSY})
     page = visit(server)
-    with server.traffic("/busy.php", concurrency=1):
-        page.driver.get(server.api.url("/prof?duration=1"))
+    with server.traffic("/busy.php", concurrency=1) as traffic:
+        traffic.wait_for(1)
+        page.driver.get(server.api.url("/prof?duration=2&interval=1000000"))
         page.find("canvas")
     assert page.driver.title == "CPU profile"

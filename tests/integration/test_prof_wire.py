@@ -45,7 +45,8 @@ def running(server):
 @pytest.mark.parametrize("prefix", ["/xprof", ""], ids=["prefix", "root"])
 def test_a_session_from_start_to_result(start_server, prefix):
     server = start_server(PREFORK, prefix=prefix, files={"busy.php": BUSY})
-    with server.traffic("/busy.php", concurrency=1):
+    with server.traffic("/busy.php", concurrency=1) as traffic:
+        traffic.wait_for(1)
         started = server.api.get("/prof?duration=2&refreshDelay=3&output=Collapsed&event=CPU")
         seconds, url = refresh_of(started)
         waiting = server.get(url + "?simple")
@@ -66,7 +67,8 @@ def test_a_session_from_start_to_result(start_server, prefix):
 
 
 def test_options_shape_the_result(server):
-    with server.traffic("/busy.php", concurrency=1):
+    with server.traffic("/busy.php", concurrency=1) as traffic:
+        traffic.wait_for(1)
         result = result_of(server, server.api.get(
             "/prof?duration=1&output=json&thread&simple&jstackdepth=6&interval=4000000"
             "&event=itimer&bufsize=5000000"))
@@ -89,8 +91,10 @@ def test_drawing_options_reach_the_page(server):
 
 
 def test_a_full_buffer_is_reported_as_dropped_samples(server):
-    with server.traffic("/busy.php", concurrency=1):
-        result = result_of(server, server.api.get("/prof?duration=1&bufsize=1&output=summary"))
+    with server.traffic("/busy.php", concurrency=1) as traffic:
+        traffic.wait_for(1)
+        result = result_of(server, server.api.get(
+            "/prof?duration=1&interval=1000000&bufsize=1&output=summary"))
     dropped = int(re.search(r"^Dropped samples +: (\d+) ", result.text, re.M)[1])
     assert dropped > 0 and server.api.json("/prof/results")["results"][0]["dropped"] == dropped
 

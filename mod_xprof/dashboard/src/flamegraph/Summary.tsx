@@ -11,8 +11,10 @@ export function summarize(profile: Profile): string {
   return [
     requests > 1 || base ? plural(requests, 'request') + against : formatValue('ns', duration_ns),
     plural(samples, 'sample'),
-    `${formatValue(unit, value)}${unit === 'events' ? ' events' : ''} in all`,
-  ].join(' · ');
+    value > 0 && `${formatValue(unit, value)}${unit === 'events' ? ' events' : ''} in all`,
+  ]
+    .filter(Boolean)
+    .join(' · ');
 }
 
 /** What limits the trust that a profile deserves. */
