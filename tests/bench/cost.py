@@ -13,6 +13,11 @@ for ($i = 0, $text = ''; $i < 5000; $i++) { $text = step($text, $i); }
 echo $text;
 """
 
+FIBONACCI = """<?php
+function fib($n) { return $n < 2 ? $n : fib($n - 1) + fib($n - 2); }
+echo fib(32);
+"""
+
 
 def newest_traces(server):
     return server.api.json("/api/traces", limit=1)["traces"]
@@ -51,6 +56,14 @@ def script(stack, rounds):
     kit.print_costs(f"A short PHP script, {stack}", costs)
 
 
+def recursion(stack, rounds):
+    for jit in ("tracing", "disable"):
+        site = {"stack": stack, "files": {"fib.php": FIBONACCI},
+                "ini": {"opcache.jit": jit, "opcache.jit_buffer_size": "16M"}}
+        costs = kit.compare([TRACING], site, kit.pages("/fib.php", 20), rounds)
+        kit.print_costs(f"Recursive fib(32), opcache.jit={jit}, {stack}", costs)
+
+
 def static(stack, rounds):
     site = {"stack": stack, "files": {"style.css": "p { margin: 0 }\n" * 256}}
     costs = kit.compare([kit.Setup("mod_xprof, defaults")], site, kit.saturate("/style.css"),
@@ -59,7 +72,7 @@ def static(stack, rounds):
     print(f"\nRequests per CPU second: {1 / costs[1].ratio().median:.1%} of bare.")
 
 
-PARTS = {part.__name__: part for part in (wordpress, script, static, idle)}
+PARTS = {part.__name__: part for part in (wordpress, script, recursion, static, idle)}
 # The WordPress table has the idle row too.
 DEFAULT_PARTS = ["wordpress", "script", "static"]
 
