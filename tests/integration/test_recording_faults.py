@@ -261,6 +261,15 @@ attempt(function () {
     return [fgets($client), stream_get_meta_data($client)['stream_type'], (int) $client,
             get_class(socket_import_stream($client)), spl_object_id(new stdClass)];
 });
+attempt(function () {
+    $socket = socket_create(AF_INET, SOCK_STREAM, 0);
+    socket_bind($socket, '127.0.0.1') && socket_listen($socket);
+    socket_getsockname($socket, $_, $port);
+    $listener = socket_export_stream($socket);
+    $client = fsockopen('127.0.0.1', $port);
+    fwrite($peer = stream_socket_accept($listener), "220 the server speaks first\n");
+    return [fclose($peer), fclose($listener), fgets($client)];
+});
 var_dump(error_get_last(), filter_input(INPUT_SERVER, 'REQUEST_METHOD'), $_GET, $_POST, $_COOKIE);
 set_exception_handler(function ($e) { echo 'handled ', $e->getMessage();
                                       debug_print_backtrace(); });

@@ -200,6 +200,16 @@ def test_an_uncaught_exception_is_recorded_once(server, handler):
     assert server.api.json("/api/traces", filter=f"php.fatal id = {trace['id']}")["traces"]
 
 
+def test_an_exception_that_is_dropped_without_a_catch_is_no_error(server):
+    reply, trace = run(server, """set_exception_handler('var_dump');
+        function drop() { try { throw new Exception(); } finally { return 'a'; } }
+        class Tree extends RecursiveArrayIterator {
+            function getChildren(): static { throw new Exception(); } }
+        foreach (new RecursiveIteratorIterator(new Tree([[1], drop()]), 0, 16) as $leaf) echo $leaf;
+        """)
+    assert reply.text == "a" and trace["errors"] == []
+
+
 @pytest.mark.parametrize("code, kind, message", [
     ("ini_set('memory_limit', '8M'); function f() { for ($a = [];;) $a[] = rand() . 'x'; } f();",
      "E_ERROR", "Allowed memory size"),

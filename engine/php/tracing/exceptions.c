@@ -14,6 +14,7 @@ static void (*next_throw_hook)(zend_object *exception);
 
 static struct {
     const zend_object *latest; /* compared, never followed */
+    const zend_class_entry *class;
     uint32_t count;
 } recorded;
 
@@ -133,10 +134,12 @@ static void record(zend_object *exception)
     xp_journal_t *journal = &xp_run.journal;
     place_t place = place_of(exception);
 
-    if (exception == recorded.latest || recorded.count++ >= MAX_RECORDED) {
+    if ((exception == recorded.latest && exception->ce == recorded.class) ||
+        recorded.count++ >= MAX_RECORDED) {
         return;
     }
     recorded.latest = exception;
+    recorded.class = exception->ce;
     describe_stack(exception);
     xp_error_begin_fatal(place.line ? (uint32_t)Z_LVAL_P(place.line) : 0);
 
@@ -209,6 +212,29 @@ static bool clauses_catch(const zend_op *clause, const zend_object *exception)
     return true;
 }
 
+/* A `return` in a finally block drops the exception. */
+static bool may_discard(const zend_op_array *code, const zend_try_catch_element *block)
+{
+    for (uint32_t i = block->finally_op; i < block->finally_end; i++) {
+        if (code->opcodes[i].opcode == ZEND_DISCARD_EXCEPTION) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* SoapServer and the iterators with CATCH_GET_CHILD catch in C, where no clause shows it. */
+static bool is_caught_in_c(const zend_function *function)
+{
+    const zend_class_entry *class = function->common.scope;
+    const zend_string *name = function->common.function_name;
+
+    return class && name &&
+           (zend_string_equals_literal(class->name, "SoapServer") ||
+            zend_string_equals_literal_ci(name, "getChildren") ||
+            zend_string_equals_literal_ci(name, "hasChildren"));
+}
+
 static bool frame_catches(const zend_execute_data *frame, const zend_object *exception)
 {
     const zend_op_array *code = &frame->func->op_array;
@@ -217,8 +243,11 @@ static bool frame_catches(const zend_execute_data *frame, const zend_object *exc
     for (int i = 0; i < (int)code->last_try_catch; i++) {
         const zend_try_catch_element *block = &code->try_catch_array[i];
 
-        if (position >= code->last || (block->try_op <= position && position < block->catch_op &&
-                                       clauses_catch(&code->opcodes[block->catch_op], exception))) {
+        if (position >= code->last ||
+            (block->try_op <= position &&
+             ((position < block->catch_op &&
+               clauses_catch(&code->opcodes[block->catch_op], exception)) ||
+              (position < block->finally_op && may_discard(code, block))))) {
             return true;
         }
     }
@@ -230,7 +259,7 @@ static bool will_be_caught(const zend_object *exception)
     for (const zend_execute_data *frame = EG(current_execute_data); frame;
          frame = frame->prev_execute_data) {
         /* Without a function, it stands for generators that delegate; they may catch. */
-        if (!frame->func ||
+        if (!frame->func || is_caught_in_c(frame->func) ||
             (ZEND_USER_CODE(frame->func->type) && frame_catches(frame, exception))) {
             return true;
         }

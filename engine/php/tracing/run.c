@@ -98,6 +98,7 @@ static void request_start(void)
     uint64_t body_read_us = worker.body_read_us;
     xp_trace_id_t id;
 
+    xp_run.is_recording = false;
     worker.body_read_us = 0;
     if (!id_text || !xp_trace_id_parse(&id, id_text)) {
         return;

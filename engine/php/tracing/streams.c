@@ -265,9 +265,15 @@ static int set_socket_option(php_stream *stream, int option, int value, void *pa
 {
     watch_t *watch = watch_of(stream);
 
-    if (option == PHP_STREAM_OPTION_XPORT_API && xp_run.is_recording &&
-        ((php_stream_xport_param *)parameter)->op == STREAM_XPORT_OP_CONNECT) {
-        return connect_socket(stream, value, parameter);
+    if (option == PHP_STREAM_OPTION_XPORT_API) {
+        php_stream_xport_param *request = parameter;
+
+        if (request->op == STREAM_XPORT_OP_CONNECT && xp_run.is_recording) {
+            return connect_socket(stream, value, request);
+        }
+        if (request->op == STREAM_XPORT_OP_ACCEPT) {
+            return stop_watching(stream)->set_option(stream, option, value, request);
+        }
     }
     if (option == PHP_STREAM_OPTION_CRYPTO_API) {
         php_stream_xport_crypto_param *request = parameter;
@@ -323,8 +329,9 @@ static php_stream *create_socket(const char *protocol, size_t protocol_length, c
         protocol, protocol_length, peer, peer_length, persistent_id, options, flags, timeout,
         context STREAMS_REL_CC);
 
-    /* A persistent socket outlives the run, and a server's passes its operations on. */
-    if (stream && xp_run.is_recording && !persistent_id && !(flags & STREAM_XPORT_SERVER)) {
+    /* A persistent socket outlives the run, and one that accepts passes its operations on. */
+    if (stream && xp_run.is_recording && !persistent_id && !(flags & STREAM_XPORT_SERVER) &&
+        flags & (STREAM_XPORT_CONNECT | STREAM_XPORT_CONNECT_ASYNC)) {
         start_watching(stream, peer, peer_length);
     }
     return stream;
