@@ -70,6 +70,13 @@ void xp_ingest_trace(xp_trace_t *trace)
     }
 }
 
+void xp_ingest_flush(void)
+{
+    if (ingest.uncommitted > 0) {
+        commit();
+    }
+}
+
 static apr_status_t start(void **state, const xp_collector_t *collector)
 {
     xp_store_config_t config;

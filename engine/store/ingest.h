@@ -21,4 +21,7 @@ extern const xp_service_t xp_store_service;
  */
 void xp_ingest_trace(xp_trace_t *trace);
 
+/** Commit the open batch now, if it holds a trace. */
+void xp_ingest_flush(void);
+
 #endif

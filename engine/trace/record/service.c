@@ -97,11 +97,32 @@ static apr_status_t list_inflight(xp_bytes_t *reply, void *state, xp_bytes_t req
     return length > 0 ? APR_SUCCESS : APR_ENOMEM;
 }
 
+static apr_status_t flush(xp_bytes_t *reply, void *state, xp_bytes_t request, apr_pool_t *pool)
+{
+    apr_pool_t *scratch;
+    apr_status_t rv = apr_pool_create(&scratch, pool);
+
+    (void)reply;
+    (void)request;
+    if (rv == APR_SUCCESS) {
+        drain(state);
+        work(state, scratch);
+        xp_ingest_flush();
+    }
+    return rv;
+}
+
+static const xp_command_t commands[] = {
+    {XP_INFLIGHT_COMMAND, list_inflight},
+    {XP_RECORD_FLUSH_COMMAND, flush},
+    {NULL, NULL},
+};
+
 const xp_service_t xp_record_service = {
     .name = "recording",
     .start = start,
     .drain = drain,
     .work = work,
     .stop = stop,
-    .commands = (const xp_command_t[]){{XP_INFLIGHT_COMMAND, list_inflight}, {NULL, NULL}},
+    .commands = commands,
 };

@@ -4,6 +4,9 @@
 
 #include "engine/collector/service.h"
 
+/** The command that stores every finished request at once, instead of with the next batch. */
+#define XP_RECORD_FLUSH_COMMAND "record.flush"
+
 /** Turns journals into traces for the store, and tells which requests are in flight. */
 extern const xp_service_t xp_record_service;
 

@@ -5,6 +5,7 @@
 
 #include "engine/base/units.h"
 #include "engine/trace/human_time.h"
+#include "engine/trace/record/service.h"
 #include "mod_xprof/api/trace/render.h"
 
 #define TIME_LIMIT_NS (5 * XP_NS_PER_SECOND)
@@ -145,6 +146,13 @@ bool xp_inquiry_load(xp_trace_t **trace, const xp_inquiry_t *inquiry)
         return false;
     }
     apr_status_t rv = inquiry->store->load(trace, inquiry->reader, &id);
+
+    /* Whoever has a fresh id from a header, a log or a capture need not wait for the batch. */
+    if (rv == APR_ENOENT &&
+        xp_collector_call(NULL, XP_RECORD_FLUSH_COMMAND, (xp_bytes_t){"", 0},
+                          apr_time_from_msec(500), inquiry->call->pool) == APR_SUCCESS) {
+        rv = inquiry->store->load(trace, inquiry->reader, &id);
+    }
     if (rv == APR_ENOENT) {
         xp_reply_error(
             inquiry->call, HTTP_NOT_FOUND,
