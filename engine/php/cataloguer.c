@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /*
- * Publishes PHP's functions and classes in the catalog. An include costs one look-up. A file that
- * no worker has published yet is read at the request's end, when its classes are linked.
+ * Publishes PHP's functions and classes in the catalog. A file that no worker has published yet is
+ * read at the request's end, when its classes are linked.
+ *
+ * New code is code that was just compiled, so most requests look nothing up. Only now and then does
+ * one check all its files, for those that opcache held before there was this catalog.
  */
 
 #include <sys/stat.h>
@@ -13,6 +16,18 @@
 /* A request publishes at most half this many files; the next one goes on. */
 #define NEW_FILE_SLOTS 4096
 #define NESTING_MAX 8
+
+#define FIRST_CHECKS 8 /* of a worker's requests with a new segment */
+#define CHECK_INTERVAL_NS XP_NS_PER_SECOND
+
+static struct {
+    bool is_due; /* in this request */
+    uint64_t epoch;
+    unsigned count;
+    uint64_t next;
+} check;
+
+static zend_ast_process_t next_ast_process;
 
 /* The files that this request is to publish, by the hash of their name. */
 static struct {
@@ -190,22 +205,49 @@ static void publish_new_code(xp_segment_t *segment)
     ZEND_HASH_FOREACH_END();
 }
 
+static bool is_time_to_check(void)
+{
+    uint64_t now = xp_clock_coarse();
+
+    if (check.epoch != xp_probe_epoch()) {
+        check.epoch = xp_probe_epoch();
+        check.count = 0;
+    }
+    if (check.count < FIRST_CHECKS) {
+        check.count++;
+    } else if (now < check.next) {
+        return false;
+    }
+    check.next = now + CHECK_INTERVAL_NS;
+    return true;
+}
+
 static void request_start(void)
 {
     xp_segment_t *segment = xp_probe_segment();
     uint64_t key = mix(mix(PHP_VERSION_ID, zend_hash_num_elements(EG(function_table))),
                        zend_hash_num_elements(EG(class_table)));
 
-    new_engine_key = segment != NULL && !xp_catalog_has_file(xp_catalog_of(segment), key) ? key : 0;
+    check.is_due = segment != NULL && is_time_to_check();
+    new_engine_key = check.is_due && !xp_catalog_has_file(xp_catalog_of(segment), key) ? key : 0;
     if (new_file_count > 0) {
         memset(new_files, 0, sizeof new_files);
         new_file_count = 0;
     }
 }
 
+/* PHP calls this when it really compiles, and not when opcache answers. */
+static void notice_compiling(zend_ast *tree)
+{
+    check.is_due = true;
+    if (next_ast_process != NULL) {
+        next_ast_process(tree);
+    }
+}
+
 static void file_compiled(zend_op_array *file)
 {
-    xp_segment_t *segment = xp_probe_segment();
+    xp_segment_t *segment = check.is_due ? xp_probe_segment() : NULL;
     uint64_t key;
     size_t slot;
 
@@ -246,5 +288,21 @@ static void request_end(void)
     }
 }
 
-const xp_part_t xp_cataloguer_part = {
-    .request_start = request_start, .file_compiled = file_compiled, .request_end = request_end};
+static void startup(void)
+{
+    next_ast_process = zend_ast_process;
+    zend_ast_process = notice_compiling;
+}
+
+static void shut_down(void)
+{
+    if (zend_ast_process == notice_compiling) {
+        zend_ast_process = next_ast_process;
+    }
+}
+
+const xp_part_t xp_cataloguer_part = {.startup = startup,
+                                      .request_start = request_start,
+                                      .file_compiled = file_compiled,
+                                      .request_end = request_end,
+                                      .shutdown = shut_down};

@@ -216,6 +216,20 @@ def test_a_file_is_published_once(start_server):
     assert labels(server, "Shop\\slu") == ["SHOP\\SLUGIFY"]
 
 
+def test_a_warm_opcache_fills_a_new_catalog(start_server):
+    server = publish(start_server(harness.EVENT_FPM, files={**FILES, "empty.php": ""}, workers=1))
+    server.restart_httpd()
+    server.load("/empty.php", count=20)
+    assert labels(server, "Shop\\slu") == []
+    wait_until(lambda: server.get("/index.php") and labels(server, "Shop\\slu"), "the old code")
+
+
+def test_code_is_published_by_the_request_that_compiles_it(start_server):
+    server = start_server(harness.EVENT_FPM, files={**FILES, "empty.php": ""}, workers=1)
+    server.load("/empty.php", count=20)
+    publish(server)
+
+
 def test_preloaded_code_is_known(start_server):
     server = start_server(harness.EVENT_FPM, started=False,
                           files={"library.php": LIBRARY, "empty.php": ""})
