@@ -57,7 +57,7 @@ typedef struct {
     int64_t pending_jump; /* How far this transaction has moved the times of writes. */
 } xp_cgdb_writer_t;
 
-apr_status_t xp_cgdb_open_reader(xp_callgraph_reader_t **reader, const char *state_dir,
+apr_status_t xp_cgdb_open_reader(xp_callgraph_reader_t **opened, const char *state_dir,
                                  uint64_t deadline, apr_pool_t *pool);
 xp_callgraph_writer_t *xp_cgdb_make_writer(const xp_collector_t *collector);
 
