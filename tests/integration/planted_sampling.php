@@ -58,7 +58,7 @@ function recurse($depth) { return $depth ? recurse($depth - 1) + 1 : burn(60); }
 function backtrack()
 {
     for ($start = cpu_ns(); cpu_ns() - $start < 100000000;) {
-        preg_match('/(?:a|b|ab)*[cd]{2}/', str_repeat('ab', 8) . 'c');
+        preg_match('/(?:a|b|ab)*[cd]{2}/', str_repeat('ab', 8) . 'c', $match);
     }
 }
 

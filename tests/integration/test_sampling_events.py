@@ -41,7 +41,7 @@ def test_cpu_recovers_a_split_in_c_and_in_php(server):
         for name in names:
             assert profile.value(name) / found == pytest.approx(truths[name] / planted, abs=0.03)
     assert_found(profile, {name: truths[name] for name in ("planted_seventy", "Planted\\seventy")})
-    assert profile.stacks("zend_execute_scripts", "execute_ex", "planted.php",
+    assert profile.stacks("zend_execute", "execute_ex", "planted.php",
                           "Planted\\page_cpu", "Planted\\seventy", "Planted\\burn"), profile
 
 

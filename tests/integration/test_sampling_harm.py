@@ -127,7 +127,9 @@ def test_a_session_leaves_nothing_behind_and_no_process_dumpable(start_server):
     Session(server, event="page-faults" if "page-faults" in available(server) else "cpu").profile()
     Session(server, event="wall").profile()
     wait_until(lambda: {pid: resources(pid) for pid in pids} == before, "all to be undone")
-    assert {os.stat(f"/proc/{pid}/mem").st_uid for pid in pids} == {0}
+    # Root owns the procfs files of one that is not. php-cgi drops no privileges, so it always is.
+    guarded = pids if server.sapi == "fpm" else pids - set(server.php.children())
+    assert {os.stat(f"/proc/{pid}/mem").st_uid for pid in guarded} == {0}
 
     def stays_asleep():
         wakeups = [control_thread_wakeups(pid) for pid in pids]

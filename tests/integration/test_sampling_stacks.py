@@ -10,7 +10,7 @@ import pytest
 import harness
 from harness import build, scratch, wait_until
 from sampling import (Session, is_rooted, measure, measure_pages, php, planted_module,
-                      start_planted)
+                      start_planted, thread_names)
 
 MS = 1_000_000
 GENERATED = "[generated code]"
@@ -75,6 +75,8 @@ def test_php_frames_keep_their_place_under_a_monitor(start_server):
 
 def test_without_the_probe_php_is_native_code(start_server):
     server = start_planted(start_server, harness.PREFORK, probe=False)
+    if server.sapi != "mod_php":
+        pytest.skip("this PHP has no mod_php")
     profile, truths = measure_pages(server, php("cpu"), interval=MS)
     assert profile.value("execute_ex") == pytest.approx(sum(truths.values()), rel=0.1)
     assert not profile.stacks("planted.php")
@@ -98,7 +100,7 @@ def test_jstackdepth_thread_and_pid(server):
     pid = server.worker_pids()[0]
     with server.traffic(php("cpu"), concurrency=2):
         profile = Session(server, jstackdepth=3, thread="", pid=pid, interval=MS).profile()
-    assert {stack[0] for stack in profile.values} == {f"[apache2 tid={pid}]"}
+    assert {stack[0] for stack in profile.values} == {f"[{thread_names(pid)[0]} tid={pid}]"}
     assert {len(stack) for stack in profile.values} == {4}
     for stranger in (server.httpd.pid, server.collector_pid(), 1):
         assert server.api.get("/prof", pid=stranger).status == 400
