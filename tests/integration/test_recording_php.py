@@ -128,6 +128,15 @@ def test_cpu_and_memory_are_the_requests_own(server):
     assert trace["php"]["memory_limit"] == 90 << 20 and trace["php"]["opcache"] == "on"
 
 
+def test_memory_is_charged_to_the_line_that_took_it_however_quickly(server):
+    _, trace = run(server, TIMED + """ini_set('memory_limit', '16M');
+        function grab() { return str_repeat('x', $_GET['size']); }
+        $held = grab();
+        spin(20);""", size=13_000_000)
+    finding, = [finding for finding in trace["findings"] if "memory" in finding["kind"]]
+    assert (finding["function"], finding["line"]) == ("grab", 6)
+
+
 def test_an_opcache_that_is_off_or_full_is_seen(start_server):
     server = start_server(harness.EVENT_FPM, directives=SHOW_ID, workers=1,
                           ini={"opcache.max_accelerated_files": 200})

@@ -21,7 +21,7 @@ static const xp_recorder_t *const recorders[] = {
     &xp_activity_recorder,    &xp_query_recorder,  &xp_mysql_recorder,
     &xp_database_recorder,    &xp_curl_recorder,   &xp_stream_recorder,
     &xp_wait_recorder,        &xp_error_recorder,  &xp_exception_recorder,
-    &xp_application_recorder,
+    &xp_application_recorder, &xp_growth_recorder,
 };
 
 #define RUN_RECORDERS(step)                                                                        \

@@ -50,6 +50,7 @@ extern const xp_recorder_t xp_curl_recorder;
 extern const xp_recorder_t xp_database_recorder;
 extern const xp_recorder_t xp_error_recorder;
 extern const xp_recorder_t xp_exception_recorder;
+extern const xp_recorder_t xp_growth_recorder;
 extern const xp_recorder_t xp_mysql_recorder;
 extern const xp_recorder_t xp_query_recorder;
 extern const xp_recorder_t xp_request_data_recorder;

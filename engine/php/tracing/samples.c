@@ -2,6 +2,7 @@
 #include "engine/php/tracing/samples.h"
 
 #include "engine/php/tracing/builtins.h"
+#include "engine/php/tracing/growth.h"
 #include "engine/php/tracing/run.h"
 #include "engine/php/tracing/stacks.h"
 #include "engine/php/tracing/ticker.h"
@@ -9,8 +10,6 @@
 /* The period doubles each time a run's samples have taken this much more of its journal. */
 #define BYTES_PER_DOUBLING (96 * XP_KIB)
 #define SAMPLE_WEIGHT 32 /* counted for each besides its bytes: the store keeps more of it */
-
-#define MIN_GROWTH (512 * XP_KIB)
 
 /* The VM looks for interrupts at every call, so the frame of a tick is never far up. */
 #define MAX_FRAMES_SINCE_TICK 4
@@ -22,8 +21,6 @@ static struct {
     uint64_t bytes;
     uint64_t thinned; /* samples that a longer period left out */
     uint64_t dropped;
-    size_t heap_peak;
-    size_t largest_growth;
 } run;
 
 static void (*next_interrupt)(zend_execute_data *frame);
@@ -46,18 +43,6 @@ static void start_ticking(uint64_t period_us)
     xp_ticker_set(run.due_us, period_us);
 }
 
-static void note_growth(void)
-{
-    size_t peak = zend_memory_peak_usage(false);
-    size_t growth = peak > run.heap_peak ? peak - run.heap_peak : 0;
-
-    run.heap_peak = peak;
-    if (growth >= MIN_GROWTH && growth > run.largest_growth) {
-        run.largest_growth = growth;
-        XP_JOURNAL(&xp_run.journal, XP_EVENT_GROWTH, growth);
-    }
-}
-
 static void take_sample(uint64_t now_us, const zend_execute_data *frame, const zend_function *leaf)
 {
     uint64_t periods = (now_us - run.due_us) / run.period_us + 1;
@@ -67,7 +52,7 @@ static void take_sample(uint64_t now_us, const zend_execute_data *frame, const z
     if (xp_run_has_room()) {
         xp_stack_record(frame, leaf);
         XP_JOURNAL(&xp_run.journal, XP_EVENT_SAMPLE, run.start_us, duration_us);
-        note_growth();
+        xp_growth_note();
         xp_journal_publish(&xp_run.journal);
         run.thinned += duration_us / xp_samples_interval_us() - periods;
     } else {
@@ -168,7 +153,6 @@ static void begin(void)
 
     memset(&run, 0, sizeof run);
     run.start_us = xp_run_now();
-    run.heap_peak = zend_memory_peak_usage(false);
     xp_ticker_take(&stale);
     start_ticking(xp_samples_interval_us());
 }
