@@ -36,7 +36,7 @@ function bundle(entry) {
     minify: true,
     metafile: true,
     legalComments: 'none',
-    target: ['chrome111', 'firefox113', 'safari16.4'],
+    target: ['chrome117', 'firefox115', 'safari16.4'],
   });
 }
 

@@ -109,7 +109,13 @@ def test_a_comparison_puts_the_regression_first(visit, start_server):
     page.click("Monitor this function")
     page.sees("regression", within="article h2")
 
-    page.open("#/flamegraph?compare=yesterday").sees("The baseline has no requests")
+    page.open("#/flamegraph?compare=custom&filter=annotation.release%3Dold")
+    page.type('[aria-label="Baseline filter"]', Keys.ENTER)
+    page.sees("over 33 requests")
+    assert milliseconds(page.rows("Differences")[0]["Change"]) < 0
+
+    page.choose("Compare with", "The same time yesterday")
+    page.sees("The baseline has no requests")
 
 
 def test_now_shows_a_hung_request_and_then_its_trace(visit, start_server):

@@ -85,6 +85,12 @@ def test_a_bad_query_is_marked_where_it_goes_wrong(page, site):
     assert monitored(site) == []
 
 
+def test_a_function_can_be_monitored_at_one_arity_and_at_any(page, site):
+    start(page, "get_option/1")
+    page.type(BOX, "get_option", Keys.ENTER)
+    wait_until(lambda: monitored(site) == ["get_option", "get_option/1"], "both monitors")
+
+
 def test_pause_and_resume(page, site):
     start(page, "request")
     page.click("Pause")

@@ -24,6 +24,15 @@ xprof_annotate('text', $text);
 (new SQLite3(':memory:'))->query("SELECT '$text'");
 usleep(30000);
 """
+UNUSUAL_PAGES = {
+    "huge.php": """<?php
+        function descend($depth) { return $depth ? descend($depth - 1) + 1 : usleep(20000); }
+        descend(10000);
+        $db = new SQLite3(':memory:');
+        for ($i = 0; $i < 100000; $i++) $db->exec('SELECT 1');""",
+    "dies.php": "<?php usleep(20000); exec('kill -9 ' . getmypid());",
+    "broken/.htaccess": "NoSuchDirective",
+}
 
 
 def await_traces(server, count):
@@ -181,3 +190,37 @@ def test_markup_in_a_url_header_query_or_error_stays_text(visit, start_server):
 
 def test_an_unknown_trace_says_why(visit, site):
     visit(site, "#/traces/" + "1" * 32).sees("No such trace")
+
+
+def test_huge_dead_and_static_requests_say_what_their_traces_lack(visit, start_server):
+    server = start_server(EVENT_FPM, files=UNUSUAL_PAGES)
+    server.expect_crashes()
+    statuses = [server.get(path).status for path in ("/huge.php", "/dies.php", "/broken/a.txt")]
+    assert statuses == [200, 503, 500]
+    await_traces(server, 3)
+    page = visit(server, "#/traces")
+
+    def open_every_tab(request, remark):
+        page.click_row("Traces", request)
+        page.sees(remark)
+        for tab in ("Request", "Database", "Remote", "Errors", "Timeline", "Components"):
+            page.click(tab, within="[role=tablist]")
+            page.sees(tab, within="[role=tab][aria-selected=true]")
+
+    open_every_tab("/huge.php", "Cut to keep this trace small")
+    assert page.stat("Queries") == "100,000"
+    page.click("Traces", within="main")
+    open_every_tab("/dies.php", "This trace is partial")
+    page.click("Traces", within="main")
+    open_every_tab("/broken/a.txt", "This request ran no PHP")
+
+
+def test_older_traces_are_on_the_next_page(visit, start_server):
+    server = start_server(files={"a.php": "<?php echo 1;"})
+    server.get("/a.php?first")
+    server.load("/a.php", count=500)
+    wait_until(lambda: server.api.json("/api/traces")["next"], "a second page")
+    page = visit(server, "#/traces")
+    page.sees("500 traces")
+    page.click("Older")
+    assert "/a.php?first" in listed(page, 1)[0]["Request"]

@@ -67,5 +67,10 @@ export function targetName([mod, fun]: Mfa): string {
 
 /** Whether a query, or a function's name, stands for this monitor. */
 export function isMonitorOf(monitor: Monitor, text: string): boolean {
-  return monitor.query === text || targetName(monitor.mfa).toLowerCase() === text.toLowerCase();
+  const [mod, , arity] = monitor.mfa;
+  const suffix = arity === '_' || mod.startsWith('hook:') ? '' : `/${arity}`;
+  return (
+    monitor.query === text ||
+    (targetName(monitor.mfa) + suffix).toLowerCase() === text.toLowerCase()
+  );
 }

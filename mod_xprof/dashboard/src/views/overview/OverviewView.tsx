@@ -13,7 +13,7 @@ import { Totals, Trends } from './Headline';
 import type { Overview } from './model';
 import { Errors, Findings, RemoteHosts, ROWS_AT_FIRST, Statements } from './Rankings';
 
-const REFRESH_MS = 5000;
+const REFRESH_MS = 10_000;
 const ROWS_FETCHED = 100;
 
 function NoRequests({ scope }: { scope: Scope }) {

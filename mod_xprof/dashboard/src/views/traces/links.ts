@@ -8,6 +8,7 @@ export function evidenceLink(traceId: string, finding: Finding): string {
   const path = ['traces', traceId];
   if (/quer|n-plus-one/.test(kind)) return href(path, { tab: 'database', match: subject });
   if (kind.includes('remote')) return href(path, { tab: 'remote' });
+  if (kind.includes('opcache')) return href(path, { tab: 'request' });
   if (!finding.function) return href(path, { tab: 'timeline' });
   return href(path, { search: finding.function });
 }
