@@ -10,7 +10,8 @@ from harness import ROOT
 
 @pytest.fixture(scope="module")
 def configtest(start_module_server):
-    server = start_module_server("event", started=False, prefix=None)
+    server = start_module_server("event", started=False, prefix=None,
+                                 modules=("proxy", "remoteip"))
 
     def run(directives):
         server.configure(directives=directives)
@@ -91,3 +92,10 @@ def test_the_sample_configuration_shows_every_directive():
     directives = re.findall(r'AP_INIT_\w+\("(XProf\w+)"', (ROOT / "mod_xprof/config.c").read_text())
     sample = (ROOT / "conf/xprof.conf").read_text()
     assert directives and [name for name in directives if f"# {name} " not in sample] == []
+
+
+def test_the_recipes_for_access_pass(configtest):
+    blocks = re.findall(r"```apache\n(.*?)```", (ROOT / "docs/access.md").read_text(), re.S)
+    recipes = [block for block in blocks if "OIDC" not in block]  # That needs another module.
+    results = [configtest(recipe) for recipe in recipes]
+    assert recipes and [result.stdout for result in results if result.returncode] == []
