@@ -101,7 +101,7 @@ bool xp_breakpoints_self_test(void)
     xp_breakpoint_callback_t *callback = xp_breakpoint_callback;
     const void *stub = xp_breakpoint_stub;
 
-    if (!stub || zend_vm_kind() != ZEND_VM_KIND_HYBRID || !zend_gcc_global_regs()) {
+    if (!stub || zend_vm_kind() != ZEND_VM_KIND_HYBRID || !xp_vm_has_global_registers()) {
         return false;
     }
     zend_op opline = {.opcode = ZEND_NOP};

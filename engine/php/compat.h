@@ -27,6 +27,18 @@ static inline void xp_request_vm_interrupt(void)
 
 #define XP_OBSERVER_SEES_BUILTINS (PHP_VERSION_ID >= 80200)
 
+/** Whether the VM keeps its frame and opline in fixed registers. */
+static inline bool xp_vm_has_global_registers(void)
+{
+#if PHP_VERSION_ID >= 80200
+    return zend_gcc_global_regs();
+#elif defined(HAVE_GCC_GLOBAL_REGS)
+    return true;
+#else
+    return false;
+#endif
+}
+
 /** Whether the compiler may call a built-in function without going through its handler. */
 static inline bool xp_function_is_frameless(const zend_function *function)
 {
