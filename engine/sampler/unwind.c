@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/sampler/unwind.h"
 
+#include <sys/auxv.h>
+
 /* Limits of the search for a caller, where no table tells; they bound a sample's time. */
 #define SEARCH_WORDS 1024
 #define SEARCH_STEPS 512
 #define CONVINCING_STEPS 3
 
 #define LONGEST_CALL 7
+#define START_BYTES 64
 
 bool xp_object_find(xp_object_t *object, uintptr_t address)
 {
@@ -65,7 +68,11 @@ static xp_step_t step(xp_native_frame_t *frame, xp_registers_t *registers, xp_un
     const xp_eh_row_t *row = NULL;
 
     *frame = locate(&row, address, unwinder);
-    return row ? xp_eh_frame_step(registers, row, &unwinder->memory) : XP_STEP_FAILED;
+    if (row) {
+        return xp_eh_frame_step(registers, row, &unwinder->memory);
+    }
+    /* In a program that was linked against an old libc, _start has no table. */
+    return address - getauxval(AT_ENTRY) < START_BYTES ? XP_STEP_ROOT : XP_STEP_FAILED;
 }
 
 /* The length of FF /2, the indirect call, with these addressing bytes; 0 for another opcode. */
@@ -97,18 +104,15 @@ static bool follows_call(uintptr_t *target, uintptr_t address, xp_memory_t *memo
     if (!xp_memory_read(code, memory, address - LONGEST_CALL, LONGEST_CALL)) {
         return false;
     }
-    if (code[LONGEST_CALL - 5] == 0xe8) {
-        memcpy(&distance, code + LONGEST_CALL - 4, sizeof(distance));
-        *target = address + (uintptr_t)(intptr_t)distance;
-        return true;
-    }
     *target = 0;
     for (size_t length = 2; length <= LONGEST_CALL; length++) {
         if (indirect_call_length(code + LONGEST_CALL - length, length > 2) == length) {
             return true;
         }
     }
-    return false;
+    memcpy(&distance, code + LONGEST_CALL - 4, sizeof(distance));
+    *target = address + (uintptr_t)(intptr_t)distance;
+    return code[LONGEST_CALL - 5] == 0xe8;
 }
 
 static bool is_linkage_stub(uintptr_t address, xp_memory_t *memory)
