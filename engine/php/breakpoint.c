@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/breakpoint.h"
 
+#include "engine/php/compat.h"
+
 #include <zend_vm.h>
 
 #define EXCEPTION_OPLINES (sizeof EG(exception_op) / sizeof *EG(exception_op))
