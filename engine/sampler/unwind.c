@@ -72,7 +72,13 @@ static xp_step_t step(xp_native_frame_t *frame, xp_registers_t *registers, xp_un
         return xp_eh_frame_step(registers, row, &unwinder->memory);
     }
     /* In a program that was linked against an old libc, _start has no table. */
-    return address - getauxval(AT_ENTRY) < START_BYTES ? XP_STEP_ROOT : XP_STEP_FAILED;
+    uintptr_t start = getauxval(AT_ENTRY);
+
+    if (address - start >= START_BYTES) {
+        return XP_STEP_FAILED;
+    }
+    *frame = (xp_native_frame_t){start, XP_CODE_FUNCTION};
+    return XP_STEP_ROOT;
 }
 
 /* The length of FF /2, the indirect call, with these addressing bytes; 0 for another opcode. */
