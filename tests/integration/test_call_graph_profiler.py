@@ -5,6 +5,7 @@ import collections
 import json
 import os
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -388,3 +389,6 @@ def test_wordpress_has_the_counts_of_tideways(start_server, wordpress, mode):
     assert len(expected) > 500 and expected["apply_filters"] > 1000
     assert user_calls(graph, builtins) == expected
     assert page == expected_page
+    drawing = ours.api.get("/profile.dot").body
+    assert b"apply_filters" in subprocess.run(["dot", "-Tsvg"], input=drawing, check=True,
+                                              stdout=subprocess.PIPE).stdout
