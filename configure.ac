@@ -55,7 +55,7 @@ AM_CONDITIONAL([WITH_PHP], [test "$with_php" != no])
 
 dnl Libraries
 PKG_CHECK_MODULES([PCRE2], [libpcre2-8])
-PKG_CHECK_MODULES([LIBRARIES], [jansson sqlite3 libzstd zlib libxxhash libdw libelf])
+PKG_CHECK_MODULES([LIBRARIES], [jansson sqlite3 libzstd zlib libxxhash libdw libelf libcurl])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_NOTICE([the unit tests will need cmocka])])
 
 dnl The dashboard. A tarball brings it built; a checkout needs npm.

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "mod_xprof/config.h"
 
+#include <unistd.h>
+
 #include <apr_lib.h>
 #include <apr_strings.h>
 #include <http_core.h>
 #include <pcre2.h>
 
 #include "engine/base/units.h"
+#include "engine/store/opensearch/address.h"
 
 #define MIN_RETENTION_BYTES (UINT64_C(1) << 20)
 
@@ -192,6 +195,9 @@ static const char *set_label(cmd_parms *cmd, xp_server_config_t *config, const c
     if (label == settings->labels + XP_MAX_LABELS) {
         return apr_psprintf(cmd->pool, "XProfLabel takes at most %d keys", XP_MAX_LABELS);
     }
+    if (strcmp(args[0], "host") == 0) {
+        (void)copy_text(cmd, settings->host, sizeof settings->host, args[1]);
+    }
     settings->label_count += label == settings->labels + settings->label_count;
     const char *error = copy_text(cmd, label->key, sizeof label->key, args[0]);
     return error ? error : copy_text(cmd, label->value, sizeof label->value, args[1]);
@@ -215,6 +221,30 @@ static const char *set_one(cmd_parms *cmd, void *dir_config, const char *value)
     return set_two(cmd, dir_config, value, NULL);
 }
 
+static const char *set_store(cmd_parms *cmd, void *dir_config, int count, char *const args[])
+{
+    xp_server_config_t *config = ap_get_module_config(cmd->server->module_config, &xprof_module);
+    const char *error = ap_check_cmd_context(cmd, GLOBAL_ONLY);
+    xp_cluster_address_t address;
+    xp_problem_t problem;
+
+    (void)dir_config;
+    if (error) {
+        return error;
+    }
+    config->store_url = "";
+    for (int i = 0; i < count; i++) {
+        config->store_url = apr_pstrcat(cmd->pool, config->store_url, args[i], "\n", NULL);
+    }
+    if (!xp_cluster_address_parse(&address, &problem, config->store_url, cmd->temp_pool)) {
+        return apr_pstrcat(cmd->pool, "XProfStore: ", problem.message, NULL);
+    }
+    if (address.ca_file && access(address.ca_file, R_OK) != 0) {
+        return apr_pstrcat(cmd->pool, "XProfStore: cannot read ", address.ca_file, NULL);
+    }
+    return NULL;
+}
+
 const command_rec xp_directives[] = {
     AP_INIT_TAKE1("XProfStateDir", set_one, (void *)set_state_dir, RSRC_CONF,
                   "the directory of the store and of results"),
@@ -234,6 +264,8 @@ const command_rec xp_directives[] = {
                   "Off, or the share of PHP requests that get a call graph, such as 1%"),
     AP_INIT_TAKE2("XProfLabel", set_two, (void *)set_label, RSRC_CONF,
                   "a key and a value to put on traces and call graphs"),
+    AP_INIT_TAKE_ARGV("XProfStore", set_store, NULL, RSRC_CONF,
+                      "the URLs of an OpenSearch cluster's nodes, and prefix=, shards= or ca="),
 
     /* Other modules' directives, with the same syntax and scope: see mount.h. */
     AP_INIT_TAKE1("SetHandler", xp_mount_note_handler, NULL, OR_FILEINFO, "a handler's name"),

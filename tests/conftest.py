@@ -7,7 +7,7 @@ import os
 import pytest
 
 import harness
-from harness import php, scratch
+from harness import opensearch, php, scratch
 
 _running = []
 
@@ -25,6 +25,7 @@ def pytest_configure(config):
 def pytest_unconfigure(config):
     if not is_worker(config):
         harness.wordpress.stop()
+        opensearch.stop_shared()
         scratch.remove(scratch.path())
 
 
@@ -35,6 +36,30 @@ def pytest_runtest_makereport():
     if report.failed:
         report.sections += [(f"logs of {server.options.stack}", server.logs()[-6000:])
                             for server in _running if server.dir.exists()]
+
+
+def pytest_generate_tests(metafunc):
+    marked = metafunc.definition.get_closest_marker
+    if marked("both_stores"):
+        stores = ["sqlite"] if marked("sqlite_only") else ["sqlite", "opensearch"]
+        metafunc.parametrize("store", stores, indirect=True, scope="module")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def store(request):
+    """The back end of every server in a test that is marked both_stores."""
+    name = getattr(request, "param", "sqlite")
+    opensearch.under_test = request.getfixturevalue("cluster") if name == "opensearch" else None
+    yield name
+    opensearch.under_test = None
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """An OpenSearch node that the whole run shares."""
+    if not opensearch.install():
+        pytest.skip("OpenSearch is not tested: it comes from conda-forge, and micromamba is missing")
+    return opensearch.shared()
 
 
 def server_factory():
@@ -59,7 +84,7 @@ def start_server():
 
 
 @pytest.fixture(scope="module")
-def start_module_server():
+def start_module_server(store):
     """The same, for a module-scoped fixture whose server the tests of a file share."""
     yield from server_factory()
 

@@ -25,7 +25,7 @@ typedef struct {
 /** The server-wide directives. Free of pointers, because the segment carries it to the probe. */
 typedef struct {
     char state_dir[512]; /* Absolute. */
-    char host[256];      /* This machine's name. */
+    char host[256];      /* This machine's name, or the label `host`. */
     uint64_t slow_ns;
     uint64_t sample_interval_ns;
     uint64_t retention_bytes;

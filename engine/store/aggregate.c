@@ -140,6 +140,26 @@ void xp_aggregate_add(xp_aggregate_t *aggregate, const xp_digest_t *digest, int6
     xp_stats_add(&endpoint->stats, summary, weight, aggregate->pool);
     improve_example(&endpoint->example,
                     &(xp_example_t){summary->id, summary->duration_us, summary->start_us});
+    xp_aggregate_add_groups(aggregate, digest, weight);
+}
+
+void xp_aggregate_add_step(xp_aggregate_t *aggregate, int64_t time, const xp_stats_t *stats)
+{
+    xp_stats_merge(step_at(aggregate, time), stats, aggregate->pool);
+}
+
+void xp_aggregate_add_endpoint(xp_aggregate_t *aggregate, const char *name, const xp_stats_t *stats,
+                               const xp_example_t *example)
+{
+    xp_endpoint_sum_t *endpoint = endpoint_named(aggregate, name);
+
+    xp_stats_merge(&endpoint->stats, stats, aggregate->pool);
+    improve_example(&endpoint->example, example);
+}
+
+void xp_aggregate_add_groups(xp_aggregate_t *aggregate, const xp_digest_t *digest, int64_t weight)
+{
+    const xp_summary_t *summary = &digest->summary;
 
     for (int i = 0; i < digest->groups->nelts; i++) {
         const xp_group_t *group = XP_AT(digest->groups, i, xp_group_t);

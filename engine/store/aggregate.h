@@ -64,6 +64,12 @@ xp_aggregate_t *xp_aggregate_create(int64_t step, apr_pool_t *pool);
 /** @param weight how many traces this one stands for */
 void xp_aggregate_add(xp_aggregate_t *aggregate, const xp_digest_t *digest, int64_t weight);
 
+/* The three parts of that, for a back end that sums up steps and endpoints itself. */
+void xp_aggregate_add_step(xp_aggregate_t *aggregate, int64_t time, const xp_stats_t *stats);
+void xp_aggregate_add_endpoint(xp_aggregate_t *aggregate, const char *name, const xp_stats_t *stats,
+                               const xp_example_t *example);
+void xp_aggregate_add_groups(xp_aggregate_t *aggregate, const xp_digest_t *digest, int64_t weight);
+
 /** Add a stored aggregate. @return false if it is damaged; a part may have been added */
 bool xp_aggregate_absorb(xp_aggregate_t *aggregate, xp_wire_t wire);
 

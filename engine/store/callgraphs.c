@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "engine/store/callgraph_db/db.h"
+#include "engine/store/opensearch/graphs.h"
 
 const char *xp_aggregate_id(const char *labels, int64_t start, apr_pool_t *pool)
 {
@@ -17,14 +18,20 @@ const char *xp_aggregate_id(const char *labels, int64_t start, apr_pool_t *pool)
 }
 
 apr_status_t xp_callgraph_reader_open(xp_callgraph_reader_t **reader, const xp_settings_t *settings,
-                                      uint64_t deadline, apr_pool_t *pool)
+                                      const char *url, uint64_t deadline, apr_pool_t *pool)
 {
+    if (url) {
+        *reader = xp_opensearch_graph_reader(settings, url, deadline, pool);
+        return APR_SUCCESS;
+    }
     return xp_cgdb_open_reader(reader, settings->state_dir, deadline, pool);
 }
 
 xp_callgraph_writer_t *xp_callgraph_writer_make(const xp_collector_t *collector)
 {
-    return xp_cgdb_make_writer(collector);
+    xp_callgraph_writer_t *local = xp_cgdb_make_writer(collector);
+
+    return collector->store_url ? xp_opensearch_graph_writer(local, collector) : local;
 }
 
 bool xp_callgraphs_are_damaged(apr_status_t status)

@@ -90,11 +90,12 @@ struct xp_callgraph_writer_t {
 };
 
 /**
+ * @param url XProfStore, or NULL
  * @param deadline on xp_clock_now()
  * @return APR_ENOENT if nothing was ever stored
  */
 apr_status_t xp_callgraph_reader_open(xp_callgraph_reader_t **reader, const xp_settings_t *settings,
-                                      uint64_t deadline, apr_pool_t *pool);
+                                      const char *url, uint64_t deadline, apr_pool_t *pool);
 
 /** It touches no file until it is used. */
 xp_callgraph_writer_t *xp_callgraph_writer_make(const xp_collector_t *collector);

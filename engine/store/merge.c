@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include <apr_strings.h>
+
 #include "engine/base/clock.h"
 #include "engine/trace/digest.h"
 
@@ -113,6 +115,18 @@ void xp_merge_trace(xp_profile_t *merged, const xp_trace_t *trace, int64_t weigh
         xp_profile_add(merged, nodes[sample->stack],
                        (uint64_t)xp_weigh(periods_of(sample, trace), weight),
                        (uint64_t)xp_weigh(sample->duration_us, weight) * XP_NS_PER_US);
+    }
+}
+
+void xp_merge_note_sample(xp_profile_t *merged, int64_t read, int64_t total, apr_pool_t *scratch)
+{
+    if (read < total) {
+        xp_profile_note(merged,
+                        apr_psprintf(scratch,
+                                     "An estimate: %" APR_INT64_T_FMT " of %" APR_INT64_T_FMT
+                                     " traces were read, and scaled up.",
+                                     read, total),
+                        0);
     }
 }
 

@@ -16,6 +16,9 @@ xp_profile_t *xp_merge_timeline(const xp_trace_t *trace, apr_pool_t *pool);
 /** @param weight how many traces this one stands for */
 void xp_merge_trace(xp_profile_t *merged, const xp_trace_t *trace, int64_t weight);
 
+/** If fewer traces were read than there are, say so. */
+void xp_merge_note_sample(xp_profile_t *merged, int64_t read, int64_t total, apr_pool_t *scratch);
+
 /**
  * Add another merged profile. If it has more than `max_nodes` stacks, its lightest branches are
  * charged to a "[truncated]" frame where they begin.

@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum {
-    BUCKET_BITS = 6,
+    BUCKET_BITS = XP_STATS_CLASS_BITS,
     BUCKET_LIMIT = 40 << BUCKET_BITS,
     SPARE_BUCKETS = 16,
 };
@@ -61,6 +61,11 @@ static void add_to_bucket(xp_stats_t *stats, size_t bucket, int64_t count, apr_p
         widen(stats, bucket, pool);
     }
     xp_accumulate(&stats->buckets[bucket - stats->first_bucket], count);
+}
+
+void xp_stats_add_class(xp_stats_t *stats, size_t class, int64_t count, apr_pool_t *pool)
+{
+    add_to_bucket(stats, class < BUCKET_LIMIT ? class : BUCKET_LIMIT - 1, count, pool);
 }
 
 void xp_stats_add(xp_stats_t *stats, const xp_summary_t *summary, int64_t weight, apr_pool_t *pool)

@@ -5,6 +5,8 @@
 #include "engine/store/record.h"
 #include "engine/trace/digest.h"
 
+#define XP_STATS_CLASS_BITS 6
+
 /** The sums over a set of requests. All zero is the empty set. It grows in its owner's pool. */
 typedef struct {
     int64_t count;
@@ -21,6 +23,9 @@ typedef struct {
 
 /** @param weight how many requests this one stands for */
 void xp_stats_add(xp_stats_t *stats, const xp_summary_t *summary, int64_t weight, apr_pool_t *pool);
+
+/** Add to the durations alone. @param class from xp_duration_class(…, XP_STATS_CLASS_BITS) */
+void xp_stats_add_class(xp_stats_t *stats, size_t class, int64_t count, apr_pool_t *pool);
 
 void xp_stats_merge(xp_stats_t *stats, const xp_stats_t *other, apr_pool_t *pool);
 

@@ -16,5 +16,5 @@ const xp_store_t *xp_store_choose(xp_store_config_t *config, const xp_settings_t
         .max_bytes = settings->retention_bytes / 100 * XP_TRACES_SHARE_PERCENT,
         .max_age_us = apr_time_from_sec(seconds),
     };
-    return &xp_sqlite_store;
+    return url ? &xp_opensearch_store : &xp_sqlite_store;
 }

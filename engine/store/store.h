@@ -39,6 +39,10 @@ typedef struct {
     xp_selection_t selection;
     bool is_brief; /* The visitor reads only a summary's id, start, duration and status. */
 
+    size_t wanted;       /* About how many traces the visitor will take; 0 for no telling. */
+    bool may_sample;     /* An even sample of that size will do. There is then no cursor. */
+    int64_t passed_over; /* Afterwards, how many such a sample left out. */
+
     /** The subject is valid during the call. @return false to stop before this trace */
     bool (*visit)(xp_subject_t *subject, void *context);
     void *context;
@@ -101,6 +105,7 @@ typedef struct {
 } xp_store_t;
 
 extern const xp_store_t xp_sqlite_store;
+extern const xp_store_t xp_opensearch_store;
 
 /** The back end that the directives choose, and its configuration, which points into them. */
 const xp_store_t *xp_store_choose(xp_store_config_t *config, const xp_settings_t *settings,

@@ -6,6 +6,8 @@
 #include <apr_strings.h>
 #include <http_protocol.h>
 
+#include "engine/store/opensearch/cluster.h"
+
 /* Under 2 GiB, as ap_rwrite counts in an int. */
 #define WRITE_SIZE (1024 * XP_KIB)
 
@@ -83,6 +85,10 @@ int xp_reply_problem(xp_call_t *call, const xp_problem_t *problem)
 
 int xp_reply_failure(xp_call_t *call, apr_status_t rv, const char *doing)
 {
+    if (rv == XP_CLUSTER_FAILED) {
+        return xp_reply_error(call, HTTP_SERVICE_UNAVAILABLE, "Failed while %s. %s.", doing,
+                              xp_cluster_failure());
+    }
     ap_log_rerror(APLOG_MARK, APLOG_ERR, rv, call->r, "failed while %s", doing);
     if (APR_STATUS_IS_TIMEUP(rv) || APR_STATUS_IS_EAGAIN(rv)) {
         return xp_reply_error(call, HTTP_SERVICE_UNAVAILABLE, "Time ran out while %s.", doing);

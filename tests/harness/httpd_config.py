@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Writes a private server's httpd.conf."""
 
-from . import build, php, scratch
+from . import build, opensearch, php, scratch
 
 MODULES = ("alias auth_basic authn_core authn_file authz_core authz_host authz_user dir env "
            "headers mime rewrite setenvif").split()
@@ -86,6 +86,8 @@ def _module(server):
         return ""
     path = scratch.libraries() / "mod_xprof.so" if options.module is True else options.module
     text = f"LoadModule xprof_module {path}\nXProfStateDir {server.state_dir}\n"
+    if opensearch.under_test:
+        text += "XProfStore {} {}\n".format(*opensearch.under_test.arguments(server.state_dir))
     if options.prefix is None:
         return text
     section, match = "Location", options.prefix

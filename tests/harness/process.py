@@ -83,12 +83,12 @@ def send_signal(pid, number):
 class Daemon:
     """A foreground server in a session of its own, since httpd signals its whole group."""
 
-    def __init__(self, command, log, env, user=None):
+    def __init__(self, command, log, env, user=None, outlives_starter=False):
         prefix = ["setpriv"]
         if user:
             prefix += [f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups"]
         # A killed test run takes its servers along. The signal follows the starting thread.
-        if threading.current_thread() is threading.main_thread():
+        if threading.current_thread() is threading.main_thread() and not outlives_starter:
             prefix += ["--pdeathsig", "TERM"]
         settings = [f"{name}={value}" for name, value in env.items()]
         with open(log, "ab") as output:

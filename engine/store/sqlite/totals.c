@@ -5,8 +5,9 @@
  */
 #include "engine/store/sqlite/reader.h"
 
-#include <apr_strings.h>
 #include <apr_time.h>
+
+#include "engine/store/merge.h"
 
 enum {
     MAX_DIGESTS = 20000,
@@ -139,12 +140,7 @@ void xp_reader_add_selection(xp_aggregate_t *aggregate, xp_profile_t *profile, x
         xp_reader_add_trace(aggregate, profile, reader, *XP_AT(sample.rows, i, xp_row_t),
                             (i + 1) * sample.offered / count - i * sample.offered / count);
     }
-    if (profile != NULL && count < sample.offered) {
-        xp_profile_note(profile,
-                        apr_psprintf(reader->pool,
-                                     "An estimate: %" APR_INT64_T_FMT " of %" APR_INT64_T_FMT
-                                     " traces were read, and scaled up.",
-                                     count, sample.offered),
-                        0);
+    if (profile != NULL) {
+        xp_merge_note_sample(profile, count, sample.offered, reader->pool);
     }
 }

@@ -30,8 +30,8 @@ static visit_t begin_visit(const xp_call_t *call)
     visit_t visit;
 
     apr_pool_create(&visit.pool, call->pool);
-    visit.status =
-        xp_callgraph_reader_open(&visit.reader, call->server->settings, deadline(), visit.pool);
+    visit.status = xp_callgraph_reader_open(&visit.reader, call->server->settings,
+                                            call->server->store_url, deadline(), visit.pool);
     return visit;
 }
 

@@ -37,6 +37,7 @@ int xp_api_trace_search(xp_call_t *call)
     page = (page_t){json_array(), xp_clamp(page.limit, MAX_PAGE)};
 
     xp_scan_t scan = {.selection = inquiry.selection,
+                      .wanted = (size_t)page.limit,
                       .visit = add_to_page,
                       .context = &page,
                       .cursor = cursor != NULL && cursor[0] != '\0' ? cursor : NULL};
@@ -70,6 +71,8 @@ int xp_api_trace_scatter(xp_call_t *call)
     xp_scatter_t *scatter = xp_scatter_create((size_t)limit, inquiry.pool);
     xp_scan_t scan = {.selection = inquiry.selection,
                       .is_brief = true,
+                      .wanted = (size_t)limit,
+                      .may_sample = true,
                       .visit = add_to_scatter,
                       .context = scatter};
     apr_status_t rv = inquiry.store->scan(inquiry.reader, &scan);
@@ -78,6 +81,7 @@ int xp_api_trace_scatter(xp_call_t *call)
         return OK;
     }
     json_t *points = json_array();
+    scatter->offered += (size_t)scan.passed_over;
     xp_scatter_finish(scatter);
     for (size_t i = 0; i < scatter->count; i++) {
         const xp_point_t *point = &scatter->points[i];

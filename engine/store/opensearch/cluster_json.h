@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_CLUSTER_JSON_H
+#define XP_CLUSTER_JSON_H
+
+#include <stdint.h>
+
+#include <apr_pools.h>
+
+#include "engine/base/json.h"
+
+/* The JSON of requests to OpenSearch, and of its replies, which may hold anything. */
+
+/** A string literal. The text may be any bytes. */
+const char *xp_json_quote(const char *text, apr_pool_t *pool);
+
+/** The member at a path such as "hits.total.value", or NULL. */
+json_t *xp_json_at(const json_t *value, const char *path);
+
+/** A number there, rounded and kept within ±2^62; 0 if there is none. */
+int64_t xp_json_number_at(const json_t *value, const char *path);
+
+/** A string there, or "". */
+const char *xp_json_string_at(const json_t *value, const char *path);
+
+/** Bytes as a JSON string in base 64, for a binary field. */
+json_t *xp_json_base64(const void *bytes, size_t length);
+
+/** A search hit's stored binary field; empty if it has none. */
+const char *xp_hit_bytes(size_t *length, const json_t *hit, const char *field, apr_pool_t *pool);
+
+#endif

@@ -1,0 +1,304 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/store/opensearch/graphs.h"
+
+#include <stdlib.h>
+
+#include <apr_strings.h>
+
+#include "engine/callgraph/labels.h"
+#include "engine/store/opensearch/outbox.h"
+#include "engine/store/wire.h"
+
+#define PAGE 100
+#define OUTBOX_WAIT_NS (3 * XP_NS_PER_SECOND)
+
+typedef struct {
+    xp_callgraph_reader_t interface;
+    xp_cluster_t *cluster;
+    const char *outbox;
+    int64_t opened_us;
+    int64_t oldest_us;
+    apr_pool_t *pool;
+} reader_t;
+
+/** Whoever has just uploaded expects to see it. */
+static apr_status_t await_outbox(const reader_t *reader, apr_pool_t *pool)
+{
+    uint64_t deadline = xp_clock_now() + OUTBOX_WAIT_NS;
+    const char *outage;
+
+    while (!(outage = xp_outbox_outage(reader->outbox, pool))) {
+        const apr_array_header_t *parcels = xp_outbox_list(reader->outbox, pool);
+
+        if (parcels->nelts == 0 || xp_clock_now() > deadline ||
+            APR_ARRAY_IDX(parcels, 0, xp_parcel_t).written_us > reader->opened_us) {
+            return APR_SUCCESS;
+        }
+        apr_sleep(apr_time_from_msec(25));
+    }
+    return xp_cluster_fail("%s", outage);
+}
+
+/** @param conditions queries, each after a comma */
+static apr_status_t search(json_t **reply, reader_t *reader, const char *conditions,
+                           const char *members, apr_pool_t *pool)
+{
+    apr_status_t rv = await_outbox(reader, pool);
+
+    *reply = NULL;
+    reader->opened_us = 0; /* One wait is enough. */
+    if (rv != APR_SUCCESS) {
+        return rv;
+    }
+    return xp_indexes_search(
+        reply, reader->cluster, &xp_graph_family,
+        apr_psprintf(pool,
+                     "{\"query\":{\"bool\":{\"filter\":[{\"range\":{\"written\":"
+                     "{\"gte\":%" APR_INT64_T_FMT "}}}%s]}},%s}",
+                     reader->oldest_us, conditions, members),
+        pool);
+}
+
+static const char *has(const char *field, const char *value, apr_pool_t *pool)
+{
+    return value ? apr_psprintf(pool, ",{\"term\":{\"%s\":%s}}", field, xp_json_quote(value, pool))
+                 : "";
+}
+
+static const char *conditions_of(const xp_graph_selector_t *selector, apr_pool_t *pool)
+{
+    xp_graph_label_t label;
+
+    if (selector->id) {
+        return apr_psprintf(pool, ",{\"bool\":{\"should\":[%s%s]}}",
+                            has("_id", selector->id, pool) + 1,
+                            has("aggregate", selector->id, pool));
+    }
+    const char *conditions = apr_psprintf(pool,
+                                          ",{\"range\":{\"window\":{\"gte\":%" APR_INT64_T_FMT
+                                          ",\"lt\":%" APR_INT64_T_FMT "}}}",
+                                          xp_window_start(selector->start),
+                                          selector->end <= 0                ? INT64_MAX
+                                          : selector->end < selector->start ? 0
+                                                                            : selector->end);
+
+    for (const char *rest = selector->labels; xp_labels_next(&label, &rest, pool);) {
+        conditions = apr_pstrcat(pool, conditions, has("label", label.line, pool), NULL);
+    }
+    return conditions;
+}
+
+static xp_bytes_t unpack(const json_t *hit, const char *field, xp_zstd_t *zstd, apr_pool_t *pool)
+{
+    size_t length;
+    const char *bytes = xp_hit_bytes(&length, hit, field, pool);
+    xp_wire_t plain = xp_zstd_unpack(zstd, bytes, length, pool);
+
+    return plain.damaged ? (xp_bytes_t){"", 0}
+                         : (xp_bytes_t){plain.at, (size_t)(plain.end - plain.at)};
+}
+
+static apr_status_t add_hits(xp_sum_t *sum, const json_t *hits, apr_pool_t *pool)
+{
+    xp_zstd_t *zstd = xp_zstd_create(pool);
+    apr_status_t rv = APR_SUCCESS;
+    apr_pool_t *each;
+
+    apr_pool_create(&each, pool);
+    for (size_t i = 0; i < json_array_size(hits) && rv == APR_SUCCESS; i++) {
+        xp_packed_t packed = {.shape = unpack(json_array_get(hits, i), "shape", zstd, each),
+                              .values = unpack(json_array_get(hits, i), "values", zstd, each)};
+
+        packed.key = xp_shape_key(packed.shape);
+        rv = xp_sum_add(sum, &packed);
+        apr_pool_clear(each);
+    }
+    return rv == XP_GRAPH_DAMAGED ? xp_cluster_fail("a call graph in the cluster is damaged") : rv;
+}
+
+static apr_status_t select_graphs(xp_callgraph_reader_t *interface, xp_sum_t *sum,
+                                  const xp_graph_selector_t *selector)
+{
+    reader_t *reader = (reader_t *)interface;
+    const char *conditions = conditions_of(selector, reader->pool);
+    apr_status_t rv = APR_SUCCESS;
+    const char *after = "";
+    size_t found = 0;
+    apr_pool_t *page;
+
+    apr_pool_create(&page, reader->pool);
+    for (size_t count = PAGE; count == PAGE && rv == APR_SUCCESS; apr_pool_clear(page)) {
+        json_t *reply;
+
+        rv = search(
+            &reply, reader, conditions,
+            apr_psprintf(page,
+                         "\"size\":%d,\"track_total_hits\":false,\"stored_fields\":[\"shape\","
+                         "\"values\"],\"sort\":[\"written\",\"lot\"]%s",
+                         PAGE, after),
+            page);
+        const json_t *hits = xp_json_at(reply, "hits.hits");
+        const json_t *last = json_array_get(hits, PAGE - 1);
+
+        found += count = json_array_size(hits);
+        rv = rv == APR_SUCCESS ? add_hits(sum, hits, page) : rv;
+        after = apr_psprintf(reader->pool,
+                             ",\"search_after\":[%" APR_INT64_T_FMT ",%" APR_INT64_T_FMT "]",
+                             xp_json_number_at(last, "sort.0"), xp_json_number_at(last, "sort.1"));
+    }
+    return rv == APR_SUCCESS && found == 0 ? APR_ENOENT : rv;
+}
+
+static xp_graph_listing_t listing_of(const json_t *hit, apr_pool_t *pool)
+{
+    const json_t *source = xp_json_at(hit, "_source");
+    const json_t *lines = xp_json_at(source, "label");
+    const char *labels = "";
+
+    for (size_t i = 0; i < json_array_size(lines); i++) {
+        labels = apr_pstrcat(pool, labels, xp_json_string_at(json_array_get(lines, i), ""), NULL);
+    }
+    return (xp_graph_listing_t){
+        .head = {apr_pstrdup(pool, xp_json_string_at(hit, "_id")),
+                 xp_labels_are_valid(labels, pool) ? labels : "",
+                 apr_pstrdup(pool, xp_json_string_at(source, "file")),
+                 xp_json_number_at(source, "time"),
+                 (xp_origin_t)xp_json_number_at(source, "origin")},
+        .summary = {xp_json_number_at(source, "edges"), xp_json_number_at(source, "metrics"),
+                    xp_json_number_at(source, "profiles"), xp_json_number_at(source, "wt"),
+                    xp_json_number_at(source, "cpu"), xp_json_number_at(source, "io"),
+                    xp_json_number_at(source, "peak_memory")},
+    };
+}
+
+static apr_status_t list_profiles(xp_callgraph_reader_t *interface, apr_array_header_t *listings,
+                                  const char *id, int limit)
+{
+    reader_t *reader = (reader_t *)interface;
+    json_t *reply;
+    apr_status_t rv =
+        search(&reply, reader, has("_id", id, reader->pool),
+               apr_psprintf(reader->pool, "\"size\":%d,\"sort\":[{\"written\":\"desc\"}]", limit),
+               reader->pool);
+    const json_t *hits = xp_json_at(reply, "hits.hits");
+
+    for (size_t i = 0; i < json_array_size(hits); i++) {
+        APR_ARRAY_PUSH(listings, xp_graph_listing_t) =
+            listing_of(json_array_get(hits, i), listings->pool);
+    }
+    return rv;
+}
+
+/** Its edges are those of its largest profile: only summing them all would tell their union. */
+static xp_graph_listing_t aggregate_of(const json_t *bucket, apr_pool_t *pool)
+{
+    xp_graph_listing_t listing = listing_of(xp_json_at(bucket, "last.hits.hits.0"), pool);
+    const json_t *metrics = xp_json_at(bucket, "metrics.buckets");
+
+    listing.head.id = apr_pstrdup(pool, xp_json_string_at(bucket, "key"));
+    listing.head.file = "";
+    listing.head.time = xp_window_start(listing.head.time);
+    listing.head.origin =
+        listing.head.origin == XP_ORIGIN_UPLOAD ? XP_ORIGIN_UPLOAD : XP_ORIGIN_PROBE;
+    listing.summary = (xp_graph_summary_t){
+        xp_json_number_at(bucket, "edges.value"),      0,
+        xp_json_number_at(bucket, "profiles.value"),   xp_json_number_at(bucket, "wt.value"),
+        xp_json_number_at(bucket, "cpu.value"),        xp_json_number_at(bucket, "io.value"),
+        xp_json_number_at(bucket, "peak_memory.value")};
+    for (size_t i = 0; i < json_array_size(metrics); i++) {
+        listing.summary.metrics |= xp_json_number_at(json_array_get(metrics, i), "key");
+    }
+    return listing;
+}
+
+static apr_status_t list_aggregates(xp_callgraph_reader_t *interface, apr_array_header_t *listings,
+                                    const char *id, int limit)
+{
+    reader_t *reader = (reader_t *)interface;
+    json_t *reply;
+    apr_status_t rv = search(
+        &reply, reader, has("aggregate", id, reader->pool),
+        apr_psprintf(reader->pool,
+                     "\"size\":0,\"aggs\":{\"all\":{\"terms\":{\"field\":\"aggregate\",\"size\":%d,"
+                     "\"order\":{\"written\":\"desc\"}},\"aggs\":{"
+                     "\"written\":{\"max\":{\"field\":\"written\"}},"
+                     "\"edges\":{\"max\":{\"field\":\"edges\"}},"
+                     "\"peak_memory\":{\"max\":{\"field\":\"peak_memory\"}},"
+                     "\"profiles\":{\"sum\":{\"field\":\"profiles\"}},"
+                     "\"wt\":{\"sum\":{\"field\":\"wt\"}},\"cpu\":{\"sum\":{\"field\":\"cpu\"}},"
+                     "\"io\":{\"sum\":{\"field\":\"io\"}},"
+                     "\"metrics\":{\"terms\":{\"field\":\"metrics\"}},"
+                     "\"last\":{\"top_hits\":{\"size\":1}}}}}",
+                     limit),
+        reader->pool);
+    const json_t *buckets = xp_json_at(reply, "aggregations.all.buckets");
+    int first = listings->nelts;
+
+    /* Latest window first, and within one, as they came: last written first. */
+    for (size_t i = 0; i < json_array_size(buckets); i++) {
+        xp_graph_listing_t listing = aggregate_of(json_array_get(buckets, i), listings->pool);
+        xp_graph_listing_t *place = apr_array_push(listings);
+
+        for (int at = listings->nelts - 1; at > first && place[-1].head.time < listing.head.time;
+             at--, place--) {
+            place[0] = place[-1];
+        }
+        *place = listing;
+    }
+    return rv;
+}
+
+static apr_status_t list_labels(xp_callgraph_reader_t *interface, apr_array_header_t *labels,
+                                int limit)
+{
+    reader_t *reader = (reader_t *)interface;
+    json_t *reply;
+    apr_status_t rv = search(
+        &reply, reader, "",
+        apr_psprintf(reader->pool,
+                     "\"size\":0,\"aggs\":{\"all\":{\"terms\":{\"field\":\"label\",\"size\":%d}}}",
+                     limit),
+        reader->pool);
+    const json_t *buckets = xp_json_at(reply, "aggregations.all.buckets");
+
+    for (size_t i = 0; i < json_array_size(buckets); i++) {
+        const char *line = xp_json_string_at(json_array_get(buckets, i), "key");
+
+        if (xp_labels_are_valid(line, reader->pool)) {
+            APR_ARRAY_PUSH(labels, const char *) = apr_pstrdup(labels->pool, line);
+        }
+    }
+    return rv;
+}
+
+/** /api/health must answer whatever state the cluster is in, so this is the outbox alone. */
+static apr_status_t measure(xp_callgraph_reader_t *interface, xp_callgraph_usage_t *usage)
+{
+    const reader_t *reader = (reader_t *)interface;
+
+    *usage = (xp_callgraph_usage_t){
+        .bytes = xp_outbox_bytes(xp_outbox_list(reader->outbox, reader->pool))};
+    return APR_SUCCESS;
+}
+
+xp_callgraph_reader_t *xp_opensearch_graph_reader(const xp_settings_t *settings, const char *url,
+                                                  uint64_t deadline, apr_pool_t *pool)
+{
+    reader_t *reader = apr_palloc(pool, sizeof *reader);
+    int64_t now_us = xp_clock_wall_us();
+
+    *reader = (reader_t){
+        .interface = {.select = select_graphs,
+                      .list_aggregates = list_aggregates,
+                      .list_profiles = list_profiles,
+                      .list_labels = list_labels,
+                      .measure = measure},
+        .cluster = xp_cluster_create(url, pool),
+        .outbox = xp_outbox_path(settings->state_dir, xp_graph_family.name, pool),
+        .opened_us = now_us,
+        .oldest_us = now_us - apr_time_from_sec(settings->retention_seconds),
+        .pool = pool,
+    };
+    reader->cluster->deadline_ns = deadline;
+    return &reader->interface;
+}

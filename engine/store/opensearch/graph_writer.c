@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/store/opensearch/graphs.h"
+
+#include <string.h>
+
+#include <apr_hash.h>
+#include <apr_strings.h>
+
+#include "engine/callgraph/labels.h"
+#include "engine/store/opensearch/outbox.h"
+#include "engine/store/opensearch/shipper.h"
+#include "engine/store/shares.h"
+#include "engine/store/wire.h"
+#include "engine/trace/idmap.h"
+
+#define MAX_BULK_BYTES ((size_t)8 << 20)
+#define MAX_BULK_RECORDS 1000
+
+static const char *mappings(apr_pool_t *pool)
+{
+    (void)pool;
+    return "{\"dynamic\":false,\"_source\":{\"excludes\":[\"shape\",\"values\"]},\"properties\":{"
+           "\"aggregate\":{\"type\":\"keyword\"},\"label\":{\"type\":\"keyword\"},"
+           "\"lot\":{\"type\":\"long\"},\"window\":{\"type\":\"long\"},\"written\":{\"type\":"
+           "\"long\"},"
+           "\"edges\":{\"type\":\"long\"},\"metrics\":{\"type\":\"long\"},"
+           "\"profiles\":{\"type\":\"long\"},\"wt\":{\"type\":\"long\"},\"cpu\":{\"type\":\"long\"}"
+           ","
+           "\"io\":{\"type\":\"long\"},\"peak_memory\":{\"type\":\"long\"},"
+           "\"shape\":{\"type\":\"binary\",\"store\":true},"
+           "\"values\":{\"type\":\"binary\",\"store\":true}}}";
+}
+
+const xp_family_t xp_graph_family = {"graphs", 1, "", mappings};
+
+typedef struct {
+    xp_callgraph_writer_t interface;
+    xp_callgraph_writer_t *local;
+    const xp_collector_t *collector;
+    xp_cluster_address_t address;
+    const char *outbox;
+    xp_shipper_t *shipper;
+    xp_zstd_t *zstd;
+} writer_t;
+
+static json_t *compress(xp_bytes_t bytes, xp_zstd_t *zstd, xp_buffer_t *packed)
+{
+    packed->length = 0;
+    xp_zstd_pack(packed, zstd, &(xp_buffer_t){.data = (char *)bytes.data, .length = bytes.length});
+    return packed->failed ? NULL : xp_json_base64(packed->data, packed->length);
+}
+
+static json_t *document_of(const writer_t *writer, const xp_batch_item_t *item, int64_t written_us,
+                           apr_pool_t *pool)
+{
+    const xp_profile_head_t *head = &item->head;
+    const xp_graph_summary_t *summary = &item->summary;
+    int64_t window = xp_window_start(head->time);
+    xp_buffer_t *packed = xp_buffer_create(pool);
+    json_t *labels = json_array();
+    xp_graph_label_t label;
+
+    for (const char *rest = head->labels; xp_labels_next(&label, &rest, pool);) {
+        json_array_append_new(labels, xp_json_text(label.line));
+    }
+    return json_pack("{sI ss so so sI sI sI si sI sI sI sI sI sI sI so so}", "lot",
+                     (json_int_t)(uint32_t)xp_hash_text(head->id, 0), "aggregate",
+                     xp_aggregate_id(head->labels, window, pool), "label", labels, "file",
+                     xp_json_text(head->file), "time", (json_int_t)head->time, "window",
+                     (json_int_t)window, "written", (json_int_t)written_us, "origin",
+                     (int)head->origin, "edges", (json_int_t)summary->edges, "metrics",
+                     (json_int_t)summary->metrics, "profiles", (json_int_t)summary->profiles, "wt",
+                     (json_int_t)summary->wt, "cpu", (json_int_t)summary->cpu, "io",
+                     (json_int_t)summary->io, "peak_memory", (json_int_t)summary->peak_memory,
+                     "shape", compress(item->packed.shape, writer->zstd, packed), "values",
+                     compress(item->packed.values, writer->zstd, packed));
+}
+
+static apr_status_t post(writer_t *writer, const apr_array_header_t *items, apr_pool_t *scratch)
+{
+    int64_t now_us = xp_clock_wall_us();
+    const char *index =
+        xp_index_name(&writer->address, &xp_graph_family, apr_time_sec(now_us), scratch);
+    xp_buffer_t *bulk = xp_buffer_create(scratch);
+    apr_status_t rv = APR_SUCCESS;
+    uint64_t records = 0;
+    apr_pool_t *each;
+
+    apr_pool_create(&each, scratch);
+    for (int i = 0; i < items->nelts && rv == APR_SUCCESS; i++) {
+        const xp_batch_item_t *item = &APR_ARRAY_IDX(items, i, xp_batch_item_t);
+
+        xp_bulk_add(bulk, "create", index, item->head.id,
+                    document_of(writer, item, now_us + i, each));
+        if (++records == MAX_BULK_RECORDS || bulk->length >= MAX_BULK_BYTES ||
+            i == items->nelts - 1) {
+            rv = xp_outbox_put(writer->outbox, bulk, records, each);
+            records = bulk->length = 0;
+        }
+        apr_pool_clear(each);
+    }
+    xp_shipper_wake(writer->shipper);
+    return rv;
+}
+
+/** An acknowledged upload is never dropped for room, so the probe's graphs get only half. */
+static bool has_room(const writer_t *writer, xp_origin_t origin, apr_pool_t *scratch)
+{
+    uint64_t room =
+        writer->collector->settings->retention_bytes / 100 * XP_CALLGRAPHS_SHARE_PERCENT;
+
+    return xp_outbox_bytes(xp_outbox_list(writer->outbox, scratch)) <
+           (origin == XP_ORIGIN_UPLOAD ? room : room / 2);
+}
+
+static apr_status_t add(xp_callgraph_writer_t *interface, int *stored,
+                        const apr_array_header_t *items, apr_pool_t *scratch)
+{
+    writer_t *writer = (writer_t *)interface;
+
+    if (items->nelts > 0 &&
+        !has_room(writer, APR_ARRAY_IDX(items, 0, xp_batch_item_t).head.origin, scratch)) {
+        return XP_CALLGRAPHS_FULL;
+    }
+    apr_status_t rv = writer->local->add(writer->local, stored, items, scratch);
+
+    /* Known ones too: this may be the second try of a batch that did not reach the outbox. */
+    return rv == APR_SUCCESS ? post(writer, items, scratch) : rv;
+}
+
+static void maintain(xp_callgraph_writer_t *interface, apr_pool_t *scratch)
+{
+    writer_t *writer = (writer_t *)interface;
+
+    writer->local->maintain(writer->local, scratch);
+    xp_count(writer->collector->segment, XP_COUNTER_UNSTORED_CALL_GRAPHS,
+             xp_shipper_take_losses(writer->shipper));
+}
+
+static void prepare(xp_callgraph_writer_t *interface, const char *labels, apr_pool_t *scratch)
+{
+    xp_callgraph_writer_t *local = ((writer_t *)interface)->local;
+
+    local->prepare(local, labels, scratch);
+}
+
+static void check(xp_callgraph_writer_t *interface, apr_pool_t *scratch)
+{
+    xp_callgraph_writer_t *local = ((writer_t *)interface)->local;
+
+    local->check(local, scratch);
+}
+
+typedef struct {
+    const char *id;
+    xp_bytes_t lines; /* Its action and its document. */
+} record_t;
+
+static apr_array_header_t *split(const char *bulk, apr_pool_t *pool)
+{
+    apr_array_header_t *records = apr_array_make(pool, 16, sizeof(record_t));
+    const char *middle;
+    const char *end;
+
+    while ((middle = strchr(bulk, '\n')) && (end = strchr(middle + 1, '\n'))) {
+        json_t *action = json_loadb(bulk, (size_t)(middle - bulk), 0, NULL);
+
+        APR_ARRAY_PUSH(records, record_t) =
+            (record_t){apr_pstrdup(pool, xp_json_string_at(action, "create._id")),
+                       {bulk, (size_t)(end + 1 - bulk)}};
+        json_decref(action);
+        bulk = end + 1;
+    }
+    return records;
+}
+
+/** An id is unique only within an index, and the same profile may have come on another day. */
+static apr_status_t send_new(uint64_t *refused, xp_cluster_t *cluster, const char *bulk,
+                             apr_pool_t *pool)
+{
+    const apr_array_header_t *records = split(bulk, pool);
+    apr_array_header_t *ids = apr_array_make(pool, records->nelts, sizeof(const char *));
+    xp_buffer_t *unknown = xp_buffer_create(pool);
+    apr_hash_t *known = apr_hash_make(pool);
+    json_t *reply;
+
+    for (int i = 0; i < records->nelts; i++) {
+        APR_ARRAY_PUSH(ids, const char *) =
+            xp_json_quote(APR_ARRAY_IDX(records, i, record_t).id, pool);
+    }
+    apr_status_t rv = xp_indexes_search(
+        &reply, cluster, &xp_graph_family,
+        apr_psprintf(pool, "{\"size\":%d,\"_source\":false,\"query\":{\"ids\":{\"values\":[%s]}}}",
+                     ids->nelts, apr_array_pstrcat(pool, ids, ',')),
+        pool);
+    const json_t *hits = xp_json_at(reply, "hits.hits");
+
+    for (size_t i = 0; i < json_array_size(hits); i++) {
+        apr_hash_set(known, xp_json_string_at(json_array_get(hits, i), "_id"), APR_HASH_KEY_STRING,
+                     "");
+    }
+    for (int i = 0; i < records->nelts; i++) {
+        const record_t *record = &APR_ARRAY_IDX(records, i, record_t);
+
+        if (!apr_hash_get(known, record->id, APR_HASH_KEY_STRING)) {
+            xp_buffer_append(unknown, record->lines.data, record->lines.length);
+        }
+    }
+    if (rv != APR_SUCCESS || unknown->length == 0) {
+        return rv;
+    }
+    xp_buffer_char(unknown, '\0');
+    return unknown->failed ? xp_cluster_fail("out of memory")
+                           : xp_bulk_send(refused, cluster, unknown->data, true, pool);
+}
+
+xp_callgraph_writer_t *xp_opensearch_graph_writer(xp_callgraph_writer_t *local,
+                                                  const xp_collector_t *collector)
+{
+    const xp_settings_t *settings = collector->settings;
+    writer_t *writer = apr_palloc(collector->pool, sizeof *writer);
+    xp_problem_t checked_before;
+
+    *writer = (writer_t){
+        .interface = {.add = add, .maintain = maintain, .prepare = prepare, .check = check},
+        .local = local,
+        .collector = collector,
+        .outbox = xp_outbox_path(settings->state_dir, xp_graph_family.name, collector->pool),
+        .zstd = xp_zstd_create(collector->pool),
+    };
+    (void)xp_cluster_address_parse(&writer->address, &checked_before, collector->store_url,
+                                   collector->pool);
+    writer->shipper = xp_shipper_start(
+        &(xp_shipping_t){&xp_graph_family, collector->store_url, writer->outbox,
+                         apr_time_from_sec(settings->retention_seconds), 0, send_new},
+        collector->pool);
+    return &writer->interface;
+}

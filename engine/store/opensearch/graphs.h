@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_OPENSEARCH_GRAPHS_H
+#define XP_OPENSEARCH_GRAPHS_H
+
+#include "engine/store/callgraphs.h"
+#include "engine/store/opensearch/indexes.h"
+
+/*
+ * Call graphs in the cluster: a document for each profile, in the index of the day on which it
+ * was written. `shape` and `values` are its packed form, compressed; `lot` orders those written
+ * in the same microsecond.
+ */
+extern const xp_family_t xp_graph_family;
+
+/**
+ * The cluster must not be waited for, yet an upload is answered only when it is checked, known to
+ * be new, and on disk. So each batch goes to the local store first, and then into an outbox.
+ */
+xp_callgraph_writer_t *xp_opensearch_graph_writer(xp_callgraph_writer_t *local,
+                                                  const xp_collector_t *collector);
+
+xp_callgraph_reader_t *xp_opensearch_graph_reader(const xp_settings_t *settings, const char *url,
+                                                  uint64_t deadline, apr_pool_t *pool);
+
+#endif

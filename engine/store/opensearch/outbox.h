@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_OUTBOX_H
+#define XP_OUTBOX_H
+
+#include <apr_tables.h>
+
+#include "engine/base/buffer.h"
+
+/*
+ * A directory of parcels that wait for the cluster. A parcel is a request for _bulk, compressed
+ * and checksummed, in a file named TIME-RECORDS.bulk1. One thread adds parcels and another takes
+ * them; they share nothing but the directory, so either may die at any point.
+ */
+
+typedef struct {
+    const char *path;
+    int64_t written_us;
+    uint64_t records;
+    uint64_t bytes;
+} xp_parcel_t;
+
+const char *xp_outbox_path(const char *state_dir, const char *name, apr_pool_t *pool);
+
+/** The parcel is on disk when this returns. @param bulk not empty */
+apr_status_t xp_outbox_put(const char *outbox, const xp_buffer_t *bulk, uint64_t records,
+                           apr_pool_t *scratch);
+
+/** An array of xp_parcel_t, oldest first. */
+apr_array_header_t *xp_outbox_list(const char *outbox, apr_pool_t *pool);
+
+uint64_t xp_outbox_bytes(const apr_array_header_t *parcels);
+
+/** @return APR_EINVAL if it is damaged, APR_ENOENT if it is gone */
+apr_status_t xp_outbox_read(const char **bulk, const xp_parcel_t *parcel, apr_pool_t *pool);
+
+/** Leave a note that the cluster is out of reach, or with "", remove it. */
+void xp_outbox_note_outage(const char *outbox, const char *cause, apr_pool_t *scratch);
+
+/** The note, or NULL. Readers heed it rather than each tie up a worker to find out. */
+const char *xp_outbox_outage(const char *outbox, apr_pool_t *pool);
+
+#endif

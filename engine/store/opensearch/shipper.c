@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/store/opensearch/shipper.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include <apr_file_io.h>
+#include <apr_strings.h>
+
+#include "engine/base/clock.h"
+#include "engine/base/log.h"
+#include "engine/store/opensearch/outbox.h"
+
+#define CALL_TIMEOUT_NS (30 * XP_NS_PER_SECOND)
+#define CHECK_TIMEOUT_NS (10 * XP_NS_PER_SECOND)
+#define UPKEEP_INTERVAL_NS (60 * XP_NS_PER_SECOND)
+#define FIRST_RETRY_NS (250 * XP_NS_PER_MS)
+#define LAST_RETRY_NS (4 * XP_NS_PER_SECOND)
+#define KEPT_FREE_MEMORY ((size_t)4 << 20)
+
+struct xp_shipper_t {
+    xp_shipping_t shipping;
+    pthread_t thread;
+    atomic_bool is_stopping;
+    _Atomic uint64_t losses;
+
+    pthread_mutex_t mutex; /* Guards the next three. */
+    pthread_cond_t changed;
+    bool has_news;
+    char problem[512];
+
+    /* The thread's own. */
+    apr_pool_t *pool;
+    xp_cluster_t *cluster;
+    uint64_t next_upkeep_ns;
+    int64_t wall_at_boot_us;
+};
+
+static int64_t since_boot_us(void)
+{
+    return (int64_t)(xp_clock_read(CLOCK_BOOTTIME) / XP_NS_PER_US);
+}
+
+/** One server whose clock jumps ahead must not delete the fleet's indexes. */
+static int64_t oldest_kept_us(const xp_shipper_t *shipper)
+{
+    int64_t wall_us = xp_clock_wall_us();
+    int64_t steady_us = shipper->wall_at_boot_us + since_boot_us();
+
+    return (wall_us < steady_us ? wall_us : steady_us) - shipper->shipping.max_age_us;
+}
+
+static void drop(xp_shipper_t *shipper, const xp_parcel_t *parcel, apr_pool_t *scratch)
+{
+    if (apr_file_remove(parcel->path, scratch) == APR_SUCCESS) {
+        shipper->losses += parcel->records;
+    }
+}
+
+/** @return the index of the first parcel that stays */
+static int enforce_bounds(xp_shipper_t *shipper, const apr_array_header_t *parcels,
+                          apr_pool_t *scratch)
+{
+    uint64_t max_bytes = shipper->shipping.max_bytes;
+    uint64_t bytes = xp_outbox_bytes(parcels);
+    int first = 0;
+
+    for (; first < parcels->nelts; first++) {
+        const xp_parcel_t *parcel = &APR_ARRAY_IDX(parcels, first, xp_parcel_t);
+
+        if (parcel->written_us >= oldest_kept_us(shipper) && (!max_bytes || bytes <= max_bytes)) {
+            break;
+        }
+        drop(shipper, parcel, scratch);
+        bytes -= parcel->bytes;
+    }
+    return first;
+}
+
+static apr_status_t ship(xp_shipper_t *shipper, const xp_parcel_t *parcel, apr_pool_t *scratch)
+{
+    uint64_t refused = 0;
+    const char *bulk;
+    apr_status_t rv = xp_outbox_read(&bulk, parcel, scratch);
+
+    if (rv != APR_SUCCESS) {
+        xp_log(XP_LOG_ERROR, rv, "%s cannot be read, and is set aside", parcel->path);
+        (void)apr_file_rename(parcel->path, apr_pstrcat(scratch, parcel->path, ".damaged", NULL),
+                              scratch);
+        shipper->losses += parcel->records;
+        return APR_SUCCESS;
+    }
+    shipper->cluster->deadline_ns = xp_clock_now() + CALL_TIMEOUT_NS;
+    rv = shipper->shipping.send(&refused, shipper->cluster, bulk, scratch);
+    if (rv == APR_SUCCESS) {
+        shipper->losses += refused;
+        (void)apr_file_remove(parcel->path, scratch);
+    }
+    return rv;
+}
+
+static void report(xp_shipper_t *shipper, apr_status_t rv, apr_pool_t *scratch)
+{
+    const char *cause = rv == APR_SUCCESS ? "" : apr_pstrdup(scratch, xp_cluster_failure());
+    const char *name = shipper->shipping.family->name;
+
+    /* Its text may differ each time, by the milliseconds that it names. */
+    if (!cause[0] != !shipper->problem[0]) {
+        xp_log(cause[0] ? XP_LOG_ERROR : XP_LOG_NOTICE, 0, "%s%s %s", cause, cause[0] ? ";" : "the",
+               apr_pstrcat(scratch, name, cause[0] ? " wait on disk" : " reach OpenSearch again",
+                           NULL));
+    }
+    xp_outbox_note_outage(shipper->shipping.outbox, shipper->cluster->is_unreachable ? cause : "",
+                          scratch);
+    pthread_mutex_lock(&shipper->mutex);
+    apr_cpystrn(shipper->problem, cause, sizeof shipper->problem);
+    pthread_mutex_unlock(&shipper->mutex);
+}
+
+/** Also after each failure, as the cluster that answers next may be a new and empty one. */
+static apr_status_t keep_up(xp_shipper_t *shipper, apr_pool_t *scratch)
+{
+    const xp_family_t *family = shipper->shipping.family;
+    xp_cluster_t *cluster = shipper->cluster;
+
+    cluster->deadline_ns = xp_clock_now() + CHECK_TIMEOUT_NS;
+    apr_status_t rv = xp_indexes_prepare(cluster, family, scratch);
+    if (rv == APR_SUCCESS) {
+        xp_outbox_note_outage(shipper->shipping.outbox, "", scratch);
+        rv = xp_indexes_expire(cluster, family, apr_time_sec(oldest_kept_us(shipper)), scratch);
+    }
+    shipper->next_upkeep_ns = xp_clock_now() + UPKEEP_INTERVAL_NS;
+    return rv;
+}
+
+static apr_status_t make_round(xp_shipper_t *shipper, apr_pool_t *scratch)
+{
+    const apr_array_header_t *parcels = xp_outbox_list(shipper->shipping.outbox, scratch);
+    int first = enforce_bounds(shipper, parcels, scratch);
+    apr_status_t rv = APR_SUCCESS;
+    apr_pool_t *each;
+
+    if (shipper->problem[0] || xp_clock_now() >= shipper->next_upkeep_ns) {
+        rv = keep_up(shipper, scratch);
+    }
+    apr_pool_create(&each, scratch);
+    for (int i = first; i < parcels->nelts && rv == APR_SUCCESS && !shipper->is_stopping; i++) {
+        rv = ship(shipper, &APR_ARRAY_IDX(parcels, i, xp_parcel_t), each);
+        apr_pool_clear(each);
+        /* A long backlog is sent in rounds, so that its bounds hold meanwhile. */
+        if (xp_clock_now() >= shipper->next_upkeep_ns) {
+            break;
+        }
+    }
+    if (!shipper->is_stopping) {
+        report(shipper, rv, scratch);
+    }
+    return rv;
+}
+
+/** @param is_wakeable false during a back-off, which new parcels must not cut short */
+static void rest(xp_shipper_t *shipper, uint64_t until_ns, bool is_wakeable)
+{
+    struct timespec until = {(time_t)(until_ns / XP_NS_PER_SECOND),
+                             (long)(until_ns % XP_NS_PER_SECOND)};
+
+    pthread_mutex_lock(&shipper->mutex);
+    while (!shipper->is_stopping && !(is_wakeable && shipper->has_news) &&
+           pthread_cond_clockwait(&shipper->changed, &shipper->mutex, CLOCK_MONOTONIC, &until) ==
+               0) {
+    }
+    shipper->has_news = false;
+    pthread_mutex_unlock(&shipper->mutex);
+}
+
+static void *run(void *argument)
+{
+    xp_shipper_t *shipper = argument;
+    uint64_t retry_ns = FIRST_RETRY_NS;
+    apr_pool_t *scratch;
+
+    apr_pool_create(&scratch, shipper->pool);
+    while (!shipper->is_stopping) {
+        bool has_failed = make_round(shipper, scratch) != APR_SUCCESS;
+
+        apr_pool_clear(scratch);
+        rest(shipper, has_failed ? xp_clock_now() + retry_ns : shipper->next_upkeep_ns,
+             !has_failed);
+        retry_ns = !has_failed                ? FIRST_RETRY_NS
+                   : retry_ns < LAST_RETRY_NS ? 2 * retry_ns
+                                              : retry_ns;
+    }
+    return NULL;
+}
+
+void xp_shipper_wake(xp_shipper_t *shipper)
+{
+    pthread_mutex_lock(&shipper->mutex);
+    shipper->has_news = true;
+    pthread_cond_signal(&shipper->changed);
+    pthread_mutex_unlock(&shipper->mutex);
+}
+
+static apr_status_t stop(void *argument)
+{
+    xp_shipper_t *shipper = argument;
+
+    shipper->is_stopping = true;
+    xp_shipper_wake(shipper);
+    pthread_join(shipper->thread, NULL);
+    apr_pool_destroy(shipper->pool);
+    return APR_SUCCESS;
+}
+
+xp_shipper_t *xp_shipper_start(const xp_shipping_t *shipping, apr_pool_t *pool)
+{
+    xp_shipper_t *shipper = apr_palloc(pool, sizeof *shipper);
+
+    *shipper = (xp_shipper_t){.shipping = *shipping,
+                              .mutex = PTHREAD_MUTEX_INITIALIZER,
+                              .changed = PTHREAD_COND_INITIALIZER,
+                              .wall_at_boot_us = xp_clock_wall_us() - since_boot_us()};
+    xp_outbox_note_outage(shipping->outbox, "", pool); /* The configuration may have been mended. */
+
+    apr_status_t rv = apr_pool_create_unmanaged(&shipper->pool);
+    if (rv == APR_SUCCESS) {
+        apr_allocator_max_free_set(apr_pool_allocator_get(shipper->pool), KEPT_FREE_MEMORY);
+        shipper->cluster = xp_cluster_create(shipping->url, shipper->pool);
+        shipper->cluster->is_stopping = &shipper->is_stopping;
+        rv = pthread_create(&shipper->thread, NULL, run, shipper);
+    }
+    if (rv == APR_SUCCESS) {
+        apr_pool_cleanup_register(pool, shipper, stop, apr_pool_cleanup_null);
+    } else {
+        apr_snprintf(shipper->problem, sizeof shipper->problem,
+                     "the thread that sends to OpenSearch did not start: %pm", &rv);
+    }
+    return shipper;
+}
+
+uint64_t xp_shipper_take_losses(xp_shipper_t *shipper)
+{
+    return atomic_exchange(&shipper->losses, 0);
+}
+
+void xp_shipper_problem(char *problem, size_t size, xp_shipper_t *shipper)
+{
+    pthread_mutex_lock(&shipper->mutex);
+    apr_cpystrn(problem, shipper->problem, size);
+    pthread_mutex_unlock(&shipper->mutex);
+}

@@ -1,0 +1,256 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/store/opensearch/trace_document.h"
+
+#include <string.h>
+
+#include <apr_strings.h>
+
+#include "engine/base/text.h"
+
+#define DIGEST_VERSION 1
+#define NOTABLE_US 1000000
+
+/* Lucene refuses a term of 32 KiB. Searches see this much of a longer value. */
+#define MAX_TERM 16384
+
+const char *const xp_layer_fields[XP_LAYER_COUNT] = {"us_php", "us_db", "us_remote", "us_wait",
+                                                     "us_httpd"};
+
+/* Stored: add members at the end. */
+// clang-format off
+#define M(type, member) XP_MEMBER(type, xp_summary_t, member)
+static const xp_member_t SUMMARY[] = {
+    M(ID, id), M(U64, start_us), M(U64, duration_us), M(U64, response_us), M(U64, status),
+    M(U64, partial), M(U64, has_php), M(U64, fatal), M(U64, error_count), M(U64, query_count),
+    M(U64, remote_count), M(U64, cpu_us), M(U64, memory), M(U64, finding_kinds),
+    M(U64, layer_us[0]), M(U64, layer_us[1]), M(U64, layer_us[2]), M(U64, layer_us[3]),
+    M(U64, layer_us[4]), M(TEXT, method), M(TEXT, url), M(TEXT, client_ip), M(TEXT, user_agent),
+    M(TEXT, user), M(TEXT, host), M(TEXT, vhost), M(TEXT, endpoint), {XP_MEMBER_END, 0}};
+
+/* Fields are either searched or summed, and only a few are both. */
+static const char MAPPINGS[] =
+    "{\"dynamic\":false,\"_source\":{\"enabled\":false},\"properties\":{%s"
+    "\"start\":{\"type\":\"long\"},"
+    "\"lot\":{\"type\":\"long\"},"
+    "\"notable\":{\"type\":\"boolean\"},"
+    "\"endpoint\":{\"type\":\"keyword\",\"index\":false},"
+    "\"class\":{\"type\":\"short\",\"index\":false},"
+    "\"failed\":{\"type\":\"byte\",\"index\":false},"
+    "\"us_total\":{\"type\":\"long\",\"index\":false},"
+    "\"tag_marks\":{\"type\":\"keyword\",\"doc_values\":false},"
+    "\"tag_texts\":{\"type\":\"keyword\",\"doc_values\":false},"
+    "\"tag_numbers\":{\"type\":\"keyword\",\"doc_values\":false},"
+    "\"digest\":{\"type\":\"binary\",\"store\":true},"
+    "\"body\":{\"type\":\"binary\",\"store\":true}}}";
+// clang-format on
+
+const char *xp_key_field(const xp_key_t *key, apr_pool_t *pool)
+{
+    char *field = apr_pstrcat(pool, "k_", key->name, NULL);
+
+    for (char *dot = strchr(field, '.'); dot; dot = strchr(dot, '.')) {
+        *dot = '_';
+    }
+    return field;
+}
+
+const char *xp_tag_name(const xp_key_t *key, const char *suffix, apr_pool_t *pool)
+{
+    /* The length keeps one name from being the start of another's term. */
+    return apr_psprintf(pool, "%s%" APR_SIZE_T_FMT ":%s=", key->name, strlen(suffix), suffix);
+}
+
+const char *xp_sortable_number(double number, apr_pool_t *pool)
+{
+    uint64_t bits;
+
+    number = number == 0 ? 0 : number; /* -0 too. */
+    memcpy(&bits, &number, sizeof bits);
+    return apr_psprintf(pool, "%016" APR_UINT64_T_HEX_FMT,
+                        bits >> 63 ? ~bits : bits | UINT64_C(1) << 63);
+}
+
+static bool has_field(const xp_key_t *key)
+{
+    return !key->expansion && !xp_key_is_tag(key);
+}
+
+static const char *mappings(apr_pool_t *pool)
+{
+    const char *more = "";
+
+    for (const xp_key_t *key = xp_keys; key->name; key++) {
+        if (has_field(key)) {
+            more = apr_psprintf(pool, "%s\"%s\":{\"type\":%s},", more, xp_key_field(key, pool),
+                                key->type == XP_KEY_STRING ? "\"keyword\",\"doc_values\":false"
+                                                           : "\"long\"");
+        }
+    }
+    for (int layer = 0; layer < XP_LAYER_COUNT; layer++) {
+        more = apr_psprintf(pool, "%s\"%s\":{\"type\":\"long\",\"index\":false},", more,
+                            xp_layer_fields[layer]);
+    }
+    return apr_psprintf(pool, MAPPINGS, more);
+}
+
+/* Kept newest first, so that a search stops at the end of its first page. */
+const xp_family_t xp_trace_family = {
+    "traces", 1, "\"sort.field\":[\"start\",\"lot\"],\"sort.order\":[\"desc\",\"desc\"],",
+    mappings};
+
+typedef struct {
+    xp_subject_t subject;
+    const xp_trace_t *trace;
+    const xp_digest_t *digest;
+    json_t *document;
+    const char *name; /* Of the field or the tag being visited. */
+    xp_idmap_t seen;
+} builder_t;
+
+static const apr_array_header_t *groups_of(xp_subject_t *subject)
+{
+    return ((builder_t *)subject)->digest->groups;
+}
+
+static const xp_trace_t *trace_of(xp_subject_t *subject)
+{
+    return ((builder_t *)subject)->trace;
+}
+
+static void add_term(builder_t *builder, const char *field, const char *text)
+{
+    size_t length = strnlen(text, MAX_TERM);
+    uint64_t *seen = xp_idmap_slot(&builder->seen, xp_hash_bytes(text, length, (uintptr_t)field));
+    json_t *terms = json_object_get(builder->document, field);
+
+    if (!terms && json_object_set_new(builder->document, field, terms = json_array()) != 0) {
+        return;
+    }
+    while (length > 0 && ((unsigned char)text[length] & 0xC0) == 0x80) {
+        length--;
+    }
+    if ((*seen)++ == 0) {
+        json_array_append_new(terms, xp_json_bytes(text, length));
+    }
+}
+
+static bool add_value(const xp_key_value_t *value, void *context)
+{
+    builder_t *builder = context;
+
+    if (value->type == XP_KEY_STRING) {
+        add_term(builder, builder->name, value->text);
+    } else {
+        json_object_set_new(
+            builder->document, builder->name,
+            json_integer(value->number < 0x1p62 ? (json_int_t)value->number : (json_int_t)1 << 62));
+    }
+    return false;
+}
+
+static bool add_tag(const xp_key_value_t *value, void *context)
+{
+    builder_t *builder = context;
+    apr_pool_t *pool = builder->trace->pool;
+
+    add_term(builder, "tag_marks", builder->name);
+    if (value->type != XP_KEY_BOOLEAN || value->number != 0) {
+        add_term(builder, "tag_marks", apr_pstrcat(pool, builder->name, "+", NULL));
+    }
+    add_term(builder, "tag_texts", apr_pstrcat(pool, builder->name, value->text, NULL));
+    if (value->type == XP_KEY_NUMBER) {
+        add_term(builder, "tag_numbers",
+                 apr_pstrcat(pool, builder->name, xp_sortable_number(value->number, pool), NULL));
+    }
+    return false;
+}
+
+static void add_key(builder_t *builder, const xp_key_t *key)
+{
+    const apr_array_header_t *groups = builder->digest->groups;
+    apr_pool_t *pool = builder->trace->pool;
+
+    if (has_field(key)) {
+        builder->name = xp_key_field(key, pool);
+        key->visit(key, "", &builder->subject, add_value, builder);
+    }
+    for (int i = 0; !key->expansion && xp_key_is_tag(key) && i < groups->nelts; i++) {
+        const xp_group_t *tag = XP_AT(groups, i, xp_group_t);
+
+        if (tag->kind == key->group) {
+            builder->name = xp_tag_name(key, tag->name, pool);
+            key->visit(key, tag->name, &builder->subject, add_tag, builder);
+        }
+    }
+}
+
+static json_t *pack(const xp_buffer_t *plain, xp_zstd_t *zstd, apr_pool_t *pool)
+{
+    xp_buffer_t *packed = xp_buffer_create(pool);
+
+    xp_zstd_pack(packed, zstd, plain);
+    return packed->failed ? NULL : xp_json_base64(packed->data, packed->length);
+}
+
+static json_t *pack_digest(const xp_digest_t *digest, xp_zstd_t *zstd, apr_pool_t *pool)
+{
+    xp_buffer_t *plain = xp_buffer_create(pool);
+    xp_encoder_t encoder = xp_encoder_open(plain, DIGEST_VERSION, NULL);
+
+    xp_record_put(&encoder, SUMMARY, &digest->summary);
+    xp_groups_encode(plain, digest->groups, NULL);
+    return pack(plain, zstd, pool);
+}
+
+json_t *xp_trace_document(const xp_trace_t *trace, const xp_digest_t *digest, xp_zstd_t *zstd)
+{
+    const xp_summary_t *summary = &digest->summary;
+    builder_t builder = {{summary, groups_of, trace_of}, trace, digest, NULL, NULL, {0}};
+    xp_buffer_t *body = xp_buffer_create(trace->pool);
+    bool is_notable = xp_summary_failed(summary) || summary->finding_kinds != 0 ||
+                      summary->duration_us >= NOTABLE_US;
+
+    xp_trace_encode(body, trace, NULL);
+    builder.document = json_pack(
+        "{sI sI sb so sI si sI so so}", "start", (json_int_t)summary->start_us, "lot",
+        (json_int_t)(xp_hash_bytes(&summary->id, sizeof summary->id, 0) >> (64 - XP_LOT_BITS)),
+        "notable", is_notable, "endpoint", xp_json_text(summary->endpoint), "class",
+        (json_int_t)xp_duration_class(summary->duration_us, XP_STATS_CLASS_BITS), "failed",
+        xp_summary_failed(summary), "us_total", (json_int_t)summary->duration_us, "digest",
+        pack_digest(digest, zstd, trace->pool), "body", pack(body, zstd, trace->pool));
+    if (!builder.document) {
+        return NULL;
+    }
+    for (int layer = 0; layer < XP_LAYER_COUNT; layer++) {
+        json_object_set_new(builder.document, xp_layer_fields[layer],
+                            json_integer(summary->layer_us[layer]));
+    }
+    xp_idmap_init(&builder.seen, trace->pool);
+    for (const xp_key_t *key = xp_keys; key->name; key++) {
+        add_key(&builder, key);
+    }
+    return builder.document;
+}
+
+static xp_wire_t unpack(const json_t *hit, const char *field, xp_zstd_t *zstd, apr_pool_t *pool)
+{
+    size_t length;
+    const char *bytes = xp_hit_bytes(&length, hit, field, pool);
+
+    return xp_zstd_unpack(zstd, bytes, length, pool);
+}
+
+xp_digest_t *xp_hit_digest(const json_t *hit, xp_zstd_t *zstd, apr_pool_t *pool)
+{
+    xp_decoder_t decoder = xp_decoder_open(unpack(hit, "digest", zstd, pool), DIGEST_VERSION, NULL);
+    xp_digest_t *digest = apr_palloc(pool, sizeof *digest);
+
+    xp_record_get(&digest->summary, &decoder, SUMMARY);
+    digest->groups = xp_groups_decode(decoder.wire, NULL, pool);
+    return digest->groups && digest->summary.start_us <= XP_TRACE_MAX_START_US ? digest : NULL;
+}
+
+xp_trace_t *xp_hit_body(const json_t *hit, xp_decode_t how_much, xp_zstd_t *zstd, apr_pool_t *pool)
+{
+    return xp_trace_decode(unpack(hit, "body", zstd, pool), how_much, NULL, pool);
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_TRACE_DOCUMENT_H
+#define XP_TRACE_DOCUMENT_H
+
+#include "engine/store/codec.h"
+#include "engine/store/opensearch/indexes.h"
+#include "engine/store/store.h"
+
+/*
+ * A trace as a document. `body` and `digest` are its stored forms, and the rest can be derived
+ * from them again: a field for each key of the filter language, and these for sums and samples.
+ *
+ *   start, us_*, class, failed   what the overview adds up
+ *   notable                      whether it is slow, failed or has a finding; these are sampled
+ *                                apart from the rest, so that the rare ones are all read
+ *   lot                          a hash of the id: picks samples, and orders equal starts
+ */
+extern const xp_family_t xp_trace_family;
+
+#define XP_LOT_BITS 52
+
+/** The field with each layer's time. */
+extern const char *const xp_layer_fields[XP_LAYER_COUNT];
+
+json_t *xp_trace_document(const xp_trace_t *trace, const xp_digest_t *digest, xp_zstd_t *zstd);
+
+/** From a hit's stored field of that name. @return NULL if it is damaged */
+xp_digest_t *xp_hit_digest(const json_t *hit, xp_zstd_t *zstd, apr_pool_t *pool);
+xp_trace_t *xp_hit_body(const json_t *hit, xp_decode_t how_much, xp_zstd_t *zstd, apr_pool_t *pool);
+
+/** A query that selects what xp_filter_matches() would. */
+const char *xp_filter_query(const xp_filter_t *filter, apr_pool_t *pool);
+
+/* What trace_document.c and filter_query.c agree on. */
+
+/** A key's field: http.url is k_http_url. */
+const char *xp_key_field(const xp_key_t *key, apr_pool_t *pool);
+
+/**
+ * Labels and annotations share three fields, or their names would each become one. Every term
+ * starts with xp_tag_name(). `tag_texts` has the value after it, `tag_numbers` a number in a form
+ * that sorts as text, and `tag_marks` has the name alone, and again with "+" unless it is false.
+ */
+const char *xp_tag_name(const xp_key_t *key, const char *suffix, apr_pool_t *pool);
+const char *xp_sortable_number(double number, apr_pool_t *pool);
+
+static inline bool xp_key_is_tag(const xp_key_t *key)
+{
+    return key->needs == XP_NEEDS_GROUPS &&
+           (key->group == XP_GROUP_LABEL || key->group == XP_GROUP_ANNOTATION);
+}
+
+#endif

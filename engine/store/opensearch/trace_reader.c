@@ -1,0 +1,270 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/store/opensearch/traces.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include <apr_strings.h>
+
+#include "engine/base/clock.h"
+#include "engine/store/opensearch/outbox.h"
+
+#define MAX_PAGE 512
+
+static apr_status_t open_reader(xp_store_reader_t **handle, const xp_store_config_t *config,
+                                uint64_t deadline_ns, apr_pool_t *pool)
+{
+    xp_cluster_reader_t *reader = apr_palloc(pool, sizeof *reader);
+
+    *reader = (xp_cluster_reader_t){
+        .cluster = xp_cluster_create(config->url, pool),
+        .outage =
+            xp_outbox_outage(xp_outbox_path(config->state_dir, xp_trace_family.name, pool), pool),
+        .oldest_us = xp_clock_wall_us() - config->max_age_us,
+        .zstd = xp_zstd_create(pool),
+        .pool = pool,
+    };
+    reader->cluster->deadline_ns = deadline_ns;
+    *handle = (xp_store_reader_t *)reader;
+    return APR_SUCCESS;
+}
+
+apr_status_t xp_cluster_reader_search(json_t **reply, const xp_cluster_reader_t *reader,
+                                      const char *query, const char *members, apr_pool_t *pool)
+{
+    *reply = NULL;
+    if (reader->outage) {
+        return xp_cluster_fail("%s", reader->outage);
+    }
+    return xp_indexes_search(reply, reader->cluster, &xp_trace_family,
+                             apr_psprintf(pool, "{\"query\":%s,%s}", query, members), pool);
+}
+
+static const char *within(const xp_cluster_reader_t *reader, const char *query, int64_t after_us,
+                          int64_t before_us)
+{
+    return apr_psprintf(reader->pool,
+                        "{\"bool\":{\"filter\":[{\"range\":{\"start\":{\"gte\":%" APR_INT64_T_FMT
+                        ",\"lt\":%" APR_INT64_T_FMT "}}},%s]}}",
+                        after_us > reader->oldest_us ? after_us : reader->oldest_us, before_us,
+                        query);
+}
+
+const char *xp_selection_query(const xp_cluster_reader_t *reader, const xp_selection_t *selection)
+{
+    return within(reader, xp_filter_query(selection->filter, reader->pool), selection->after_us,
+                  selection->before_us);
+}
+
+static apr_status_t load_into(xp_trace_t **trace, const xp_cluster_reader_t *reader,
+                              const xp_trace_id_t *id, apr_pool_t *pool)
+{
+    char text[XP_TRACE_ID_TEXT_SIZE];
+    json_t *reply;
+
+    xp_trace_id_format(text, id);
+    apr_status_t rv = xp_cluster_reader_search(
+        &reply, reader,
+        within(reader, apr_psprintf(pool, "{\"ids\":{\"values\":[\"%s\"]}}", text), 0,
+               XP_NO_END_US),
+        "\"size\":1,\"stored_fields\":[\"body\"]", pool);
+    const json_t *hit = xp_json_at(reply, "hits.hits.0");
+
+    if (rv != APR_SUCCESS || !hit) {
+        return rv != APR_SUCCESS ? rv : APR_ENOENT;
+    }
+    *trace = xp_hit_body(hit, XP_DECODE_ALL, reader->zstd, pool);
+    return *trace ? APR_SUCCESS : xp_cluster_fail("the cluster's copy of that trace is damaged");
+}
+
+static apr_status_t load(xp_trace_t **trace, xp_store_reader_t *handle, const xp_trace_id_t *id)
+{
+    const xp_cluster_reader_t *reader = (xp_cluster_reader_t *)handle;
+
+    return load_into(trace, reader, id, reader->pool);
+}
+
+typedef struct {
+    xp_subject_t subject;
+    const xp_cluster_reader_t *reader;
+    const json_t *hit;
+    const xp_digest_t *digest;
+    bool wants_bodies; /* Once a visitor has asked for one, later pages bring them along. */
+    apr_pool_t *pool;
+} visit_t;
+
+static const apr_array_header_t *groups_of(xp_subject_t *subject)
+{
+    return ((visit_t *)subject)->digest->groups;
+}
+
+static const xp_trace_t *trace_of(xp_subject_t *subject)
+{
+    visit_t *visit = (visit_t *)subject;
+    xp_trace_t *trace = NULL;
+
+    visit->wants_bodies = true;
+    if (xp_json_at(visit->hit, "fields.body")) {
+        return xp_hit_body(visit->hit, XP_DECODE_ALL, visit->reader->zstd, visit->pool);
+    }
+    (void)load_into(&trace, visit->reader, &subject->summary->id, visit->pool);
+    return trace;
+}
+
+/** A damaged hit is passed over. @return false to stop before this one */
+static bool visit_digest(visit_t *visit, const xp_scan_t *scan, const xp_digest_t *digest)
+{
+    visit->digest = digest;
+    visit->subject = (xp_subject_t){digest ? &digest->summary : NULL, groups_of, trace_of};
+    return !digest || scan->visit(&visit->subject, scan->context);
+}
+
+/** A cursor is the sort values of the last trace visited, "START-LOT". */
+static const char *search_after(const char *cursor, apr_pool_t *pool)
+{
+    char *end;
+
+    if (!cursor) {
+        return "";
+    }
+    errno = 0;
+    int64_t start = apr_strtoi64(cursor, &end, 10);
+    int64_t lot = *end == '-' ? apr_strtoi64(end + 1, &end, 10) : -1;
+    return errno == 0 && !*end && lot >= 0
+               ? apr_psprintf(pool, ",\"search_after\":[%" APR_INT64_T_FMT ",%" APR_INT64_T_FMT "]",
+                              start, lot)
+               : NULL;
+}
+
+static const char *cursor_at(int64_t start_us, int64_t lot, apr_pool_t *pool)
+{
+    return apr_psprintf(pool, "%" APR_INT64_T_FMT "-%" APR_INT64_T_FMT, start_us, lot);
+}
+
+/** @return APR_INCOMPLETE if the next page is wanted */
+static apr_status_t scan_page(visit_t *visit, xp_scan_t *scan, const char *query)
+{
+    size_t size = scan->wanted > 0 && scan->wanted < MAX_PAGE ? scan->wanted + 1 : MAX_PAGE;
+    bool has_bodies = visit->wants_bodies;
+    json_t *reply;
+    apr_status_t rv = xp_cluster_reader_search(
+        &reply, visit->reader, query,
+        apr_psprintf(visit->pool,
+                     "\"size\":%" APR_SIZE_T_FMT ",\"track_total_hits\":false,\"sort\":[{\"start\":"
+                     "\"desc\"},{\"lot\":\"desc\"}],\"stored_fields\":[\"digest\"%s]%s",
+                     size, has_bodies ? ",\"body\"" : "", search_after(scan->cursor, visit->pool)),
+        visit->pool);
+    const json_t *hits = xp_json_at(reply, "hits.hits");
+
+    for (size_t i = 0; rv == APR_SUCCESS && i < json_array_size(hits); i++) {
+        visit->hit = json_array_get(hits, i);
+        if (!visit_digest(visit, scan,
+                          xp_hit_digest(visit->hit, visit->reader->zstd, visit->pool))) {
+            return APR_SUCCESS;
+        }
+        scan->cursor = cursor_at(xp_json_number_at(visit->hit, "sort.0"),
+                                 xp_json_number_at(visit->hit, "sort.1"), visit->reader->pool);
+        if (visit->wants_bodies != has_bodies) {
+            return APR_INCOMPLETE;
+        }
+    }
+    if (rv == APR_SUCCESS && json_array_size(hits) < size) {
+        scan->cursor = NULL;
+        return APR_SUCCESS;
+    }
+    return rv == APR_SUCCESS ? APR_INCOMPLETE : rv;
+}
+
+typedef struct {
+    const xp_cluster_reader_t *reader;
+    apr_array_header_t *digests;
+} sample_t;
+
+static void keep_digest(const json_t *hit, int64_t weight, void *context)
+{
+    sample_t *sample = context;
+    xp_digest_t *digest = xp_hit_digest(hit, sample->reader->zstd, sample->reader->pool);
+
+    (void)weight;
+    if (digest) {
+        APR_ARRAY_PUSH(sample->digests, xp_digest_t *) = digest;
+    }
+}
+
+static int newest_first(const void *left, const void *right)
+{
+    int64_t a = (*(xp_digest_t *const *)left)->summary.start_us;
+    int64_t b = (*(xp_digest_t *const *)right)->summary.start_us;
+
+    return (a < b) - (a > b);
+}
+
+static apr_status_t scan_sample(visit_t *visit, xp_scan_t *scan)
+{
+    const xp_cluster_reader_t *reader = visit->reader;
+    sample_t sample = {reader, apr_array_make(reader->pool, 1024, sizeof(xp_digest_t *))};
+    xp_census_t census;
+    apr_status_t rv = xp_census_take(&census, reader, &scan->selection);
+
+    if (rv == APR_SUCCESS) {
+        rv =
+            xp_census_visit(&census, reader, "digest", (int64_t)scan->wanted, keep_digest, &sample);
+    }
+    qsort(sample.digests->elts, (size_t)sample.digests->nelts, sizeof(xp_digest_t *), newest_first);
+    for (int i = 0; i < sample.digests->nelts &&
+                    visit_digest(visit, scan, APR_ARRAY_IDX(sample.digests, i, xp_digest_t *));
+         i++) {
+    }
+    scan->passed_over =
+        xp_clamp(census.counts[0] + census.counts[1] - sample.digests->nelts, INT64_MAX);
+    return rv;
+}
+
+static apr_status_t scan_traces(xp_store_reader_t *handle, xp_scan_t *scan)
+{
+    const xp_cluster_reader_t *reader = (xp_cluster_reader_t *)handle;
+    const char *query = xp_selection_query(reader, &scan->selection);
+    visit_t visit = {.reader = reader};
+    apr_status_t rv;
+
+    if (!search_after(scan->cursor, reader->pool)) {
+        return APR_BADARG;
+    }
+    apr_pool_create(&visit.pool, reader->pool);
+    if (scan->may_sample) {
+        return scan_sample(&visit, scan);
+    }
+    scan->cursor = scan->cursor ? scan->cursor : cursor_at(XP_NO_END_US, 0, reader->pool);
+    do {
+        rv = scan_page(&visit, scan, query);
+        apr_pool_clear(visit.pool);
+    } while (rv == APR_INCOMPLETE);
+    return rv;
+}
+
+static uint64_t disk_bytes(const xp_store_config_t *config, apr_pool_t *scratch)
+{
+    return xp_outbox_bytes(
+        xp_outbox_list(xp_outbox_path(config->state_dir, xp_trace_family.name, scratch), scratch));
+}
+
+/** The cluster looks after its own files. */
+static void check(xp_store_writer_t *writer)
+{
+    (void)writer;
+}
+
+const xp_store_t xp_opensearch_store = {
+    .name = "opensearch",
+    .open_writer = xp_opensearch_open_writer,
+    .add = xp_opensearch_add,
+    .commit = xp_opensearch_commit,
+    .check = check,
+    .problem = xp_opensearch_problem,
+    .open_reader = open_reader,
+    .scan = scan_traces,
+    .load = load,
+    .aggregate = xp_opensearch_aggregate,
+    .merge = xp_opensearch_merge,
+    .disk_bytes = disk_bytes,
+};

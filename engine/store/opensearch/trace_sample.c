@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Counts are exact. All else is read from a bounded sample, so its cost does not grow with a fleet.
+ */
+#include "engine/store/opensearch/traces.h"
+
+#include <math.h>
+
+#include <apr_strings.h>
+
+/* OpenSearch's default limit on one page. */
+#define MAX_HITS 10000
+
+apr_status_t xp_census_take(xp_census_t *census, const xp_cluster_reader_t *reader,
+                            const xp_selection_t *selection)
+{
+    apr_status_t rv = APR_SUCCESS;
+
+    *census = (xp_census_t){xp_selection_query(reader, selection), {0}};
+
+    /* Counting all and the notable few is quicker than counting each kind. */
+    for (int stratum = 0; stratum < XP_STRATA && rv == APR_SUCCESS; stratum++) {
+        json_t *reply;
+
+        rv = xp_cluster_reader_search(
+            &reply, reader, stratum ? xp_census_sample(census, 1, 1, reader->pool) : census->query,
+            "\"size\":0,\"track_total_hits\":true", reader->pool);
+        census->counts[stratum] = xp_clamp(xp_json_number_at(reply, "hits.total.value"), INT64_MAX);
+    }
+    census->counts[0] = xp_clamp(census->counts[0] - census->counts[1], INT64_MAX);
+    return rv;
+}
+
+const char *xp_census_sample(const xp_census_t *census, int stratum, int64_t most, apr_pool_t *pool)
+{
+    int64_t count = census->counts[stratum];
+    const char *lots =
+        count > most ? apr_psprintf(pool, ",{\"range\":{\"lot\":{\"lt\":%" APR_INT64_T_FMT "}}}",
+                                    (int64_t)ldexp((double)most / (double)count, XP_LOT_BITS))
+                     : "";
+
+    return apr_psprintf(pool, "{\"bool\":{\"filter\":[%s,{\"term\":{\"notable\":%s}}%s]}}",
+                        census->query, stratum ? "true" : "false", lots);
+}
+
+int64_t xp_apportion(int64_t whole, int64_t before, int64_t part, int64_t parts)
+{
+    __int128 end = (__int128)before + part;
+
+    return parts > 0 && before >= 0 && part >= 0 && end <= parts
+               ? (int64_t)(whole * end / parts - (__int128)whole * before / parts)
+               : 0;
+}
+
+apr_status_t xp_census_visit(const xp_census_t *census, const xp_cluster_reader_t *reader,
+                             const char *stored_field, int64_t most, xp_hit_visitor_t *visit,
+                             void *context)
+{
+    apr_status_t rv = APR_SUCCESS;
+    apr_pool_t *pool;
+
+    apr_pool_create(&pool, reader->pool);
+    for (int stratum = 0; stratum < XP_STRATA && rv == APR_SUCCESS; stratum++) {
+        int64_t count = census->counts[stratum];
+        json_t *reply = NULL;
+
+        if (count > 0) {
+            rv = xp_cluster_reader_search(
+                &reply, reader, xp_census_sample(census, stratum, most, pool),
+                apr_psprintf(pool,
+                             "\"size\":%d,\"track_total_hits\":false,\"stored_fields\":[\"%s\"]",
+                             (int)xp_clamp(2 * most, MAX_HITS), stored_field),
+                pool);
+        }
+        const json_t *hits = xp_json_at(reply, "hits.hits");
+        int64_t found = (int64_t)json_array_size(hits);
+
+        for (int64_t i = 0; i < found; i++) {
+            /* Traces that arrived after the census make a whole stratum larger, not a sample. */
+            visit(json_array_get(hits, (size_t)i),
+                  count > most ? xp_apportion(count, i, 1, found) : 1, context);
+        }
+        apr_pool_clear(pool);
+    }
+    apr_pool_destroy(pool);
+    return rv;
+}

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_OPENSEARCH_TRACES_H
+#define XP_OPENSEARCH_TRACES_H
+
+#include "engine/store/opensearch/trace_document.h"
+
+/* The parts of xp_opensearch_store. See store.h for what each does. */
+
+/* trace_writer.c */
+
+xp_store_writer_t *xp_opensearch_open_writer(const xp_store_config_t *config,
+                                             xp_store_losses_t *losses, apr_pool_t *pool);
+bool xp_opensearch_add(xp_store_writer_t *writer, const xp_trace_t *trace,
+                       const xp_digest_t *digest);
+void xp_opensearch_commit(xp_store_writer_t *writer, int64_t now_us, apr_pool_t *scratch);
+const char *xp_opensearch_problem(const xp_store_writer_t *writer);
+
+/* trace_reader.c */
+
+typedef struct {
+    xp_cluster_t *cluster;
+    const char *outage; /* Why the cluster is not worth asking, or NULL. */
+    int64_t oldest_us;  /* Older traces have expired, though their day's index may remain. */
+    xp_zstd_t *zstd;
+    apr_pool_t *pool;
+} xp_cluster_reader_t;
+
+/** @param members those of the search's body but for the query */
+apr_status_t xp_cluster_reader_search(json_t **reply, const xp_cluster_reader_t *reader,
+                                      const char *query, const char *members, apr_pool_t *pool);
+
+const char *xp_selection_query(const xp_cluster_reader_t *reader, const xp_selection_t *selection);
+
+/* trace_sample.c */
+
+enum {
+    XP_STRATA = 2 /* The ordinary traces, and the notable ones. */
+};
+
+typedef struct {
+    const char *query;
+    int64_t counts[XP_STRATA];
+} xp_census_t;
+
+apr_status_t xp_census_take(xp_census_t *census, const xp_cluster_reader_t *reader,
+                            const xp_selection_t *selection);
+
+/** A query for all of a stratum, or if it is larger, for an even sample of about `most`. */
+const char *xp_census_sample(const xp_census_t *census, int stratum, int64_t most,
+                             apr_pool_t *pool);
+
+/** The part of `whole` that falls to `before` … `before + part`, out of `parts`. */
+int64_t xp_apportion(int64_t whole, int64_t before, int64_t part, int64_t parts);
+
+typedef void xp_hit_visitor_t(const json_t *hit, int64_t weight, void *context);
+
+/** Visit a sample of each stratum, with whole weights that add up to the census. */
+apr_status_t xp_census_visit(const xp_census_t *census, const xp_cluster_reader_t *reader,
+                             const char *stored_field, int64_t most, xp_hit_visitor_t *visit,
+                             void *context);
+
+/* trace_totals.c */
+
+apr_status_t xp_opensearch_aggregate(xp_aggregate_t *aggregate, xp_store_reader_t *reader,
+                                     const xp_selection_t *selection);
+apr_status_t xp_opensearch_merge(xp_profile_t *profile, xp_store_reader_t *reader,
+                                 const xp_selection_t *selection);
+
+#endif

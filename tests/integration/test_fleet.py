@@ -1,0 +1,224 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Several servers and one OpenSearch cluster: sharing it, losing it, and reaching it safely.
+
+The tests that are marked both_stores cover what the cluster does with a filter or a sum.
+"""
+
+import contextlib
+import json
+import socket
+import subprocess
+import time
+import uuid
+
+import pytest
+
+from harness import EVENT_FPM, PREFORK, free_port, opensearch, wait_until
+from harness.xhprof import Aggregator, profile
+from monitoring import Monitor
+from planted_traces import await_count, collapsed, search
+
+PAGE = """<?php function work_{name}() {{ usleep(($_GET['ms'] ?? 0) * 1000); }}
+          work_{name}(); echo $_SERVER['XPROF_TRACE_ID'];"""
+PASSWORD = "s3cret/pass"
+
+
+def new_prefix():
+    return f"t{uuid.uuid4().hex[:12]}"
+
+
+def member(start_server, name, store, stack=EVENT_FPM, more=""):
+    return start_server(stack, files={"a.php": PAGE.format(name=name)}, workers=2,
+                        directives=f"XProfStore {store}\nXProfLabel host {name}\n{more}")
+
+
+def health(server):
+    return server.api.json("/api/health")
+
+
+def await_problem(server, words):
+    return wait_until(lambda: next((text for text in health(server)["problems"] if words in text),
+                                   None), f"a problem that says {words}")
+
+
+def test_each_dashboard_shows_every_server(start_server, cluster):
+    store = f"{cluster.url()} prefix={new_prefix()}"
+    servers = [member(start_server, "web1", store, PREFORK, "XProfCallGraph 100%"),
+               member(start_server, "web2", store, more="XProfCallGraph 100%")]
+    ids = [{reply.text for reply in server.load("/a.php?ms=30", count, concurrency=1)}
+           for server, count in zip(servers, (3, 5))]
+    assert Aggregator(servers[0]).collect("shared", profile({"main()": 9})).status == 202
+    assert Aggregator(servers[1]).collect("shared", profile({"main()": 9})).status == 202
+
+    for server in servers:
+        await_count(server, 8)
+        assert [{found["id"] for found in search(server, f"host = {name}")}
+                for name in ("web1", "web2")] == ids
+        assert server.api.json(f"/api/traces/{min(ids[0])}")["host"] == "web1"
+        assert server.api.json("/api/overview")["totals"]["count"] == 8
+        assert {"work_web1", "work_web2"} <= {
+            frame for stack in collapsed(server) for frame in stack.split(";")}
+        comparison = server.api.get("/api/flamegraph", filter="host = web2", output="flat",
+                                    base_filter="host = web1")
+        assert comparison.status == 200 and "usleep" in comparison.text
+
+        graphs = Aggregator(server)
+        wait_until(lambda: len(graphs.json("/profile")["recent"]) == 9, "every call graph")
+        calls = graphs.symbol("work_web2", {"labels": {"host": "web2"}}, raw=1)["inclusive"]["ct"]
+        assert calls == "5" and graphs.times("main()", {"id": "shared"}) == (9, 9)
+        assert (health(server)["store"]["backend"], health(server)["problems"]) == ("opensearch", [])
+
+
+def test_a_node_that_is_killed_under_load_loses_and_doubles_nothing(start_server, cluster):
+    with contextlib.ExitStack() as cleanup:
+        nodes = opensearch.nodes(2)
+        for node in nodes:
+            cleanup.callback(node.start().kill)
+        nodes[0].await_green(2)
+        urls = [node.url() for node in nodes]
+        servers = [member(start_server, f"web{n}", " ".join(urls[n:] + urls[:n])) for n in (0, 1)]
+
+        with servers[0].traffic("/a.php", pause=0.1) as first, \
+                servers[1].traffic("/a.php", pause=0.1) as second:
+            await_count(servers[0], 20)
+            nodes[0].await_green(2)
+            # Without its manager the other node cannot go on either, so records must wait.
+            manager = nodes[0].json("/_cat/cluster_manager", format="json")[0]["node"]
+            victim = nodes[int(manager[-1])]
+            victim.kill()
+            first.wait_for(20)
+            servers[0].graceful()
+            victim.start().await_green(2)
+            second.wait_for(20)
+
+        assert not first.errors + second.errors
+        sent = sorted(reply.text for reply in first.replies + second.replies)
+        for server in servers:
+            wait_until(lambda: server.api.get("/api/traces").status == 200, "the outage to end")
+            await_count(server, len(sent))
+            assert sorted(found["id"] for found in search(server)) == sent
+            assert not any(health(server)["dropped"].values())
+        assert nodes[0].json("/xprof-traces-*/_count")["count"] == len(sent)
+
+
+@pytest.fixture
+def gateway(start_server, cluster):
+    """An httpd in front of the cluster, with TLS and a password. It is not started yet."""
+    server = start_server("event", started=False, module=False, auth=("xprof", PASSWORD),
+                          modules=("ssl", "proxy", "proxy_http"))
+    server.certificate = server.dir / "certificate.pem"
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+                    "ec_paramgen_curve:prime256v1", "-nodes", "-subj", "/CN=gateway", "-addext",
+                    "subjectAltName=IP:127.0.0.1", "-keyout", server.dir / "key.pem", "-out",
+                    server.certificate], check=True, capture_output=True)
+    server.configure(directives=f"""
+        SSLEngine on
+        SSLCertificateFile ${{DIR}}/certificate.pem
+        SSLCertificateKeyFile ${{DIR}}/key.pem
+        <Location /search/>
+            ProxyPass {cluster.url()}/
+            AuthType Basic
+            AuthName search
+            AuthUserFile ${{DIR}}/users
+            Require valid-user
+        </Location>""")
+    return server
+
+
+def through(gateway, password=PASSWORD, trusted=True):
+    return (f"https://xprof:{password.replace('/', '%2F')}@127.0.0.1:{gateway.port}/search/ "
+            f"prefix={new_prefix()}" + f" ca={gateway.certificate}" * trusted)
+
+
+def test_records_wait_on_disk_and_arrive_over_tls_with_a_password(start_server, gateway):
+    server = member(start_server, "web1", through(gateway))
+    ids = {reply.text for reply in server.load("/a.php", 10)}
+    assert Aggregator(server).collect("waiting", profile({"main()": 7})).status == 202
+    problem = await_problem(server, f"https://127.0.0.1:{gateway.port}/search cannot be reached")
+    for reply in (server.api.get("/api/traces"), server.api.get("/profile")):
+        assert reply.status == 503 and "cannot be reached" in reply.text
+    wait_until(lambda: health(server)["store"]["bytes"], "traces in the outbox")
+
+    server.restart_httpd()
+    gateway.start()
+    wait_until(lambda: server.api.get("/api/traces").status == 200, "the outage to end")
+    await_count(server, 10)
+    assert {found["id"] for found in search(server)} == ids
+    wait_until(lambda: server.api.get("/profile").status == 200, "the outage to end")
+    assert Aggregator(server).times("main()") == (7, 7)
+    wait_until(lambda: not health(server)["problems"], "the problem to go")
+    assert "s3cret" not in problem + server.logs()
+
+
+@pytest.mark.parametrize("options, words", [
+    ({"password": "s3cret-but-wrong"}, "refuses the credentials"),
+    ({"trusted": False}, "certificate")])
+def test_a_wrong_setting_is_named_without_the_secret(start_server, gateway, options, words):
+    server = member(start_server, "web1", through(gateway.start(), **options))
+    await_problem(server, words)
+    assert words in server.error_log()
+    assert "s3cret" not in server.logs() + json.dumps(health(server)) + server.api.get(
+        "/api/traces").text
+
+
+def test_a_url_that_leads_elsewhere_is_named(start_server):
+    site = start_server("event", module=False)
+    await_problem(member(start_server, "web1", site.url()), "not as OpenSearch would")
+
+
+def test_a_cluster_that_hangs_holds_up_nothing_else(start_server):
+    with socket.create_server(("127.0.0.1", free_port())) as silent:
+        server = member(start_server, "web1", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        monitor = Monitor(server, "work_web1")
+        session = server.api.get("/prof", duration=1, output="collapsed")
+        assert {reply.status for reply in server.load("/a.php", 50)} == {200}
+        assert Aggregator(server).collect("kept", profile({"main()": 1})).status == 202
+        assert monitor.total() == 50 and session.status == 202
+        wait_until(lambda: server.api.get("/prof?last").status == 302, "the session's result")
+        await_problem(server, "cannot be reached")
+        assert server.api.get("/api/overview").status == 503
+        assert not any(health(server)["dropped"].values())
+
+
+def test_the_outbox_keeps_to_its_bound_and_counts_what_it_drops(start_server):
+    server = member(start_server, "web1", f"http://127.0.0.1:{free_port()}",
+                    more="XProfRetention 1M 1d")
+    server.load([f"/a.php?noise={uuid.uuid4().hex * 2}{uuid.uuid4().hex}" for _ in range(1500)], 1500)
+
+    def accounted():
+        state = health(server)
+        waiting = sum(int(path.stem.partition("-")[2])
+                      for path in server.state_dir.glob("outbox-traces/*.bulk1"))
+        dropped = state["dropped"]["unstored_traces"]
+        return (waiting and dropped and waiting + dropped == 1500
+                and state["store"]["bytes"] <= state["store"]["max_bytes"])
+
+    wait_until(accounted, "each trace to be waiting or counted")
+
+
+def test_retention_deletes_whole_days_of_its_own_indexes(start_server, cluster):
+    prefix = new_prefix()
+    days = {age: time.strftime("%Y.%m.%d", time.gmtime(time.time() - age * 86400))
+            for age in (0, 1, 4)}
+    kept = [f"{prefix}-traces-v1-{days[1]}", f"{prefix}_other-traces-v1-{days[4]}"]
+    for index in (*kept, f"{prefix}-traces-v1-{days[4]}", f"{prefix}-graphs-v1-{days[4]}"):
+        cluster.call("PUT", f"/{index}", {"settings": {"number_of_replicas": 0}})
+    server = member(start_server, "web1", f"{cluster.url()} prefix={prefix} shards=3",
+                    more="XProfRetention 1G 2d")
+    server.get("/a.php")
+
+    def shards():
+        return {row["index"]: row["pri"]
+                for row in cluster.json(f"/_cat/indices/{prefix}*", format="json")}
+
+    expected = {**dict.fromkeys(kept, "1"), f"{prefix}-traces-v1-{days[0]}": "3"}
+    wait_until(lambda: shards() == expected, "old indexes to go, and today's to come")
+
+
+@pytest.mark.parametrize("arguments, words", [
+    ("ftp://user:s3cret@host", "URL 1 is not like"), ("https://user:s3cret/x@host", "percent"),
+    ("prefix=a", "needs the URL"), ("http://host prefix=A-b", "prefix="),
+    ("http://host shards=0", "shards="), ("http://host ca=/absent.pem", "/absent.pem")])
+def test_a_bad_directive_fails_configtest(start_server, arguments, words):
+    result = start_server("event", started=False, directives=f"XProfStore {arguments}").configtest()
+    assert result.returncode != 0 and words in result.stdout and "s3cret" not in result.stdout
