@@ -7,7 +7,7 @@ import subprocess
 import time
 from urllib.parse import parse_qsl, urlsplit
 
-from harness import BUILD, build, scratch, wait_until
+from harness import BUILD, Server, build, opensearch, scratch, wait_until
 
 US = 1_000_000
 HOUR = 3600
@@ -49,10 +49,15 @@ def trace(url="/", *events, start=None, ms=50, **fields):
 def plant(traces, state_dir=None, max_bytes=1 << 30):
     """Returns the state directory, which no server may be using."""
     state_dir = state_dir or scratch.new_directory("planted")
+    cluster = opensearch.under_test
+    store = ["\n".join(cluster.arguments(state_dir))] if cluster else []
     subprocess.run([BUILD / "tests/integration/plant_traces", state_dir, str(max_bytes),
-                    str(round(time.time() * US))],
+                    str(round(time.time() * US)), *store],
                    input="".join(json.dumps(one) + "\n" for one in traces), text=True, check=True)
     give_to_httpd(state_dir)
+    if cluster:
+        with Server("event", state_dir=state_dir):  # to send what is left in the outbox
+            cluster.await_outbox(state_dir)
     return state_dir
 
 

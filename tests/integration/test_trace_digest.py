@@ -5,6 +5,8 @@ import pytest
 
 from planted_traces import (LOCK, ROOT, SESSION_LOCK, SLEEP, collapsed, event, frame, plant, trace)
 
+pytestmark = pytest.mark.both_stores
+
 AJAX = {"script": f"{ROOT}/wp-admin/admin-ajax.php"}
 
 ENDPOINTS = [

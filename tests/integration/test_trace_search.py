@@ -11,6 +11,8 @@ import pytest
 from planted_traces import (BOOLEAN, NUMBER, SLEEP, STRING, US, event, frame, hours_ago, plant,
                             search, trace)
 
+pytestmark = pytest.mark.both_stores
+
 START = hours_ago(3)
 MARKUP = '/<script>alert("é")</script>\\'
 
@@ -116,7 +118,10 @@ def newest_first(traces):
 
 
 def ids(server, *arguments, **params):
-    return [found["id"] for found in search(server, *arguments, **params)]
+    """Newest first. Traces that began in the same microsecond may come in any order."""
+    found = [(one["start"], one["id"]) for one in search(server, *arguments, **params)]
+    assert all(earlier[0] <= later[0] for later, earlier in zip(found, found[1:]))
+    return [id for _, id in sorted(found, reverse=True)]
 
 
 @pytest.mark.parametrize("expression", FILTERS)

@@ -11,6 +11,8 @@ import pytest
 
 from planted_traces import (HOUR, US, check_links, collapsed, event, frame, hours_ago, plant, trace)
 
+pytestmark = pytest.mark.both_stores
+
 START = hours_ago(5)
 PLUGINS = ["shop", "seo", "forms"]
 
@@ -38,11 +40,12 @@ ON_TIME, LATE = [t for i, t in enumerate(TRACES) if i % 3], TRACES[::3]
 
 
 @pytest.fixture(scope="module")
-def server(start_module_server):
+def server(start_module_server, store):
     state_dir = plant(LATE, plant(ON_TIME))
-    with contextlib.closing(sqlite3.connect(state_dir / "traces.db")) as db:
-        assert db.execute("SELECT count(*) FROM rollups WHERE period = 3600").fetchone() == (3,)
-        assert db.execute("SELECT rolled_seq FROM progress").fetchone()[0] < len(TRACES)
+    if store == "sqlite":
+        with contextlib.closing(sqlite3.connect(state_dir / "traces.db")) as db:
+            assert db.execute("SELECT count(*) FROM rollups WHERE period = 3600").fetchone() == (3,)
+            assert db.execute("SELECT rolled_seq FROM progress").fetchone()[0] < len(TRACES)
     return start_module_server("event", state_dir=state_dir)
 
 
@@ -78,7 +81,7 @@ def check_stats(row, traces):
 # A filter that matches everything makes the store read single traces instead of rollups.
 @pytest.mark.parametrize("expression", [None, "php"])
 @pytest.mark.parametrize("window", WINDOWS)
-def test_sums(server, window, expression):
+def test_sums(server, store, window, expression):
     after, before = WINDOWS[window]
     traces = within(after, before)
     params = {"after": after, "before": before, "filter": expression}
@@ -100,7 +103,8 @@ def test_sums(server, window, expression):
     stacks = collections.Counter()
     for t in traces:
         stacks[f"index.php;{t['plugin']}_run"] += t["events"][0]["duration_us"] // 5000
-    assert collapsed(server, **params) == stacks
+    is_estimate = store == "opensearch" and len(chosen) > 1500
+    assert collapsed(server, **params) == pytest.approx(dict(stacks), rel=0.1 * is_estimate)
 
     for plugin in PLUGINS:
         own = [t for t in traces if t["plugin"] == plugin]

@@ -16,8 +16,8 @@
 enum {
     MAX_SUMMED = 50000, /* One bucket each at worst, and a search may make 65,535. */
     MAX_DIGESTS = 2500,
-    MAX_PROFILES = 1000,
-    MAX_ENDPOINTS = 1000,
+    MAX_PROFILES = 1500,
+    MAX_ENDPOINTS = XP_AGGREGATE_MAX_STORED - 1, /* The rest make one more. */
 };
 
 static const char *stats_aggregations(apr_pool_t *pool)
@@ -74,43 +74,103 @@ static void add_step(xp_aggregate_t *aggregate, const json_t *bucket, const xp_s
     xp_aggregate_add_step(aggregate, apr_time_sec(xp_json_number_at(bucket, "key")), stats);
 }
 
-static void add_endpoint(xp_aggregate_t *aggregate, const json_t *bucket, const xp_stats_t *stats)
+static xp_example_t example_of(const json_t *bucket)
 {
     const json_t *hit = xp_json_at(bucket, "example.hits.hits.0");
     xp_example_t example = {.cost_us = xp_json_number_at(hit, "sort.0"),
                             .start_us = xp_json_number_at(hit, "sort.1")};
 
     (void)xp_trace_id_parse(&example.id, xp_json_string_at(hit, "_id"));
+    return example;
+}
+
+static void add_endpoint(xp_aggregate_t *aggregate, const json_t *bucket, const xp_stats_t *stats)
+{
+    xp_example_t example = example_of(bucket);
+
     xp_aggregate_add_endpoint(aggregate, xp_json_string_at(bucket, "key"), stats, &example);
 }
 
-static apr_status_t sum_stratum(xp_aggregate_t *aggregate, const xp_cluster_reader_t *reader,
-                                const xp_census_t *census, int stratum, const char *aggregation,
-                                bucket_adder_t *add)
+static void add_other(xp_aggregate_t *aggregate, const json_t *bucket, const xp_stats_t *stats)
 {
-    int64_t before = 0;
-    apr_pool_t *pool;
-    json_t *reply;
+    xp_example_t example = example_of(bucket);
 
-    apr_pool_create(&pool, reader->pool);
+    xp_aggregate_add_endpoint(aggregate, XP_OTHER_ENDPOINTS, stats, &example);
+}
+
+typedef struct {
+    xp_aggregate_t *aggregate;
+    const xp_cluster_reader_t *reader;
+    const char *query;
+    int64_t count;
+    apr_pool_t *pool;
+} stratum_t;
+
+/** @param sums the aggregation's result */
+static apr_status_t sum_by(const json_t **sums, const stratum_t *stratum, const char *bucketing,
+                           const char *more, bucket_adder_t *add)
+{
+    apr_pool_t *pool = stratum->pool;
+    int64_t before = 0;
+    json_t *reply;
     apr_status_t rv = xp_cluster_reader_search(
-        &reply, reader, xp_census_sample(census, stratum, MAX_SUMMED, pool),
-        apr_psprintf(pool, "\"size\":0,\"track_total_hits\":true,\"aggs\":{\"sums\":%s}",
-                     aggregation),
+        &reply, stratum->reader, stratum->query,
+        apr_psprintf(
+            pool, "\"size\":0,\"track_total_hits\":true,\"aggs\":{\"sums\":{%s,\"aggs\":{%s%s}}}",
+            bucketing, stats_aggregations(pool), more),
         pool);
     const json_t *buckets = xp_json_at(reply, "aggregations.sums.buckets");
     int64_t found = xp_json_number_at(reply, "hits.total.value");
-    int64_t whole = census->counts[stratum] > MAX_SUMMED ? census->counts[stratum] : found;
+    int64_t whole = stratum->count > MAX_SUMMED ? stratum->count : found;
 
     for (size_t i = 0; i < json_array_size(buckets); i++) {
         const json_t *bucket = json_array_get(buckets, i);
         int64_t part = xp_json_number_at(bucket, "doc_count");
         xp_stats_t stats = stats_of(bucket, xp_apportion(whole, before, part, found), pool);
 
-        add(aggregate, bucket, &stats);
+        add(stratum->aggregate, bucket, &stats);
         xp_accumulate(&before, part);
     }
-    apr_pool_destroy(pool);
+    *sums = xp_json_at(reply, "aggregations.sums");
+    return rv;
+}
+
+static const char *all_but(const json_t *buckets, apr_pool_t *pool)
+{
+    apr_array_header_t *names = apr_array_make(pool, MAX_ENDPOINTS, sizeof(const char *));
+
+    for (size_t i = 0; i < json_array_size(buckets); i++) {
+        APR_ARRAY_PUSH(names, const char *) =
+            xp_json_quote(xp_json_string_at(json_array_get(buckets, i), "key"), pool);
+    }
+    return apr_psprintf(
+        pool,
+        "\"filters\":{\"filters\":[{\"bool\":{\"must_not\":{\"terms\":{\"k_endpoint\":[%s]}}}}]}",
+        apr_array_pstrcat(pool, names, ','));
+}
+
+static apr_status_t sum_stratum(const stratum_t *stratum)
+{
+    static const char example[] = ",\"example\":{\"top_hits\":{\"size\":1,\"sort\":["
+                                  "{\"us_total\":\"desc\"},{\"start\":\"desc\"}]}}";
+    const char *steps = apr_psprintf(
+        stratum->pool,
+        "\"histogram\":{\"field\":\"start\",\"min_doc_count\":1,\"interval\":%" APR_INT64_T_FMT "}",
+        apr_time_from_sec(stratum->aggregate->step));
+    const char *endpoints = apr_psprintf(
+        stratum->pool,
+        "\"terms\":{\"field\":\"endpoint\",\"size\":%d,\"order\":{\"total.sum\":\"desc\"}}",
+        MAX_ENDPOINTS);
+    const json_t *sums;
+    apr_status_t rv = sum_by(&sums, stratum, steps, "", add_step);
+
+    if (rv == APR_SUCCESS) {
+        rv = sum_by(&sums, stratum, endpoints, example, add_endpoint);
+    }
+    if (rv == APR_SUCCESS && xp_json_number_at(sums, "sum_other_doc_count") > 0) {
+        rv = sum_by(&sums, stratum, all_but(xp_json_at(sums, "buckets"), stratum->pool), example,
+                    add_other);
+    }
     return rv;
 }
 
@@ -138,30 +198,19 @@ apr_status_t xp_opensearch_aggregate(xp_aggregate_t *aggregate, xp_store_reader_
                                      const xp_selection_t *selection)
 {
     const xp_cluster_reader_t *reader = (xp_cluster_reader_t *)handle;
-    const char *stats = stats_aggregations(reader->pool);
-    const char *steps = apr_psprintf(reader->pool,
-                                     "{\"histogram\":{\"field\":\"start\",\"min_doc_count\":1,"
-                                     "\"interval\":%" APR_INT64_T_FMT "},\"aggs\":{%s}}",
-                                     apr_time_from_sec(aggregate->step), stats);
-    const char *endpoints = apr_psprintf(
-        reader->pool,
-        "{\"terms\":{\"field\":\"endpoint\",\"size\":%d,\"order\":{\"total.sum\":\"desc\"}},"
-        "\"aggs\":{%s,\"example\":{\"top_hits\":{\"size\":1,\"sort\":[{\"us_total\":\"desc\"},"
-        "{\"start\":\"desc\"}]}}}}",
-        MAX_ENDPOINTS, stats);
     adder_t adder = {.reader = reader, .aggregate = aggregate};
     xp_census_t census;
     apr_status_t rv = xp_census_take(&census, reader, selection);
 
-    for (int stratum = 0; stratum < XP_STRATA && rv == APR_SUCCESS; stratum++) {
-        if (census.counts[stratum] > 0) {
-            rv = sum_stratum(aggregate, reader, &census, stratum, steps, add_step);
-            rv = rv == APR_SUCCESS
-                     ? sum_stratum(aggregate, reader, &census, stratum, endpoints, add_endpoint)
-                     : rv;
+    apr_pool_create(&adder.scratch, reader->pool);
+    for (int i = 0; i < XP_STRATA && rv == APR_SUCCESS; i++) {
+        if (census.counts[i] > 0) {
+            rv = sum_stratum(&(stratum_t){aggregate, reader,
+                                          xp_census_sample(&census, i, MAX_SUMMED, adder.scratch),
+                                          census.counts[i], adder.scratch});
+            apr_pool_clear(adder.scratch);
         }
     }
-    apr_pool_create(&adder.scratch, reader->pool);
     return rv == APR_SUCCESS
                ? xp_census_visit(&census, reader, "digest", MAX_DIGESTS, add_groups, &adder)
                : rv;
