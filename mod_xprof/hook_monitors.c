@@ -196,23 +196,20 @@ static void follow_table(void)
     followed_generation = set.generation;
 }
 
-static int keep_up(request_rec *r)
+static void keep_up(void)
 {
-    (void)r;
     if (table && table->generation != followed_generation) {
         pthread_mutex_lock(&mutex);
         follow_table();
         pthread_mutex_unlock(&mutex);
     }
-    return DECLINED;
 }
 
 static int begin_request(request_rec *r)
 {
     deferred_t timed;
 
-    /* Again, since a connection can idle between the request's creation and its first byte. */
-    keep_up(r);
+    keep_up();
     if (request_watch && ap_is_initial_req(r) &&
         begin(&timed, hold((xp_watch_t *const *)&request_watch), r)) {
         defer(&timed, r);
@@ -251,7 +248,7 @@ static void enter_child(apr_pool_t *pchild, server_rec *server)
 void xp_hook_monitors_register_hooks(void)
 {
     ap_hook_child_init(enter_child, NULL, NULL, APR_HOOK_MIDDLE);
-    ap_hook_create_request(keep_up, NULL, NULL, APR_HOOK_MIDDLE);
-    ap_hook_post_read_request(begin_request, NULL, NULL, APR_HOOK_REALLY_FIRST);
+    /* Before every other hook, so that the request which brings the news is timed too. */
+    ap_hook_post_read_request(begin_request, NULL, NULL, APR_HOOK_REALLY_FIRST - 1);
     ap_hook_log_transaction(end_request, NULL, NULL, APR_HOOK_REALLY_FIRST);
 }

@@ -12,7 +12,8 @@
 
 #include "engine/base/log.h"
 
-#define DRAIN_PERIOD_MS 20
+#define DRAIN_PERIOD_MS 100
+#define BUSY_DRAIN_PERIOD_MS 20
 #define WORK_PERIOD_NS (200 * XP_NS_PER_MS)
 #define GRACE_SECONDS 10
 #define MAX_SERVICES 16
@@ -54,6 +55,21 @@ static void drain(const loop_t *loop)
     }
 }
 
+/** Each wake-up costs cold caches, so they are few, and one comes as each second begins. */
+static int time_to_next_drain_ms(const loop_t *loop)
+{
+    int period = DRAIN_PERIOD_MS;
+
+    for (int i = 0; i < loop->count; i++) {
+        const running_t *running = &loop->running[i];
+
+        if (running->service->is_busy && running->service->is_busy(running->state)) {
+            period = BUSY_DRAIN_PERIOD_MS;
+        }
+    }
+    return period - (int)(xp_clock_wall_us() / 1000 % period);
+}
+
 static void *drain_until_stopped(void *argument)
 {
     const loop_t *loop = argument;
@@ -61,7 +77,7 @@ static void *drain_until_stopped(void *argument)
 
     do {
         drain(loop);
-    } while (poll(&stop, 1, DRAIN_PERIOD_MS) <= 0);
+    } while (poll(&stop, 1, time_to_next_drain_ms(loop)) <= 0);
 
     alarm(GRACE_SECONDS); /* The next collector is waiting. */
     drain(loop);

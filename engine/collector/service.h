@@ -45,8 +45,11 @@ typedef struct {
     /** Before the threads start, so keep it quick. A service that fails here is left out. */
     apr_status_t (*start)(void **state, const xp_collector_t *collector);
 
-    /** Every 20 ms on the drain thread. It must not touch the disk or wait for work. */
+    /** Every 100 ms on the drain thread. It must not touch the disk or wait for work. */
     void (*drain)(void *state);
+
+    /** On the drain thread: while this is true, drains come every 20 ms. */
+    bool (*is_busy)(void *state);
 
     /** Every 200 ms on the work thread, the store's only writer. The pool is cleared after. */
     void (*work)(void *state, apr_pool_t *scratch);

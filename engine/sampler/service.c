@@ -70,6 +70,14 @@ static void drain(void *state)
     pthread_mutex_unlock(&service->lock);
 }
 
+static bool is_busy(void *state)
+{
+    const service_t *service = state;
+    xp_session_t session;
+
+    return xp_session_current(&session, service->collector->segment);
+}
+
 static queued_t *take_backlog(service_t *service)
 {
     drain(service);
@@ -246,6 +254,7 @@ const xp_service_t xp_sampler_service = {
     .name = "sampler",
     .start = start,
     .drain = drain,
+    .is_busy = is_busy,
     .work = work,
     .stop = stop,
 };

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * clone_traces SOURCE_DIR TARGET_DIR COUNT SECONDS MAX_BYTES
+ * clone_traces SOURCE_DIR TARGET_DIR COUNT SECONDS MAX_BYTES [XPROFSTORE]
  *
  * Fills a store with COUNT variations of the real traces in another, spread evenly over the last
  * SECONDS. Each has its own id and duration, one of 5,000 URLs and one of 1,000 addresses; one in
@@ -74,12 +74,13 @@ static long peak_kib(void)
 
 int main(int argc, char **argv)
 {
+    const xp_store_t *target = argc == 7 ? &xp_opensearch_store : store;
     xp_store_losses_t losses = {0};
     apr_pool_t *pool;
     apr_pool_t *scratch;
     long early_kib = 0;
 
-    if (argc != 6) {
+    if (argc != 6 && argc != 7) {
         return 2;
     }
     apr_initialize();
@@ -90,8 +91,8 @@ int main(int argc, char **argv)
     int64_t count = strtoll(argv[3], NULL, 10);
     int64_t span_us = apr_time_from_sec(strtoll(argv[4], NULL, 10));
     int64_t first_us = xp_clock_wall_us() - span_us;
-    xp_store_config_t config = {argv[2], NULL, strtoull(argv[5], NULL, 10), XP_NO_END_US};
-    xp_store_writer_t *writer = store->open_writer(&config, &losses, pool);
+    xp_store_config_t config = {argv[2], argv[6], strtoull(argv[5], NULL, 10), XP_NO_END_US};
+    xp_store_writer_t *writer = target->open_writer(&config, &losses, pool);
     long loaded_kib = peak_kib();
     uint64_t cpu_ns = xp_clock_read(CLOCK_PROCESS_CPUTIME_ID);
 
@@ -100,8 +101,8 @@ int main(int argc, char **argv)
 
         trace.pool = scratch;
         vary(&trace, i, first_us + span_us / count * i);
-        if (store->add(writer, &trace, xp_digest_derive(&trace)) || i == count - 1) {
-            store->commit(writer, trace.start_us, scratch);
+        if (target->add(writer, &trace, xp_digest_derive(&trace)) || i == count - 1) {
+            target->commit(writer, trace.start_us, scratch);
         }
         apr_pool_clear(scratch);
         early_kib = i == count / 10 ? peak_kib() : early_kib;

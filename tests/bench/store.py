@@ -51,10 +51,11 @@ def disk_bytes(state):
     return sum(path.stat().st_size for path in state.glob("traces.db*"))
 
 
-def clone(source, count, seconds, max_bytes=ROOMY):
+def clone(source, count, seconds, max_bytes=ROOMY, cluster=None):
     state = scratch.new_directory("cloned")
+    store = ["\n".join(cluster.arguments(state))] if cluster else []
     figures = json.loads(build.output_of(harness.BUILD / CLONE, source, state, str(count),
-                                         str(seconds), str(max_bytes)))
+                                         str(seconds), str(max_bytes), *store))
     if build.IS_ROOT:
         subprocess.run(["chown", "-R", build.WEB_USER.pw_name, state], check=True)
     return state, figures

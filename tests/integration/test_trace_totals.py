@@ -103,7 +103,7 @@ def test_sums(server, store, window, expression):
     stacks = collections.Counter()
     for t in traces:
         stacks[f"index.php;{t['plugin']}_run"] += t["events"][0]["duration_us"] // 5000
-    is_estimate = store == "opensearch" and len(chosen) > 1500
+    is_estimate = store == "opensearch" and len(traces) > 1500
     assert collapsed(server, **params) == pytest.approx(dict(stacks), rel=0.1 * is_estimate)
 
     for plugin in PLUGINS:

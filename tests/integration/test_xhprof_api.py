@@ -12,6 +12,8 @@ import pytest
 import xhprof_model as model
 from harness.xhprof import ROOT, Aggregator, encode, profile, serialize
 
+pytestmark = pytest.mark.both_stores
+
 SHARED_CALLEE = profile({ROOT: 1000, "main()==>page": 600, "main()==>feed": 300,
                          "page==>fetch": 500, "feed==>fetch": 250, "fetch==>query": (6, 600)})
 QUERIES = ["/profile.dot", "/profile/find-symbol", "/profile/symbol", "/top-traces"]
@@ -40,7 +42,7 @@ def test_an_empty_store_and_every_worker_agree(start_server, stack):
     assert {reply.json()["inclusive"]["wt"] for reply in replies} == {"750us"}
 
 
-def test_collect_and_list(aggregator):
+def test_collect_and_list(aggregator, store):
     first = {ROOT: {"ct": 1, "wt": 7560, "cpu": 5000, "pmu": 1536}, "main()==>a": {"wt": 1}}
     second = {ROOT: {"ct": 1, "wt": 440, "cpu": 95, "pmu": 1024}, "main()==>b": {"wt": 1}}
     labels = {"app": "listed", "ü": "a\tb"}
@@ -56,8 +58,9 @@ def test_collect_and_list(aggregator):
         {"addr": {"id": "first", **where}, "edges": 2, "profiles": 1, "wt": "7.56ms", "cpu": "5ms",
          "io": "2.56ms", "peakMem": "1.5K"}]
     aggregate = listing["activeAggregates"][0]
+    edges = {"sqlite": 3, "opensearch": 2}[store]  # of the sum, or of its largest profile
     assert aggregate == {
-        "addr": {"id": aggregate["addr"]["id"], **where}, "edges": 3, "profiles": 2,
+        "addr": {"id": aggregate["addr"]["id"], **where}, "edges": edges, "profiles": 2,
         "wt": "8ms", "cpu": "5.1ms", "io": "2.91ms", "peakMem": "1.5K"}
     assert aggregator.times(ROOT, aggregate["addr"]) == (8000, 7998)
     assert aggregator.times(ROOT, where) == (8000, 7998)

@@ -113,6 +113,7 @@ def test_a_combination_of_labels_gets_rollups_once_it_is_asked_for(start):
     assert stored_sum(aggregator, group) == expected_sum(documents, group)
 
 
+@pytest.mark.both_stores
 def test_the_lists_hold_the_last_500_and_100(start):
     aggregator = start()
     aggregator.upload([{"id": str(n), "date": 60 * n, "profile": SMALL} for n in range(1, 521)])
@@ -123,6 +124,7 @@ def test_the_lists_hold_the_last_500_and_100(start):
     assert aggregator.download({"id": "1"}) == SMALL
 
 
+@pytest.mark.both_stores
 def test_concurrent_uploads_are_each_counted_once(start):
     aggregator = start()
     with ThreadPoolExecutor(6) as pool:
@@ -131,6 +133,7 @@ def test_concurrent_uploads_are_each_counted_once(start):
     assert aggregator.times(ROOT) == (1500, 900)
 
 
+@pytest.mark.both_stores
 def test_what_was_accepted_survives_kills_and_restarts(start):
     aggregator = start()
     server = aggregator.server

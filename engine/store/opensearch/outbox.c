@@ -114,17 +114,22 @@ uint64_t xp_outbox_bytes(const apr_array_header_t *parcels)
 apr_status_t xp_outbox_read(const char **bulk, const xp_parcel_t *parcel, apr_pool_t *pool)
 {
     xp_file_content_t content;
+    apr_pool_t *scratch;
     apr_status_t rv = xp_file_read(&content, parcel->path, XP_BUFFER_MAX, pool);
 
     if (rv != APR_SUCCESS) {
         return rv;
     }
-    xp_wire_t plain = xp_zstd_unpack(xp_zstd_create(pool), content.data, content.length, pool);
+    apr_pool_create(&scratch, pool);
+    xp_wire_t plain =
+        xp_zstd_unpack(xp_zstd_create(scratch), content.data, content.length, scratch);
     if (plain.damaged || plain.at == plain.end) {
-        return APR_EINVAL;
+        rv = APR_EINVAL;
+    } else {
+        *bulk = apr_pstrmemdup(pool, (const char *)plain.at, (size_t)(plain.end - plain.at));
     }
-    *bulk = apr_pstrmemdup(pool, (const char *)plain.at, (size_t)(plain.end - plain.at));
-    return APR_SUCCESS;
+    apr_pool_destroy(scratch);
+    return rv;
 }
 
 void xp_outbox_note_outage(const char *outbox, const char *cause, apr_pool_t *scratch)

@@ -16,6 +16,8 @@
 #define UPKEEP_INTERVAL_NS (60 * XP_NS_PER_SECOND)
 #define FIRST_RETRY_NS (250 * XP_NS_PER_MS)
 #define LAST_RETRY_NS (4 * XP_NS_PER_SECOND)
+#define JOINED_BYTES ((size_t)4 << 20)
+#define JOINED_RECORDS 1000
 #define KEPT_FREE_MEMORY ((size_t)4 << 20)
 
 struct xp_shipper_t {
@@ -77,25 +79,47 @@ static int enforce_bounds(xp_shipper_t *shipper, const apr_array_header_t *parce
     return first;
 }
 
-static apr_status_t ship(xp_shipper_t *shipper, const xp_parcel_t *parcel, apr_pool_t *scratch)
+static void set_aside(xp_shipper_t *shipper, const xp_parcel_t *parcel, apr_status_t rv,
+                      apr_pool_t *scratch)
 {
-    uint64_t refused = 0;
-    const char *bulk;
-    apr_status_t rv = xp_outbox_read(&bulk, parcel, scratch);
+    xp_log(XP_LOG_ERROR, rv, "%s cannot be read, and is set aside", parcel->path);
+    (void)apr_file_rename(parcel->path, apr_pstrcat(scratch, parcel->path, ".damaged", NULL),
+                          scratch);
+    shipper->losses += parcel->records;
+}
 
-    if (rv != APR_SUCCESS) {
-        xp_log(XP_LOG_ERROR, rv, "%s cannot be read, and is set aside", parcel->path);
-        (void)apr_file_rename(parcel->path, apr_pstrcat(scratch, parcel->path, ".damaged", NULL),
-                              scratch);
-        shipper->losses += parcel->records;
-        return APR_SUCCESS;
+/** Send the parcel at `next` and, while they are small, those after it, in one request. */
+static apr_status_t ship(xp_shipper_t *shipper, const apr_array_header_t *parcels, int *next,
+                         apr_pool_t *scratch)
+{
+    apr_array_header_t *bulks = apr_array_make(scratch, 8, sizeof(const char *));
+    uint64_t refused = 0;
+    uint64_t records = 0;
+    size_t bytes = 0;
+    int first = *next;
+
+    for (; *next < parcels->nelts && bytes < JOINED_BYTES && records < JOINED_RECORDS; ++*next) {
+        const xp_parcel_t *parcel = &APR_ARRAY_IDX(parcels, *next, xp_parcel_t);
+        const char *bulk;
+        apr_status_t rv = xp_outbox_read(&bulk, parcel, scratch);
+
+        if (rv == APR_SUCCESS) {
+            APR_ARRAY_PUSH(bulks, const char *) = bulk;
+            bytes += strlen(bulk);
+            records += parcel->records;
+        } else {
+            set_aside(shipper, parcel, rv, scratch);
+        }
     }
     shipper->cluster->deadline_ns = xp_clock_now() + CALL_TIMEOUT_NS;
-    rv = shipper->shipping.send(&refused, shipper->cluster, bulk, scratch);
-    if (rv == APR_SUCCESS) {
-        shipper->losses += refused;
-        (void)apr_file_remove(parcel->path, scratch);
+    apr_status_t rv = bytes == 0
+                          ? APR_SUCCESS
+                          : shipper->shipping.send(&refused, shipper->cluster,
+                                                   apr_array_pstrcat(scratch, bulks, 0), scratch);
+    for (int i = first; rv == APR_SUCCESS && i < *next; i++) {
+        (void)apr_file_remove(APR_ARRAY_IDX(parcels, i, xp_parcel_t).path, scratch);
     }
+    shipper->losses += refused;
     return rv;
 }
 
@@ -136,7 +160,7 @@ static apr_status_t keep_up(xp_shipper_t *shipper, apr_pool_t *scratch)
 static apr_status_t make_round(xp_shipper_t *shipper, apr_pool_t *scratch)
 {
     const apr_array_header_t *parcels = xp_outbox_list(shipper->shipping.outbox, scratch);
-    int first = enforce_bounds(shipper, parcels, scratch);
+    int next = enforce_bounds(shipper, parcels, scratch);
     apr_status_t rv = APR_SUCCESS;
     apr_pool_t *each;
 
@@ -144,13 +168,12 @@ static apr_status_t make_round(xp_shipper_t *shipper, apr_pool_t *scratch)
         rv = keep_up(shipper, scratch);
     }
     apr_pool_create(&each, scratch);
-    for (int i = first; i < parcels->nelts && rv == APR_SUCCESS && !shipper->is_stopping; i++) {
-        rv = ship(shipper, &APR_ARRAY_IDX(parcels, i, xp_parcel_t), each);
+
+    /* A long backlog is sent in rounds, so that its bounds hold meanwhile. */
+    while (next < parcels->nelts && rv == APR_SUCCESS && !shipper->is_stopping &&
+           xp_clock_now() < shipper->next_upkeep_ns) {
+        rv = ship(shipper, parcels, &next, each);
         apr_pool_clear(each);
-        /* A long backlog is sent in rounds, so that its bounds hold meanwhile. */
-        if (xp_clock_now() >= shipper->next_upkeep_ns) {
-            break;
-        }
     }
     if (!shipper->is_stopping) {
         report(shipper, rv, scratch);
