@@ -45,7 +45,7 @@ def server(stack, start_module_server):
 def test_ten_thousand_concurrent_calls_are_counted_exactly(server):
     with watching(server, "f", "C::m", "dechex", "request") as monitors:
         assert {reply.text for reply in server.load("/calls.php", 100, concurrency=8)} == {PAGE}
-        wait_until(lambda: totals(monitors)[3] == 100, "the last request to be logged")
+        wait_until(lambda: monitors[3].total() >= 100, "the last request to be logged")
         assert totals(monitors) == [10000, 10000, 10000, 100]
 
 
@@ -90,7 +90,8 @@ def test_hooks_are_timed_and_the_profilers_own_requests_are_not(server):
         rewrite, handler, shop = monitors
         assert {reply.text for reply in server.load(["/old", "/shop/cart.html"], 20)} == {
             "static", "cart"}
-        wait_until(lambda: totals(monitors) == [20, 20, 10], "every request to be counted")
+        wait_until(lambda: len(rewrite.calls()) >= 20, "every request to be logged")
+        assert totals(monitors) == [20, 20, 10]
         assert all('"/shop/cart.html"' in args and "200" in result for args, result in shop.calls())
         assert sum('"/old"' in args for args, _ in rewrite.calls()) == 10
         assert len(handler.calls()) == 20

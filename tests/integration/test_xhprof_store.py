@@ -130,6 +130,7 @@ def test_concurrent_uploads_are_each_counted_once(start):
     with ThreadPoolExecutor(6) as pool:
         replies = list(pool.map(lambda n: aggregator.collect(str(n // 2), SMALL), range(300)))
     assert sorted(reply.status for reply in replies) == [202] * 150 + [409] * 150
+    wait_until(lambda: aggregator.times(ROOT)[0] >= 1500, "a cluster to have them all")
     assert aggregator.times(ROOT) == (1500, 900)
 
 
