@@ -179,7 +179,9 @@ def test_a_conflict_names_the_last_result_and_the_session_outlives_its_worker(st
     assert server.api.get("/prof?last").headers["Location"] == refresh_of(first)[1]
 
     server.expect_crashes()
-    for pid in server.worker_pids():
+    killed = set(server.worker_pids())
+    for pid in killed:
         os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: not killed & set(server.pids()), "the workers to die")
     assert result_of(server, second).text.startswith("--- Execution profile ---")
     assert server.api.get("/prof?duration=1").status == 202
