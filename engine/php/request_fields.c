@@ -3,6 +3,7 @@
 
 #include <php.h>
 #include <SAPI.h>
+#include <php_variables.h>
 
 /* Longer than any name that redact.h would show the value of. */
 #define NAME_SIZE 640
@@ -60,24 +61,48 @@ static void walk_array(walk_t *walk, const zval *array, size_t prefix, int depth
     ZEND_HASH_FOREACH_END();
 }
 
-static walk_t *server_walk;
+/* What stood in PHP's globals before the walk of $_SERVER. */
+static struct {
+    walk_t *walk;
+    __typeof__(sapi_module.input_filter) filter;
+    char *variables_order;
+} borrowed;
 
 /* Stands in for the input filter: it sees each variable, and refuses it so that none is copied. */
 static unsigned int intercept_variable(int source, const char *name, char **value, size_t length,
                                        size_t *new_length)
 {
-    (void)source;
-    (void)new_length;
+    if (source != PARSE_SERVER) {
+        return borrowed.filter(source, name, value, length, new_length);
+    }
     if (name && *value) {
-        server_walk->visit(server_walk->context,
-                           &(xp_field_t){XP_FIELD_HEADER, name, strlen(name), *value, length});
+        borrowed.walk->visit(borrowed.walk->context,
+                             &(xp_field_t){XP_FIELD_HEADER, name, strlen(name), *value, length});
     }
     return 0;
 }
 
+static void borrow_globals(walk_t *walk)
+{
+    static char server_only[] = "S";
+
+    borrowed.walk = walk;
+    borrowed.filter = sapi_module.input_filter;
+    borrowed.variables_order = PG(variables_order);
+    sapi_module.input_filter = intercept_variable;
+    /* With an E in it, php-cgi would create the script's $_ENV on the way. */
+    PG(variables_order) = server_only;
+}
+
+static void return_globals(void)
+{
+    sapi_module.input_filter = borrowed.filter;
+    PG(variables_order) = borrowed.variables_order;
+    borrowed.walk = NULL;
+}
+
 static void walk_server(walk_t *walk)
 {
-    __typeof__(sapi_module.input_filter) filter = sapi_module.input_filter;
     zval unfiltered;
 
     if (Z_TYPE(PG(http_globals)[TRACK_VARS_SERVER]) == IS_ARRAY) {
@@ -88,20 +113,18 @@ static void walk_server(walk_t *walk)
         return;
     }
     array_init(&unfiltered);
-    server_walk = walk;
-    sapi_module.input_filter = intercept_variable;
+    borrow_globals(walk);
     zend_try
     {
         sapi_module.register_server_variables(&unfiltered);
     }
     zend_catch
     {
-        sapi_module.input_filter = filter;
+        return_globals();
         zend_bailout();
     }
     zend_end_try();
-    sapi_module.input_filter = filter;
-    server_walk = NULL;
+    return_globals();
     walk_array(walk, &unfiltered, 0, 0);
     zval_ptr_dtor(&unfiltered);
 }

@@ -286,3 +286,19 @@ def test_php_behaves_the_same_with_and_without_the_probe(start_server, stack):
         outputs.append(reply.text.replace(str(server.docroot), ""))
         assert (trace_of(server, reply)["php"] is not None) == probe
     assert outputs[0] == outputs[1] and "handled last" in outputs[0]
+
+
+@pytest.mark.parametrize("order", ["EGPCS", "GPCS"])
+@pytest.mark.parametrize("stack", [harness.PREFORK, harness.EVENT_FPM, "event+cgi"])
+def test_reading_the_superglobals_leaves_them_as_they_are(start_server, stack, order):
+    if stack == harness.PREFORK:
+        php.require("mod_php")
+    files = {"a.php": """<?php $before = array_keys($GLOBALS);
+        echo json_encode([$before, eval('return [array_keys($_SERVER), array_keys($_ENV)];'),
+                          array_keys(filter_input_array(INPUT_SERVER) ?? [])]);"""}
+    ini = {"variables_order": order, "register_argc_argv": 0}
+    servers = [start_server(stack, files=files, ini=ini, directives=SHOW_ID, probe=probe, workers=1)
+               for probe in (True, False)]
+    replies = [server.get("/a.php") for server in servers]
+    assert replies[0].json() == replies[1].json() and "REQUEST_URI" in replies[0].json()[1][0]
+    assert trace_of(servers[0], replies[0])["request"]["server"]["REQUEST_URI"] == "/a.php"
