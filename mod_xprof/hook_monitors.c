@@ -24,13 +24,15 @@ typedef struct {
     xp_watch_t *watch; /* Borrowed from the set; NULL while unwatched. */
 } site_t;
 
-/** A timed call that is counted when its request ends, unless that is the profiler's own. */
+/** A timed call that is counted when its request ends, since only then is it known in full. */
 typedef struct xp_request_monitors_t {
     struct xp_request_monitors_t *next;
     xp_watch_t *watch;
     xp_timed_call_t call;
     uint64_t end_ns; /* 0 for the whole request. */
     int status;
+    const request_rec *request;
+    const xp_hook_entry_t *entry; /* The last function that it took in. */
 } deferred_t;
 
 /* The mutex is this process's own, and is held only to copy a pointer or to follow a change. */
@@ -100,17 +102,50 @@ static void defer(const deferred_t *timed, request_rec *r)
     apr_pool_cleanup_register(pool, kept, abandon, apr_pool_cleanup_null);
 }
 
+static bool is_same_hook(const xp_hook_entry_t *a, const xp_hook_entry_t *b)
+{
+    return a->name.hook == b->name.hook && strcmp(a->name.module, b->name.module) == 0;
+}
+
+/** A module's functions on one hook make one call. @return the one that this function continues */
+static deferred_t *call_under_way(const xp_hook_entry_t *entry, request_rec *r)
+{
+    for (deferred_t *timed = xp_request_state(r)->monitors; timed; timed = timed->next) {
+        if (timed->entry && is_same_hook(timed->entry, entry)) {
+            return timed->request == r && timed->entry < entry ? timed : NULL;
+        }
+    }
+    return NULL;
+}
+
+static int continue_call(deferred_t *timed, const site_t *site, request_rec *r, int argument)
+{
+    uint64_t start_ns = xp_clock_now();
+    int status = site->original(r, argument);
+
+    timed->end_ns += xp_clock_now() - start_ns;
+    timed->status = site->entry->has_result ? status : OK;
+    timed->entry = site->entry;
+    return status;
+}
+
 static __attribute__((noinline)) int run_site(site_t *site, request_rec *r, int argument)
 {
+    deferred_t *earlier = site->entry->has_siblings ? call_under_way(site->entry, r) : NULL;
     deferred_t timed;
 
+    if (earlier) {
+        return continue_call(earlier, site, r, argument);
+    }
     if (!begin(&timed, hold(&site->watch), r)) {
         return site->original(r, argument);
     }
     int status = site->original(r, argument);
     timed.end_ns = xp_clock_now();
     timed.status = site->entry->has_result ? status : OK;
-    if (site->entry->is_early && ap_is_initial_req(r)) {
+    timed.request = r;
+    timed.entry = site->entry;
+    if (site->entry->has_siblings || (site->entry->is_early && ap_is_initial_req(r))) {
         defer(&timed, r);
     } else {
         finish(&timed, r);
@@ -250,5 +285,5 @@ void xp_hook_monitors_register_hooks(void)
     ap_hook_child_init(enter_child, NULL, NULL, APR_HOOK_MIDDLE);
     /* Before every other hook, so that the request which brings the news is timed too. */
     ap_hook_post_read_request(begin_request, NULL, NULL, APR_HOOK_REALLY_FIRST - 1);
-    ap_hook_log_transaction(end_request, NULL, NULL, APR_HOOK_REALLY_FIRST);
+    ap_hook_log_transaction(end_request, NULL, NULL, APR_HOOK_REALLY_LAST + 1);
 }

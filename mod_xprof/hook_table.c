@@ -51,6 +51,18 @@ static const char *module_name(const char *source_file, apr_pool_t *pool)
     return apr_pstrndup(pool, source_file, strcspn(source_file, "."));
 }
 
+static int count_from(const apr_array_header_t *links, const char *source_file)
+{
+    int count = 0;
+
+    for (int i = 0; i < links->nelts; i++) {
+        const char *other = APR_ARRAY_IDX(links, i, link_t).source_file;
+
+        count += other && strcmp(other, source_file) == 0;
+    }
+    return count;
+}
+
 apr_array_header_t *xp_hook_entries(apr_pool_t *pool)
 {
     apr_array_header_t *entries = apr_array_make(pool, 128, sizeof(xp_hook_entry_t));
@@ -66,6 +78,7 @@ apr_array_header_t *xp_hook_entries(apr_pool_t *pool)
                     {module_name(link->source_file, pool), hook->name, hook->arity},
                     &link->function,
                     hook->has_result,
+                    count_from(links, link->source_file) > 1,
                     hook->is_early,
                 };
             }

@@ -20,12 +20,13 @@ apr_array_header_t *xp_hook_names(apr_pool_t *pool);
  */
 typedef int xp_hook_function_t(request_rec *r, int argument);
 
-/** One function on a hook. A module may have several on the same one. */
+/** One function on a hook. */
 typedef struct {
     xp_hook_name_t name;
     xp_hook_function_t **function; /* httpd's own pointer, which it reads at each call. */
     bool has_result;
-    bool is_early; /* It runs before we can tell our own requests from the site's. */
+    bool has_siblings; /* Its module has more functions on this hook. */
+    bool is_early;     /* It runs before we can tell our own requests from the site's. */
 } xp_hook_entry_t;
 
 /** An array of xp_hook_entry_t for every module but ours. Hooks must have been sorted. */
