@@ -92,8 +92,8 @@ def test_hooks_are_timed_and_the_profilers_own_requests_are_not(server):
             "static", "cart"}
         wait_until(lambda: len(rewrite.calls()) >= 20, "every request to be logged")
         assert totals(monitors) == [20, 20, 10]
-        assert all('"/shop/cart.html"' in args and "200" in result for args, result in shop.calls())
-        assert sum('"/old"' in args for args, _ in rewrite.calls()) == 10
+        assert shop.calls() == [("[GET /shop/cart.html]", "200")] * 10
+        assert sum(args == "[GET /old]" for args, _ in rewrite.calls()) == 10
         assert len(handler.calls()) == 20
 
 
