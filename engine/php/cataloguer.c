@@ -29,6 +29,9 @@ static struct {
 
 static zend_ast_process_t next_ast_process;
 
+/* Code from there may be loaded to a new address in each request. */
+static bool has_file_cache;
+
 /* The files that this request is to publish, by the hash of their name. */
 static struct {
     zend_ulong name_hash;
@@ -52,7 +55,7 @@ static uint64_t key_of(const zend_op_array *file)
     struct stat status;
 
     /* opcache puts each version elsewhere, and stores a file's own opcodes after its functions. */
-    if (xp_code_is_cached(file)) {
+    if (xp_code_is_cached(file) && !has_file_cache) {
         return mix(key, (uintptr_t)file->opcodes);
     }
     /* Beside compiling the file, this costs little. */
@@ -294,6 +297,13 @@ static void startup(void)
     zend_ast_process = notice_compiling;
 }
 
+static void post_startup(void)
+{
+    const char *directory = INI_STR("opcache.file_cache");
+
+    has_file_cache = directory != NULL && directory[0] != '\0';
+}
+
 static void shut_down(void)
 {
     if (zend_ast_process == notice_compiling) {
@@ -302,6 +312,7 @@ static void shut_down(void)
 }
 
 const xp_part_t xp_cataloguer_part = {.startup = startup,
+                                      .post_startup = post_startup,
                                       .request_start = request_start,
                                       .file_compiled = file_compiled,
                                       .request_end = request_end,

@@ -50,10 +50,13 @@ static inline bool xp_function_is_frameless(const zend_function *function)
 #endif
 }
 
-/** Whether the opcodes lie in opcache's shared memory, and so outlive the request. */
+/**
+ * Whether opcache owns the opcodes. Unless opcache.file_cache is set, they then lie in its shared
+ * memory. is_zend_ptr() could tell, but in older releases it crashes once a huge block exists.
+ */
 static inline bool xp_code_is_cached(const zend_op_array *code)
 {
-    return code->refcount == NULL && !is_zend_ptr(code->opcodes);
+    return code->refcount == NULL;
 }
 
 #endif
