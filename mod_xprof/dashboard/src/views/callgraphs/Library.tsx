@@ -27,7 +27,7 @@ function figure(
 }
 
 function source({ file, uploaded, trace_id: trace }: Listing) {
-  if (trace) return <a href={href(['traces', trace])}>Trace {trace.slice(0, 8)}</a>;
+  if (trace) return <a href={href(['traces', trace])}>Trace {trace.slice(-8)}</a>;
   if (file) return <span title={file}>{file}</span>;
   return <span class="muted">{uploaded ? 'Uploaded' : 'Collected'}</span>;
 }
