@@ -157,7 +157,7 @@ def fill(aggregator, files, count, end):
             head = xhprof.serialize({"date": moment, "labels": labels, "profile": None})
             documents.append(head[:-3] + files[index] + b"}")
         send(aggregator, documents, 100)
-    aggregator.await_rollups(timeout=300)
+    aggregator.await_rollups(timeout=120)
     assert aggregator.symbol(xhprof.ROOT, raw=1)["inclusive"]["as"] == str(count)
 
 
@@ -181,13 +181,14 @@ def query(profiles, rounds):
         "Two labels (a tenth)": {"labels": {"host": "web1", "release": "0"}},
         "One label set (a two-hundredth)": {"labels": {"host": "web1", "release": "0", "url": "/"}},
     }
-    with harness.Server("event") as first, harness.Server("event") as second:
+    roomy = {"stack": "event", "directives": "XProfRetention 2G 7d"}
+    with harness.Server(**roomy) as first, harness.Server(**roomy) as second:
         few, many = xhprof.Aggregator(first), xhprof.Aggregator(second)
         for aggregator, count in ((few, 1000), (many, 10_000)):
             fill(aggregator, profiles["serialized"], count, end)
             for group in groups.values():  # A combination of labels is rolled up once it is asked.
                 aggregator.json("/top-traces", group)
-            aggregator.await_rollups(timeout=300)
+            aggregator.await_rollups(timeout=120)
         rows = []
         for name, group in groups.items():
             times = kit.interleave({side: lambda side=side: query_seconds(side, group)

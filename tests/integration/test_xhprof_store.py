@@ -88,7 +88,7 @@ def test_any_selection_is_the_sum_of_its_profiles(start, seed):
         assert_exact(aggregator, documents, chooser)
         aggregator.await_rollups()
         assert_exact(aggregator, documents, chooser)
-    assert count_rows(aggregator, "rollups") > 50
+    assert count_rows(aggregator, "rollups") > 30
 
     infos = aggregator.json("/profile", raw=1)["activeAggregates"]
     assert [info["addr"]["start"] for info in infos] == sorted(

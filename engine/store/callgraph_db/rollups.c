@@ -3,8 +3,13 @@
 
 #include <xxhash.h>
 
-/* A period that fewer graphs cover gets no rollup: it would take more room than it saves time. */
-#define MIN_PIECES 5
+/*
+ * A period that fewer graphs cover gets no rollup: it would take more room than it saves time. A
+ * query reads every day of its interval, but shorter periods only at the two ends.
+ */
+#define MIN_PIECES_IN_A_DAY 4
+#define MIN_PIECES 16
+#define DAY_SECONDS 86400
 #define PERIODS_AT_ONCE 256
 #define FULLEST_PERCENT 98
 
@@ -89,7 +94,7 @@ static bool build(xp_cgdb_merger_t *merger, period_t period)
               period.scope, period.span, period.start);
     apr_array_clear(pieces);
     xp_cgdb_cover(pieces, db, period.scope, period.start, period.start + period.span);
-    if (pieces->nelts < MIN_PIECES) {
+    if (pieces->nelts < (period.span == DAY_SECONDS ? MIN_PIECES_IN_A_DAY : MIN_PIECES)) {
         return false;
     }
     XXH128_hash_t source = XXH3_128bits(pieces->elts, (size_t)pieces->nelts * sizeof(int64_t));
@@ -107,14 +112,15 @@ static bool build(xp_cgdb_merger_t *merger, period_t period)
     return graph != 0;
 }
 
-/** Short spans come first, so that long ones are summed from them. */
-static int find_due(period_t *periods, xp_db_t *db, int64_t now)
+/* Short spans come first, so that long ones are summed from them. */
+#define DUE_PERIODS(scopes)                                                                        \
+    "SELECT scope, span, start FROM stale WHERE " scopes " AND " XP_CGDB_IS_DUE                    \
+    " AND span BETWEEN 1 AND 86400 AND start BETWEEN 0 AND 1 << 40"                                \
+    " ORDER BY scope, span, start LIMIT ?2"
+
+static int fetch_periods(period_t *periods, xp_db_t *db, const char *sql, int64_t now)
 {
-    sqlite3_stmt *rows = xp_db_query(db,
-                                     "SELECT scope, span, start FROM stale WHERE " XP_CGDB_IS_DUE
-                                     " AND span BETWEEN 1 AND 86400 AND start BETWEEN 0 AND 1 << 40"
-                                     " ORDER BY scope, span, start LIMIT ?2",
-                                     "ii", now, (int64_t)PERIODS_AT_ONCE);
+    sqlite3_stmt *rows = xp_db_query(db, sql, "ii", now, (int64_t)PERIODS_AT_ONCE);
     int count = 0;
 
     while (xp_db_row(db, rows)) {
@@ -122,6 +128,16 @@ static int find_due(period_t *periods, xp_db_t *db, int64_t now)
                                       sqlite3_column_int64(rows, 2)};
     }
     return count;
+}
+
+/** Single label sets come last: their rollups save least, and room may run out. */
+static int find_due(period_t *periods, xp_db_t *db, int64_t now)
+{
+    int count = fetch_periods(
+        periods, db,
+        DUE_PERIODS("scope IN (SELECT id FROM scopes WHERE kind > " XP_SCOPE_EXACT ")"), now);
+
+    return count > 0 ? count : fetch_periods(periods, db, DUE_PERIODS("1"), now);
 }
 
 bool xp_cgdb_roll_up(xp_cgdb_t *store, int64_t now, uint64_t deadline, apr_pool_t *scratch)
