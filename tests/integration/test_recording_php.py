@@ -128,7 +128,8 @@ def test_cpu_and_memory_are_the_requests_own(server):
     assert trace["php"]["memory_limit"] == 90 << 20 and trace["php"]["opcache"] == "on"
 
 
-def test_memory_is_charged_to_the_line_that_took_it_however_quickly(server):
+def test_memory_is_charged_to_the_line_that_took_it_however_quickly(start_server):
+    server = start_server(harness.EVENT_FPM, directives=SHOW_ID)  # with no heap left from others
     _, trace = run(server, TIMED + """ini_set('memory_limit', '16M');
         function grab() { return str_repeat('x', $_GET['size']); }
         $held = grab();
