@@ -278,6 +278,22 @@ def test_the_wall_clock_may_jump(start_site):
             assert_working(server, seconds)
 
 
+@pytest.mark.parametrize("mechanism", ["pthread", "sysvsem", "fcntl:${DIR}/run"])
+def test_a_worker_killed_while_it_holds_the_mutex(start_site, mechanism):
+    directory = scratch.new_directory("holder", writable=True)
+    directory.chmod(0o777)
+    library = compile_library(Path(__file__).with_name("dying_holder.c"), directory / "holder.so",
+                              "-D_GNU_SOURCE")
+    server = start_site(harness.PREFORK, directives=f"Mutex {mechanism} xprof",
+                        env={"LD_PRELOAD": library, "DIE_HOLDING_FILE": directory / "now"})
+    with steady_load(server):
+        (directory / "now").touch()
+        with pytest.raises(ConnectionError):
+            server.api.get("/api/mon_start", query="first")
+        assert server.api.get("/api/mon_start", query="second").status == 204
+    assert_working(server)
+
+
 def test_a_deleted_state_directory_comes_back(start_site):
     server = start_site(harness.EVENT_FPM)
     assert_working(server)
