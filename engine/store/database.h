@@ -62,7 +62,7 @@ void xp_db_check(xp_db_t *db);
  * @param deadline_ns on xp_clock_now()'s clock
  * @return APR_ENOENT if nothing has been stored yet
  */
-apr_status_t xp_db_reader(xp_db_t **db, const xp_schema_t *schema, const char *state_dir,
+apr_status_t xp_db_reader(xp_db_t **reader, const xp_schema_t *schema, const char *state_dir,
                           uint64_t deadline_ns, apr_pool_t *pool);
 
 /* Statements. */

@@ -30,7 +30,7 @@ bool xp_scan_symbol(xp_scanner_t *scanner, const char *symbol)
     return take(scanner, symbol);
 }
 
-bool xp_scan_fail(const xp_scanner_t *scanner, const char *where, const char *format, ...)
+void xp_scan_refuse(const xp_scanner_t *scanner, const char *where, const char *format, ...)
 {
     char hint[sizeof scanner->problem->message];
     size_t column = 1;
@@ -42,5 +42,5 @@ bool xp_scan_fail(const xp_scanner_t *scanner, const char *where, const char *fo
     va_start(arguments, format);
     (void)vsnprintf(hint, sizeof hint, format, arguments);
     va_end(arguments);
-    return xp_problem_set(scanner->problem, column, "At column %zu: %s", column, hint);
+    xp_problem_set(scanner->problem, column, "At column %zu: %s", column, hint);
 }

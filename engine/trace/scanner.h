@@ -17,11 +17,11 @@ void xp_scan_spaces(xp_scanner_t *scanner);
 /** Skip spaces, then take the symbol if it comes next. */
 bool xp_scan_symbol(xp_scanner_t *scanner, const char *symbol);
 
-/**
- * Refuse the text, naming the character at `where`.
- * @return false
- */
-bool xp_scan_fail(const xp_scanner_t *scanner, const char *where, const char *format, ...)
+/** Refuse the text, naming the character at `where`. */
+void xp_scan_refuse(const xp_scanner_t *scanner, const char *where, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/** The same, as an expression that is false. */
+#define xp_scan_fail(...) (xp_scan_refuse(__VA_ARGS__), false)
 
 #endif

@@ -7,9 +7,11 @@ import os
 import shutil
 import signal
 import sqlite3
+import struct
 import subprocess
 import time
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -115,6 +117,22 @@ def test_nothing_of_a_trace_outlasts_the_age(start_server):
         wait_until(lambda: rows(server.state_dir, f"SELECT count(*) FROM {table}") == [(0,)],
                    f"{table} to be emptied")
     assert server.api.get(f"/api/traces/{old[0]['id']}").status == 404
+
+
+def test_a_clock_that_jumps_past_the_age_expires_nothing(start_server):
+    directory = scratch.new_directory("clock")
+    shift = directory / "shift"
+    shift.write_bytes(struct.pack("q", 0))
+    library = build.compile_library(Path(__file__).with_name("shifted_clock.c"),
+                                    directory / "shift.so")
+    server = start_server(harness.EVENT_FPM, files=PAGE,
+                          env={"LD_PRELOAD": library, "CLOCK_SHIFT_FILE": shift})
+    await_count(server, 3, earlier := serve(server, 3))
+    with open(shift, "r+b") as file:
+        file.write(struct.pack("q", 30 * 86400))
+    await_count(server, 1, later := serve(server))
+    assert search(server, later)[0]["start"] > time.time() + 29 * 86400
+    assert len(search(server, earlier)) == 3
 
 
 @pytest.mark.parametrize("stays_up", [False, True], ids=["at start", "while running"])

@@ -86,14 +86,20 @@ static bool read_time_limit(uint64_t *limit_ns, xp_call_t *call)
     return refuse(call, "time_limit", &problem);
 }
 
+/* A reader sees one snapshot of the store. This takes a new one. */
+static apr_status_t open_reader(xp_inquiry_t *inquiry)
+{
+    apr_pool_clear(inquiry->pool);
+    return inquiry->store->open_reader(&inquiry->reader, &inquiry->config, inquiry->deadline_ns,
+                                       inquiry->pool);
+}
+
 bool xp_inquiry_open(xp_inquiry_t *inquiry, xp_call_t *call)
 {
-    xp_store_config_t config;
     uint64_t limit_ns;
 
     *inquiry = (xp_inquiry_t){
         .call = call,
-        .store = xp_store_choose(&config, call->server->settings, call->server->store_url),
         .selection = {.before_us = XP_NO_END_US},
         .now_us = xp_clock_wall_us(),
     };
@@ -101,10 +107,11 @@ bool xp_inquiry_open(xp_inquiry_t *inquiry, xp_call_t *call)
         return false;
     }
     inquiry->filter_text = inquiry->selection.filter != NULL ? xp_call_param(call, "filter") : "";
+    inquiry->store =
+        xp_store_choose(&inquiry->config, call->server->settings, call->server->store_url);
+    inquiry->deadline_ns = xp_clock_now() + limit_ns;
     apr_pool_create(&inquiry->pool, call->pool);
-    return xp_inquiry_check(inquiry,
-                            inquiry->store->open_reader(&inquiry->reader, &config,
-                                                        xp_clock_now() + limit_ns, inquiry->pool));
+    return xp_inquiry_check(inquiry, open_reader(inquiry));
 }
 
 bool xp_inquiry_check(const xp_inquiry_t *inquiry, apr_status_t rv)
@@ -137,7 +144,7 @@ bool xp_inquiry_check(const xp_inquiry_t *inquiry, apr_status_t rv)
     return false;
 }
 
-bool xp_inquiry_load(xp_trace_t **trace, const xp_inquiry_t *inquiry)
+bool xp_inquiry_load(xp_trace_t **trace, xp_inquiry_t *inquiry)
 {
     xp_trace_id_t id;
 
@@ -150,7 +157,8 @@ bool xp_inquiry_load(xp_trace_t **trace, const xp_inquiry_t *inquiry)
     /* Whoever has a fresh id from a header, a log or a capture need not wait for the batch. */
     if (rv == APR_ENOENT &&
         xp_collector_call(NULL, XP_RECORD_FLUSH_COMMAND, (xp_bytes_t){"", 0},
-                          apr_time_from_msec(500), inquiry->call->pool) == APR_SUCCESS) {
+                          apr_time_from_msec(500), inquiry->call->pool) == APR_SUCCESS &&
+        (rv = open_reader(inquiry)) == APR_SUCCESS) {
         rv = inquiry->store->load(trace, inquiry->reader, &id);
     }
     if (rv == APR_ENOENT) {

@@ -12,6 +12,8 @@
 typedef struct {
     xp_call_t *call;
     const xp_store_t *store;
+    xp_store_config_t config;
+    uint64_t deadline_ns;
     xp_store_reader_t *reader;
     apr_pool_t *pool; /* The reader's. */
     xp_selection_t selection;
@@ -29,7 +31,7 @@ bool xp_inquiry_select(xp_selection_t *selection, const xp_inquiry_t *inquiry, c
 bool xp_inquiry_check(const xp_inquiry_t *inquiry, apr_status_t rv);
 
 /** The trace that the route's :id names. */
-bool xp_inquiry_load(xp_trace_t **trace, const xp_inquiry_t *inquiry);
+bool xp_inquiry_load(xp_trace_t **trace, xp_inquiry_t *inquiry);
 
 /** Close the store, so that a slow client does not pin its snapshot, and reply with 200. */
 int xp_inquiry_reply(xp_inquiry_t *inquiry, json_t *reply);
