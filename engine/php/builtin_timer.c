@@ -42,7 +42,10 @@ static void ZEND_FASTCALL time_function(zend_execute_data *frame, zval *result)
 
 static void time_method(zend_execute_data *frame, zval *result)
 {
-    uint32_t slots = frame->func->common.scope ? xp_monitors_watching(frame->func) : 0;
+    const zend_function *function = frame->func;
+    /* Closure::__invoke is made for one call, and frees itself before it returns. */
+    bool is_lasting = !(function->common.fn_flags & ZEND_ACC_CALL_VIA_TRAMPOLINE);
+    uint32_t slots = function->common.scope && is_lasting ? xp_monitors_watching(function) : 0;
 
     if (slots) {
         xp_calls_enter(frame, slots);

@@ -168,7 +168,8 @@ void xp_php_invocation_leave(xp_invocation_t *call, const zend_execute_data *fra
             call->exception = (xp_value_t){.type = XP_VALUE_OBJECT, .handle = exception};
         }
     } else if (result != NULL) {
-        call->subject = frame;
+        /* PHP 8.1 clears the function when a closure of a built-in method returns. */
+        call->subject = frame != NULL && frame->func != NULL ? frame : NULL;
         call->result = xp_php_value(result);
         if (call->result.type == XP_VALUE_MISSING) {
             call->result.type = XP_VALUE_NULL;

@@ -235,6 +235,15 @@ def test_built_in_methods_also_when_inherited(server):
     assert calls_of(server, "SplDoublyLinkedList::push", code) == [("[0]", "null"), ("[1]", "null")]
 
 
+def test_a_method_that_frees_itself_is_left_alone(server):
+    code = """$f = fn($x) => "<$x>"; $day = (new DateTime('2020-01-02'))->format(...);
+              echo $f->__invoke(1), $day('d');"""
+    with watching(server, "Closure::__invoke", "DateTime::format", capture=True) as (invoke, day):
+        assert run(server, code) == "<1>02"
+        assert invoke.entry()["state"] == "untimed" and invoke.calls() == []
+        assert day.calls() == [('["d"]', '"02"')]
+
+
 def test_a_hot_loop_is_counted_exactly(server):
     server.write("script.php", """<?php function f($x) { return $x % 7; }
         for ($i = $sum = 0; $i < 20000; $i++) $sum += f($i) + hexdec(dechex($i % 2)); echo $sum;""")
