@@ -5,25 +5,11 @@
 #include <apr_encode.h>
 
 #include "engine/trace/ascii.h"
+#include "engine/trace/redact_search.h"
 
-#define MAX_NAME_LOOKBACK 128
 #define MAX_LEARNT_TEXT 16384
 #define MAX_USERINFO 512
 #define MIN_TOKEN_LENGTH 16
-
-/* A secret at text[start, end). */
-typedef struct {
-    size_t start;
-    size_t end;
-} span_t;
-
-/* A search that looks for the start of secrets below `limit`. */
-typedef struct {
-    const xp_redact_rules_t *rules;
-    const char *text;
-    size_t length;
-    size_t limit;
-} search_t;
 
 /** Finds the first secret at or after `from`. */
 typedef bool finder_fn(span_t *found, const search_t *search, size_t from);
@@ -34,26 +20,6 @@ static bool is_secret_pair(const xp_redact_rules_t *rules, const char *name, siz
     /* OAuth's `code` is long; an error's or a country's is not. */
     return xp_redact_is_secret_name(rules, name, name_length) ||
            (value_length >= MIN_TOKEN_LENGTH && xp_is_word(name, name_length, "code"));
-}
-
-static bool is_name_byte(char c)
-{
-    return xp_is_alnum(c) || c == '_' || c == '-' || c == '.' || c == '[' || c == ']' || c == '%';
-}
-
-/* Where the name that ends at `end` starts. An encoded ? or & ends it as a plain one does. */
-static size_t name_start(const char *text, size_t from, size_t end)
-{
-    size_t start = end;
-
-    while (start > from && end - start < MAX_NAME_LOOKBACK && is_name_byte(text[start - 1])) {
-        int before = start - from >= 3 ? xp_percent_byte(text + start - 3, 3) : -1;
-        if (before == '?' || before == '&' || before == '=') {
-            break;
-        }
-        start--;
-    }
-    return start;
 }
 
 static span_t quoted_value(const search_t *search, size_t at)
@@ -95,32 +61,6 @@ static bool find_assignment(span_t *found, const search_t *search, size_t from, 
     }
     *found = assigned_value(search, at + width, width > 1);
     return found->end - found->start >= (secret ? 1 : MIN_TOKEN_LENGTH);
-}
-
-/* `"name": value`, whose colon is at `at`. */
-static bool find_json_member(span_t *found, const search_t *search, size_t from, size_t at)
-{
-    const char *text = search->text;
-    size_t start = name_start(text, from, at - 1);
-    size_t value = at + 1;
-
-    if (start == at - 1 || !xp_redact_is_secret_name(search->rules, text + start, at - 1 - start)) {
-        return false;
-    }
-    while (value < search->length && xp_is_space(text[value])) {
-        value++;
-    }
-    *found = (span_t){value, value};
-    if (value < search->length && text[value] == '"') {
-        *found = quoted_value(search, value);
-    } else if (value < search->length && (text[value] == '{' || text[value] == '[')) {
-        found->end = search->length;
-    } else {
-        while (found->end < search->length && !strchr(",}] ", text[found->end])) {
-            found->end++;
-        }
-    }
-    return found->end > found->start;
 }
 
 /* PHP's `"name";s:6:"value"`, whose semicolon is at `at`. */
@@ -173,31 +113,37 @@ static bool find_userinfo(span_t *found, const search_t *search, size_t at)
 
 static bool find_at_colon(span_t *found, const search_t *search, size_t from, size_t at)
 {
-    if (at > from && search->text[at - 1] == '"') {
-        return find_json_member(found, search, from, at);
+    if (xp_starts_with(search->text + at, search->length - at, "://")) {
+        return find_userinfo(found, search, at + 3);
     }
-    return xp_starts_with(search->text + at, search->length - at, "://") &&
-           find_userinfo(found, search, at + 3);
+    return xp_find_member(found, search, from, at, 1) || xp_find_header_line(found, search, at);
 }
 
 static bool find_at(span_t *found, const search_t *search, size_t from, size_t at)
 {
     switch (search->text[at]) {
     case '=':
-        return find_assignment(found, search, from, at, 1);
+        return (xp_starts_with(search->text + at, search->length - at, "=>") &&
+                xp_find_member(found, search, from, at, 2)) ||
+               find_assignment(found, search, from, at, 1);
     case ':':
         return find_at_colon(found, search, from, at);
     case ';':
         return find_serialized_member(found, search, from, at);
+    case '>':
+        return xp_find_element(found, search, from, at);
     default:
-        return xp_percent_byte(search->text + at, search->length - at) == '=' &&
-               find_assignment(found, search, from, at, 3);
+        break;
     }
+    int sign = xp_percent_byte(search->text + at, search->length - at);
+    return (sign == '=' && find_assignment(found, search, from, at, 3)) ||
+           (sign == ':' && xp_find_member(found, search, from, at, 3));
 }
 
 static bool find_in_text(span_t *found, const search_t *search, size_t from)
 {
-    static const bool is_sign[256] = {['='] = true, [':'] = true, [';'] = true, ['%'] = true};
+    static const bool is_sign[256] = {
+        ['='] = true, [':'] = true, [';'] = true, ['%'] = true, ['>'] = true};
     const unsigned char *text = (const unsigned char *)search->text;
 
     for (size_t at = from, limit = search->limit; at < limit; at++) {

@@ -84,9 +84,26 @@ void xp_secrets_add_encoded(xp_secrets_t *secrets, const char *value, size_t len
     xp_secrets_add(secrets, kept, decoded);
 }
 
-/* The byte that `%XX` or a backslash escape starts the text with, or -1. */
+static int entity_byte(size_t *width, const char *text, size_t length)
+{
+    static const char *const entities[] = {"&amp;", "&quot;", "&#039;", "&lt;", "&gt;"};
+    static const char bytes[] = "&\"'<>";
+
+    for (size_t i = 0; i < sizeof entities / sizeof *entities; i++) {
+        if (xp_starts_with(text, length, entities[i])) {
+            *width = strlen(entities[i]);
+            return bytes[i];
+        }
+    }
+    return -1;
+}
+
+/* The byte that `%XX`, a backslash escape or an HTML entity starts the text with, or -1. */
 static int escaped_byte(size_t *width, const char *text, size_t length)
 {
+    if (text[0] == '&') {
+        return entity_byte(width, text, length);
+    }
     if (text[0] == '\\' && length > 1) {
         *width = 2;
         return (unsigned char)text[1];
@@ -119,7 +136,10 @@ static size_t spelled_length(const char *wanted, size_t wanted_length, const cha
                                  i + 1 < wanted_length && wanted[i + 1] != '\'';
             at += doubled_quote ? 2 : 1;
         } else {
-            return 0;
+            /* PHP's stack traces show the first 15 bytes of an argument. */
+            bool is_cut =
+                i >= XP_SECRET_MIN_RECURRING && xp_starts_with(text + at, length - at, "...");
+            return is_cut ? at : 0;
         }
     }
     return at;
@@ -162,7 +182,7 @@ static size_t find(size_t *match, const xp_secrets_t *secrets, const char *text,
     for (size_t at = 0; at < limit && length - at >= XP_SECRET_MIN_RECURRING; at++) {
         char c = text[at];
 
-        if (secrets->by_first_byte[fold(c)] != 0 || c == '%' || c == '\\') {
+        if (secrets->by_first_byte[fold(c)] != 0 || c == '%' || c == '\\' || c == '&') {
             *match = match_at(secrets, text + at, length - at);
             if (*match > 0) {
                 return at;

@@ -77,6 +77,47 @@ def test_a_secret_goes_wherever_it_recurs(server):
     assert_nowhere(server, trace, [password, "my+pa", "my pa", bearer, "made-by-the-script"])
 
 
+@pytest.mark.parametrize("text, shown", [
+    ('{"user": "bo", "password" : "zqx\\"zqx"}', '{"user": "bo", "password" : "[redacted]"}'),
+    ('{"a": "{\\"token\\": \\"zqx\\\\\\"zqx\\", \\"b\\": 1}"}',
+     '{"a": "{\\"token\\": \\"[redacted]\\", \\"b\\": 1}"}'),
+    ('{"token":"zqx%22zqx","pin":1234,"n":1}', '{"token":"[redacted]","pin":[redacted],"n":1}'),
+    ("?v=%7B%22token%22%3A%22zqx%22%2C%22n%22%3A1%7D&p=2",
+     "?v=%7B%22token%22%3A%22[redacted]%22%2C%22n%22%3A1%7D&p=2"),
+    ("?v={%22token%22:+%22zqx&p=2", "?v={%22token%22:+%22[redacted]&p=2"),
+    ("[user] => bo\n[password] => zqx, zqx\n)", "[user] => bo\n[password] => [redacted]\n)"),
+    ("'password' => 'zqx\\'zqx', 'n' => 1", "'password' => '[redacted]', 'n' => 1"),
+    ("<a>bo</a><s:Password>zqx</s:Password>.", "<a>bo</a><s:Password>[redacted]</s:Password>."),
+    ("Authorization: Bearer zqx\nHost: a", "Authorization: [redacted]\nHost: a"),
+    ("Invalid token: expired", "Invalid token: expired"),
+])
+def test_a_secret_is_found_inside_structured_text(server, text, shown):
+    _, trace = run(server, "trigger_error(hex2bin($_POST['text']));",
+                   body={"text": text.encode().hex()})
+    assert trace["errors"][0]["message"] == shown
+
+
+def test_json_keeps_its_secrets_in_a_url_and_when_posted_as_a_form(server):
+    _, trace = run(server, "", variables='{"token":"json-in-a-url"}',
+                   body=b'{"user": "bo", "password": "json-as-a-form"}',
+                   headers={"Content-Type": "application/x-www-form-urlencoded"})
+    assert_nowhere(server, trace, ["json-in-a-url", "json-as-a-form"])
+
+
+def test_a_secret_goes_when_escaped_for_html_or_cut_short_by_a_stack_trace(server):
+    _, trace = run(server, """
+        ini_set('zend.exception_ignore_args', '0');
+        ini_set('zend.exception_string_param_max_len', '15');
+        function fail($value) { throw new Exception('no'); }
+        trigger_error(htmlspecialchars($_POST['pwd']));
+        try { fail($_POST['pwd']); } catch (Exception $e) { trigger_error($e->getTraceAsString()); }
+        try { fail('configured'); } catch (Exception $e) { throw new Exception("wrapped $e"); }
+        """, body={"pwd": "<correct>&horse-battery"})
+    escaped, cut, wrapped = (error["message"] for error in trace["errors"])
+    assert escaped == "[redacted]" and "fail('[redacted]...')" in cut
+    assert wrapped.startswith("Uncaught Exception: wrapped ") and "configured" not in wrapped
+
+
 def test_a_failed_static_request_is_redacted_too(server):
     trace = trace_of(server, server.get("/gone?key=static-secret-1&to=static-secret-1", headers={
         "Cookie": "PHPSESSID=static-secret-2", "X-Api-Key": "static-secret-3"}))

@@ -86,8 +86,19 @@ static const char *find_sql_error(const char *message, size_t length)
     return first;
 }
 
+/* An exception that was turned into text has its trace there, with the start of every argument. */
+static size_t length_without_trace(const char *message, size_t length)
+{
+    static const char heading[] = "\nStack trace:\n";
+    const char *trace = memmem(message, length, heading, sizeof heading - 1);
+
+    return trace ? (size_t)(trace - message) : length;
+}
+
 void xp_error_add_message(xp_text_t *text, const char *message, size_t length)
 {
+    length = length_without_trace(message, length);
+
     const xp_secrets_t *secrets = xp_php_secrets();
     const char *sql_error = xp_sql_errors_may_leak() ? find_sql_error(message, length) : NULL;
     size_t plain = sql_error ? (size_t)(sql_error - message) : length;
@@ -138,13 +149,10 @@ static size_t unescape_html(char *plain, size_t size, const char *html, size_t l
 /* The message as a person would read it, and as secrets are spelled. Lasts until the next call. */
 static const char *plain_message(size_t *length, int type, const zend_string *message)
 {
-    static const char heading[] = "\nStack trace:\n";
     static char plain[4 * XP_ERROR_MESSAGE_LIMIT];
     const char *text = ZSTR_VAL(message);
 
-    /* PHP appends an exception's trace to its message, with the start of every argument. */
-    const char *trace = memmem(text, ZSTR_LEN(message), heading, sizeof heading - 1);
-    *length = trace ? (size_t)(trace - text) : ZSTR_LEN(message);
+    *length = length_without_trace(text, ZSTR_LEN(message));
 
     /* With html_errors, built-in functions escape theirs before anyone hears them. */
     if (PG(html_errors) && type & (E_WARNING | E_NOTICE) && memchr(text, '&', *length)) {

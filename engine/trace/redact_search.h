@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_REDACT_SEARCH_H
+#define XP_REDACT_SEARCH_H
+
+/* Private to redact.c and redact_members.c. Nothing here allocates or keeps state. */
+
+#include "engine/trace/ascii.h"
+#include "engine/trace/redact.h"
+
+#define MAX_NAME_LOOKBACK 128
+
+/* A secret at text[start, end). */
+typedef struct {
+    size_t start;
+    size_t end;
+} span_t;
+
+/* A search that looks for the start of secrets below `limit`. */
+typedef struct {
+    const xp_redact_rules_t *rules;
+    const char *text;
+    size_t length;
+    size_t limit;
+} search_t;
+
+static inline bool is_name_byte(char c)
+{
+    return xp_is_alnum(c) || c == '_' || c == '-' || c == '.' || c == '[' || c == ']' || c == '%';
+}
+
+/* Where the name that ends at `end` starts. An encoded ?, & or quote ends it as a plain one does.
+ */
+static inline size_t name_start(const char *text, size_t from, size_t end)
+{
+    size_t start = end;
+
+    while (start > from && end - start < MAX_NAME_LOOKBACK && is_name_byte(text[start - 1])) {
+        int before = start - from >= 3 ? xp_percent_byte(text + start - 3, 3) : -1;
+        if (before == '?' || before == '&' || before == '=' || before == '"' || before == '\'') {
+            break;
+        }
+        start--;
+    }
+    return start;
+}
+
+/*
+ * Each of these looks at a sign at `at`, and at no name that starts before `from`.
+ * They return whether a secret value follows it.
+ */
+
+/** `"name": value` or `'name' => value`, whose sign is `width` bytes wide. */
+bool xp_find_member(span_t *found, const search_t *search, size_t from, size_t at, size_t width);
+
+/** `<name>value</name>` */
+bool xp_find_element(span_t *found, const search_t *search, size_t from, size_t at);
+
+/** `Authorization: value`, to the end of its line. */
+bool xp_find_header_line(span_t *found, const search_t *search, size_t at);
+
+#endif
