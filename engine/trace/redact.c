@@ -135,6 +135,10 @@ static bool find_at(span_t *found, const search_t *search, size_t from, size_t a
     default:
         break;
     }
+    /* A URL inside a URL inside a URL. */
+    if (xp_starts_with(search->text + at, search->length - at, "%253d")) {
+        return find_assignment(found, search, from, at, strlen("%253d"));
+    }
     int sign = xp_percent_byte(search->text + at, search->length - at);
     return (sign == '=' && find_assignment(found, search, from, at, 3)) ||
            (sign == ':' && xp_find_member(found, search, from, at, 3));
@@ -204,6 +208,13 @@ static bool find_in_cookies(span_t *found, const search_t *search, size_t from)
             is_secret_cookie(search->rules, text + from,
                              found->start > from ? found->start - from - 1 : 0, text + found->start,
                              found->end - found->start)) {
+            return true;
+        }
+        /* Any other may hold JSON or a URL. What follows a secret in it goes too. */
+        search_t value = {search->rules, text, found->end, found->end};
+        span_t inner;
+        if (find_in_text(&inner, &value, found->start)) {
+            found->start = inner.start;
             return true;
         }
     }

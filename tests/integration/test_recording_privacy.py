@@ -104,6 +104,13 @@ def test_json_keeps_its_secrets_in_a_url_and_when_posted_as_a_form(server):
     assert_nowhere(server, trace, ["json-in-a-url", "json-as-a-form"])
 
 
+def test_a_secret_is_found_inside_a_cookie_and_a_twice_nested_url(server):
+    trace = trace_of(server, server.get("/gone?to=%2Fa%3Fto%3D%252Fb%253Ftoken%253Dtwice-nested",
+                     headers={"Cookie": "a=%7B%22token%22%3A%22in.a.cookie%22%7D; theme=dark"}))
+    assert trace["request"]["server"]["HTTP_COOKIE"].endswith("[redacted]; theme=dark")
+    assert_nowhere(server, trace, ["twice-nested", "in.a.cookie"])
+
+
 def test_a_secret_goes_when_escaped_for_html_or_cut_short_by_a_stack_trace(server):
     _, trace = run(server, """
         ini_set('zend.exception_ignore_args', '0');
