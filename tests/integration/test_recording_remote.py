@@ -103,6 +103,18 @@ def test_curl(server, mock):
     assert [call["error"] for call in trace["remote"][:3]] == [None] * 3
 
 
+def test_asking_for_the_content_so_far_does_not_end_a_transfer(server, mock):
+    php.require("curl")
+    reply, trace = run(server, f"""$multi = curl_multi_init();
+        curl_multi_add_handle($multi, $handle = curl_init("http://{mock}/?ms=100"));
+        curl_setopt($handle, CURLOPT_RETURNTRANSFER, true);
+        do {{ curl_multi_exec($multi, $running); curl_multi_getcontent($handle); }}
+        while ($running && curl_multi_select($multi) >= 0);
+        echo curl_getinfo($handle)['total_time'] * 1000;""")
+    assert calls(trace) == [("GET", f"http://{mock}/?ms=100", 200)]
+    assert_close(trace["remote"][0]["duration_ms"], float(reply.text))
+
+
 @pytest.mark.parametrize("ending", ["while (curl_multi_info_read($multi));",
                                     "foreach ($handles as $h) curl_multi_remove_handle($multi,$h);",
                                     "array_map('curl_multi_getcontent', $handles);"])

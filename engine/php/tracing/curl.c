@@ -42,6 +42,7 @@ static const zend_class_entry *handle_class;
 static struct {
     bool has_handles;
     bool has_unstarted;
+    bool has_running;  /* as the latest curl_multi_exec() said */
     HashTable handles; /* by object id, which PHP reuses */
 } run;
 
@@ -253,6 +254,11 @@ static void record_progress(const xp_wrapped_call_t *call)
         ZEND_HASH_FOREACH_END();
     }
     xp_wrapped_run(call);
+
+    const zval *running =
+        ZEND_CALL_NUM_ARGS(call->frame) > 1 ? ZEND_CALL_ARG(call->frame, 2) : NULL;
+    run.has_running = running && Z_ISREF_P(running) && Z_TYPE_P(Z_REFVAL_P(running)) == IS_LONG &&
+                      Z_LVAL_P(Z_REFVAL_P(running)) > 0;
 }
 
 /* The script may come for a transfer long after its end, so curl's own clock says when that was. */
@@ -296,6 +302,16 @@ static void record_use(const xp_wrapped_call_t *call)
     xp_wrapped_run(call);
 }
 
+/* A script may also ask for the content so far. */
+static void record_reading(const xp_wrapped_call_t *call)
+{
+    if (run.has_running) {
+        xp_wrapped_run(call);
+    } else {
+        record_use(call);
+    }
+}
+
 static void install(void)
 {
     static const xp_wrapping_t wrappings[] = {
@@ -309,7 +325,7 @@ static void install(void)
         {NULL, "curl_multi_exec", record_progress, 0},
         {NULL, "curl_multi_info_read", record_message, 0},
         {NULL, "curl_multi_remove_handle", record_removal, 0},
-        {NULL, "curl_multi_getcontent", record_use, 0},
+        {NULL, "curl_multi_getcontent", record_reading, 0},
         {NULL, "curl_close", record_use, 0},
     };
 
