@@ -3,6 +3,7 @@
 
 import contextlib
 import threading
+from http.client import HTTPException
 
 import harness
 import kit
@@ -44,7 +45,7 @@ def bystanders(stack, rounds):
 
     def hold(server):
         def request():
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError, HTTPException):  # The server ends first.
                 server.get("/?hold=1", timeout=500)
 
         threading.Thread(target=request, daemon=True).start()
