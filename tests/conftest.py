@@ -58,7 +58,7 @@ def store(request):
 def cluster():
     """An OpenSearch node that the whole run shares."""
     if not opensearch.install():
-        pytest.skip("OpenSearch is not tested: it comes from conda-forge, and micromamba is missing")
+        pytest.skip("OpenSearch is not tested: micromamba, which installs it, is missing")
     return opensearch.shared()
 
 

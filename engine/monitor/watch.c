@@ -18,11 +18,21 @@
 static xp_budget_t budget;
 static _Atomic unsigned inspections;
 
+static bool is_of_kind(const xp_query_t *query, unsigned kinds)
+{
+    uint32_t kind = (uint32_t)query->mfa.kind;
+
+    return kind <= XP_TARGET_REQUEST && (kinds >> kind & 1);
+}
+
 static xp_watch_t *create(xp_monitor_table_t *table, xp_monitor_slot_t *slot, uint64_t id,
-                          uint32_t run)
+                          uint32_t run, unsigned kinds)
 {
     xp_matcher_t *matcher = xp_matcher_create(&slot->query);
-    xp_watch_t *watch = matcher && slot->id == id ? malloc(sizeof *watch) : NULL;
+
+    /* The slot may have changed while it was copied. */
+    bool is_right = matcher && slot->id == id && is_of_kind(xp_matcher_query(matcher), kinds);
+    xp_watch_t *watch = is_right ? malloc(sizeof *watch) : NULL;
 
     if (!watch) {
         xp_matcher_destroy(matcher);
@@ -38,13 +48,6 @@ void xp_watch_release(xp_watch_t *watch)
         xp_matcher_destroy(watch->matcher);
         free(watch);
     }
-}
-
-static bool is_of_kind(const xp_query_t *query, unsigned kinds)
-{
-    uint32_t kind = (uint32_t)query->mfa.kind;
-
-    return kind <= XP_TARGET_REQUEST && (kinds >> kind & 1);
 }
 
 void xp_watch_set_update(xp_watch_set_t *set, xp_monitor_table_t *table, unsigned kinds)
@@ -64,11 +67,7 @@ void xp_watch_set_update(xp_watch_set_t *set, xp_monitor_table_t *table, unsigne
             watch = NULL;
         }
         if (!watch && id != 0 && is_of_kind(&slot->query, kinds)) {
-            watch = create(table, slot, id, run);
-        }
-        if (watch && !is_of_kind(watch->query, kinds)) {
-            xp_watch_release(watch); /* The slot changed while it was copied. */
-            watch = NULL;
+            watch = create(table, slot, id, run, kinds);
         }
         set->watches[i] = watch;
         set->present |= (uint32_t)(watch != NULL) << i;

@@ -35,7 +35,7 @@ const void *xp_opline_handler(const zend_op_array *code, const zend_op *opline)
     /* PHP writes its answer into the opline, and looks at the next one to choose it. */
     zend_op copies[2] = {opline[0]};
 
-    if (!xp_opline_is_exception(opline) && opline + 1 < code->opcodes + code->last) {
+    if (code && opline + 1 < code->opcodes + code->last) {
         copies[1] = opline[1];
     }
     zend_vm_set_opcode_handler(copies);

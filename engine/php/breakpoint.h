@@ -27,7 +27,7 @@ void xp_breakpoints_clear(const zend_op_array *code);
 /** Also stop, in this process alone, whenever an exception reaches a user function. */
 void xp_breakpoints_catch_exceptions(bool is_wanted);
 
-/** The handler that the opline would have without us. */
+/** The handler that the opline would have without us. @param code NULL for an exception's */
 const void *xp_opline_handler(const zend_op_array *code, const zend_op *opline);
 
 static inline bool xp_opline_is_exception(const zend_op *opline)

@@ -14,6 +14,6 @@ const xp_part_t *const xp_parts[] = {
     &xp_tracing_part, /* After the secrets, which it learns anew. */
     &xp_cataloguer_part,
     &xp_call_graph_part, /* After tracing, so that it ends while the trace is open. */
-    &xp_monitors_part, /* Last, so that its hooks are the outermost and the first undone. */
+    &xp_monitors_part,   /* Last, so that its hooks are the outermost and the first undone. */
     NULL,
 };

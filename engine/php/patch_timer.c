@@ -112,7 +112,7 @@ static const void *on_breakpoint(zend_execute_data *frame, const zend_op *opline
 
     if (xp_opline_is_exception(opline)) {
         on_exception(frame);
-        return xp_opline_handler(code, opline);
+        return xp_opline_handler(NULL, opline);
     }
     /* Computed outside the timed stretch: before an entry, after an exit. */
     const void *handler = NULL;

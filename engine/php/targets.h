@@ -11,9 +11,11 @@
 extern xp_watch_set_t xp_targets;
 
 /** Runs the statement that follows once for each slot of a mask. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `slot` is declared here.
 #define XP_EACH_SLOT(slot, mask)                                                                   \
     for (uint32_t left_ = (mask), slot; left_ && (slot = (uint32_t)__builtin_ctz(left_), true);    \
          left_ &= left_ - 1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /** Catch up with the table. @return the slots whose watch is the same as before */
 uint32_t xp_targets_update(xp_monitor_table_t *table);

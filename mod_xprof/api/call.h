@@ -39,7 +39,7 @@ bool xp_call_flag(const xp_call_t *call, const char *name);
  * Read the whole body; a NUL follows it. Sends nothing, as error shapes differ between routes.
  * @return OK, or the HTTP status to refuse with: 413 past the limit, 400, 408
  */
-int xp_call_read_body(xp_bytes_t *body, xp_problem_t *problem, xp_call_t *call, size_t limit);
+int xp_call_read_body(xp_bytes_t *bytes, xp_problem_t *problem, xp_call_t *call, size_t limit);
 
 typedef apr_status_t xp_body_consumer_t(void *context, xp_bytes_t bytes);
 

@@ -187,12 +187,14 @@ int xp_api_monitor_list(xp_call_t *call)
 
 int xp_api_tracing_set(xp_call_t *call)
 {
-    const char *spec = xp_call_param(call, "spec");
-    bool is_all = spec && strcmp(spec, "all") == 0;
+    const char *spec;
 
-    if (!is_all && !(spec && strcmp(spec, "pause") == 0)) {
-        return xp_reply_error(call, HTTP_BAD_REQUEST,
-                              "The parameter \"spec\" must be \"all\" or \"pause\".");
+    if (!xp_call_require(&spec, call, "spec")) {
+        return OK;
+    }
+    bool is_all = strcmp(spec, "all") == 0;
+    if (!is_all && strcmp(spec, "pause") != 0) {
+        return xp_reply_empty(call, HTTP_BAD_REQUEST); /* XProf's 400 has no body. */
     }
     apr_status_t rv = xp_server_lock();
     if (rv != APR_SUCCESS) {

@@ -146,6 +146,7 @@ paths:
       operationId: setMonitoring
       tags: [Monitors]
       summary: Pause or resume every monitor
+      description: Any other `spec` gets 400 with no body.
       responses: *done
     post: {operationId: setMonitoringByPost, tags: [Monitors], responses: *done}
   /api/trace_status:

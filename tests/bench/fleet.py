@@ -65,7 +65,8 @@ def main():
         small = record_small_site(200)
         counts = options.traces // 10, options.traces
         servers, rows = zip(*(cleanup.enter_context(filled(node, small, n)) for n in counts))
-        _, sizing = cleanup.enter_context(filled(node, store.record_wordpress(200)[0], options.pages))
+        wordpress = store.record_wordpress(200)[0]
+        _, sizing = cleanup.enter_context(filled(node, wordpress, options.pages))
         kit.print_table(
             "One node, one copy, for each trace",
             ["Site", "Traces", "Bytes on disk", "The collector's CPU", "The node's CPU"],

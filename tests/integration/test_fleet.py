@@ -66,7 +66,8 @@ def test_each_dashboard_shows_every_server(start_server, cluster):
         wait_until(lambda: len(graphs.json("/profile")["recent"]) == 9, "every call graph")
         calls = graphs.symbol("work_web2", {"labels": {"host": "web2"}}, raw=1)["inclusive"]["ct"]
         assert calls == "5" and graphs.times("main()", {"id": "shared"}) == (9, 9)
-        assert (health(server)["store"]["backend"], health(server)["problems"]) == ("opensearch", [])
+        state = health(server)
+        assert (state["store"]["backend"], state["problems"]) == ("opensearch", [])
 
 
 def test_a_node_that_is_killed_under_load_loses_and_doubles_nothing(start_server, cluster):
@@ -183,7 +184,7 @@ def test_a_cluster_that_hangs_holds_up_nothing_else(start_server):
 def test_the_outbox_keeps_to_its_bound_and_counts_what_it_drops(start_server):
     server = member(start_server, "web1", f"http://127.0.0.1:{free_port()}",
                     more="XProfRetention 1M 1d")
-    server.load([f"/a.php?noise={uuid.uuid4().hex * 2}{uuid.uuid4().hex}" for _ in range(1500)], 1500)
+    server.load([f"/a.php?noise={uuid.uuid4().hex}" for _ in range(1500)], 1500)
 
     def accounted():
         state = health(server)

@@ -166,7 +166,8 @@ def test_a_forked_child_counts_nothing(start_server):
     server = start(start_server, "event+cgi")
     server.write("fork.php", """<?php function f($x) { return $x ? pcntl_fork() : 0; }
         $child = f(1); f(0);
-        if ($child === 0) posix_kill(getmypid(), 9); pcntl_waitpid($child, $status); echo 'done';""")
+        if ($child === 0) posix_kill(getmypid(), 9);
+        pcntl_waitpid($child, $status); echo 'done';""")
     with watching(server, "f") as monitor:
         assert server.get("/fork.php").text == "done"
         assert monitor.total() == 2

@@ -111,7 +111,8 @@ void xp_error_add_message(xp_text_t *text, const char *message, size_t length)
 
 static uint32_t begin_event(int type, uint32_t line, bool is_silenced, bool is_fatal)
 {
-    XP_JOURNAL(&xp_run.journal, XP_EVENT_ERROR, ++xp_run.last_key, xp_run_now(), line, is_silenced,
+    xp_run.last_key++;
+    XP_JOURNAL(&xp_run.journal, XP_EVENT_ERROR, xp_run.last_key, xp_run_now(), line, is_silenced,
                is_fatal);
     xp_journal_string(&xp_run.journal, type_name(type));
     return xp_run.last_key;

@@ -10,9 +10,9 @@
 
 xp_store_writer_t *xp_opensearch_open_writer(const xp_store_config_t *config,
                                              xp_store_losses_t *losses, apr_pool_t *pool);
-bool xp_opensearch_add(xp_store_writer_t *writer, const xp_trace_t *trace,
+bool xp_opensearch_add(xp_store_writer_t *handle, const xp_trace_t *trace,
                        const xp_digest_t *digest);
-void xp_opensearch_commit(xp_store_writer_t *writer, int64_t now_us, apr_pool_t *scratch);
+void xp_opensearch_commit(xp_store_writer_t *handle, int64_t now_us, apr_pool_t *scratch);
 const char *xp_opensearch_problem(const xp_store_writer_t *writer);
 
 /* trace_reader.c */
@@ -61,9 +61,9 @@ apr_status_t xp_census_visit(const xp_census_t *census, const xp_cluster_reader_
 
 /* trace_totals.c */
 
-apr_status_t xp_opensearch_aggregate(xp_aggregate_t *aggregate, xp_store_reader_t *reader,
+apr_status_t xp_opensearch_aggregate(xp_aggregate_t *aggregate, xp_store_reader_t *handle,
                                      const xp_selection_t *selection);
-apr_status_t xp_opensearch_merge(xp_profile_t *profile, xp_store_reader_t *reader,
+apr_status_t xp_opensearch_merge(xp_profile_t *profile, xp_store_reader_t *handle,
                                  const xp_selection_t *selection);
 
 #endif
