@@ -22,6 +22,7 @@ __attribute__((constructor)) static void map_shift(void)
     }
 }
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): those of libc are reserved.
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
     int result = (int)syscall(SYS_clock_gettime, clock, now);
@@ -52,3 +53,4 @@ time_t time(time_t *copy)
     }
     return now.tv_sec;
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
