@@ -152,10 +152,18 @@ static void bound_window(xp_selection_t *window, const xp_inquiry_t *inquiry)
 
 static xp_aggregate_t *read_aggregate(const xp_inquiry_t *inquiry, int64_t step)
 {
+    const int64_t minute_us = apr_time_from_sec(XP_ROLLUP_STEP);
     xp_aggregate_t *aggregate = xp_aggregate_create(step, inquiry->pool);
+    xp_selection_t selection = inquiry->selection;
 
-    if (!xp_inquiry_check(
-            inquiry, inquiry->store->aggregate(aggregate, inquiry->reader, &inquiry->selection))) {
+    /* Nothing begins after now, so take in all of this minute, whose rollup then serves. */
+    if (selection.before_us > inquiry->now_us &&
+        selection.before_us < inquiry->now_us + minute_us) {
+        selection.before_us += (minute_us - selection.before_us % minute_us) % minute_us;
+    }
+
+    if (!xp_inquiry_check(inquiry,
+                          inquiry->store->aggregate(aggregate, inquiry->reader, &selection))) {
         return NULL;
     }
     xp_aggregate_rank(aggregate);
