@@ -162,28 +162,45 @@ static void leave(const zend_execute_data *frame)
     }
 }
 
+static void run_user_code(zend_execute_data *frame);
+
+/* Never below XP_TOO_DEEP, where each time that it was set would cost another level of C stack. */
+static void set_user_hook(void)
+{
+    const xp_meter_t *meter = watch.meter;
+    bool has_room = meter != NULL && !meter->failed && meter->depth <= watch.strand->ceiling;
+
+    zend_execute_ex = has_room ? run_user_code : next_execute_ex;
+}
+
 static void run_user_code(zend_execute_data *frame)
 {
     notice_bailout();
     if (enter(frame, true)) {
         next_execute_ex(frame);
+        leave(frame);
     } else {
         /* Without the hook, PHP nests calls on its own stack again. */
         zend_execute_ex = next_execute_ex;
         next_execute_ex(frame);
-        zend_execute_ex = watch.meter != NULL ? run_user_code : next_execute_ex;
+        leave(frame);
+        set_user_hook();
     }
-    leave(frame);
 }
 
 static void run_built_in(zend_execute_data *frame, zval *result)
 {
+    bool is_too_deep = false;
+
     if (watch.meter != NULL) {
         notice_bailout();
-        enter(frame, true);
+        is_too_deep = !enter(frame, true);
     }
     (next_execute_internal != NULL ? next_execute_internal : execute_internal)(frame, result);
     leave(frame);
+    if (is_too_deep) {
+        set_user_hook();
+    }
 }
 
 static void set_hooks(void)
@@ -193,7 +210,7 @@ static void set_hooks(void)
         zend_execute_internal = run_built_in;
         watch.is_in_chain = true;
     }
-    zend_execute_ex = run_user_code;
+    set_user_hook();
 }
 
 static void clear_hooks(void)
@@ -262,16 +279,8 @@ static void reopen_calls(const zend_fiber *fiber)
     }
 }
 
-static void switch_fiber(zend_fiber_context *from, zend_fiber_context *to)
+static void switch_strand(zend_fiber_context *to)
 {
-    (void)from;
-    if (watch.meter == NULL || watch.meter->failed) {
-        return;
-    }
-    /* One fiber's depth says nothing of another's. */
-    if (watch.patches) {
-        zend_execute_ex = run_user_code;
-    }
     for (strand_t *strand = watch.strands; strand < watch.strand; strand++) {
         if (strand->context == to) {
             xp_meter_leave(watch.meter, strand[1].floor, heap_now());
@@ -286,6 +295,19 @@ static void switch_fiber(zend_fiber_context *from, zend_fiber_context *to)
     *++watch.strand = strand_at(to, (size_t)EG(fiber_stack_size));
     if (to->kind == zend_ce_fiber && to->status == ZEND_FIBER_STATUS_SUSPENDED) {
         reopen_calls(zend_fiber_from_context(to));
+    }
+}
+
+static void switch_fiber(zend_fiber_context *from, zend_fiber_context *to)
+{
+    (void)from;
+    if (watch.meter == NULL || watch.meter->failed) {
+        return;
+    }
+    switch_strand(to);
+    /* One fiber's depth says nothing of another's. */
+    if (watch.patches) {
+        set_user_hook();
     }
 }
 

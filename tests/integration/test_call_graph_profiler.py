@@ -172,6 +172,19 @@ def test_deep_recursion_never_overflows_the_c_stack(site, start, levels):
     assert graph[f"dive@{levels - 1}==>(too deep)"]["ct"] == graph["main()==>leaf"]["ct"] == 1
 
 
+@pytest.mark.parametrize("step", ["require 'part.php'", "Fiber::suspend()",
+                                  "(new Fiber('leaf'))->start()"])
+def test_including_or_switching_fibers_at_each_level_of_a_deep_recursion(site, step):
+    page, graph = run(site, LEAF + f"""
+    function dive($n) {{ {step}; return $n ? dive($n - 1) + 1 : 0; }}
+    ini_set('fiber.stack_size', '256K');
+    $fiber = new Fiber('dive');
+    for ($fiber->start(6000); !$fiber->isTerminated(); $fiber->resume());
+    leaf(); echo $fiber->getReturn();""")
+    assert page == "6000"
+    assert graph["main()==>leaf"]["ct"] == 1
+
+
 @pytest.mark.parametrize("ending, status", [
     ("exit", 200), ("throw new Error", 500), ("str_repeat('x', $GLOBALS['n'] << 40)", 500),
     ("(new Fiber(fn () => eval('class A {} class A {}')))->start()", 500)])
