@@ -10,7 +10,6 @@
 /* Set only while a request may have its heap hooked. A signal handler reads it. */
 static const xp_sampler_link_t *volatile sampler;
 static volatile bool is_hooked;
-static zif_handler real_gc_mem_caches;
 
 static zend_mm_heap *unhook(void)
 {
@@ -86,23 +85,46 @@ void xp_heap_end_request(void)
     unhook();
 }
 
-/* On a hooked heap it would free nothing, and tell the script so. */
-static ZEND_NAMED_FUNCTION(gc_mem_caches_unhooked)
+/* The built-ins that behave differently on a hooked heap run on an unhooked one. */
+static void run_unhooked(zif_handler real, INTERNAL_FUNCTION_PARAMETERS)
 {
     const xp_sampler_link_t *link = sampler;
 
     xp_heap_end_request();
-    real_gc_mem_caches(INTERNAL_FUNCTION_PARAM_PASSTHRU);
+    real(INTERNAL_FUNCTION_PARAM_PASSTHRU);
     xp_heap_begin_request(link);
+}
+
+#define DEFINE_UNHOOKED(name)                                                                      \
+    static zif_handler real_##name;                                                                \
+    static ZEND_NAMED_FUNCTION(name##_unhooked)                                                    \
+    {                                                                                              \
+        run_unhooked(real_##name, INTERNAL_FUNCTION_PARAM_PASSTHRU);                               \
+    }
+
+/* It would free nothing, and tell the script so. */
+DEFINE_UNHOOKED(gc_mem_caches)
+/* It would take PHP's blocks for malloc's, and pass them to free(). */
+DEFINE_UNHOOKED(ffi_free)
+
+static zif_handler replace(const HashTable *functions, const char *name, zif_handler handler)
+{
+    zend_function *function = zend_hash_str_find_ptr(functions, name, strlen(name));
+    zif_handler real = NULL;
+
+    if (function && function->type == ZEND_INTERNAL_FUNCTION) {
+        real = function->internal_function.handler;
+        function->internal_function.handler = handler;
+    }
+    return real;
 }
 
 void xp_heap_post_startup(void)
 {
-    zend_function *function =
-        zend_hash_str_find_ptr(CG(function_table), ZEND_STRL("gc_mem_caches"));
+    const zend_class_entry *ffi = zend_hash_str_find_ptr(CG(class_table), ZEND_STRL("ffi"));
 
-    if (function && function->type == ZEND_INTERNAL_FUNCTION) {
-        real_gc_mem_caches = function->internal_function.handler;
-        function->internal_function.handler = gc_mem_caches_unhooked;
+    real_gc_mem_caches = replace(CG(function_table), "gc_mem_caches", gc_mem_caches_unhooked);
+    if (ffi) {
+        real_ffi_free = replace(&ffi->function_table, "free", ffi_free_unhooked);
     }
 }

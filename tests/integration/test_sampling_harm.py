@@ -43,6 +43,17 @@ def test_every_event_back_to_back_under_load_and_restarts(start_server, stack):
     assert {reply.body for reply in traffic.replies} == expected
 
 
+def test_ffi_frees_phps_memory_during_an_alloc_session(start_server):
+    harness.php.require("mod_php")
+    server = start_server(harness.PREFORK, ini={"extension": "ffi", "ffi.enable": 1}, files={
+        "free.php": "<?php $block = FFI::new('char[100]', false); FFI::free(FFI::addr($block));"
+                    "function after() { return str_repeat('x', (int) $_GET['n']); }"
+                    "echo strlen(after());"})
+    profile, reply = measure(server, lambda: server.get("/free.php", n=8 << 20), event="alloc")
+    assert reply.text == str(8 << 20)
+    assert profile.value("after") > 0
+
+
 @pytest.mark.parametrize("restart", ["graceful", "restart"])
 def test_a_session_keeps_its_samples_and_takes_in_new_workers(start_server, restart):
     server = start_planted(start_server, harness.PREFORK)
