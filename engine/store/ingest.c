@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/base/text.h"
+#include "engine/store/expiry_clock.h"
 #include "engine/store/store.h"
 
 /* Under the 200 ms work period, this makes a batch last 600 ms. */
@@ -21,31 +22,17 @@ typedef struct {
     uint32_t uncommitted;
     uint64_t next_commit_ns;
     uint64_t next_check_ns;
-    int64_t wall_at_boot_us;
+    xp_expiry_clock_t clock;
 } ingest_t;
 
 /* A collector has one store, and only its work thread comes here. */
 static ingest_t ingest;
 
-static int64_t since_boot_us(void)
-{
-    return (int64_t)(xp_clock_read(CLOCK_BOOTTIME) / XP_NS_PER_US);
-}
-
-/* A wall clock that jumps ahead by a week must not expire every trace. */
-static int64_t cautious_now_us(void)
-{
-    int64_t wall_us = xp_clock_wall_us();
-    int64_t steady_us = ingest.wall_at_boot_us + since_boot_us();
-
-    return wall_us < steady_us ? wall_us : steady_us;
-}
-
 static void commit(void)
 {
     xp_segment_t *segment = ingest.segment;
 
-    ingest.store->commit(ingest.writer, cautious_now_us(), ingest.scratch);
+    ingest.store->commit(ingest.writer, xp_expiry_clock_read(ingest.clock), ingest.scratch);
     apr_pool_clear(ingest.scratch);
     segment->store.uncommitted = ingest.uncommitted = 0;
     ingest.next_commit_ns = xp_clock_now() + IDLE_UPKEEP_NS;
@@ -82,8 +69,7 @@ static apr_status_t start(void **state, const xp_collector_t *collector)
     xp_store_config_t config;
 
     *state = NULL;
-    ingest = (ingest_t){.segment = collector->segment,
-                        .wall_at_boot_us = xp_clock_wall_us() - since_boot_us()};
+    ingest = (ingest_t){.segment = collector->segment, .clock = xp_expiry_clock_start()};
     apr_pool_create(&ingest.pool, collector->pool);
     apr_pool_create(&ingest.scratch, ingest.pool);
     ingest.store = xp_store_choose(&config, collector->settings, collector->store_url);

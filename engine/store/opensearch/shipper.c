@@ -9,6 +9,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/log.h"
+#include "engine/store/expiry_clock.h"
 #include "engine/store/opensearch/outbox.h"
 
 #define CALL_TIMEOUT_NS (30 * XP_NS_PER_SECOND)
@@ -35,21 +36,13 @@ struct xp_shipper_t {
     apr_pool_t *pool;
     xp_cluster_t *cluster;
     uint64_t next_upkeep_ns;
-    int64_t wall_at_boot_us;
+    xp_expiry_clock_t clock;
 };
-
-static int64_t since_boot_us(void)
-{
-    return (int64_t)(xp_clock_read(CLOCK_BOOTTIME) / XP_NS_PER_US);
-}
 
 /** One server whose clock jumps ahead must not delete the fleet's indexes. */
 static int64_t oldest_kept_us(const xp_shipper_t *shipper)
 {
-    int64_t wall_us = xp_clock_wall_us();
-    int64_t steady_us = shipper->wall_at_boot_us + since_boot_us();
-
-    return (wall_us < steady_us ? wall_us : steady_us) - shipper->shipping.max_age_us;
+    return xp_expiry_clock_read(shipper->clock) - shipper->shipping.max_age_us;
 }
 
 static void drop(xp_shipper_t *shipper, const xp_parcel_t *parcel, apr_pool_t *scratch)
@@ -242,7 +235,7 @@ xp_shipper_t *xp_shipper_start(const xp_shipping_t *shipping, apr_pool_t *pool)
     *shipper = (xp_shipper_t){.shipping = *shipping,
                               .mutex = PTHREAD_MUTEX_INITIALIZER,
                               .changed = PTHREAD_COND_INITIALIZER,
-                              .wall_at_boot_us = xp_clock_wall_us() - since_boot_us()};
+                              .clock = xp_expiry_clock_start()};
     xp_outbox_note_outage(shipping->outbox, "", pool); /* The configuration may have been mended. */
 
     apr_status_t rv = apr_pool_create_unmanaged(&shipper->pool);
