@@ -216,6 +216,19 @@ def test_retention_deletes_whole_days_of_its_own_indexes(start_server, cluster):
     wait_until(lambda: shards() == expected, "old indexes to go, and today's to come")
 
 
+def test_an_index_that_cannot_be_deleted_holds_up_no_trace(start_server, cluster):
+    prefix = new_prefix()
+    held = f"{prefix}-traces-v1-2020.01.01"
+    cluster.call("PUT", f"/{held}", {
+        "settings": {"number_of_replicas": 0},
+        "mappings": {"properties": {"start": {"type": "long"}, "lot": {"type": "long"}}}})
+    cluster.call("PUT", f"/{held}/_settings", {"index.blocks.read_only": True})
+    server = member(start_server, "web1", f"{cluster.url()} prefix={prefix}")
+    server.get("/a.php")
+    await_count(server, 1)
+    assert f"{held} is not deleted" in server.error_log()
+
+
 @pytest.mark.parametrize("arguments, words", [
     ("ftp://user:s3cret@host", "URL 1 is not like"), ("https://user:s3cret/x@host", "percent"),
     ("prefix=a", "needs the URL"), ("http://host prefix=A-b", "prefix="),

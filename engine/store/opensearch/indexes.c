@@ -73,6 +73,13 @@ apr_status_t xp_indexes_expire(xp_cluster_t *cluster, const xp_family_t *family,
             rv = xp_cluster_call(&reply, cluster, "DELETE", apr_pstrcat(pool, "/", name, NULL),
                                  NULL, pool);
             rv = rv == APR_ENOENT ? APR_SUCCESS : rv; /* Another server came first. */
+
+            /* A snapshot or a block may hold an index, and new records must not wait for that. */
+            if (rv == XP_CLUSTER_FAILED && !cluster->is_unreachable) {
+                xp_log(XP_LOG_WARNING, 0, "the expired index %s is not deleted: %s", name,
+                       xp_cluster_failure());
+                rv = APR_SUCCESS;
+            }
         }
     }
     return rv;
