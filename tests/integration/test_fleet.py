@@ -181,6 +181,14 @@ def test_a_cluster_that_hangs_holds_up_nothing_else(start_server):
         assert not any(health(server)["dropped"].values())
 
 
+def test_reads_move_on_from_a_node_that_hangs(start_server, cluster):
+    with socket.create_server(("127.0.0.1", free_port())) as silent:
+        server = member(start_server, "web1", f"http://127.0.0.1:{silent.getsockname()[1]} "
+                        f"{cluster.url()} prefix={new_prefix()}", PREFORK)
+        wait_until(lambda: server.api.get("/api/overview", time_limit="2s").status == 200,
+                   "an answer from the second node")
+
+
 def test_the_outbox_keeps_to_its_bound_and_counts_what_it_drops(start_server):
     server = member(start_server, "web1", f"http://127.0.0.1:{free_port()}",
                     more="XProfRetention 1M 1d")

@@ -14,6 +14,9 @@
 
 static _Thread_local char failure[400];
 
+/* Each read makes its own connection, and a node that hangs would take all the time of each. */
+static atomic_int first_node;
+
 const char *xp_cluster_failure(void)
 {
     return failure;
@@ -42,6 +45,8 @@ xp_cluster_t *xp_cluster_create(const char *url, apr_pool_t *pool)
 
     /* The configuration has checked it. */
     (void)xp_cluster_address_parse(&cluster->address, &problem, url, pool);
+    cluster->node = first_node;
+    cluster->node = cluster->node < cluster->address.node_count ? cluster->node : 0;
     cluster->response = xp_buffer_create(pool);
     cluster->curl = curl_easy_init();
     apr_pool_cleanup_register(pool, cluster, close_connection, apr_pool_cleanup_null);
@@ -178,6 +183,7 @@ apr_status_t xp_cluster_call(json_t **reply, xp_cluster_t *cluster, const char *
             return rv;
         }
         cluster->node = (cluster->node + 1) % cluster->address.node_count;
+        first_node = cluster->node;
     }
     return xp_clock_now() >= cluster->deadline_ns ? APR_TIMEUP : rv;
 }
