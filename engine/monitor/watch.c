@@ -65,6 +65,7 @@ void xp_watch_set_update(xp_watch_set_t *set, xp_monitor_table_t *table, unsigne
         if (watch && (watch->id != id || watch->run != run)) {
             xp_watch_release(watch);
             watch = NULL;
+            budget.debt_ns = 0; /* The next monitor must not be blamed for this one's cost. */
         }
         if (!watch && id != 0 && is_of_kind(&slot->query, kinds)) {
             watch = create(table, slot, id, run, kinds);
