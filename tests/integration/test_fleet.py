@@ -162,6 +162,13 @@ def test_a_wrong_setting_is_named_without_the_secret(start_server, gateway, opti
         "/api/traces").text
 
 
+def test_wrong_credentials_are_logged_also_after_an_outage(start_server, gateway):
+    server = member(start_server, "web1", through(gateway, password="s3cret-but-wrong"))
+    wait_until(lambda: server.error_log().count("cannot be reached") >= 2, "both outboxes to fail")
+    gateway.start()
+    wait_until(lambda: "refuses the credentials" in server.error_log(), "the new cause in the log")
+
+
 def test_a_url_that_leads_elsewhere_is_named(start_server):
     site = start_server("event", module=False)
     await_problem(member(start_server, "web1", site.url()), "not as OpenSearch would")

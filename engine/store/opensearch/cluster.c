@@ -174,7 +174,8 @@ apr_status_t xp_cluster_call(json_t **reply, xp_cluster_t *cluster, const char *
             return APR_TIMEUP;
         }
         rv = exchange(&status, cluster, node, &request, cluster->deadline_ns - now);
-        if (rv == APR_SUCCESS) {
+        cluster->has_answered = rv == APR_SUCCESS;
+        if (cluster->has_answered) {
             rv = interpret(reply, cluster, node, status, pool);
         }
         /* Only the cluster's own word on the request is final; another node may do better. */

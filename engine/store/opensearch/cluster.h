@@ -23,6 +23,7 @@ typedef struct {
     uint64_t deadline_ns;           /* On xp_clock_now(), for all calls until it is changed. */
     const atomic_bool *is_stopping; /* If given, a call ends within a second of its being set. */
     bool is_unreachable;            /* The last call failed for want of a node that lets us in. */
+    bool has_answered;              /* The last request got a reply, if only a refusal. */
     int node;                       /* The one that answered last. */
     void *curl;
     xp_buffer_t *response;

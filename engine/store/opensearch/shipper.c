@@ -36,6 +36,7 @@ struct xp_shipper_t {
     apr_pool_t *pool;
     xp_cluster_t *cluster;
     uint64_t next_upkeep_ns;
+    bool has_logged_refusal; /* During the present problem. */
     xp_expiry_clock_t clock;
 };
 
@@ -120,9 +121,11 @@ static void report(xp_shipper_t *shipper, apr_status_t rv, apr_pool_t *scratch)
 {
     const char *cause = rv == APR_SUCCESS ? "" : apr_pstrdup(scratch, xp_cluster_failure());
     const char *name = shipper->shipping.family->name;
+    bool is_refusal = cause[0] && shipper->cluster->has_answered;
 
     /* Its text may differ each time, by the milliseconds that it names. */
-    if (!cause[0] != !shipper->problem[0]) {
+    if (!cause[0] != !shipper->problem[0] || (is_refusal && !shipper->has_logged_refusal)) {
+        shipper->has_logged_refusal = is_refusal;
         xp_log(cause[0] ? XP_LOG_ERROR : XP_LOG_NOTICE, 0, "%s%s %s", cause, cause[0] ? ";" : "the",
                apr_pstrcat(scratch, name, cause[0] ? " wait on disk" : " reach OpenSearch again",
                            NULL));
