@@ -10,13 +10,30 @@
 #include "engine/monitor/budget.h"
 
 /* What reaching a monitor and counting one call costs: too little to measure each time. */
-#define BASE_COST_NS 80
+#define BASE_COST_IN_CLOCK_READS 3
 
 /* Guards and rendering cost as much as the values are large, so one in this many is timed. */
 #define TIMED_ONE_IN 7
 
 static xp_budget_t budget;
 static _Atomic unsigned inspections;
+
+/** A reading takes 25 ns with the TSC, and twenty times that on some virtual machines. */
+static uint64_t clock_cost_ns(void)
+{
+    uint64_t least = UINT64_MAX;
+
+    for (int round = 0; round < 8; round++) {
+        uint64_t start = xp_clock_now();
+        uint64_t end = start;
+
+        for (int read = 0; read < 8; read++) {
+            end = xp_clock_now();
+        }
+        least = end - start < least ? end - start : least;
+    }
+    return least / 8;
+}
 
 static bool is_of_kind(const xp_query_t *query, unsigned kinds)
 {
@@ -38,7 +55,14 @@ static xp_watch_t *create(xp_monitor_table_t *table, xp_monitor_slot_t *slot, ui
         xp_matcher_destroy(matcher);
         return NULL;
     }
-    *watch = (xp_watch_t){table, slot, id, run, matcher, xp_matcher_query(matcher), 1};
+    *watch = (xp_watch_t){table,
+                          slot,
+                          id,
+                          run,
+                          matcher,
+                          xp_matcher_query(matcher),
+                          BASE_COST_IN_CLOCK_READS * clock_cost_ns(),
+                          1};
     return watch;
 }
 
@@ -127,7 +151,7 @@ static void end_inspection(const xp_watch_t *watch, uint64_t began)
 
 void xp_watch_pass(const xp_watch_t *watch)
 {
-    charge(watch, BASE_COST_NS / 2);
+    charge(watch, watch->base_cost_ns / 2);
 }
 
 static char *note_arguments(const xp_watch_t *watch, const xp_invocation_t *entry)
@@ -170,7 +194,7 @@ bool xp_watch_begin(xp_timed_call_t *call, const xp_watch_t *watch, const xp_inv
 
     call->note = NULL;
     call->capture_id = is_grid ? 0 : xp_capture_running(&watch->slot->latency.capture);
-    charge(watch, BASE_COST_NS);
+    charge(watch, watch->base_cost_ns);
     if ((is_grid || call->capture_id != 0 || watch->query->has_guard) &&
         !inspect(call, watch, entry)) {
         return false;

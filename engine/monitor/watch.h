@@ -13,6 +13,7 @@ typedef struct {
     uint32_t run;
     xp_matcher_t *matcher;
     const xp_query_t *query;
+    uint64_t base_cost_ns;
     _Atomic unsigned references;
 } xp_watch_t;
 

@@ -254,19 +254,21 @@ def test_without_a_probe_the_monitor_says_so(start_server):
 
 def test_monitors_pause_themselves_when_they_cost_too_much(start_server):
     server = start_server(files={"few.php": f"<?php {IDENTITY} f(1); f(2);"}, workers=1)
-    hot, other = Monitor(server, "f"), Monitor(server, "request")
-    server.write("hot.php", f"<?php {IDENTITY} for ($i = $n = 0; $i < 5e6; $i++) $n += f(1); "
-                            "echo $n;")
-    for _ in range(30):
-        assert server.get("/hot.php").text == "5000000"
-        if status_of(server) == "overflow":
-            break
-    status = server.api.json("/api/trace_status")
-    assert status["status"] == "overflow" and status["message"].endswith(": f")
+    query = 'f($text) when not $text contains "absent"'
+    hot, other = Monitor(server, query), Monitor(server, "request")
+    server.write("hot.php", f"""<?php {IDENTITY} $text = str_repeat('ab', 50000);
+        for ($i = $n = 0; $i < 2000; $i++) $n += strlen(f($text)); echo $n;""")
+
+    def overflows():
+        assert server.get("/hot.php").text == "200000000"
+        return status_of(server) == "overflow"
+
+    wait_until(overflows, "the budget to run out", interval=0)
+    assert server.api.json("/api/trace_status")["message"].endswith(query)
     Monitor(server, "g")
     before = totals([hot, other])
     server.get("/few.php")
-    assert status_of(server) == "overflow" and before[0] > 1e6
+    assert status_of(server) == "overflow" and before[0] > 0
 
     assert server.api.get("/api/trace_set", spec="all").status == 204
     server.get("/few.php")
