@@ -25,6 +25,9 @@ static inline void xp_request_vm_interrupt(void)
 #endif
 }
 
+/* The tracing JIT of PHP 8.1 crashes when the VM is interrupted in a recursion. */
+#define XP_JIT_TAKES_INTERRUPTS (PHP_VERSION_ID >= 80200)
+
 #define XP_OBSERVER_SEES_BUILTINS (PHP_VERSION_ID >= 80200)
 
 /** Whether the VM keeps its frame and opline in fixed registers. */

@@ -38,9 +38,10 @@ static bool is_on(const char *name)
 }
 
 /** Any script can turn the JIT on if it has a buffer, unless it is "disable". */
-static bool can_jit(void)
+bool xp_mode_can_jit(void)
 {
-    return is_on("opcache.jit_buffer_size") && strcasecmp(setting("opcache.jit"), "disable") != 0;
+    return is_on("opcache.enable") && is_on("opcache.jit_buffer_size") &&
+           strcasecmp(setting("opcache.jit"), "disable") != 0;
 }
 
 static const char *obstacle_in_settings(void)
@@ -48,7 +49,7 @@ static const char *obstacle_in_settings(void)
     if (!is_on("xprof.patch")) {
         return "xprof.patch=0 forbids patching." ADVICE;
     }
-    if (has_opcache && can_jit()) {
+    if (xp_mode_can_jit()) {
         return "Patching cannot see code that opcache's JIT has compiled." ADVICE;
     }
     if (has_opcache && is_on("opcache.protect_memory")) {

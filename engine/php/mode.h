@@ -22,7 +22,10 @@ void xp_mode_shutdown(void);
  */
 xp_timing_t xp_mode_timing(void);
 
-/** Why that is XP_TIMING_NONE, and the remedy; otherwise empty. */
+/** Whether opcache's JIT is on, or a script could turn it on. */
+bool xp_mode_can_jit(void);
+
+/** Why the timing is XP_TIMING_NONE, and the remedy; otherwise empty. */
 const char *xp_mode_reason(void);
 
 #endif

@@ -30,6 +30,12 @@ static uint32_t throw_position(const zend_op_array *code, const zend_op *thrower
 
     if ((thrower->opcode == ZEND_FREE || thrower->opcode == ZEND_FE_FREE) &&
         (thrower->extended_value & ZEND_FREE_ON_RETURN)) {
+        uint32_t distance = thrower->op2.opline_num;
+
+        /* Later releases of PHP note the loop's end in the opline; earlier ones look it up. */
+        if (distance > 0 && distance < code->last - position) {
+            return position + distance;
+        }
         for (int i = 0; i < code->last_live_range; i++) {
             const zend_live_range *range = &code->live_range[i];
 

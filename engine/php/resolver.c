@@ -66,6 +66,9 @@ static bool may_be_inlined(const zend_op_array *code)
 
 static const char *caveat_of(const zend_function *function)
 {
+    if (!ZEND_USER_CODE(function->type) && !XP_OBSERVER_SEES_BUILTINS && xp_mode_can_jit()) {
+        return "Under PHP 8.1, calls from code that the JIT has compiled are not counted.";
+    }
     if (!ZEND_USER_CODE(function->type)) {
         return xp_function_is_frameless(function)
                    ? "PHP calls this function without a frame where it can. Those calls are not "

@@ -6,7 +6,7 @@ Captures show each call at once and in order, so most of these tests need not wa
 
 import pytest
 
-from harness import EVENT_FPM, PREFORK
+from harness import EVENT_FPM, PREFORK, php
 from monitoring import JIT, OBSERVER, PATCH, run, totals, watching
 
 MODES = {
@@ -220,7 +220,16 @@ def test_a_call_that_ends_the_request(server, ending):
     assert afterwards == ("[2]", "2")
 
 
+def require_visible_built_ins(server):
+    if "opcache.jit" in server.options.ini and php.version() < (8, 2):
+        with watching(server, "usleep") as monitor:
+            run(server, "")
+            assert "JIT" in monitor.entry()["message"]
+        pytest.skip("the JIT of PHP 8.1 hides calls of built-in functions, as the monitor says")
+
+
 def test_built_in_functions(server):
+    require_visible_built_ins(server)
     code = """$n = (int) $_SERVER['REQUEST_TIME'] > 0 ? 2 : 0;
               echo str_pad('a', $n, '-'); array_map('str_pad', ['b'], [1]);
               try { str_pad('c', $n, ''); } catch (ValueError) {}"""
@@ -230,6 +239,7 @@ def test_built_in_functions(server):
 
 
 def test_built_in_methods_also_when_inherited(server):
+    require_visible_built_ins(server)
     code = """class Stack extends SplStack {}
               foreach ([new SplQueue, new Stack] as $n => $list) $list->push($n);"""
     assert calls_of(server, "SplDoublyLinkedList::push", code) == [("[0]", "null"), ("[1]", "null")]
@@ -245,6 +255,7 @@ def test_a_method_that_frees_itself_is_left_alone(server):
 
 
 def test_a_hot_loop_is_counted_exactly(server):
+    require_visible_built_ins(server)
     server.write("script.php", """<?php function f($x) { return $x % 7; }
         for ($i = $sum = 0; $i < 20000; $i++) $sum += f($i) + hexdec(dechex($i % 2)); echo $sum;""")
     page = server.get("/script.php").text  # Under the JIT, this compiles the loop beforehand.

@@ -125,6 +125,7 @@ def test_workers_that_never_met_the_module_undo_a_patch_when_its_lease_ends(star
 
 
 def test_pools_that_cannot_patch_survive_another_pools_patch(start_server):
+    php.require("fpm")
     strangers = {"nobody": {"user": "nobody"} if build.IS_ROOT else {}, "forbidden": {}}
     pools = "".join(php.fpm_pool(name, f"${{DIR}}/tmp/{name}.sock", 1, **options)
                     for name, options in strangers.items())
@@ -163,6 +164,7 @@ def test_where_patching_is_unsafe_the_observer_is_advised_and_works(start_server
 
 
 def test_a_forked_child_counts_nothing(start_server):
+    php.require("pcntl")
     server = start(start_server, "event+cgi")
     server.write("fork.php", """<?php function f($x) { return $x ? pcntl_fork() : 0; }
         $child = f(1); f(0);

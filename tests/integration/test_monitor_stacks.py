@@ -15,7 +15,7 @@ from monitoring import Monitor, totals, watching
 FILES = {
     "calls.php": """<?php function f($x) { return $x + 1; }
         class C { function m($x) { return f($x) * 2; } }
-        for ($i = $sum = 0; $i < 100; $i++) $sum += (new C)->m($i) + strlen(dechex($i));
+        for ($i = $sum = 0; $i < 100; $i++) $sum += (new C)->m($i) + strlen(decoct($i));
         echo $sum;""",
     # Each call reads the clock at its first and last statement, and reports the difference.
     "planted.php": """<?php function f($us) {
@@ -33,7 +33,7 @@ FILES = {
     "page.html": "static",
     "shop/cart.html": "cart",
 }
-PAGE = str(sum((i + 1) * 2 + len(f"{i:x}") for i in range(100)))
+PAGE = str(sum((i + 1) * 2 + len(f"{i:o}") for i in range(100)))
 REWRITE = "RewriteEngine On\nRewriteRule ^/old$ /page.html [PT]\nErrorDocument 404 /page.html\n"
 
 
@@ -43,7 +43,7 @@ def server(stack, start_module_server):
 
 
 def test_ten_thousand_concurrent_calls_are_counted_exactly(server):
-    with watching(server, "f", "C::m", "dechex", "request") as monitors:
+    with watching(server, "f", "C::m", "decoct", "request") as monitors:
         assert {reply.text for reply in server.load("/calls.php", 100, concurrency=8)} == {PAGE}
         wait_until(lambda: monitors[3].total() >= 100, "the last request to be logged")
         assert totals(monitors) == [10000, 10000, 10000, 100]
@@ -106,7 +106,7 @@ def test_a_request_with_an_internal_redirect_is_one_request(server):
 
 
 def test_a_thousand_starts_and_stops_under_load_change_no_page(server):
-    queries = ["f", "C::m($x) when $x > 50", "dechex", "hook:mod_rewrite:translate_name", "request"]
+    queries = ["f", "C::m($x) when $x > 50", "decoct", "hook:mod_rewrite:translate_name", "request"]
     with server.traffic("/calls.php", concurrency=2) as traffic:
         for round_ in range(1000):
             query = queries[round_ % len(queries)]

@@ -172,6 +172,7 @@ FORKING = """
 
 
 def test_a_forked_child_adds_nothing_to_the_trace(start_server):
+    php.require("pcntl")
     server = start_server("event+cgi", directives=SHOW_ID)
     reply, trace = run(server, FORKING + """
         function parent_goes_on() { for ($end = hrtime(true) + 1e8; hrtime(true) < $end;); }
@@ -182,6 +183,7 @@ def test_a_forked_child_adds_nothing_to_the_trace(start_server):
 
 
 def test_a_forked_child_of_a_command_line_script_does_not_linger():
+    php.require("pcntl")
     status, seconds = php.run_php("<?php " + FORKING).stdout.split()
     assert status == "0" and float(seconds) < 4
 
@@ -200,7 +202,11 @@ def test_the_jit_stays_on_and_is_sampled(start_server, jit, frame):
                           ini={"opcache.jit": jit, "opcache.jit_buffer_size": "16M"})
     for _ in range(2):
         reply, trace = run(server, FIBONACCI, name="jit.php")
-        assert reply.text == "46368 1" and time_in(timeline(server, trace), frame) >= 70
+        assert reply.text == "46368 1"
+        if php.version() < (8, 2):
+            assert "JIT" in trace["php"]["sampling_problem"]
+        else:
+            assert time_in(timeline(server, trace), frame) >= 70
 
 
 def test_preloaded_code_is_recorded(start_server):

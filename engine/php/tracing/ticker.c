@@ -2,6 +2,7 @@
 #include "engine/php/tracing/ticker.h"
 
 #include "engine/php/compat.h"
+#include "engine/php/mode.h"
 
 #include <linux/futex.h>
 #include <pthread.h>
@@ -72,6 +73,10 @@ const char *xp_ticker_start(void)
 {
     if (ticker.is_running) {
         return NULL;
+    }
+    if (!XP_JIT_TAKES_INTERRUPTS && xp_mode_can_jit()) {
+        return "PHP 8.1's JIT cannot be interrupted safely, so only waits were sampled. Use PHP "
+               "8.2 or later, or set opcache.jit=disable.";
     }
     ticker.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     if (ticker.timer < 0) {

@@ -145,7 +145,7 @@ static json_t *render_cut(const view_t *view, const void *element)
 }
 
 /* The values of a repeated name are joined by newlines. */
-static json_t *render_pairs(const apr_array_header_t *pairs)
+static json_t *render_pairs(const apr_array_header_t *pairs, bool keeps_repeats)
 {
     json_t *object = json_object();
 
@@ -154,7 +154,8 @@ static json_t *render_pairs(const apr_array_header_t *pairs)
         const char *earlier = json_string_value(json_object_get(object, pair->name));
         json_t *value = xp_json_text(pair->value);
 
-        if (earlier != NULL) {
+        /* php-cgi gives a variable twice if both its environment and httpd have it. */
+        if (earlier != NULL && (keeps_repeats || strcmp(earlier, pair->value) != 0)) {
             json_t *joined = json_sprintf("%s\n%s", earlier, json_string_value(value));
 
             json_decref(value);
@@ -249,18 +250,18 @@ static json_t *render_trace(xp_trace_t *trace)
         "pid", (json_int_t)trace->pid,
         "bytes_in", (json_int_t)trace->bytes_in,
         "bytes_out", (json_int_t)trace->bytes_out,
-        "labels", render_pairs(trace->labels),
+        "labels", render_pairs(trace->labels, true),
         "annotations", render_annotations(trace->annotations),
         "php", render_php(trace),
         "layers", xp_json_add_layers(json_object(), digest->summary.layer_us),
         "request",
-            "get", render_pairs(trace->get),
-            "post", render_pairs(trace->post),
-            "cookie", render_pairs(trace->cookie),
-            "server", render_pairs(trace->server),
+            "get", render_pairs(trace->get, true),
+            "post", render_pairs(trace->post, true),
+            "cookie", render_pairs(trace->cookie, true),
+            "server", render_pairs(trace->server, false),
         "response",
             "status", (json_int_t)trace->status,
-            "headers", render_pairs(trace->headers),
+            "headers", render_pairs(trace->headers, true),
         "phases", list(&view, trace->phases, render_phase),
         "queries", list(&view, trace->queries, render_query),
         "remote", list(&view, trace->remote, render_remote),
