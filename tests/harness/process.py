@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Starting, watching and ending the processes that tests own."""
 
+import contextlib
 import os
 import random
 import signal
@@ -59,6 +60,24 @@ def stat_fields(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()
     except OSError:
         return None
+
+
+def read_each(directory, read):
+    """read(entry) for a directory of procfs, whose entries may go while they are listed."""
+    values = {}
+    for entry in Path(directory).iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            values[entry] = read(entry)
+    return values
+
+
+def open_files(pid):
+    return list(read_each(f"/proc/{pid}/fd", os.readlink).values())
+
+
+def threads(pid):
+    """The name of each thread, by its directory in procfs."""
+    return read_each(f"/proc/{pid}/task", lambda task: (task / "comm").read_text().strip())
 
 
 def is_alive(pid):

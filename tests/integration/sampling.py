@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from harness import SANITIZED, build, scratch, wait_until
+from harness.process import threads
 
 HERE = Path(__file__).parent
 # clone3 is named only by libc's debug file, which is found by its build id.
@@ -107,7 +108,7 @@ class Session:
 
 
 def thread_names(pid):
-    return [path.read_text().strip() for path in Path(f"/proc/{pid}/task").glob("*/comm")]
+    return list(threads(pid).values())
 
 
 def measure(server, work, duration=1, **parameters):

@@ -10,6 +10,7 @@ import pytest
 
 import harness
 from harness import wait_until
+from harness.process import open_files, threads
 from sampling import Session, measure, measure_pages, php, start_planted
 
 MS = 1_000_000
@@ -117,15 +118,14 @@ def resources(pid):
     proc = Path(f"/proc/{pid}")
     return {
         "timers": (proc / "timers").read_text().count("signal: 23/"),
-        "counters": sum("perf_event" in os.readlink(fd) for fd in (proc / "fd").iterdir()),
+        "counters": sum("perf_event" in name for name in open_files(pid)),
         "caught": re.search(r"SigCgt:\s*(\w+)", (proc / "status").read_text()).group(1),
         "libraries": [line for line in (proc / "maps").read_text().splitlines() if ".so" in line],
     }
 
 
 def control_thread_wakeups(pid):
-    thread, = (path for path in Path(f"/proc/{pid}/task").iterdir()
-               if (path / "comm").read_text() == "xprof-control\n")
+    thread, = (path for path, name in threads(pid).items() if name == "xprof-control")
     return re.findall(r"ctxt_switches:\s*(\d+)", (thread / "status").read_text())
 
 
