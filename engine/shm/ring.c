@@ -210,14 +210,23 @@ static bool take(const pass_t *pass, uint64_t position, size_t length)
            atomic_load_explicit(&header->checksum, memory_order_relaxed);
 }
 
-/* Notes where the head stands now and then: whatever is unfinished below an old head is dead. */
-static void watch(xp_ring_reader_t *reader, uint64_t head, uint64_t now_ns)
+static void watch(xp_ring_watch_t *watched, uint64_t head, uint64_t now_ns, uint64_t patience_ns)
 {
-    if (reader->watched_since_ns == 0 || now_ns - reader->watched_since_ns >= XP_RING_PATIENCE_NS) {
-        reader->overdue_below = reader->watched_head;
-        reader->watched_head = head;
-        reader->watched_since_ns = now_ns;
+    if (watched->since_ns == 0 || now_ns - watched->since_ns >= patience_ns) {
+        *watched = (xp_ring_watch_t){watched->head, head, now_ns};
     }
+}
+
+/*
+ * A dead writer looks like a slow one. Giving up on a slow one costs its record, and waiting for a
+ * dead one costs every record once the ring is full, so patience ends with the room.
+ */
+static bool is_abandoned(const pass_t *pass, uint64_t position)
+{
+    bool is_crowded = pass->head - position > pass->ring->capacity / 2;
+
+    return position < pass->reader->usual.overdue_below ||
+           (is_crowded && position < pass->reader->crowded.overdue_below);
 }
 
 /* Empties a ring whose counters make no sense. Its new positions lie beyond any in use. */
@@ -227,7 +236,7 @@ static void restart(const xp_ring_t *ring, xp_ring_reader_t *reader, uint64_t no
 
     atomic_store(&ring->shared->head, position);
     atomic_store(&ring->shared->tail, position);
-    reader->overdue_below = reader->watched_head = 0;
+    reader->usual = reader->crowded = (xp_ring_watch_t){0};
     reader->lost++;
 }
 
@@ -242,7 +251,8 @@ size_t xp_ring_drain(const xp_ring_t *ring, xp_ring_reader_t *reader, uint64_t n
         restart(ring, reader, now_ns);
         return 0;
     }
-    watch(reader, pass.head, now_ns);
+    watch(&reader->usual, pass.head, now_ns, XP_RING_PATIENCE_NS);
+    watch(&reader->crowded, pass.head, now_ns, XP_RING_CROWDED_PATIENCE_NS);
 
     for (uint64_t position = tail, next; position != pass.head; position = next) {
         size_t length = 0;
@@ -255,7 +265,7 @@ size_t xp_ring_drain(const xp_ring_t *ring, xp_ring_reader_t *reader, uint64_t n
         } else if (state == STATE_WRITTEN) {
             reader->lost++;
         }
-        if (position == tail && (!unfinished || position < reader->overdue_below)) {
+        if (position == tail && (!unfinished || is_abandoned(&pass, position))) {
             reader->lost += unfinished;
             tail = next;
         }

@@ -11,9 +11,9 @@
  *
  * All zero is an empty ring. Writers never block, allocate or make a system call, so they may run
  * in a signal handler. A writer that dies or stops in mid-record costs that record alone: the
- * reader delivers the records behind it at once, and takes its space back after
- * XP_RING_PATIENCE_NS. Every record has a checksum, so the reader never delivers one that was
- * overwritten, and it repairs the ring's own counters. One writer's records arrive in its order.
+ * reader delivers the records behind it at once, and takes its space back before the ring fills.
+ * Every record has a checksum, so the reader never delivers one that was overwritten, and it
+ * repairs the ring's own counters. One writer's records arrive in its order.
  */
 typedef struct {
     struct xp_ring_shared *shared;
@@ -24,8 +24,9 @@ typedef struct {
 /** Bytes of the region that the ring keeps for itself. */
 #define XP_RING_OVERHEAD 128
 
-/** How long an unfinished record may hold its space. */
+/** How long an unfinished record may hold its space, and how long once it holds half the ring. */
 #define XP_RING_PATIENCE_NS 2000000000ULL
+#define XP_RING_CROWDED_PATIENCE_NS 15000000ULL
 
 /**
  * A view of `region`, which is aligned to 64 bytes and at least 1 KiB. Touches no memory, so it
@@ -43,14 +44,20 @@ size_t xp_ring_max_record(const xp_ring_t *ring);
 bool xp_ring_push(const xp_ring_t *ring, const void *head, size_t head_length, const void *body,
                   size_t body_length);
 
+/** Notes where the head stands now and then, which tells the age of what lies below. */
+typedef struct {
+    uint64_t overdue_below;
+    uint64_t head;
+    uint64_t since_ns;
+} xp_ring_watch_t;
+
 /** The reader's private state. Zero it, then set `buffer` and `buffer_size`. */
 typedef struct {
     void *buffer; /* Receives each record. Longer records than it holds count as lost. */
     size_t buffer_size;
     uint64_t lost; /* Records abandoned or damaged. The caller may take and reset this. */
-    uint64_t overdue_below;
-    uint64_t watched_head;
-    uint64_t watched_since_ns;
+    xp_ring_watch_t usual;
+    xp_ring_watch_t crowded;
 } xp_ring_reader_t;
 
 /** `record` is the reader's buffer: a private copy, valid until the callback returns. */

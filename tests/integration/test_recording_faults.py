@@ -84,24 +84,8 @@ def test_workers_killed_at_random_moments_cost_only_their_own_pages(start_server
     failed = [reply for reply in traffic.replies if reply.text != "page"]
 
     assert len(failed) + len(traffic.errors) <= kills
-
-    # A record that a killed worker left unfinished holds up the ring, which this flood can fill.
-    def stored(reply):
-        return server.api.get(f"/api/traces/{reply.headers['X-Trace']}")
-
-    def traced_or_counted():
-        traces = [(stored(reply), reply) for reply in failed]
-        right = sum(trace.status == 200 and trace.json()["status"] == reply.status
-                    for trace, reply in traces)
-        dropped = server.api.json("/api/health")["dropped"]
-        return len(failed) - right <= dropped["traces"] + dropped["trace_records"]
-
-    def records_again():
-        trace = stored(server.get("/page.php"))
-        return trace.status == 200 and not trace.json()["partial"] and trace.json()["errors"]
-
-    wait_until(records_again, "a whole new trace")
-    wait_until(traced_or_counted, "each failed request to be traced, or its loss counted")
+    assert all(trace_of(server, reply)["status"] == reply.status for reply in failed)
+    assert_records(server)
 
 
 def test_a_stopped_collector_costs_counted_traces_and_no_page(start_server):

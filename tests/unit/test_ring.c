@@ -174,9 +174,8 @@ static void check_recovery_from_one_death(fixture_t *fixture)
     }
 }
 
-static void a_writer_that_dies_in_a_record_delays_nobody(void **state)
+static void die_in_a_record(fixture_t *fixture)
 {
-    fixture_t *fixture = *state;
     void *unreadable = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     int status;
     pid_t child = fork();
@@ -189,16 +188,42 @@ static void a_writer_that_dies_in_a_record_delays_nobody(void **state)
     waitpid(child, &status, 0);
     munmap(unreadable, 4096);
     assert_int_equal(WEXITSTATUS(status), SIGSEGV);
-    check_recovery_from_one_death(fixture);
+}
+
+static void die_before_the_header(fixture_t *fixture)
+{
+    /* The region starts with the position up to which space is reserved. */
+    *(uint64_t *)fixture->region += 512;
+}
+
+static void a_writer_that_dies_in_a_record_delays_nobody(void **state)
+{
+    die_in_a_record(*state);
+    check_recovery_from_one_death(*state);
 }
 
 static void nor_does_one_that_dies_before_its_header(void **state)
 {
-    fixture_t *fixture = *state;
+    die_before_the_header(*state);
+    check_recovery_from_one_death(*state);
+}
 
-    /* The region starts with the position up to which space is reserved. */
-    *(uint64_t *)fixture->region += 512;
-    check_recovery_from_one_death(fixture);
+static void a_flood_behind_dead_writers_is_never_refused(void **state)
+{
+    fixture_t *fixture = *state;
+    uint32_t number = 0;
+
+    for (int deaths = 0; deaths < 10; deaths++) {
+        (deaths % 2 ? die_in_a_record : die_before_the_header)(fixture);
+        for (int round = 0; round < 20; round++) {
+            for (int i = 0; i < 8; i++) {
+                assert_true(push(&fixture->ring, 0, number++));
+            }
+            fixture->now_ns += XP_RING_CROWDED_PATIENCE_NS;
+            assert_int_equal(drain(fixture), 8);
+        }
+        assert_int_equal(fixture->reader.lost, deaths + 1);
+    }
 }
 
 static void scribbles_lose_records_but_never_change_one(void **state)
@@ -275,6 +300,7 @@ int main(void)
         RING_TEST(a_new_reader_goes_on_without_repeats),
         RING_TEST(a_writer_that_dies_in_a_record_delays_nobody),
         RING_TEST(nor_does_one_that_dies_before_its_header),
+        RING_TEST(a_flood_behind_dead_writers_is_never_refused),
         RING_TEST(scribbles_lose_records_but_never_change_one),
         RING_TEST(concurrent_writers_lose_nothing),
     };
