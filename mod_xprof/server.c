@@ -13,9 +13,7 @@
 #include <unixd.h>
 #include <util_mutex.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
+#include "engine/base/hash.h"
 #include "engine/base/log.h"
 #include "mod_xprof/config.h"
 #include "mod_xprof/state_dir.h"
@@ -149,7 +147,7 @@ static apr_status_t claim_state_dir(const char *path, apr_pool_t *scratch)
 /** The same name at each start, so that a crash's segment is replaced and not left behind. */
 static const char *segment_name(const char *state_dir, bool is_claimed, apr_pool_t *pool)
 {
-    uint64_t hash = XXH3_64bits_withSeed(state_dir, strlen(state_dir), is_claimed ? 0 : getpid());
+    uint64_t hash = xp_hash_text(state_dir, is_claimed ? 0 : getpid());
 
     return apr_psprintf(pool, "/xprof-%u-%" APR_UINT64_T_HEX_FMT, XP_LAYOUT_VERSION, hash);
 }

@@ -5,8 +5,7 @@
 
 #include <apr_strings.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "engine/base/hash.h"
 
 static int find_row(xp_grid_t *grid, int enum_size, uint64_t key)
 {
@@ -25,7 +24,7 @@ static int find_row(xp_grid_t *grid, int enum_size, uint64_t key)
 
 void xp_grid_count(xp_grid_t *grid, int enum_size, const char *label)
 {
-    int row = find_row(grid, enum_size, XXH3_64bits(label, strlen(label)) | 1);
+    int row = find_row(grid, enum_size, xp_hash_text(label, 0) | 1);
 
     /* Whoever finds the label missing writes it, so a claimer that died leaves no nameless row. */
     if (row != XP_GRID_OTHER && !grid->is_labelled[row]) {

@@ -6,6 +6,7 @@
 #include <apr_strings.h>
 #include <apr_tables.h>
 
+#include "engine/base/hash.h"
 #include "engine/base/text.h"
 #include "engine/trace/idmap.h"
 

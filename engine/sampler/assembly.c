@@ -6,6 +6,7 @@
 #include <apr_lib.h>
 #include <apr_strings.h>
 
+#include "engine/base/hash.h"
 #include "engine/sampler/record.h"
 #include "engine/sampler/symbols.h"
 #include "engine/trace/idmap.h"

@@ -6,9 +6,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
+#include "engine/base/hash.h"
 #include "engine/sampler/unwind.h"
 
 #define MAX_SEGMENTS 64
@@ -27,7 +25,7 @@ static struct {
 
 static uint64_t key_of(const xp_library_t *library)
 {
-    return XXH3_64bits(library, sizeof(*library)) | 1;
+    return xp_hash_bytes(library, sizeof(*library), 0) | 1;
 }
 
 void xp_library_table_clear(xp_library_table_t *table)
@@ -172,7 +170,7 @@ uint16_t xp_library_locate(uint64_t *offset, xp_library_table_t *table, uintptr_
     *offset = address - map.l_addr;
 
     const uintptr_t identity[] = {object.link_map, object.table.header, (uintptr_t)map.l_ld};
-    uint64_t hash = XXH3_64bits(identity, sizeof(identity));
+    uint64_t hash = xp_hash_bytes(identity, sizeof(identity), 0);
     _Atomic uint64_t *memo = &known[hash % KNOWN_SIZE];
     uint64_t remembered = atomic_load(memo);
 

@@ -4,9 +4,8 @@
 #include <string.h>
 
 #include <apr_strings.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
+#include "engine/base/hash.h"
 #include "engine/sampler/region.h"
 
 #define DEFAULT_SECONDS 10
@@ -15,7 +14,7 @@
 
 static uint64_t seal_of(const xp_session_t *session)
 {
-    return XXH3_64bits(session, sizeof(*session)) | 1;
+    return xp_hash_bytes(session, sizeof(*session), 0) | 1;
 }
 
 static uint64_t settle(uint64_t value, uint64_t usual, uint64_t least, uint64_t most)
@@ -120,7 +119,7 @@ apr_status_t xp_session_start(xp_session_t *session, const char **reason, xp_seg
     session->start = apr_time_now();
     session->start_ns = xp_clock_now();
     /* From the clock and not from a count in the segment, which a scribble could set back. */
-    session->number = (uint32_t)XXH3_64bits(&session->start_ns, sizeof(session->start_ns)) | 1;
+    session->number = (uint32_t)xp_hash_bytes(&session->start_ns, sizeof(session->start_ns), 0) | 1;
     memcpy(&session->ticket, ticket, sizeof(*ticket));
     publish(region, session);
     return APR_SUCCESS;

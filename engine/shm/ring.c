@@ -4,8 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "engine/base/hash.h"
 
 /*
  * Positions count bytes since the ring was empty, and never wrap. A record is a header and its
@@ -75,7 +74,7 @@ static uint64_t salt_of(const xp_ring_t *ring)
     }
     /* Address-space randomisation is the entropy that needs no system call. */
     const void *addresses[] = {ring->shared, &salt};
-    uint64_t fresh = XXH3_64bits(addresses, sizeof addresses) | (1ULL << 63);
+    uint64_t fresh = xp_hash_bytes(addresses, sizeof addresses, 0) | (1ULL << 63);
     return atomic_compare_exchange_strong(&ring->shared->salt, &salt, fresh) ? fresh : salt;
 }
 
@@ -99,8 +98,8 @@ static void copy_in(const xp_ring_t *ring, uint64_t position, const void *from, 
 static uint32_t checksum_of(const void *first, size_t first_length, const void *rest,
                             size_t rest_length)
 {
-    uint64_t sum = XXH3_64bits(first, first_length);
-    return (uint32_t)(rest_length > 0 ? sum + 31 * XXH3_64bits(rest, rest_length) : sum);
+    uint64_t sum = xp_hash_bytes(first, first_length, 0);
+    return (uint32_t)(rest_length > 0 ? sum + 31 * xp_hash_bytes(rest, rest_length, 0) : sum);
 }
 
 static bool reserve(uint64_t *position, const xp_ring_t *ring, uint64_t size)
@@ -232,7 +231,7 @@ static bool is_abandoned(const pass_t *pass, uint64_t position)
 /* Empties a ring whose counters make no sense. Its new positions lie beyond any in use. */
 static void restart(const xp_ring_t *ring, xp_ring_reader_t *reader, uint64_t now_ns)
 {
-    uint64_t position = round_up(XXH3_64bits(&now_ns, sizeof now_ns) >> 2);
+    uint64_t position = round_up(xp_hash_bytes(&now_ns, sizeof now_ns, 0) >> 2);
 
     atomic_store(&ring->shared->head, position);
     atomic_store(&ring->shared->tail, position);

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/shm/roster.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "engine/base/hash.h"
 
 static uint64_t key_of(const xp_probe_info_t *info)
 {
-    return XXH3_64bits(info, sizeof *info) | 1;
+    return xp_hash_bytes(info, sizeof *info, 0) | 1;
 }
 
 bool xp_roster_read(xp_probe_info_t *info, int64_t *last_seen, const xp_roster_t *roster, int index)

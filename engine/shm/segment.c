@@ -13,8 +13,7 @@
 
 #include <apr_shm.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "engine/base/hash.h"
 
 #define MAGIC UINT64_C(0x0a666f7270785f6d)
 #define PAGE ((size_t)4096)
@@ -120,7 +119,7 @@ apr_status_t xp_segment_create(xp_segment_t **segment, const char *name, gid_t g
 void xp_segment_publish(xp_segment_t *segment, uint64_t epoch, const xp_settings_t *settings)
 {
     memcpy(&segment->settings, settings, sizeof *settings);
-    segment->settings_hash = XXH3_64bits(settings, sizeof *settings);
+    segment->settings_hash = xp_hash_bytes(settings, sizeof *settings, 0);
     segment->layout = XP_LAYOUT_VERSION;
     segment->epoch = epoch;
     segment->magic = MAGIC;
@@ -187,7 +186,7 @@ bool xp_segment_read_settings(xp_settings_t *settings, uint64_t *hash, const xp_
 {
     *hash = segment->settings_hash;
     memcpy(settings, &segment->settings, sizeof *settings);
-    if (XXH3_64bits(settings, sizeof *settings) != *hash) {
+    if (xp_hash_bytes(settings, sizeof *settings, 0) != *hash) {
         return false;
     }
     make_safe(settings);

@@ -7,6 +7,7 @@
 #include <apr_strings.h>
 #include <apr_time.h>
 
+#include "engine/base/hash.h"
 #include "engine/store/codec.h"
 
 #define AGGREGATE_VERSION 1

@@ -3,6 +3,7 @@
 
 #include <apr_strings.h>
 
+#include "engine/base/hash.h"
 #include "engine/trace/ascii.h"
 #include "engine/trace/idmap.h"
 

@@ -6,6 +6,7 @@
 
 #include <apr_strings.h>
 
+#include "engine/base/hash.h"
 #include "engine/base/text.h"
 #include "engine/trace/endpoint.h"
 #include "engine/trace/findings.h"

@@ -6,6 +6,7 @@
 
 #include <apr_strings.h>
 
+#include "engine/base/hash.h"
 #include "engine/trace/fingerprint.h"
 #include "engine/trace/idmap.h"
 

@@ -1,12 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/trace/idmap.h"
 
-#include <string.h>
-
-/* Inlined, so that the probe needs no further library. */
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #define FIRST_CAPACITY 16
 
 void xp_idmap_init(xp_idmap_t *map, apr_pool_t *pool)
@@ -58,14 +52,4 @@ uint64_t *xp_idmap_slot(xp_idmap_t *map, uint64_t key)
         map->count++;
     }
     return &entry->value;
-}
-
-uint64_t xp_hash_bytes(const void *bytes, size_t length, uint64_t seed)
-{
-    return XXH3_64bits_withSeed(bytes, length, seed);
-}
-
-uint64_t xp_hash_text(const char *text, uint64_t seed)
-{
-    return xp_hash_bytes(text, strlen(text), seed);
 }

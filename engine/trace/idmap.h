@@ -31,8 +31,4 @@ uint64_t xp_idmap_get(const xp_idmap_t *map, uint64_t key);
 /** Where the key's value is kept; it holds 0 if the key is new. Valid until the next call. */
 uint64_t *xp_idmap_slot(xp_idmap_t *map, uint64_t key);
 
-/** XXH3, which is the same on every machine and in every release, so it may be stored. */
-uint64_t xp_hash_bytes(const void *bytes, size_t length, uint64_t seed);
-uint64_t xp_hash_text(const char *text, uint64_t seed);
-
 #endif

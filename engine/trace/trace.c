@@ -5,6 +5,7 @@
 
 #include <apr_escape.h>
 
+#include "engine/base/hash.h"
 #include "engine/trace/idmap.h"
 
 struct xp_trace_lookup_t {

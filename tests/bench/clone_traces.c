@@ -16,6 +16,7 @@
 #include <apr_strings.h>
 #include <apr_time.h>
 
+#include "engine/base/hash.h"
 #include "engine/store/store.h"
 
 static const xp_store_t *const store = &xp_sqlite_store;

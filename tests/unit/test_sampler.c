@@ -10,9 +10,8 @@
 #include <unistd.h>
 
 #include <apr_general.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
+#include "engine/base/hash.h"
 #include "engine/sampler/region.h"
 #include "engine/sampler/threads.h"
 #include "engine/sampler/weave.h"
@@ -39,7 +38,7 @@ static apr_status_t start(xp_session_t *session, xp_session_options_t options)
 static void forge(const xp_session_t *session)
 {
     xp_sampler_region(segment)->session = *session;
-    xp_sampler_region(segment)->seal = XXH3_64bits(session, sizeof(*session)) | 1;
+    xp_sampler_region(segment)->seal = xp_hash_bytes(session, sizeof(*session), 0) | 1;
 }
 
 static void test_one_session_at_a_time(void **state)

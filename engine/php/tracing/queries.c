@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/tracing/queries.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "engine/base/hash.h"
 
 #define SQL_LIMIT 8192
 #define PLAIN_STATEMENTS 512
@@ -50,7 +49,7 @@ static bool write_sql(xp_text_t *text, xp_sql_dialect_t dialect, const char *sql
     if (length > SQL_LIMIT) {
         return xp_redact_sql(text, secrets, dialect, sql, length);
     }
-    uint64_t hash = XXH3_64bits(sql, length) + xp_probe_settings_hash() + dialect;
+    uint64_t hash = xp_hash_bytes(sql, length, 0) + xp_probe_settings_hash() + dialect;
     uint64_t *known = &plain[hash % PLAIN_STATEMENTS];
 
     if (*known == hash && !xp_secrets_touch(secrets, sql, length)) {

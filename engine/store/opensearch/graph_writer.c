@@ -6,12 +6,12 @@
 #include <apr_hash.h>
 #include <apr_strings.h>
 
+#include "engine/base/hash.h"
 #include "engine/callgraph/labels.h"
 #include "engine/store/opensearch/outbox.h"
 #include "engine/store/opensearch/shipper.h"
 #include "engine/store/shares.h"
 #include "engine/store/wire.h"
-#include "engine/trace/idmap.h"
 
 #define MAX_BULK_BYTES ((size_t)8 << 20)
 #define MAX_BULK_RECORDS 1000

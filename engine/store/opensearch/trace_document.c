@@ -5,6 +5,7 @@
 
 #include <apr_strings.h>
 
+#include "engine/base/hash.h"
 #include "engine/base/text.h"
 
 #define DIGEST_VERSION 1

@@ -5,6 +5,7 @@
 
 #include <apr_general.h>
 
+#include "engine/base/hash.h"
 #include "engine/trace/trace.h"
 
 enum {

@@ -5,8 +5,8 @@
 
 #include <apr_strings.h>
 
+#include "engine/base/hash.h"
 #include "engine/store/stats.h"
-#include "engine/trace/idmap.h"
 
 static const char *const MIGRATIONS[] = {
     "CREATE TABLE traces (key INTEGER PRIMARY KEY, seq INTEGER NOT NULL,"

@@ -7,6 +7,7 @@
 
 #include <apr_time.h>
 
+#include "engine/base/hash.h"
 #include "engine/store/merge.h"
 
 enum {

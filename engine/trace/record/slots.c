@@ -7,9 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
+#include "engine/base/hash.h"
 #include "engine/trace/ascii.h"
 
 /* The owners stand side by side, so that looking through them all touches four pages. */
@@ -60,7 +58,7 @@ static size_t php_index(uint64_t owner, size_t probe)
 
 static uint64_t seal_of(uint64_t owner, const xp_chunk_header_t *header)
 {
-    return XXH3_64bits_withSeed(header, sizeof *header, owner) | 1;
+    return xp_hash_bytes(header, sizeof *header, owner) | 1;
 }
 
 uint64_t xp_slot_owner_self(void)

@@ -6,6 +6,7 @@
 #include <apr_hash.h>
 #include <apr_strings.h>
 
+#include "engine/base/hash.h"
 #include "mod_xprof/api/trace/inquiry.h"
 
 enum {
