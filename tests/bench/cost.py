@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the product costs a site, beside no profiler, Excimer and tideways_xhprof."""
 
+import collector
 import harness
 import kit
+import monitors
 
 STACKS = {"mod_php": harness.PREFORK, "fpm": harness.EVENT_FPM}
 
@@ -72,20 +74,34 @@ def static(stack, rounds):
     print(f"\nRequests per CPU second: {1 / costs[1].ratio().median:.1%} of bare.")
 
 
-PARTS = {part.__name__: part for part in (wordpress, script, recursion, static, idle)}
+def collecting(_):
+    collector.rate()
+    collector.memory()
+
+
+def monitoring(rounds):
+    monitors.measure("Monitored calls", {}, rounds)
+
+
+FOR_EACH_STACK = {part.__name__: part for part in (wordpress, script, recursion, static, idle)}
+ONCE = {"collector": collecting, "monitors": monitoring}
 # The WordPress table has the idle row too.
-DEFAULT_PARTS = ["wordpress", "script", "static"]
+DEFAULT_PARTS = ["wordpress", "script", "static", "collector", "monitors"]
 
 
 def main():
     parser = kit.arguments(__doc__)
-    parser.add_argument("--only", choices=PARTS, action="append", help="run only this part")
+    parser.add_argument("--only", choices=[*FOR_EACH_STACK, *ONCE], action="append",
+                        help="run only this part")
     parser.add_argument("--php", choices=STACKS, action="append", help="only this kind of PHP")
     options = parser.parse_args()
     with kit.session():
         for part in options.only or DEFAULT_PARTS:
+            if part in ONCE:
+                ONCE[part](options.rounds)
+                continue
             for name in options.php or STACKS:
-                PARTS[part](STACKS[name], options.rounds)
+                FOR_EACH_STACK[part](STACKS[name], options.rounds)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import contextlib
 import subprocess
 import sys
 
+import collector
 import harness
 import kit
 import store
@@ -65,7 +66,7 @@ def main():
         small = record_small_site(200)
         counts = options.traces // 10, options.traces
         servers, rows = zip(*(cleanup.enter_context(filled(node, small, n)) for n in counts))
-        wordpress = store.record_wordpress(200)[0]
+        wordpress = collector.record_wordpress(200)[0]
         _, sizing = cleanup.enter_context(filled(node, wordpress, options.pages))
         kit.print_table(
             "One node, one copy, for each trace",

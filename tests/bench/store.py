@@ -8,11 +8,11 @@ import statistics
 import subprocess
 import time
 
+import collector
 import harness
 import kit
 from harness import build, scratch
 
-PAGES = ["/", *(f"/?p={post}" for post in range(101, 131, 3)), "/?s=post", "/?tag=tag-1"]
 CLONE = "tests/bench/clone_traces"
 ROOMY = 20 << 30
 
@@ -32,28 +32,9 @@ READS = {
 }
 
 
-def record_wordpress(count):
-    """Serves WordPress. Returns the state directory, and CPU seconds per page: PHP's, ours."""
-    state = scratch.new_directory("recorded") / "state"
-    with harness.Server(**kit.wordpress_site(harness.PREFORK), state_dir=state) as server:
-        server.load(PAGES, len(PAGES))
-        collector = server.collector_pid()
-        before = sum(map(kit.cpu_seconds, server.pids())), kit.cpu_seconds(collector)
-        server.load(PAGES, count - len(PAGES), concurrency=2, seconds=1200)
-        harness.wait_until(lambda: server.api.json("/api/overview")["totals"]["count"] == count,
-                           "every trace")
-        total = sum(map(kit.cpu_seconds, server.pids())) - before[0]
-        ours = kit.cpu_seconds(collector) - before[1]
-    return state, (total - ours) / (count - len(PAGES)), ours / (count - len(PAGES))
-
-
-def disk_bytes(state):
-    return sum(path.stat().st_size for path in state.glob("traces.db*"))
-
-
 def clone(source, count, seconds, max_bytes=ROOMY, cluster=None):
     state = scratch.new_directory("cloned")
-    store = ["\n".join(cluster.arguments(state))] if cluster else []
+    store = cluster.arguments(state) if cluster else []
     figures = json.loads(build.output_of(harness.BUILD / CLONE, source, state, str(count),
                                          str(seconds), str(max_bytes), *store))
     if build.IS_ROOT:
@@ -112,20 +93,14 @@ def main():
     subprocess.run([harness.ROOT / "conf/build", harness.BUILD, CLONE], check=True)
 
     with kit.session(), contextlib.ExitStack() as cleanup:
-        source, page_cpu, collector_cpu = record_wordpress(options.pages)
-        kit.print_table(
-            f"{options.pages:,} real WordPress pages",
-            ["Bytes on disk per trace", "A page's CPU", "The collector's CPU", "Ratio"],
-            [[disk_bytes(source) // options.pages, f"{page_cpu * 1e3:.1f} ms",
-              f"{collector_cpu * 1e6:.0f} µs", f"1 : {page_cpu / collector_cpu:.0f}"]])
-
+        source, page_cpu = collector.rate(options.pages)
         counts = options.traces // 10, options.traces
         stores = [clone(source, count, 60 * options.minutes) for count in counts]
         kit.print_table(
             "Storing variations of those traces",
             ["Traces", "Bytes each", "CPU each", "Per CPU second", "Times WordPress's rate",
              "Peak memory after a tenth", "After all"],
-            [[f"{count:,}", disk_bytes(state) // count, f"{figures['cpu_us']:.0f} µs",
+            [[f"{count:,}", collector.disk_bytes(state) // count, f"{figures['cpu_us']:.0f} µs",
               f"{1e6 / figures['cpu_us']:,.0f}", f"{page_cpu * 1e6 / figures['cpu_us']:.0f}",
               f"{figures['early_kib'] / 1024:.0f} MiB", f"{figures['final_kib'] / 1024:.0f} MiB"]
              for count, (state, figures) in zip(counts, stores)])
