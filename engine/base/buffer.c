@@ -102,14 +102,14 @@ void xp_buffer_printf(xp_buffer_t *buffer, const char *format, ...)
 
 void xp_buffer_varint(xp_buffer_t *buffer, uint64_t number)
 {
-    unsigned char encoded[10];
-    size_t length = 0;
+    char *room = xp_buffer_extend(buffer, 1 + (size_t)(63 - __builtin_clzll(number | 1)) / 7);
 
-    for (; number >= 0x80; number >>= 7) {
-        encoded[length++] = (unsigned char)(number | 0x80);
+    if (room != NULL) {
+        for (; number >= 0x80; number >>= 7) {
+            *room++ = (char)(number | 0x80);
+        }
+        *room = (char)number;
     }
-    encoded[length++] = (unsigned char)number;
-    xp_buffer_append(buffer, encoded, length);
 }
 
 void xp_buffer_move(xp_buffer_t *buffer, xp_buffer_t *part)

@@ -104,6 +104,9 @@ static void put_stacks(xp_encoder_t *encoder, const xp_trace_t *trace)
     xp_buffer_t *scratch = xp_buffer_create(trace->pool);
     int64_t next_frame = 0;
 
+    for (int i = 0; encoder->names && i < trace->frames->nelts; i++) {
+        xp_idmap_prefetch(&encoder->names->shared, XP_AT(trace->frames, i, xp_trace_frame_t)->hash);
+    }
     xp_buffer_varint(encoder->out, (uint64_t)trace->frames->nelts);
     for (int i = 0; i < trace->frames->nelts; i++) {
         const xp_trace_frame_t *frame = XP_AT(trace->frames, i, xp_trace_frame_t);

@@ -8,12 +8,16 @@ void xp_idmap_init(xp_idmap_t *map, apr_pool_t *pool)
     *map = (xp_idmap_t){.pool = pool};
 }
 
+/* Fibonacci hashing spreads keys that are small, consecutive numbers. */
+static size_t home_of(const xp_idmap_t *map, uint64_t key)
+{
+    return (size_t)((key ^ key >> 29) * 0x9E3779B97F4A7C15U >> 32) & (map->capacity - 1);
+}
+
 static xp_idmap_entry_t *find(const xp_idmap_t *map, uint64_t key)
 {
-    /* Fibonacci hashing spreads keys that are small, consecutive numbers. */
-    uint64_t mixed = (key ^ key >> 29) * 0x9E3779B97F4A7C15U;
     size_t mask = map->capacity - 1;
-    size_t at = (size_t)(mixed >> 32) & mask;
+    size_t at = home_of(map, key);
 
     while (map->entries[at].value != 0 && map->entries[at].key != key) {
         at = (at + 1) & mask;
@@ -37,6 +41,13 @@ static void grow(xp_idmap_t *map)
 uint64_t xp_idmap_get(const xp_idmap_t *map, uint64_t key)
 {
     return map->capacity == 0 ? 0 : find(map, key)->value;
+}
+
+void xp_idmap_prefetch(const xp_idmap_t *map, uint64_t key)
+{
+    if (map->capacity > 0) {
+        __builtin_prefetch(&map->entries[home_of(map, key)]);
+    }
 }
 
 uint64_t *xp_idmap_slot(xp_idmap_t *map, uint64_t key)

@@ -28,6 +28,9 @@ void xp_idmap_init(xp_idmap_t *map, apr_pool_t *pool);
 /** @return 0 if the key is absent */
 uint64_t xp_idmap_get(const xp_idmap_t *map, uint64_t key);
 
+/** Say which key will be looked up soon, in a map that is too large for the caches. */
+void xp_idmap_prefetch(const xp_idmap_t *map, uint64_t key);
+
 /** Where the key's value is kept; it holds 0 if the key is new. Valid until the next call. */
 uint64_t *xp_idmap_slot(xp_idmap_t *map, uint64_t key);
 

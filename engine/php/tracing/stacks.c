@@ -10,6 +10,7 @@
 
 #define TABLE_BITS 11
 #define TABLE_SIZE (1U << TABLE_BITS)
+#define MAX_NAMES (TABLE_SIZE / 4 * 3)
 #define PATH_LIMIT 1024
 #define MIXER UINT64_C(0x9E3779B97F4A7C15)
 
@@ -20,18 +21,15 @@ typedef struct {
 } frame_t;
 
 /*
- * Functions and files that the journal has defined. Ids rise for as long as the process lives,
- * and an entry below `oldest_id` is empty, so forgetting costs nothing.
+ * Functions and files that the journal has defined. The script empties the caches between two
+ * samples, so the table is kept to few pages.
  */
 static struct {
-    struct {
-        uint64_t key;
-        uint64_t id;
-    } entries[TABLE_SIZE];
     uint64_t next_id;
-    uint64_t oldest_id;
-    uint64_t run_base; /* subtracted in the journal, whose ids start at 1 */
-} names = {.next_id = 1};
+    uint64_t first_id;           /* of keys[0] */
+    uint16_t places[TABLE_SIZE]; /* 1 + an index of keys, or 0 */
+    uint64_t keys[MAX_NAMES];
+} names;
 
 static struct {
     frame_t frames[XP_MAX_RECORDED_DEPTH]; /* outermost first */
@@ -63,28 +61,34 @@ static uint64_t key_of(const zend_function *function)
     return key | 1;
 }
 
-static uint64_t new_id(void)
+static void forget_names(void)
 {
-    return names.next_id++ - names.run_base;
+    memset(names.places, 0, sizeof names.places);
+    names.first_id = names.next_id;
+}
+
+static size_t home_of(uint64_t key)
+{
+    return key * MIXER >> (64 - TABLE_BITS);
 }
 
 /* @return whether the key is new, so that the caller must define its id */
 static bool intern(uint64_t *id, uint64_t key)
 {
-    size_t index = key * MIXER >> (64 - TABLE_BITS);
+    size_t index = home_of(key);
 
-    if (names.next_id - names.oldest_id > TABLE_SIZE / 4 * 3) {
-        names.oldest_id = names.next_id;
+    if (names.next_id - names.first_id >= MAX_NAMES) {
+        forget_names();
     }
-    for (; names.entries[index].id >= names.oldest_id; index = (index + 1) % TABLE_SIZE) {
-        if (names.entries[index].key == key) {
-            *id = names.entries[index].id - names.run_base;
+    for (; names.places[index] != 0; index = (index + 1) % TABLE_SIZE) {
+        if (names.keys[names.places[index] - 1] == key) {
+            *id = names.first_id + names.places[index] - 1;
             return false;
         }
     }
-    names.entries[index].key = key;
-    names.entries[index].id = names.next_id;
-    *id = new_id();
+    *id = names.next_id++;
+    names.keys[*id - names.first_id] = key;
+    names.places[index] = (uint16_t)(*id - names.first_id + 1);
     return true;
 }
 
@@ -167,6 +171,21 @@ static size_t walk(frame_t *frames, const zend_execute_data *frame, const zend_f
     return frame ? walk_outer(frames, depth, frame) : depth;
 }
 
+/* Naming a frame waits for memory several times. This way the waits of all frames overlap. */
+static void prefetch_names(const frame_t *frames, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const zend_function *function = frames[i].function;
+
+        __builtin_prefetch(&names.places[home_of(frames[i].key)]);
+        if (function) {
+            __builtin_prefetch(function->common.function_name);
+            __builtin_prefetch(function->common.scope);
+            __builtin_prefetch(ZEND_USER_CODE(function->type) ? function->op_array.filename : NULL);
+        }
+    }
+}
+
 void xp_stack_record(const zend_execute_data *frame, const zend_function *leaf)
 {
     /* Not on the C stack, which a fiber or a deep recursion may have nearly used up. */
@@ -177,7 +196,7 @@ void xp_stack_record(const zend_execute_data *frame, const zend_function *leaf)
     if (current.losses != xp_run.journal.losses) {
         current.losses = xp_run.journal.losses;
         current.is_known = false;
-        names.oldest_id = names.next_id;
+        forget_names();
     }
     while (current.is_known && same < depth && same < current.depth &&
            current.frames[same].key == frames[depth - 1 - same].key &&
@@ -187,6 +206,7 @@ void xp_stack_record(const zend_execute_data *frame, const zend_function *leaf)
     if (same == depth && (depth < current.depth || !current.is_known)) {
         XP_JOURNAL(&xp_run.journal, XP_EVENT_RETURN, depth);
     }
+    prefetch_names(frames, depth - same);
     for (size_t i = same; i < depth; i++) {
         current.frames[i] = frames[depth - 1 - i];
 
@@ -199,8 +219,8 @@ void xp_stack_record(const zend_execute_data *frame, const zend_function *leaf)
 
 void xp_stack_describe(size_t depth, const xp_frame_parts_t *parts, uint32_t line)
 {
-    uint64_t file_id = new_id();
-    uint64_t id = new_id();
+    uint64_t file_id = names.next_id++;
+    uint64_t id = names.next_id++;
 
     define_file(file_id, parts);
     define_function(id, file_id, parts);
@@ -210,8 +230,8 @@ void xp_stack_describe(size_t depth, const xp_frame_parts_t *parts, uint32_t lin
 
 static void begin(void)
 {
-    names.oldest_id = names.next_id;
-    names.run_base = names.next_id - 1;
+    names.next_id = 1;
+    forget_names();
     current.depth = 0;
     current.is_known = true;
     current.losses = 0;

@@ -31,7 +31,8 @@ static void *tick(void *unused)
 
     (void)unused;
     while (!atomic_load(&ticker.must_stop)) {
-        if (read(ticker.timer, &expirations, sizeof expirations) < 0) {
+        /* glibc's read() is a cancellation point, which costs cache misses at each tick. */
+        if (syscall(SYS_read, ticker.timer, &expirations, sizeof expirations) < 0) {
             if (errno == EINTR) {
                 continue;
             }

@@ -45,6 +45,8 @@ static bool read_string(const char **string, cursor_t *cursor, apr_pool_t *pool)
 bool xp_record_event_read(xp_record_event_t *event, size_t *offset, const xp_chunk_t *chunk,
                           apr_pool_t *pool)
 {
+    /* Copying is several times as fast as the string instruction that gcc would clear it with. */
+    static const xp_record_event_t blank = {.strings = {"", "", "", "", "", ""}};
     cursor_t cursor = {chunk->events + *offset, chunk->events + chunk->length};
 
     if (cursor.end - cursor.at < 2) {
@@ -53,7 +55,8 @@ bool xp_record_event_read(xp_record_event_t *event, size_t *offset, const xp_chu
     size_t number_count = cursor.at[1] >> 4;
     size_t string_count = cursor.at[1] & 15U;
 
-    *event = (xp_record_event_t){.type = cursor.at[0], .strings = {"", "", "", "", "", ""}};
+    *event = blank;
+    event->type = cursor.at[0];
     cursor.at += 2;
     if (number_count > XP_EVENT_MAX_NUMBERS || string_count > XP_EVENT_MAX_STRINGS) {
         return false;
