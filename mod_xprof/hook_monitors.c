@@ -255,15 +255,11 @@ static int begin_request(request_rec *r)
 static int end_request(request_rec *r)
 {
     xp_request_state_t *state = xp_request_state(r);
-    const request_rec *last = r;
 
-    while (last->next) {
-        last = last->next;
-    }
     for (deferred_t *timed = state->monitors; timed; timed = timed->next) {
         if (timed->end_ns == 0) {
             timed->end_ns = xp_clock_now();
-            timed->status = last->status;
+            timed->status = xp_request_final(r)->status;
         }
         finish(timed, r);
     }

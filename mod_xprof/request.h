@@ -8,6 +8,7 @@
 typedef struct {
     const char *mounted_uri; /* mount.c */
     bool is_ours;            /* mount.c */
+    apr_time_t end;          /* xp_request_duration_us() */
     struct xp_request_trace_t *trace;
     struct xp_request_monitors_t *monitors;
 } xp_request_state_t;
@@ -17,6 +18,15 @@ static inline request_rec *xp_request_origin(request_rec *r)
 {
     while (r->main || r->prev) {
         r = r->main ? r->main : r->prev;
+    }
+    return r;
+}
+
+/** The request whose response the client got, after any internal redirects. */
+static inline request_rec *xp_request_final(request_rec *r)
+{
+    while (r->next) {
+        r = r->next;
     }
     return r;
 }
@@ -38,6 +48,17 @@ static inline xp_request_state_t *xp_request_state(request_rec *r)
 static inline bool xp_request_is_ours(request_rec *r)
 {
     return xp_request_state(r)->is_ours;
+}
+
+/** For the logging hooks, which share one look at the clock. It is the wall clock, and can jump. */
+static inline apr_interval_time_t xp_request_duration_us(request_rec *r)
+{
+    xp_request_state_t *state = xp_request_state(r);
+
+    if (state->end == 0) {
+        state->end = apr_time_now();
+    }
+    return state->end - r->request_time;
 }
 
 #endif

@@ -10,16 +10,12 @@
 static int count_request(request_rec *r)
 {
     const xp_server_t *server = xp_server();
-    const request_rec *last = r;
 
     if (server == NULL || xp_request_is_ours(r)) {
         return DECLINED;
     }
-    while (last->next != NULL) {
-        last = last->next;
-    }
-    apr_interval_time_t elapsed = apr_time_now() - r->request_time;
-    xp_traffic_record(&server->segment->traffic, last->status,
+    apr_interval_time_t elapsed = xp_request_duration_us(r);
+    xp_traffic_record(&server->segment->traffic, xp_request_final(r)->status,
                       elapsed > 0 && r->request_time > 0 ? (uint64_t)elapsed : 0);
     return DECLINED;
 }

@@ -9,6 +9,7 @@
 
 #include "engine/trace/ascii.h"
 #include "engine/trace/record/journal.h"
+#include "mod_xprof/request.h"
 #include "mod_xprof/server.h"
 
 #define BUFFER_SIZE (XP_EVENT_MAX_SIZE + 4096)
@@ -45,7 +46,7 @@ static void open_writer(writer_t *writer, xp_request_trace_t *trace, request_rec
     xp_journal_open(&writer->journal, xp_server()->segment, &header, writer->buffer,
                     sizeof writer->buffer);
     writer->origin = origin;
-    writer->secrets = xp_request_secrets(xp_tracing_final(origin));
+    writer->secrets = xp_request_secrets(xp_request_final(origin));
     writer->withheld = 0;
     writer->pairs = 0;
 }
@@ -256,7 +257,7 @@ static void write_hidden_authorization(writer_t *writer, const request_rec *fina
 void xp_tracing_send(xp_request_trace_t *trace, request_rec *origin, uint64_t owner,
                      uint64_t end_us, bool keep)
 {
-    request_rec *final = xp_tracing_final(origin);
+    request_rec *final = xp_request_final(origin);
     xp_slot_t *slot = xp_lease_slot(&trace->lease);
     writer_t writer;
     xp_journal_t *journal = &writer.journal;

@@ -51,13 +51,4 @@ void xp_tracing_announce(xp_request_trace_t *trace, request_rec *origin, uint64_
 void xp_tracing_send(xp_request_trace_t *trace, request_rec *origin, uint64_t owner,
                      uint64_t end_us, bool keep);
 
-/** The request whose response the client got. */
-static inline request_rec *xp_tracing_final(request_rec *origin)
-{
-    while (origin->next) {
-        origin = origin->next;
-    }
-    return origin;
-}
-
 #endif

@@ -298,9 +298,9 @@ static bool is_in_share(const xp_request_trace_t *trace)
 }
 
 /* One look at the wall clock clears nearly every static file. */
-static bool may_be_slow(const request_rec *origin)
+static bool may_be_slow(request_rec *origin)
 {
-    uint64_t age_us = (uint64_t)(xp_clock_wall_us() - origin->request_time);
+    uint64_t age_us = (uint64_t)xp_request_duration_us(origin);
 
     return age_us >= child.server->settings->slow_ns / XP_NS_PER_US;
 }
@@ -314,7 +314,7 @@ static int end_request(request_rec *r)
         return DECLINED;
     }
     xp_request_trace_t *trace = xp_tracing_state(origin);
-    request_rec *final = xp_tracing_final(origin);
+    request_rec *final = xp_request_final(origin);
 
     reconsider(trace, final);
     if (!trace->is_on || trace->is_logged) {
