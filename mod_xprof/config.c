@@ -225,23 +225,20 @@ static const char *set_store(cmd_parms *cmd, void *dir_config, int count, char *
 {
     xp_server_config_t *config = ap_get_module_config(cmd->server->module_config, &xprof_module);
     const char *error = ap_check_cmd_context(cmd, GLOBAL_ONLY);
-    xp_cluster_address_t address;
+    xp_cluster_address_t *cluster = apr_palloc(cmd->pool, sizeof *cluster);
     xp_problem_t problem;
 
     (void)dir_config;
     if (error) {
         return error;
     }
-    config->store_url = "";
-    for (int i = 0; i < count; i++) {
-        config->store_url = apr_pstrcat(cmd->pool, config->store_url, args[i], "\n", NULL);
-    }
-    if (!xp_cluster_address_parse(&address, &problem, config->store_url, cmd->temp_pool)) {
+    if (!xp_cluster_address_parse(cluster, &problem, args, count, cmd->pool)) {
         return apr_pstrcat(cmd->pool, "XProfStore: ", problem.message, NULL);
     }
-    if (address.ca_file && access(address.ca_file, R_OK) != 0) {
-        return apr_pstrcat(cmd->pool, "XProfStore: cannot read ", address.ca_file, NULL);
+    if (cluster->ca_file && access(cluster->ca_file, R_OK) != 0) {
+        return apr_pstrcat(cmd->pool, "XProfStore: cannot read ", cluster->ca_file, NULL);
     }
+    config->cluster = cluster;
     return NULL;
 }
 

@@ -23,7 +23,7 @@ typedef struct {
 /** The main server's; virtual hosts may not change it. */
 typedef struct {
     xp_settings_t settings;
-    const char *store_url; /* The arguments of XProfStore, each followed by a newline; or NULL. */
+    const struct xp_cluster_address_t *cluster; /* XProfStore, or NULL. */
 } xp_server_config_t;
 
 extern const command_rec xp_directives[];

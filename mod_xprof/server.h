@@ -12,7 +12,7 @@ typedef struct {
     xp_segment_t *segment;
     uint64_t epoch;
     const xp_settings_t *settings;
-    const char *store_url; /* XProfStore, or NULL. */
+    const struct xp_cluster_address_t *cluster; /* XProfStore, or NULL. */
     apr_time_t started;
     pid_t parent;
 } xp_server_t;

@@ -37,7 +37,7 @@ static struct {
 static int be_collector(void)
 {
     const xp_server_t *server = supervisor.server;
-    xp_collector_t collector = {server->segment, server->epoch, server->settings, server->store_url,
+    xp_collector_t collector = {server->segment, server->epoch, server->settings, server->cluster,
                                 NULL};
 
     ap_close_listeners();

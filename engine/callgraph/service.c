@@ -83,7 +83,7 @@ static const char *label_request(const xp_callgraph_request_t *request, apr_pool
     for (uint32_t i = 0; i < settings->label_count; i++) {
         put_label(&labels, settings->labels[i].key, settings->labels[i].value, pool);
     }
-    put_label(&labels, "host", collector->store_url ? settings->host : NULL, pool);
+    put_label(&labels, "host", collector->cluster ? settings->host : NULL, pool);
     put_label(&labels, "endpoint", request->endpoint, pool);
     put_label(&labels, "method", request->method, pool);
     return labels;

@@ -11,9 +11,9 @@
 typedef struct {
     xp_segment_t *segment;
     uint64_t epoch;
-    const xp_settings_t *settings; /* From the configuration, not from the segment. */
-    const char *store_url;         /* XProfStore, or NULL. It may hold a password. */
-    apr_pool_t *pool;              /* For start and the work thread only. */
+    const xp_settings_t *settings;              /* From the configuration, not from the segment. */
+    const struct xp_cluster_address_t *cluster; /* XProfStore, or NULL. It may hold a password. */
+    apr_pool_t *pool;                           /* For start and the work thread only. */
 } xp_collector_t;
 
 typedef struct {

@@ -39,8 +39,11 @@ typedef struct {
         _Atomic uint32_t restarts; /* After deaths; a reload's replacement does not count. */
     } collector;
     struct {
-        _Atomic uint32_t uncommitted; /* Traces that would die with the collector. */
-        char problem[252];            /* Why it cannot store them, or "". */
+        _Atomic uint32_t waiting; /* Whole traces that the store has yet to be given, */
+        _Atomic uint32_t
+            uncommitted;          /* and those that it was. Both would die with the collector. */
+        char problem[248];        /* Why it cannot store them, or "". */
+        char graphs_problem[256]; /* Why it cannot send call graphs to the cluster, or "". */
     } store;
     _Alignas(64) xp_roster_t probes;
     xp_traffic_t traffic;

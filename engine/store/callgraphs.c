@@ -18,10 +18,11 @@ const char *xp_aggregate_id(const char *labels, int64_t start, apr_pool_t *pool)
 }
 
 apr_status_t xp_callgraph_reader_open(xp_callgraph_reader_t **reader, const xp_settings_t *settings,
-                                      const char *url, uint64_t deadline, apr_pool_t *pool)
+                                      const xp_cluster_address_t *cluster, uint64_t deadline,
+                                      apr_pool_t *pool)
 {
-    if (url) {
-        *reader = xp_opensearch_graph_reader(settings, url, deadline, pool);
+    if (cluster) {
+        *reader = xp_opensearch_graph_reader(settings, cluster, deadline, pool);
         return APR_SUCCESS;
     }
     return xp_cgdb_open_reader(reader, settings->state_dir, deadline, pool);
@@ -31,7 +32,7 @@ xp_callgraph_writer_t *xp_callgraph_writer_make(const xp_collector_t *collector)
 {
     xp_callgraph_writer_t *local = xp_cgdb_make_writer(collector);
 
-    return collector->store_url ? xp_opensearch_graph_writer(local, collector) : local;
+    return collector->cluster ? xp_opensearch_graph_writer(local, collector) : local;
 }
 
 bool xp_callgraphs_are_damaged(apr_status_t status)

@@ -3,6 +3,7 @@
 #define XP_STORE_CALLGRAPHS_H
 
 #include "engine/callgraph/batch.h"
+#include "engine/store/opensearch/address.h"
 
 /*
  * Where call graphs are kept. A back end stores packed graphs and finds them; reading files,
@@ -90,12 +91,13 @@ struct xp_callgraph_writer_t {
 };
 
 /**
- * @param url XProfStore, or NULL
+ * @param cluster XProfStore, or NULL
  * @param deadline on xp_clock_now()
  * @return APR_ENOENT if nothing was ever stored
  */
 apr_status_t xp_callgraph_reader_open(xp_callgraph_reader_t **reader, const xp_settings_t *settings,
-                                      const char *url, uint64_t deadline, apr_pool_t *pool);
+                                      const xp_cluster_address_t *cluster, uint64_t deadline,
+                                      apr_pool_t *pool);
 
 /** It touches no file until it is used. */
 xp_callgraph_writer_t *xp_callgraph_writer_make(const xp_collector_t *collector);

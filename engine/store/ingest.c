@@ -7,8 +7,6 @@
 #include "engine/store/expiry_clock.h"
 #include "engine/store/store.h"
 
-/* Under the 200 ms work period, this makes a batch last 600 ms. */
-#define BATCH_NS (500 * XP_NS_PER_MS)
 #define IDLE_UPKEEP_NS (2 * XP_NS_PER_SECOND)
 #define CHECK_INTERVAL_NS (60 * XP_NS_PER_SECOND)
 
@@ -20,7 +18,7 @@ typedef struct {
     apr_pool_t *pool;
     apr_pool_t *scratch;
     uint32_t uncommitted;
-    uint64_t next_commit_ns;
+    uint64_t next_upkeep_ns;
     uint64_t next_check_ns;
     xp_expiry_clock_t clock;
 } ingest_t;
@@ -35,7 +33,7 @@ static void commit(void)
     ingest.store->commit(ingest.writer, xp_expiry_clock_read(ingest.clock), ingest.scratch);
     apr_pool_clear(ingest.scratch);
     segment->store.uncommitted = ingest.uncommitted = 0;
-    ingest.next_commit_ns = xp_clock_now() + IDLE_UPKEEP_NS;
+    ingest.next_upkeep_ns = xp_clock_now() + IDLE_UPKEEP_NS;
 
     xp_count(segment, XP_COUNTER_UNSTORED_TRACES, ingest.losses.traces);
     xp_count(segment, XP_COUNTER_DAMAGED_STORES, ingest.losses.damaged_stores);
@@ -48,20 +46,20 @@ static void commit(void)
 
 void xp_ingest_trace(xp_trace_t *trace)
 {
-    if (ingest.uncommitted == 0) {
-        ingest.next_commit_ns = xp_clock_now() + BATCH_NS;
-    }
     ingest.segment->store.uncommitted = ++ingest.uncommitted;
     if (ingest.store->add(ingest.writer, trace, xp_digest_derive(trace))) {
         commit();
     }
 }
 
-void xp_ingest_flush(void)
+bool xp_ingest_flush(void)
 {
-    if (ingest.uncommitted > 0) {
+    bool has_traces = ingest.uncommitted > 0;
+
+    if (has_traces) {
         commit();
     }
+    return has_traces;
 }
 
 static apr_status_t start(void **state, const xp_collector_t *collector)
@@ -72,11 +70,12 @@ static apr_status_t start(void **state, const xp_collector_t *collector)
     ingest = (ingest_t){.segment = collector->segment, .clock = xp_expiry_clock_start()};
     apr_pool_create(&ingest.pool, collector->pool);
     apr_pool_create(&ingest.scratch, ingest.pool);
-    ingest.store = xp_store_choose(&config, collector->settings, collector->store_url);
+    ingest.store = xp_store_choose(&config, collector->settings, collector->cluster);
     ingest.writer = ingest.store->open_writer(&config, &ingest.losses, ingest.pool);
 
     /* What the last collector had in hand, if it was killed. */
     ingest.losses.traces = atomic_exchange(&ingest.segment->store.uncommitted, 0);
+    ingest.losses.traces += atomic_exchange(&ingest.segment->store.waiting, 0);
     return APR_SUCCESS;
 }
 
@@ -84,7 +83,7 @@ static void work(void *state, apr_pool_t *scratch)
 {
     (void)state;
     (void)scratch;
-    if (xp_clock_now() >= ingest.next_commit_ns) {
+    if (xp_clock_now() >= ingest.next_upkeep_ns) {
         commit();
     }
 }

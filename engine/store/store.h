@@ -5,6 +5,7 @@
 #include "engine/base/settings.h"
 #include "engine/profile/profile.h"
 #include "engine/store/aggregate.h"
+#include "engine/store/opensearch/address.h"
 #include "engine/trace/filter.h"
 
 /*
@@ -14,8 +15,8 @@
 
 typedef struct {
     const char *state_dir;
-    const char *url;    /* XProfStore, or NULL */
-    uint64_t max_bytes; /* the traces' share of XProfRetention */
+    const xp_cluster_address_t *cluster; /* XProfStore, or NULL */
+    uint64_t max_bytes;                  /* the traces' share of XProfRetention */
     int64_t max_age_us;
 } xp_store_config_t;
 
@@ -109,6 +110,6 @@ extern const xp_store_t xp_opensearch_store;
 
 /** The back end that the directives choose, and its configuration, which points into them. */
 const xp_store_t *xp_store_choose(xp_store_config_t *config, const xp_settings_t *settings,
-                                  const char *url);
+                                  const xp_cluster_address_t *cluster);
 
 #endif

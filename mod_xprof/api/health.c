@@ -106,9 +106,11 @@ static void describe_store(json_t *health, const xp_call_t *call)
 {
     const xp_server_t *server = call->server;
     xp_store_config_t config;
-    const xp_store_t *store = xp_store_choose(&config, server->settings, server->store_url);
+    const xp_store_t *store = xp_store_choose(&config, server->settings, server->cluster);
     const char *problem = apr_pstrndup(call->pool, server->segment->store.problem,
                                        sizeof server->segment->store.problem);
+    const char *graphs_problem = apr_pstrndup(call->pool, server->segment->store.graphs_problem,
+                                              sizeof server->segment->store.graphs_problem);
 
     json_object_set_new(health, "store",
                         json_pack("{ss sI sI sI}", "backend", store->name, "bytes",
@@ -117,6 +119,12 @@ static void describe_store(json_t *health, const xp_call_t *call)
                                   (json_int_t)apr_time_sec(config.max_age_us)));
     if (problem[0] != '\0') {
         add_problem(health, apr_psprintf(call->pool, "Traces cannot be stored: %s.", problem));
+    }
+    if (server->cluster && graphs_problem[0] != '\0') {
+        add_problem(health, apr_psprintf(call->pool,
+                                         "Call graphs cannot be sent: %s. They wait on this "
+                                         "server's disk.",
+                                         graphs_problem));
     }
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * clone_traces SOURCE_DIR TARGET_DIR COUNT SECONDS MAX_BYTES [XPROFSTORE]
+ * clone_traces SOURCE_DIR TARGET_DIR COUNT SECONDS MAX_BYTES [XPROFSTORE]...
  *
  * Fills a store with COUNT variations of the real traces in another, spread evenly over the last
  * SECONDS. Each has its own id and duration, one of 5,000 URLs and one of 1,000 addresses; one in
@@ -75,24 +75,29 @@ static long peak_kib(void)
 
 int main(int argc, char **argv)
 {
-    const xp_store_t *target = argc == 7 ? &xp_opensearch_store : store;
+    const xp_store_t *target = argc > 6 ? &xp_opensearch_store : store;
     xp_store_losses_t losses = {0};
+    xp_cluster_address_t cluster;
+    xp_problem_t problem;
     apr_pool_t *pool;
     apr_pool_t *scratch;
     long early_kib = 0;
 
-    if (argc != 6 && argc != 7) {
+    if (argc < 6) {
         return 2;
     }
     apr_initialize();
     apr_pool_create(&pool, NULL);
     apr_pool_create(&scratch, pool);
+    if (argc > 6 && !xp_cluster_address_parse(&cluster, &problem, argv + 6, argc - 6, pool)) {
+        return 2;
+    }
 
     const apr_array_header_t *originals = load_all(argv[1], pool);
     int64_t count = strtoll(argv[3], NULL, 10);
     int64_t span_us = apr_time_from_sec(strtoll(argv[4], NULL, 10));
     int64_t first_us = xp_clock_wall_us() - span_us;
-    xp_store_config_t config = {argv[2], argv[6], strtoull(argv[5], NULL, 10), XP_NO_END_US};
+    xp_store_config_t config = {argv[2], &cluster, strtoull(argv[5], NULL, 10), XP_NO_END_US};
     xp_store_writer_t *writer = target->open_writer(&config, &losses, pool);
     long loaded_kib = peak_kib();
     uint64_t cpu_ns = xp_clock_read(CLOCK_PROCESS_CPUTIME_ID);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * plant_traces STATE_DIR MAX_BYTES NOW_US [XPROFSTORE] < lines
+ * plant_traces STATE_DIR MAX_BYTES NOW_US [XPROFSTORE]... < lines
  *
  * Writes traces of known content to a store, as the collector would. Each line is the JSON that
  * planted_traces.py makes. NOW_US is the time at which the store's upkeep believes it runs.
@@ -132,21 +132,26 @@ static xp_trace_t *trace_of(const json_t *line, apr_pool_t *pool)
 
 int main(int argc, char **argv)
 {
-    const xp_store_t *store = argc == 5 ? &xp_opensearch_store : &xp_sqlite_store;
+    const xp_store_t *store = argc > 4 ? &xp_opensearch_store : &xp_sqlite_store;
     xp_store_losses_t losses = {0};
+    xp_cluster_address_t cluster;
+    xp_problem_t problem;
     apr_pool_t *pool;
     apr_pool_t *scratch;
     char *line = NULL;
     size_t size = 0;
 
-    if (argc != 4 && argc != 5) {
+    if (argc < 4) {
         return 2;
     }
     apr_initialize();
     apr_pool_create(&pool, NULL);
     apr_pool_create(&scratch, pool);
+    if (argc > 4 && !xp_cluster_address_parse(&cluster, &problem, argv + 4, argc - 4, pool)) {
+        return 2;
+    }
 
-    xp_store_config_t config = {argv[1], argv[4], strtoull(argv[2], NULL, 10), XP_NO_END_US};
+    xp_store_config_t config = {argv[1], &cluster, strtoull(argv[2], NULL, 10), XP_NO_END_US};
     int64_t now_us = strtoll(argv[3], NULL, 10);
     xp_store_writer_t *writer = store->open_writer(&config, &losses, pool);
 

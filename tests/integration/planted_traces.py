@@ -50,7 +50,7 @@ def plant(traces, state_dir=None, max_bytes=1 << 30):
     """Returns the state directory, which no server may be using."""
     state_dir = state_dir or scratch.new_directory("planted")
     cluster = opensearch.under_test
-    store = ["\n".join(cluster.arguments(state_dir))] if cluster else []
+    store = cluster.arguments(state_dir) if cluster else []
     subprocess.run([BUILD / "tests/integration/plant_traces", state_dir, str(max_bytes),
                     str(round(time.time() * US)), *store],
                    input="".join(json.dumps(one) + "\n" for one in traces), text=True, check=True)
@@ -77,7 +77,12 @@ def search(server, filter=None, **params):
 
 
 def await_count(server, count, filter=None):
-    wait_until(lambda: len(search(server, filter)) >= count, f"{count} traces")
+    # A busy cluster may refuse searches while the shards of a new index start.
+    def is_counted():
+        return (server.api.get("/api/traces", limit=1).status == 200
+                and len(search(server, filter)) >= count)
+
+    wait_until(is_counted, f"{count} traces")
 
 
 def collapsed(server, path="/api/flamegraph", **params):

@@ -136,6 +136,7 @@ def test_records_wait_on_disk_and_arrive_over_tls_with_a_password(start_server, 
     ids = {reply.text for reply in server.load("/a.php", 10)}
     assert Aggregator(server).collect("waiting", profile({"main()": 7})).status == 202
     problem = await_problem(server, f"https://127.0.0.1:{gateway.port}/search cannot be reached")
+    assert "cannot be reached" in await_problem(server, "Call graphs cannot be sent")
     for reply in (server.api.get("/api/traces"), server.api.get("/profile")):
         assert reply.status == 503 and "cannot be reached" in reply.text
     wait_until(lambda: health(server)["store"]["bytes"], "traces in the outbox")

@@ -77,13 +77,11 @@ static bool add_argument(xp_cluster_address_t *address, xp_problem_t *problem, c
 }
 
 bool xp_cluster_address_parse(xp_cluster_address_t *address, xp_problem_t *problem,
-                              const char *text, apr_pool_t *pool)
+                              char *const *arguments, int count, apr_pool_t *pool)
 {
-    const apr_array_header_t *arguments = apr_cstr_split(text, "\n", 0, pool);
-
     *address = (xp_cluster_address_t){.prefix = "xprof", .shards = 2};
-    for (int i = 0; i < arguments->nelts; i++) {
-        if (!add_argument(address, problem, APR_ARRAY_IDX(arguments, i, const char *), pool)) {
+    for (int i = 0; i < count; i++) {
+        if (!add_argument(address, problem, apr_pstrdup(pool, arguments[i]), pool)) {
             return false;
         }
     }

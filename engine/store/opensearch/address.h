@@ -15,7 +15,7 @@ typedef struct {
 } xp_cluster_node_t;
 
 /** What XProfStore says. */
-typedef struct {
+typedef struct xp_cluster_address_t {
     xp_cluster_node_t nodes[XP_CLUSTER_MAX_NODES];
     int node_count;
     const char *prefix;  /* Of the names of our indexes. */
@@ -24,10 +24,10 @@ typedef struct {
 } xp_cluster_address_t;
 
 /**
- * @param text the directive's arguments, each followed by a newline
+ * @param arguments the directive's; the address holds copies, from the pool
  * @return false, with a problem that never repeats a URL
  */
 bool xp_cluster_address_parse(xp_cluster_address_t *address, xp_problem_t *problem,
-                              const char *text, apr_pool_t *pool);
+                              char *const *arguments, int count, apr_pool_t *pool);
 
 #endif

@@ -38,15 +38,13 @@ static apr_status_t close_connection(void *cluster)
     return APR_SUCCESS;
 }
 
-xp_cluster_t *xp_cluster_create(const char *url, apr_pool_t *pool)
+xp_cluster_t *xp_cluster_create(const xp_cluster_address_t *address, apr_pool_t *pool)
 {
     xp_cluster_t *cluster = apr_pcalloc(pool, sizeof *cluster);
-    xp_problem_t problem;
 
-    /* The configuration has checked it. */
-    (void)xp_cluster_address_parse(&cluster->address, &problem, url, pool);
+    cluster->address = address;
     cluster->node = first_node;
-    cluster->node = cluster->node < cluster->address.node_count ? cluster->node : 0;
+    cluster->node = cluster->node < cluster->address->node_count ? cluster->node : 0;
     cluster->response = xp_buffer_create(pool);
     cluster->curl = curl_easy_init();
     apr_pool_cleanup_register(pool, cluster, close_connection, apr_pool_cleanup_null);
@@ -71,7 +69,7 @@ static void set_transport(xp_cluster_t *cluster, const xp_cluster_node_t *node, 
 {
     CURL *curl = cluster->curl;
     const char *ca_file =
-        cluster->address.ca_file ? cluster->address.ca_file : getenv("SSL_CERT_FILE");
+        cluster->address->ca_file ? cluster->address->ca_file : getenv("SSL_CERT_FILE");
 
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_PROXY, ""); /* Never one from the environment. */
@@ -165,8 +163,8 @@ apr_status_t xp_cluster_call(json_t **reply, xp_cluster_t *cluster, const char *
     apr_status_t rv = xp_cluster_fail("libcurl could not start");
 
     *reply = NULL;
-    for (int tried = 0; cluster->curl && tried < cluster->address.node_count; tried++) {
-        const xp_cluster_node_t *node = &cluster->address.nodes[cluster->node];
+    for (int tried = 0; cluster->curl && tried < cluster->address->node_count; tried++) {
+        const xp_cluster_node_t *node = &cluster->address->nodes[cluster->node];
         uint64_t now = xp_clock_now();
         long status = 0;
 
@@ -183,7 +181,7 @@ apr_status_t xp_cluster_call(json_t **reply, xp_cluster_t *cluster, const char *
         if (!cluster->is_unreachable) {
             return rv;
         }
-        cluster->node = (cluster->node + 1) % cluster->address.node_count;
+        cluster->node = (cluster->node + 1) % cluster->address->node_count;
         first_node = cluster->node;
     }
     return xp_clock_now() >= cluster->deadline_ns ? APR_TIMEUP : rv;

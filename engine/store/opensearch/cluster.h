@@ -19,7 +19,7 @@ apr_status_t xp_cluster_fail(const char *format, ...) __attribute__((format(prin
 
 /** A connection to an OpenSearch cluster, for one thread. It ends with its pool. */
 typedef struct {
-    xp_cluster_address_t address;
+    const xp_cluster_address_t *address;
     uint64_t deadline_ns;           /* On xp_clock_now(), for all calls until it is changed. */
     const atomic_bool *is_stopping; /* If given, a call ends within a second of its being set. */
     bool is_unreachable;            /* The last call failed for want of a node that lets us in. */
@@ -29,8 +29,8 @@ typedef struct {
     xp_buffer_t *response;
 } xp_cluster_t;
 
-/** It does not connect yet. @param url as xp_cluster_address_parse takes it */
-xp_cluster_t *xp_cluster_create(const char *url, apr_pool_t *pool);
+/** It does not connect yet. The address must outlive it. */
+xp_cluster_t *xp_cluster_create(const xp_cluster_address_t *address, apr_pool_t *pool);
 
 /**
  * Send a request to the first node that takes it. All our requests are safe to repeat.

@@ -281,7 +281,8 @@ static apr_status_t measure(xp_callgraph_reader_t *interface, xp_callgraph_usage
     return APR_SUCCESS;
 }
 
-xp_callgraph_reader_t *xp_opensearch_graph_reader(const xp_settings_t *settings, const char *url,
+xp_callgraph_reader_t *xp_opensearch_graph_reader(const xp_settings_t *settings,
+                                                  const xp_cluster_address_t *cluster,
                                                   uint64_t deadline, apr_pool_t *pool)
 {
     reader_t *reader = apr_palloc(pool, sizeof *reader);
@@ -293,7 +294,7 @@ xp_callgraph_reader_t *xp_opensearch_graph_reader(const xp_settings_t *settings,
                       .list_profiles = list_profiles,
                       .list_labels = list_labels,
                       .measure = measure},
-        .cluster = xp_cluster_create(url, pool),
+        .cluster = xp_cluster_create(cluster, pool),
         .outbox = xp_outbox_path(settings->state_dir, xp_graph_family.name, pool),
         .opened_us = now_us,
         .oldest_us = now_us - apr_time_from_sec(settings->retention_seconds),

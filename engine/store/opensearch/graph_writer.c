@@ -37,7 +37,6 @@ typedef struct {
     xp_callgraph_writer_t interface;
     xp_callgraph_writer_t *local;
     const xp_collector_t *collector;
-    xp_cluster_address_t address;
     const char *outbox;
     xp_shipper_t *shipper;
     xp_zstd_t *zstd;
@@ -80,7 +79,7 @@ static apr_status_t post(writer_t *writer, const apr_array_header_t *items, apr_
 {
     int64_t now_us = xp_clock_wall_us();
     const char *index =
-        xp_index_name(&writer->address, &xp_graph_family, apr_time_sec(now_us), scratch);
+        xp_index_name(writer->collector->cluster, &xp_graph_family, apr_time_sec(now_us), scratch);
     xp_buffer_t *bulk = xp_buffer_create(scratch);
     apr_status_t rv = APR_SUCCESS;
     uint64_t records = 0;
@@ -131,10 +130,12 @@ static apr_status_t add(xp_callgraph_writer_t *interface, int *stored,
 static void maintain(xp_callgraph_writer_t *interface, apr_pool_t *scratch)
 {
     writer_t *writer = (writer_t *)interface;
+    xp_segment_t *segment = writer->collector->segment;
 
     writer->local->maintain(writer->local, scratch);
-    xp_count(writer->collector->segment, XP_COUNTER_UNSTORED_CALL_GRAPHS,
-             xp_shipper_take_losses(writer->shipper));
+    xp_count(segment, XP_COUNTER_UNSTORED_CALL_GRAPHS, xp_shipper_take_losses(writer->shipper));
+    xp_shipper_problem(segment->store.graphs_problem, sizeof segment->store.graphs_problem,
+                       writer->shipper);
 }
 
 static void prepare(xp_callgraph_writer_t *interface, const char *labels, apr_pool_t *scratch)
@@ -219,7 +220,6 @@ xp_callgraph_writer_t *xp_opensearch_graph_writer(xp_callgraph_writer_t *local,
 {
     const xp_settings_t *settings = collector->settings;
     writer_t *writer = apr_palloc(collector->pool, sizeof *writer);
-    xp_problem_t checked_before;
 
     *writer = (writer_t){
         .interface = {.add = add, .maintain = maintain, .prepare = prepare, .check = check},
@@ -228,10 +228,8 @@ xp_callgraph_writer_t *xp_opensearch_graph_writer(xp_callgraph_writer_t *local,
         .outbox = xp_outbox_path(settings->state_dir, xp_graph_family.name, collector->pool),
         .zstd = xp_zstd_create(collector->pool),
     };
-    (void)xp_cluster_address_parse(&writer->address, &checked_before, collector->store_url,
-                                   collector->pool);
     writer->shipper = xp_shipper_start(
-        &(xp_shipping_t){&xp_graph_family, collector->store_url, writer->outbox,
+        &(xp_shipping_t){&xp_graph_family, collector->cluster, writer->outbox,
                          apr_time_from_sec(settings->retention_seconds), 0, send_new},
         collector->pool);
     return &writer->interface;

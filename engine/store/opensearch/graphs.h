@@ -19,7 +19,8 @@ extern const xp_family_t xp_graph_family;
 xp_callgraph_writer_t *xp_opensearch_graph_writer(xp_callgraph_writer_t *local,
                                                   const xp_collector_t *collector);
 
-xp_callgraph_reader_t *xp_opensearch_graph_reader(const xp_settings_t *settings, const char *url,
+xp_callgraph_reader_t *xp_opensearch_graph_reader(const xp_settings_t *settings,
+                                                  const xp_cluster_address_t *cluster,
                                                   uint64_t deadline, apr_pool_t *pool);
 
 #endif

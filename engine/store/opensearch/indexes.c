@@ -10,6 +10,7 @@
 #include "engine/base/log.h"
 
 #define DAY_LENGTH (sizeof "2026.03.31" - 1)
+#define MAX_SEARCH_RETRIES 20
 
 static const char *day_of(int64_t time, apr_pool_t *pool)
 {
@@ -28,7 +29,7 @@ static const char *stem_of(const xp_cluster_address_t *address, const xp_family_
 static const char *pattern_of(const xp_cluster_t *cluster, const xp_family_t *family,
                               apr_pool_t *pool)
 {
-    return apr_psprintf(pool, "%s-%s-v*", cluster->address.prefix, family->name);
+    return apr_psprintf(pool, "%s-%s-v*", cluster->address->prefix, family->name);
 }
 
 const char *xp_index_name(const xp_cluster_address_t *address, const xp_family_t *family,
@@ -39,7 +40,7 @@ const char *xp_index_name(const xp_cluster_address_t *address, const xp_family_t
 
 apr_status_t xp_indexes_prepare(xp_cluster_t *cluster, const xp_family_t *family, apr_pool_t *pool)
 {
-    const char *stem = stem_of(&cluster->address, family, pool);
+    const char *stem = stem_of(cluster->address, family, pool);
     json_t *reply;
 
     /* With a refresh_interval of its own, an index that nobody searches stays fresh too. */
@@ -49,7 +50,7 @@ apr_status_t xp_indexes_prepare(xp_cluster_t *cluster, const xp_family_t *family
                      "{\"index_patterns\":[\"%s-*\"],\"template\":{\"settings\":{%s"
                      "\"number_of_shards\":%d,\"auto_expand_replicas\":\"0-1\","
                      "\"refresh_interval\":\"1s\"},\"mappings\":%s}}",
-                     stem, family->settings, cluster->address.shards, family->mappings(pool)),
+                     stem, family->settings, cluster->address->shards, family->mappings(pool)),
         pool);
 }
 
@@ -93,7 +94,8 @@ apr_status_t xp_indexes_search(json_t **reply, xp_cluster_t *cluster, const xp_f
     apr_status_t rv = xp_cluster_call(reply, cluster, "POST", path, body, pool);
 
     /* The day's first index is searched before its shards have started, or an old one goes. */
-    for (int tries = 0; tries < 5 && rv != APR_SUCCESS && rv != APR_TIMEUP &&
+    for (int tries = 0; tries < MAX_SEARCH_RETRIES && rv != APR_SUCCESS &&
+                        xp_clock_now() + XP_NS_PER_SECOND < cluster->deadline_ns &&
                         (rv == APR_ENOENT || xp_json_number_at(*reply, "status") == 503);
          tries++) {
         apr_sleep(apr_time_from_msec(200));
@@ -135,7 +137,7 @@ apr_status_t xp_bulk_send(uint64_t *refused, xp_cluster_t *cluster, const char *
 
     if (rv == APR_SUCCESS && json_array_size(items) == 0) {
         return xp_cluster_fail("%s does not answer as OpenSearch would",
-                               cluster->address.nodes[cluster->node].url);
+                               cluster->address->nodes[cluster->node].url);
     }
     for (size_t i = 0; i < json_array_size(items) && rv == APR_SUCCESS; i++) {
         const json_t *item = json_object_iter_value(json_object_iter(json_array_get(items, i)));

@@ -244,7 +244,7 @@ xp_shipper_t *xp_shipper_start(const xp_shipping_t *shipping, apr_pool_t *pool)
     apr_status_t rv = apr_pool_create_unmanaged(&shipper->pool);
     if (rv == APR_SUCCESS) {
         apr_allocator_max_free_set(apr_pool_allocator_get(shipper->pool), KEPT_FREE_MEMORY);
-        shipper->cluster = xp_cluster_create(shipping->url, shipper->pool);
+        shipper->cluster = xp_cluster_create(shipping->address, shipper->pool);
         shipper->cluster->is_stopping = &shipper->is_stopping;
         rv = pthread_create(&shipper->thread, NULL, run, shipper);
     }

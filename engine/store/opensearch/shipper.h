@@ -14,7 +14,7 @@ typedef struct xp_shipper_t xp_shipper_t;
 
 typedef struct {
     const xp_family_t *family;
-    const char *url;
+    const xp_cluster_address_t *address;
     const char *outbox;
     int64_t max_age_us;
     uint64_t max_bytes; /* Past this the oldest parcels are dropped; 0 for never. */

@@ -17,7 +17,7 @@ static apr_status_t open_reader(xp_store_reader_t **handle, const xp_store_confi
     xp_cluster_reader_t *reader = apr_palloc(pool, sizeof *reader);
 
     *reader = (xp_cluster_reader_t){
-        .cluster = xp_cluster_create(config->url, pool),
+        .cluster = xp_cluster_create(config->cluster, pool),
         .outage =
             xp_outbox_outage(xp_outbox_path(config->state_dir, xp_trace_family.name, pool), pool),
         .oldest_us = xp_clock_wall_us() - config->max_age_us,

@@ -11,6 +11,10 @@
 #define MAX_REQUEST_BYTES (8 * XP_MIB)
 #define SWEEP_PERIOD_US 250000
 
+/* This much in one drain, a sixteenth of the ring, counts as a flood for a while. */
+#define FLOOD_BYTES (256 * XP_KIB)
+#define FLOOD_US 1000000
+
 /* How long to wait for chunks when no slot says that more are coming. */
 #define PATIENCE_AFTER_HTTPD_US 1200000
 #define PATIENCE_BEFORE_HTTPD_US 10000000
@@ -35,8 +39,11 @@ struct xp_assembler_t {
     uint64_t self;
     uint64_t now_us;
     uint64_t swept_us;
+    uint64_t flooded_until_us;
+    size_t drained_bytes;
     size_t unfinished_bytes;
     size_t finished_bytes;
+    uint32_t finished_count;
     request_t *changed; /* in this drain, newest first */
     xp_assembly_t *finished;
     xp_assembly_t **finished_end;
@@ -147,11 +154,13 @@ static void add_chunk(xp_assembler_t *assembler, const xp_chunk_header_t *header
 
 static void add_record(void *context, const void *record, size_t length)
 {
+    xp_assembler_t *assembler = context;
     xp_chunk_header_t header;
 
+    assembler->drained_bytes += length;
     if (length >= sizeof header) {
         memcpy(&header, record, sizeof header);
-        add_chunk(context, &header, (const char *)record + sizeof header, length - sizeof header);
+        add_chunk(assembler, &header, (const char *)record + sizeof header, length - sizeof header);
     }
 }
 
@@ -214,6 +223,8 @@ static void finish(xp_assembler_t *assembler, request_t *request, bool keep)
         return;
     }
     assembler->finished_bytes += request->bytes;
+    assembler->finished_count++;
+    assembler->segment->store.waiting++;
     *assembler->finished_end = &request->assembly;
     assembler->finished_end = &request->assembly.next;
 }
@@ -310,8 +321,12 @@ static void sweep_slot(xp_assembler_t *assembler, size_t index)
 void xp_assembler_drain(xp_assembler_t *assembler, uint64_t now_ns)
 {
     assembler->now_us = now_ns / XP_NS_PER_US;
+    assembler->drained_bytes = 0;
     read_ring(assembler);
     finish_changed(assembler);
+    if (assembler->drained_bytes >= FLOOD_BYTES) {
+        assembler->flooded_until_us = assembler->now_us + FLOOD_US;
+    }
     if (assembler->now_us - assembler->swept_us >= SWEEP_PERIOD_US) {
         assembler->swept_us = assembler->now_us;
         for (size_t i = 0; (i = xp_slot_next_taken(assembler->segment, i)) < XP_SLOT_COUNT; i++) {
@@ -324,6 +339,16 @@ void xp_assembler_drain(xp_assembler_t *assembler, uint64_t now_ns)
     }
 }
 
+bool xp_assembler_is_flooded(const xp_assembler_t *assembler)
+{
+    return assembler->now_us < assembler->flooded_until_us;
+}
+
+size_t xp_assembler_finished_bytes(const xp_assembler_t *assembler)
+{
+    return assembler->finished_bytes;
+}
+
 xp_assembly_t *xp_assembler_take(xp_assembler_t *assembler)
 {
     xp_assembly_t *finished = assembler->finished;
@@ -331,6 +356,9 @@ xp_assembly_t *xp_assembler_take(xp_assembler_t *assembler)
     assembler->finished = NULL;
     assembler->finished_end = &assembler->finished;
     assembler->finished_bytes = 0;
+    /* Set anew, so that a scribble on it heals. */
+    assembler->segment->store.waiting = assembler->finished_count;
+    assembler->finished_count = 0;
     return finished;
 }
 
@@ -356,10 +384,11 @@ static void hand_on(xp_segment_t *segment, xp_assembly_t *assembly)
 
 void xp_assembler_destroy(xp_assembler_t *assembler)
 {
-    for (xp_assembly_t *assembly = assembler->finished, *next; assembly; assembly = next) {
+    for (xp_assembly_t *assembly = xp_assembler_take(assembler), *next; assembly; assembly = next) {
         next = assembly->next;
         hand_on(assembler->segment, assembly);
     }
+    assembler->segment->store.waiting = 0;
     for (size_t i = 0; i < BUCKETS; i++) {
         for (request_t *request = assembler->buckets[i], *next; request; request = next) {
             next = request->next_in_bucket;

@@ -30,7 +30,16 @@ void xp_assembler_destroy(xp_assembler_t *assembler);
 /** Take in what has been written since. Never waits. */
 void xp_assembler_drain(xp_assembler_t *assembler, uint64_t now_ns);
 
-/** The finished requests, oldest first. Free each with xp_assembly_free(), on any thread. */
+/** Whether chunks come so fast that a ring drained at the usual pace could fill. */
+bool xp_assembler_is_flooded(const xp_assembler_t *assembler);
+
+/** The memory that the finished requests hold. */
+size_t xp_assembler_finished_bytes(const xp_assembler_t *assembler);
+
+/**
+ * The finished requests, oldest first. Free each with xp_assembly_free(), on any thread, and take
+ * it off the segment's count of those waiting.
+ */
 xp_assembly_t *xp_assembler_take(xp_assembler_t *assembler);
 void xp_assembly_free(xp_assembly_t *assembly);
 

@@ -7,10 +7,18 @@
 #include "engine/trace/record/decode.h"
 #include "engine/trace/record/inflight.h"
 
+/*
+ * Traces are decoded and stored a second's worth at a time: the first of a batch finds every cache
+ * cold, and costs several times as much as the next. A large batch is begun early.
+ */
+#define BATCH_NS (900 * XP_NS_PER_MS)
+#define LARGE_BATCH_BYTES (512 * XP_KIB)
+
 typedef struct {
     const xp_collector_t *collector;
     pthread_mutex_t lock; /* Guards the assembler. Nothing slow is done under it. */
     xp_assembler_t *assembler;
+    uint64_t next_batch_ns;
 } service_t;
 
 static apr_status_t start(void **state, const xp_collector_t *collector)
@@ -32,6 +40,16 @@ static void drain(void *state)
     pthread_mutex_unlock(&service->lock);
 }
 
+static bool is_busy(void *state)
+{
+    service_t *service = state;
+
+    pthread_mutex_lock(&service->lock);
+    bool is_flooded = xp_assembler_is_flooded(service->assembler);
+    pthread_mutex_unlock(&service->lock);
+    return is_flooded;
+}
+
 static void store(const xp_collector_t *collector, const xp_assembly_t *assembly, apr_pool_t *pool)
 {
     const xp_settings_t *settings = collector->settings;
@@ -49,28 +67,55 @@ static void store(const xp_collector_t *collector, const xp_assembly_t *assembly
     xp_ingest_trace(trace);
 }
 
-static void work(void *state, apr_pool_t *scratch)
+static void store_finished(service_t *service, size_t min_bytes, apr_pool_t *scratch)
 {
-    service_t *service = state;
-
     pthread_mutex_lock(&service->lock);
-    xp_assembly_t *assembly = xp_assembler_take(service->assembler);
+    xp_assembly_t *assembly = xp_assembler_finished_bytes(service->assembler) >= min_bytes
+                                  ? xp_assembler_take(service->assembler)
+                                  : NULL;
     pthread_mutex_unlock(&service->lock);
 
     while (assembly) {
         xp_assembly_t *next = assembly->next;
 
         store(service->collector, assembly, scratch);
+        service->collector->segment->store.waiting--;
         apr_pool_clear(scratch);
         xp_assembly_free(assembly);
         assembly = next;
     }
 }
 
+static void work(void *state, apr_pool_t *scratch)
+{
+    service_t *service = state;
+    uint64_t now = xp_clock_now();
+    bool is_due = now >= service->next_batch_ns;
+
+    store_finished(service, is_due ? 0 : LARGE_BATCH_BYTES, scratch);
+    if (is_due && xp_ingest_flush()) {
+        service->next_batch_ns = now + BATCH_NS;
+    }
+}
+
+static apr_status_t store_all(service_t *service, apr_pool_t *pool)
+{
+    apr_pool_t *scratch;
+    apr_status_t rv = apr_pool_create(&scratch, pool);
+
+    if (rv == APR_SUCCESS) {
+        drain(service);
+        store_finished(service, 0, scratch);
+        (void)xp_ingest_flush();
+    }
+    return rv;
+}
+
 static void stop(void *state)
 {
     service_t *service = state;
 
+    (void)store_all(service, service->collector->pool);
     xp_assembler_destroy(service->assembler);
     pthread_mutex_destroy(&service->lock);
 }
@@ -99,17 +144,9 @@ static apr_status_t list_inflight(xp_bytes_t *reply, void *state, xp_bytes_t req
 
 static apr_status_t flush(xp_bytes_t *reply, void *state, xp_bytes_t request, apr_pool_t *pool)
 {
-    apr_pool_t *scratch;
-    apr_status_t rv = apr_pool_create(&scratch, pool);
-
     (void)reply;
     (void)request;
-    if (rv == APR_SUCCESS) {
-        drain(state);
-        work(state, scratch);
-        xp_ingest_flush();
-    }
-    return rv;
+    return store_all(state, pool);
 }
 
 static const xp_command_t commands[] = {
@@ -122,6 +159,7 @@ const xp_service_t xp_record_service = {
     .name = "recording",
     .start = start,
     .drain = drain,
+    .is_busy = is_busy,
     .work = work,
     .stop = stop,
     .commands = commands,

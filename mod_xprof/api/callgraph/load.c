@@ -31,7 +31,7 @@ static visit_t begin_visit(const xp_call_t *call)
 
     apr_pool_create(&visit.pool, call->pool);
     visit.status = xp_callgraph_reader_open(&visit.reader, call->server->settings,
-                                            call->server->store_url, deadline(), visit.pool);
+                                            call->server->cluster, deadline(), visit.pool);
     return visit;
 }
 

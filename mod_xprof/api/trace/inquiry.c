@@ -108,7 +108,7 @@ bool xp_inquiry_open(xp_inquiry_t *inquiry, xp_call_t *call)
     }
     inquiry->filter_text = inquiry->selection.filter != NULL ? xp_call_param(call, "filter") : "";
     inquiry->store =
-        xp_store_choose(&inquiry->config, call->server->settings, call->server->store_url);
+        xp_store_choose(&inquiry->config, call->server->settings, call->server->cluster);
     inquiry->deadline_ns = xp_clock_now() + limit_ns;
     apr_pool_create(&inquiry->pool, call->pool);
     return xp_inquiry_check(inquiry, open_reader(inquiry));
