@@ -39,6 +39,9 @@ def check_traced(server):
 IDLE = kit.Setup("mod_xprof, XProfTrace Off", {"directives": "XProfTrace Off"},
                  check=check_attached)
 TRACING = kit.Setup("mod_xprof, default tracing", check=check_traced)
+# Sharing a core doubles a page's wall time, so this takes the samples that 5 ms takes without it.
+TRUE_SAMPLE_COUNT = kit.Setup("mod_xprof, tracing at 10 ms",
+                              {"directives": "XProfSampleInterval 10ms"}, check=check_traced)
 
 
 def idle(stack, rounds):
@@ -47,7 +50,7 @@ def idle(stack, rounds):
 
 
 def wordpress(stack, rounds):
-    setups = [IDLE, TRACING, kit.excimer(), kit.tideways()]
+    setups = [IDLE, TRACING, TRUE_SAMPLE_COUNT, kit.excimer(), kit.tideways()]
     costs = kit.compare(setups, kit.wordpress_site(stack), rounds=rounds)
     kit.print_costs(f"WordPress home page, {stack}", costs)
 
