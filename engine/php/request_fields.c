@@ -5,6 +5,9 @@
 #include <SAPI.h>
 #include <php_variables.h>
 
+#include "engine/php/secrets.h"
+#include "engine/trace/ascii.h"
+
 /* Longer than any name that redact.h would show the value of. */
 #define NAME_SIZE 640
 #define MAX_NESTING 64
@@ -13,6 +16,7 @@ typedef struct {
     xp_field_kind_t kind;
     xp_field_visit_fn *visit;
     void *context;
+    xp_secrets_t *learner; /* takes the secret values of pairs; NULL if they are to be hidden */
     char name[NAME_SIZE];
 } walk_t;
 
@@ -38,8 +42,44 @@ static size_t append_key(walk_t *walk, size_t used, const zend_string *key, zend
     return append(walk, used, "]", nested);
 }
 
+/* Is this key the `value` beside a `name` or `key` that names a secret? */
+static bool is_secret_pair(const walk_t *walk, const HashTable *array, const zend_string *key)
+{
+    static const char *const labels[] = {"name", "key", "Name", "Key", "NAME", "KEY"};
+
+    if (!key || !xp_is_word(ZSTR_VAL(key), ZSTR_LEN(key), "value")) {
+        return false;
+    }
+    const xp_redact_rules_t *rules = (walk->learner ? walk->learner : xp_php_secrets())->rules;
+
+    for (size_t i = 0; i < sizeof labels / sizeof *labels; i++) {
+        const zval *label = zend_hash_str_find(array, labels[i], strlen(labels[i]));
+
+        if (label && Z_TYPE_P(label) == IS_STRING &&
+            xp_redact_is_secret_label(rules, Z_STRVAL_P(label), Z_STRLEN_P(label))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void visit_string(walk_t *walk, size_t name_length, const zend_string *value, bool is_secret)
+{
+    xp_field_t field = {walk->kind, walk->name, name_length, ZSTR_VAL(value), ZSTR_LEN(value)};
+
+    if (is_secret && walk->learner) {
+        xp_secrets_add(walk->learner, field.value, field.value_length);
+        return;
+    }
+    if (is_secret && field.value_length > 0) {
+        field.value = XP_REDACTED;
+        field.value_length = strlen(XP_REDACTED);
+    }
+    walk->visit(walk->context, &field);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): MAX_NESTING bounds it.
-static void walk_array(walk_t *walk, const zval *array, size_t prefix, int depth)
+static void walk_array(walk_t *walk, const zval *array, size_t prefix, int depth, bool in_secret)
 {
     zend_ulong index;
     zend_string *key;
@@ -50,12 +90,12 @@ static void walk_array(walk_t *walk, const zval *array, size_t prefix, int depth
     }
     ZEND_HASH_FOREACH_KEY_VAL(Z_ARRVAL_P(array), index, key, value) {
         size_t length = append_key(walk, prefix, key, index, depth > 0);
+        bool is_secret = in_secret || is_secret_pair(walk, Z_ARRVAL_P(array), key);
 
         if (Z_TYPE_P(value) == IS_STRING) {
-            walk->visit(walk->context, &(xp_field_t){walk->kind, walk->name, length,
-                                                     Z_STRVAL_P(value), Z_STRLEN_P(value)});
+            visit_string(walk, length, Z_STR_P(value), is_secret);
         } else {
-            walk_array(walk, value, length, depth + 1);
+            walk_array(walk, value, length, depth + 1, is_secret);
         }
     }
     ZEND_HASH_FOREACH_END();
@@ -106,7 +146,7 @@ static void walk_server(walk_t *walk)
     zval unfiltered;
 
     if (Z_TYPE(PG(http_globals)[TRACK_VARS_SERVER]) == IS_ARRAY) {
-        walk_array(walk, &PG(http_globals)[TRACK_VARS_SERVER], 0, 0);
+        walk_array(walk, &PG(http_globals)[TRACK_VARS_SERVER], 0, 0, false);
         return;
     }
     if (!sapi_module.register_server_variables || !SG(server_context)) {
@@ -125,11 +165,12 @@ static void walk_server(walk_t *walk)
     }
     zend_end_try();
     return_globals();
-    walk_array(walk, &unfiltered, 0, 0);
+    walk_array(walk, &unfiltered, 0, 0, false);
     zval_ptr_dtor(&unfiltered);
 }
 
-void xp_request_fields_visit(xp_source_t source, xp_field_visit_fn *visit, void *context)
+static void walk_source(xp_source_t source, xp_field_visit_fn *visit, void *context,
+                        xp_secrets_t *learner)
 {
     static const struct {
         int global;
@@ -145,11 +186,27 @@ void xp_request_fields_visit(xp_source_t source, xp_field_visit_fn *visit, void 
     walk.kind = sources[source].kind;
     walk.visit = visit;
     walk.context = context;
+    walk.learner = learner;
     if (source == XP_SOURCE_SERVER) {
         walk_server(&walk);
     } else {
-        walk_array(&walk, &PG(http_globals)[sources[source].global], 0, 0);
+        walk_array(&walk, &PG(http_globals)[sources[source].global], 0, 0, false);
     }
+}
+
+void xp_request_fields_visit(xp_source_t source, xp_field_visit_fn *visit, void *context)
+{
+    walk_source(source, visit, context, NULL);
+}
+
+static void learn_field(void *secrets, const xp_field_t *field)
+{
+    xp_secrets_learn_field(secrets, field);
+}
+
+void xp_request_fields_learn(xp_secrets_t *secrets, xp_source_t source)
+{
+    walk_source(source, learn_field, secrets, secrets);
 }
 
 bool xp_header_line_split(xp_field_t *field, const char *line, size_t length)

@@ -13,7 +13,10 @@ typedef enum {
     XP_SOURCE_SERVER,
 } xp_source_t;
 
-/** The field is not redacted, and lasts only for the call. */
+/**
+ * The field lasts only for the call. It is not redacted, unless it is the secret value of a pair:
+ * no visitor could tell that from one field.
+ */
 typedef void xp_field_visit_fn(void *context, const xp_field_t *field);
 
 /**
@@ -21,6 +24,9 @@ typedef void xp_field_visit_fn(void *context, const xp_field_t *field);
  * read without being created, which a script could notice.
  */
 void xp_request_fields_visit(xp_source_t source, xp_field_visit_fn *visit, void *context);
+
+/** Add the secrets that those values hold. */
+void xp_request_fields_learn(xp_secrets_t *secrets, xp_source_t source);
 
 /** Split a response header's line. @return false if it has no name */
 bool xp_header_line_split(xp_field_t *field, const char *line, size_t length);

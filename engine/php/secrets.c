@@ -18,11 +18,6 @@ static bool learnt;
 static const void *last_header;
 static size_t header_count;
 
-static void learn_field(void *context, const xp_field_t *field)
-{
-    xp_secrets_learn_field(context, field);
-}
-
 /* Under mod_php a script can read the server's environment, which $_SERVER does not hold. */
 static void learn_environment(void)
 {
@@ -30,9 +25,9 @@ static void learn_environment(void)
         const char *sign = strchr(*entry, '=');
 
         if (sign) {
-            learn_field(&environment,
-                        &(xp_field_t){XP_FIELD_HEADER, *entry, (size_t)(sign - *entry), sign + 1,
-                                      strlen(sign + 1)});
+            xp_secrets_learn_field(&environment,
+                                   &(xp_field_t){XP_FIELD_HEADER, *entry, (size_t)(sign - *entry),
+                                                 sign + 1, strlen(sign + 1)});
         }
     }
 }
@@ -68,8 +63,9 @@ static void learn_authorization(void)
     ZEND_HASH_FOREACH_STR_KEY_VAL(Z_ARRVAL(headers), name, value) {
         if (name && Z_TYPE_P(value) == IS_STRING &&
             xp_is_word(ZSTR_VAL(name), ZSTR_LEN(name), "authorization")) {
-            learn_field(&secrets, &(xp_field_t){XP_FIELD_HEADER, ZSTR_VAL(name), ZSTR_LEN(name),
-                                                Z_STRVAL_P(value), Z_STRLEN_P(value)});
+            xp_secrets_learn_field(&secrets,
+                                   &(xp_field_t){XP_FIELD_HEADER, ZSTR_VAL(name), ZSTR_LEN(name),
+                                                 Z_STRVAL_P(value), Z_STRLEN_P(value)});
         }
     }
     ZEND_HASH_FOREACH_END();
@@ -92,7 +88,7 @@ static void learn_request(void)
         learn_authorization();
     }
     for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
-        xp_request_fields_visit(sources[i], learn_field, &secrets);
+        xp_request_fields_learn(&secrets, sources[i]);
     }
 }
 
@@ -103,7 +99,7 @@ static void learn_response(const zend_llist *headers)
         xp_field_t field;
 
         if (xp_header_line_split(&field, header->header, header->header_len)) {
-            learn_field(&secrets, &field);
+            xp_secrets_learn_field(&secrets, &field);
         }
     }
 }

@@ -11,6 +11,10 @@
 #define MAX_USERINFO 512
 #define MIN_TOKEN_LENGTH 16
 
+/* A form takes up to 12 steps a byte, and JSON 4 for each pair that the byte is inside. */
+#define STEPS_PER_BYTE 16
+#define MAX_STEPS ((size_t)STEPS_PER_BYTE * 2 * MAX_LEARNT_TEXT)
+
 /** Finds the first secret at or after `from`. */
 typedef bool finder_fn(span_t *found, const search_t *search, size_t from);
 
@@ -54,40 +58,14 @@ static bool find_assignment(span_t *found, const search_t *search, size_t from, 
 {
     size_t start = name_start(search->text, from, at);
     const char *name = search->text + start;
-    bool secret = start < at && xp_redact_is_secret_name(search->rules, name, at - start);
+    bool secret = start < at && (xp_redact_is_secret_name(search->rules, name, at - start) ||
+                                 xp_is_secret_pair_field(search, (span_t){start, at}, width));
 
     if (!secret && !xp_is_word(name, at - start, "code")) {
         return false;
     }
     *found = assigned_value(search, at + width, width > 1);
     return found->end - found->start >= (secret ? 1 : MIN_TOKEN_LENGTH);
-}
-
-/* PHP's `"name";s:6:"value"`, whose semicolon is at `at`. */
-static bool find_serialized_member(span_t *found, const search_t *search, size_t from, size_t at)
-{
-    const char *text = search->text;
-    size_t value_length = 0;
-    size_t end = at + strlen(";s:");
-
-    if (at == from || text[at - 1] != '"' ||
-        !xp_starts_with(text + at, search->length - at, ";s:")) {
-        return false;
-    }
-    size_t start = name_start(text, from, at - 1);
-    if (start == at - 1 || !xp_redact_is_secret_name(search->rules, text + start, at - 1 - start)) {
-        return false;
-    }
-    for (; end < search->length && xp_is_digit(text[end]) && value_length < search->length; end++) {
-        value_length = value_length * 10 + (size_t)(text[end] - '0');
-    }
-    if (!xp_starts_with(text + end, search->length - end, ":\"")) {
-        return false;
-    }
-    found->start = end + 2;
-    size_t rest = search->length - found->start;
-    found->end = found->start + (value_length < rest ? value_length : rest);
-    return found->end > found->start;
 }
 
 /* `://user:password@`, whose authority starts at `at`. A lone name may be a token. */
@@ -129,7 +107,7 @@ static bool find_at(span_t *found, const search_t *search, size_t from, size_t a
     case ':':
         return find_at_colon(found, search, from, at);
     case ';':
-        return find_serialized_member(found, search, from, at);
+        return xp_find_serialized_member(found, search, from, at);
     case '>':
         return xp_find_element(found, search, from, at);
     default:
@@ -211,7 +189,7 @@ static bool find_in_cookies(span_t *found, const search_t *search, size_t from)
             return true;
         }
         /* Any other may hold JSON or a URL. What follows a secret in it goes too. */
-        search_t value = {search->rules, text, found->end, found->end};
+        search_t value = {search->rules, text, found->end, found->end, search->steps};
         span_t inner;
         if (find_in_text(&inner, &value, found->start)) {
             found->start = inner.start;
@@ -285,10 +263,16 @@ static finder_fn *finder_for(const xp_redact_rules_t *rules, const xp_field_t *f
     return field->kind == XP_FIELD_HEADER ? finder_for_secret_header(field) : find_whole;
 }
 
+static size_t steps_for(size_t length)
+{
+    return length < MAX_STEPS / STEPS_PER_BYTE ? length * STEPS_PER_BYTE : MAX_STEPS;
+}
+
 static void redact(xp_text_t *out, const xp_secrets_t *secrets, finder_fn *find, const char *text,
                    size_t length)
 {
-    search_t search = {secrets->rules, text, length, length};
+    size_t steps = steps_for(length);
+    search_t search = {secrets->rules, text, length, length, &steps};
 
     for (size_t from = 0; from < length && !out->cut;) {
         span_t found;
@@ -324,8 +308,9 @@ static void learn_basic_password(xp_secrets_t *secrets, const char *encoded, siz
 
 static void learn(xp_secrets_t *secrets, finder_fn *find, const char *text, size_t length)
 {
+    size_t steps = steps_for(length);
     search_t search = {secrets->rules, text, length,
-                       length < MAX_LEARNT_TEXT ? length : MAX_LEARNT_TEXT};
+                       length < MAX_LEARNT_TEXT ? length : MAX_LEARNT_TEXT, &steps};
     span_t found;
 
     for (size_t from = 0; from < length && find(&found, &search, from); from = found.end) {
@@ -355,7 +340,13 @@ void xp_secrets_learn_text(xp_secrets_t *secrets, const char *text, size_t lengt
 
 void xp_redact_field(xp_text_t *out, const xp_secrets_t *secrets, const xp_field_t *field)
 {
-    redact(out, secrets, finder_for(secrets->rules, field), field->value, field->value_length);
+    /* One field does not show its pair's label, but the query string that it came from did. */
+    bool is_paired = field->kind == XP_FIELD_PARAMETER &&
+                     xp_pair_value_in(field->name, field->name_length) < field->name_length &&
+                     xp_secrets_may_equal(secrets, field->value, field->value_length);
+
+    redact(out, secrets, is_paired ? find_whole : finder_for(secrets->rules, field), field->value,
+           field->value_length);
 }
 
 void xp_redact_text(xp_text_t *out, const xp_secrets_t *secrets, const char *text, size_t length)

@@ -35,6 +35,12 @@ void xp_redact_rules_destroy(xp_redact_rules_t *rules);
 /** Is this parameter, key, property, column, header or variable one whose value must go? */
 bool xp_redact_is_secret_name(const xp_redact_rules_t *rules, const char *name, size_t length);
 
+/**
+ * In a pair, a label called `name` or `key` says what the member `value` is, as in
+ * `{"name": "password", "value": "..."}`. Does this label make that value secret?
+ */
+bool xp_redact_is_secret_label(const xp_redact_rules_t *rules, const char *label, size_t length);
+
 bool xp_redact_masks_all_sql(const xp_redact_rules_t *rules);
 
 /* Beyond these limits a value is still redacted under its own name, but not where it recurs. */
@@ -73,6 +79,9 @@ void xp_secrets_add_encoded(xp_secrets_t *secrets, const char *value, size_t len
 /** Is this exactly a secret, however short? */
 bool xp_secrets_equal(const xp_secrets_t *secrets, const char *value, size_t length);
 
+/** The same with a plus for a space; also true if the set is too full to have taken the value. */
+bool xp_secrets_may_equal(const xp_secrets_t *secrets, const char *value, size_t length);
+
 /** Is this a secret, or does a recurring one occur in it? */
 bool xp_secrets_occur_in(const xp_secrets_t *secrets, const char *text, size_t length);
 
@@ -105,7 +114,8 @@ void xp_redact_field(xp_text_t *out, const xp_secrets_t *secrets, const xp_field
 
 /**
  * Append a URL, a query string, a message or any other text, without recurring secrets, the
- * password of `scheme://user:password@`, and the values of `secret=...` and `"secret": ...`.
+ * password of `scheme://user:password@`, and the values of `secret=...` and `"secret": ...`,
+ * also where a pair spells them.
  */
 void xp_redact_text(xp_text_t *out, const xp_secrets_t *secrets, const char *text, size_t length);
 

@@ -257,3 +257,8 @@ bool xp_redact_is_secret_name(const xp_redact_rules_t *rules, const char *name, 
     }
     return rules->pattern_count > 0 && length > 0 && matches_a_pattern(rules, name, length);
 }
+
+bool xp_redact_is_secret_label(const xp_redact_rules_t *rules, const char *label, size_t length)
+{
+    return length <= MAX_NAME_LENGTH && xp_redact_is_secret_name(rules, label, length);
+}

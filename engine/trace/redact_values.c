@@ -43,16 +43,43 @@ bool xp_secrets_equal(const xp_secrets_t *secrets, const char *value, size_t len
     return false;
 }
 
+/* Short ones matter less, so they cannot crowd the others out. */
+static bool has_room(const xp_secrets_t *secrets, size_t length)
+{
+    return length <= UINT32_MAX &&
+           kept_length(length) <= (size_t)(XP_SECRETS_BYTES - secrets->used) &&
+           secrets->count <
+               (length >= XP_SECRET_MIN_RECURRING ? XP_SECRETS_MAX : XP_SECRETS_MAX / 4);
+}
+
+bool xp_secrets_may_equal(const xp_secrets_t *secrets, const char *value, size_t length)
+{
+    size_t kept = kept_length(length);
+
+    for (size_t i = 0; i < secrets->count; i++) {
+        const char *bytes = secrets->bytes + secrets->values[i].offset;
+        size_t same = 0;
+
+        if (secrets->values[i].length != length) {
+            continue;
+        }
+        while (same < kept && fold(bytes[same]) == fold(value[same])) {
+            same++;
+        }
+        if (same == kept) {
+            return true;
+        }
+    }
+    return !has_room(secrets, length);
+}
+
 /* Reads only the kept bytes of the value. */
 void xp_secrets_add(xp_secrets_t *secrets, const char *value, size_t length)
 {
     bool recurring = length >= XP_SECRET_MIN_RECURRING;
     size_t kept = kept_length(length);
 
-    /* Short ones matter less, so they cannot crowd the others out. */
-    if (length == 0 || length > UINT32_MAX || kept > (size_t)(XP_SECRETS_BYTES - secrets->used) ||
-        secrets->count >= (recurring ? XP_SECRETS_MAX : XP_SECRETS_MAX / 4) ||
-        xp_secrets_equal(secrets, value, length)) {
+    if (length == 0 || !has_room(secrets, length) || xp_secrets_equal(secrets, value, length)) {
         return;
     }
     struct xp_secret *secret = &secrets->values[secrets->count++];

@@ -7,6 +7,8 @@ from urllib.parse import quote, unquote
 import pytest
 
 import harness
+from harness import wait_until
+from monitoring import watching
 from recording import SHOW_ID, run, trace_of
 
 
@@ -102,6 +104,53 @@ def test_json_keeps_its_secrets_in_a_url_and_when_posted_as_a_form(server):
                    body=b'{"user": "bo", "password": "json-as-a-form"}',
                    headers={"Content-Type": "application/x-www-form-urlencoded"})
     assert_nowhere(server, trace, ["json-in-a-url", "json-as-a-form"])
+
+
+def pairs(secret):
+    """Each way to say that a field is called password, and one field that is harmless."""
+    return {"data[0][name]": "user[password]", "data[0][value]": f"{secret}-in-a-list",
+            "data[1][name]": "city", "data[1][value]": "Rome",
+            "field[value]": f"q {secret}", "field[name]": "phone",
+            "meta[key]": "pin", "meta[value][]": f"{secret}-by-key",
+            "json": json.dumps([{"name": "password", "value": f"{secret}-in-json"},
+                                {"value": f"{secret}-comes-first", "key": "pwd"},
+                                {"name": "city", "value": "Oslo"}])}
+
+
+@pytest.mark.parametrize("source, secret", [("get", "G1zqx"), ("post", "P1zqx"),
+                                            ("static", "S1zqx")])
+def test_a_value_goes_when_its_sibling_names_a_secret(server, source, secret):
+    code = """trigger_error($_REQUEST['data'][0]['value']
+                            . json_decode($_REQUEST['json'])[1]->value);"""
+    form = pairs(secret)
+    if source == "static":
+        trace = trace_of(server, server.get("/gone", **form))
+    else:
+        _, trace = run(server, code, **({"body": form} if source == "post" else form))
+        assert trace["errors"][0]["message"] == "[redacted][redacted]"
+    fields = trace["request"]["post" if source == "post" else "get"]
+
+    assert (fields["data[0][name]"], fields["data[0][value]"]) == ("user[password]", "[redacted]")
+    assert fields["data[1][value]"] == "Rome" and "Oslo" in fields["json"]
+    assert_nowhere(server, trace, [secret])
+
+
+def test_pairs_stay_secret_when_a_request_has_too_many_secrets(server):
+    form = {f"d[{number}][{member}]": value for number in range(60)
+            for member, value in [("name", "pin"), ("value", f"M{number}zqx")]}
+    for trace in [run(server, "", body=form)[1], trace_of(server, server.get("/gone", **form))]:
+        assert_nowhere(server, trace, [f"M{number}zqx" for number in range(60)])
+
+
+def test_a_capture_does_not_show_the_value_of_a_secret_pair(server):
+    with watching(server, "save_form", capture=True) as monitor:
+        _, trace = run(server, """function save_form(...$parts) { usleep(1); }
+            $made = [['name' => 'token', 'value' => strrev('xqz1C')]];
+            save_form($_POST, json_encode($made), http_build_query(['f' => $made]));""",
+                       body=pairs("C1zqx"))
+        (arguments, _), = wait_until(monitor.calls, "a captured call")
+        assert "Rome" in arguments and "C1zqx" not in arguments
+        assert_nowhere(server, trace, ["C1zqx"])
 
 
 def test_a_secret_is_found_inside_a_cookie_and_a_twice_nested_url(server):

@@ -160,6 +160,86 @@ static void finds_secrets_inside_text(void **state)
     check_texts(cases, COUNT(cases));
 }
 
+static void a_label_makes_a_forms_value_secret(void **state)
+{
+    static const case_t cases[] = {
+        {"?d[0][name]=pwd&d[0][value]=a&d[1][name]=city&d[1][value]=Rome",
+         "?d[0][name]=pwd&d[0][value]=" R "&d[1][name]=city&d[1][value]=Rome"},
+        {"f%5Bvalue%5D=a&f%5Bid%5D=1&f%5Bname%5D=u%5Bpw%5D",
+         "f%5Bvalue%5D=" R "&f%5Bid%5D=1&f%5Bname%5D=u%5Bpw%5D"},
+        {"f[key]=pin&f[value][]=1&f[value][]=2", "f[key]=" R "&f[value][]=" R "&f[value][]=" R},
+        {"/edit?Name=token&Value=a", "/edit?Name=token&Value=" R},
+        {"to=%3Ff%255Bname%255D%3Dpwd%26f%255Bvalue%255D%3Da%26p",
+         "to=%3Ff%255Bname%255D%3Dpwd%26f%255Bvalue%255D%3D" R "%26p"},
+        {"af[name]=pwd&f[value]=1&f[names]=pwd&f[name][0]=pwd&name=city&value=pwd", NULL},
+        {"f[name]=pwd&f[values]=1&f[old_value]=2", NULL},
+    };
+
+    (void)state;
+    check_texts(cases, COUNT(cases));
+}
+
+static void a_label_makes_a_members_value_secret(void **state)
+{
+    static const case_t cases[] = {
+        {"[{\"name\":\"pwd\",\"value\":\"a\"},{\"name\":\"city\",\"value\":\"Rome\"}]",
+         "[{\"name\":\"pwd\",\"value\":\"" R "\"},{\"name\":\"city\",\"value\":\"Rome\"}]"},
+        {"[{\"value\":\"Rome\"},{\"value\": \"}\\\"\\\\\", \"key\": \"pwd\"}]",
+         "[{\"value\":\"Rome\"},{\"value\": \"" R "\", \"key\": \"" R "\"}]"},
+        {"{\"name\":\"pin\",\"hint\":\"{\\\"%22\",\"o\":{\"a\":[1]},\"value\":12}",
+         "{\"name\":\"pin\",\"hint\":\"{\\\"%22\",\"o\":{\"a\":[1]},\"value\":" R "}"},
+        {"\"{\\\"name\\\":\\\"pwd\\\",\\\"value\\\":\\\"a\\\"}\"",
+         "\"{\\\"name\\\":\\\"pwd\\\",\\\"value\\\":\\\"" R "\\\"}\""},
+        {"j=%7B%22name%22%3A%22pwd%22%2C%22value%22%3A%22a%22%7D",
+         "j=%7B%22name%22%3A%22pwd%22%2C%22value%22%3A%22" R "%22%7D"},
+        {"j=%7B%22value%22%3A%22a%22%2C%22name%22%3A%22pwd%22%7D",
+         "j=%7B%22value%22%3A%22" R "%22%2C%22name%22%3A%22pwd%22%7D"},
+        {"(\n [name] => pwd\n [value] => a\n)\n(\n [value] => b\n)",
+         "(\n [name] => pwd\n [value] => " R "\n)\n(\n [value] => b\n)"},
+        {"array ('value' => 'a', 'name' => 'pwd')", "array ('value' => '" R "', 'name' => 'pwd')"},
+        {"a:2:{s:4:\"name\";s:3:\"pwd\";s:5:\"value\";s:1:\"a\";}",
+         "a:2:{s:4:\"name\";s:3:\"pwd\";s:5:\"" R "\";s:1:\"" R "\";}"},
+        {"{\"o\":{\"name\":\"pwd\"},\"value\":1,\"title\":\"pwd\"}", NULL},
+    };
+
+    (void)state;
+    check_texts(cases, COUNT(cases));
+}
+
+static void a_field_is_secret_if_its_query_string_said_so(void **state)
+{
+    static const char query[] = "f[name]=pin&f[value]=1+2&g[name]=n&g[value]=3";
+
+    (void)state;
+    xp_secrets_learn_text(&secrets, query, strlen(query));
+    assert_string_equal(redacted(field(XP_FIELD_PARAMETER, "f[value]", "1 2")), R);
+    assert_string_equal(redacted(field(XP_FIELD_PARAMETER, "g[value]", "3")), "3");
+}
+
+static size_t repeat(char *text, size_t size, const char *piece)
+{
+    size_t length = 0;
+
+    while (length + strlen(piece) < size) {
+        length += (size_t)snprintf(text + length, size - length, "%s", piece);
+    }
+    return length;
+}
+
+static void only_contrived_pairs_use_up_the_search(void **state)
+{
+    static char text[100000];
+
+    (void)state;
+    xp_secrets_learn_text(&secrets, text, repeat(text, sizeof text, "d[name]=a&d[value]=b&"));
+    xp_secrets_learn_text(&secrets, text,
+                          repeat(text, sizeof text, "{\"name\":\"a\",\"value\":1},"));
+    assert_int_equal(secrets.count, 0);
+
+    xp_redact_text(fresh(), &secrets, text, repeat(text, sizeof text, "\"value\":1,"));
+    assert_non_null(strstr(buffer, R));
+}
+
 static void a_long_secret_goes_wherever_it_recurs(void **state)
 {
     static const case_t cases[] = {
@@ -329,6 +409,10 @@ int main(void)
         REDACT_TEST(knows_secret_names),
         REDACT_TEST(patterns_add_names),
         REDACT_TEST(finds_secrets_inside_text),
+        REDACT_TEST(a_label_makes_a_forms_value_secret),
+        REDACT_TEST(a_label_makes_a_members_value_secret),
+        REDACT_TEST(a_field_is_secret_if_its_query_string_said_so),
+        REDACT_TEST(only_contrived_pairs_use_up_the_search),
         REDACT_TEST(a_long_secret_goes_wherever_it_recurs),
         REDACT_TEST(a_cut_never_shows_the_start_of_a_secret),
         REDACT_TEST(reads_headers_and_cookies),
