@@ -160,6 +160,29 @@ def test_stream_wrappers(server, mock, tls_mock):
     assert "refused" in trace["remote"][4]["error"]
 
 
+def test_a_request_that_cannot_connect_keeps_its_method(server, mock, tls_mock):
+    closed = f"127.0.0.1:{harness.free_port()}"
+    redirect = f"http://{mock}/?status=302&to=http://{closed}/next"
+    _, trace = run(server, f"""
+        function send($url, $options = []) {{
+            @file_get_contents($url, false, stream_context_create(['http' => $options]));
+        }}
+        @file_get_contents('https://{tls_mock}/untrusted');
+        send('https://bo:pw@{closed}/down', ['method' => 'POST']);
+        send('https://{tls_mock}/far', ['method' => 'PUT', 'proxy' => 'tcp://{closed}']);
+        send('{redirect}', ['method' => 'POST']);
+        @stream_socket_client('tcp://{closed}');""")
+
+    assert calls(trace) == [
+        ("GET", f"https://{tls_mock}/untrusted", 0),
+        ("POST", f"https://bo:[redacted]@{closed}/down", 0),
+        ("PUT", f"https://{tls_mock}/far", 0),
+        ("POST", redirect, 302), ("CONNECT", f"tcp://{closed}", 0),
+        ("CONNECT", f"tcp://{closed}", 0)]
+    assert trace["remote"][0]["error"] == "The TLS handshake failed."
+    assert "refused" in trace["remote"][1]["error"]
+
+
 def test_http_written_by_hand_is_seen_and_other_protocols_are_not(server, mock):
     reply, trace = run(server, rf"""
         $socket = stream_socket_client('tcp://{mock}');

@@ -223,29 +223,74 @@ static int close_socket(php_stream *stream, int close_handle)
     return stop_watching(stream)->close(stream, close_handle);
 }
 
-/* A connection that fails says nothing of its protocol, so its caller has to. */
-static void record_failed_connection(const watch_t *watch, const zend_string *error)
+static const zend_string *http_option(php_stream *stream, const char *name)
+{
+    php_stream_context *context = PHP_STREAM_CONTEXT(stream);
+    const zval *value = context ? php_stream_context_get_option(context, "http", name) : NULL;
+
+    return value && Z_TYPE_P(value) == IS_STRING && Z_STRLEN_P(value) > 0 ? Z_STR_P(value) : NULL;
+}
+
+static bool is_http_url(const zval *url)
+{
+    return xp_starts_with(Z_STRVAL_P(url), Z_STRLEN_P(url), "http://") ||
+           xp_starts_with(Z_STRVAL_P(url), Z_STRLEN_P(url), "https://");
+}
+
+/* Is `peer`, which always has a port, the server of this http or https URL? */
+static bool serves(const char *peer, const char *url)
+{
+    const char *host = strstr(url, "://") + strlen("://");
+    const char *usual_port = host - url == strlen("https://") ? ":443" : ":80";
+    const char *end = host + strcspn(host, "/?#");
+    const char *user_end = memrchr(host, '@', (size_t)(end - host));
+
+    host = user_end ? user_end + 1 : host;
+    size_t length = (size_t)(end - host);
+
+    return strncmp(peer, host, length) == 0 &&
+           (peer[length] == '\0' || strcmp(peer + length, usual_port) == 0);
+}
+
+static const char *connection_error(const watch_t *watch, const zend_string *error)
+{
+    if (error) {
+        return ZSTR_VAL(error);
+    }
+    return watch->is_encrypted ? "The TLS handshake failed." : "The connection failed.";
+}
+
+/*
+ * A connection that fails has carried no request, so its caller has to say what that would have
+ * been. Only the peer is known of a bare socket, and of the target of a redirect.
+ */
+static void record_failed_connection(php_stream *stream, const watch_t *watch,
+                                     const zend_string *error)
 {
     zend_execute_data *frame = EG(current_execute_data);
     bool is_builtin = frame && frame->func && !ZEND_USER_CODE(frame->func->type);
     const zval *target = is_builtin ? xp_frame_argument(frame, 1, IS_STRING) : NULL;
     const zend_string *name = is_builtin ? frame->func->common.function_name : NULL;
+    bool is_wrapper = target && is_http_url(target);
     char url[sizeof watch->peer + sizeof "tcp://"];
-    xp_remote_request_t request = {"CONNECT", url, 0, &(xp_aws_call_t){"", ""}};
+    char method[METHOD_SIZE] = "CONNECT";
+    xp_remote_request_t request = {method, url, 0, &(xp_aws_call_t){"", ""}};
     xp_activity_t activity;
 
-    if (target && xp_starts_with(Z_STRVAL_P(target), Z_STRLEN_P(target), "http")) {
+    if (is_wrapper && (http_option(stream, "proxy") || serves(watch->peer, Z_STRVAL_P(target)))) {
+        const zend_string *given = http_option(stream, "method");
+
+        strlcpy(method, given ? ZSTR_VAL(given) : "GET", sizeof method);
         request.url = Z_STRVAL_P(target);
         request.url_length = Z_STRLEN_P(target);
-    } else if (name && (zend_string_equals_literal(name, "fsockopen") ||
-                        zend_string_equals_literal(name, "stream_socket_client"))) {
+    } else if (is_wrapper || (name && (zend_string_equals_literal(name, "fsockopen") ||
+                                       zend_string_equals_literal(name, "stream_socket_client")))) {
         request.url_length = (size_t)slprintf(url, sizeof url, "tcp://%s", watch->peer);
     } else {
         return;
     }
     xp_remote_begin(&activity, &request, watch->start_us);
-    xp_remote_end(&activity,
-                  (xp_outcome_t){.error = error ? ZSTR_VAL(error) : "The connection failed."});
+    xp_remote_end(&activity, (xp_outcome_t){.error = connection_error(watch, error)});
 }
 
 static int connect_socket(php_stream *stream, int value, php_stream_xport_param *request)
@@ -255,8 +300,10 @@ static int connect_socket(php_stream *stream, int value, php_stream_xport_param 
         watch_of(stream)->original->set_option(stream, PHP_STREAM_OPTION_XPORT_API, value, request);
     xp_blocking_end();
 
-    if (xp_run.is_recording && watch_of(stream) && request->outputs.returncode < 0) {
-        record_failed_connection(watch_of(stream), request->outputs.error_text);
+    const watch_t *watch = watch_of(stream);
+
+    if (xp_run.is_recording && watch && request->outputs.returncode < 0) {
+        record_failed_connection(stream, watch, request->outputs.error_text);
     }
     return result;
 }
