@@ -103,6 +103,24 @@ def test_curl(server, mock):
     assert [call["error"] for call in trace["remote"][:3]] == [None] * 3
 
 
+def test_the_credentials_given_to_curl_are_not_recorded(server, mock):
+    php.require("curl")
+    _, trace = run(server, f"""
+        function send($url, $options = []) {{
+            curl_setopt_array($handle = curl_init($url), $options + [CURLOPT_RETURNTRANSFER => 1]);
+            return trim(curl_exec($handle));
+        }}
+        send('bo:zqx@{mock}/a');
+        send('pop3://127.0.0.1:{harness.free_port()}/', [CURLOPT_CUSTOMREQUEST => 'PASS zqx']);
+        send('http://{mock}/', [CURLOPT_USERPWD => 'bo:zqx-password']);
+        trigger_error('zqx-password, ' . send('http://{mock}/',
+            [CURLOPT_XOAUTH2_BEARER => 'zqx-of-oauth', CURLOPT_HTTPAUTH => CURLAUTH_BEARER]));""")
+    assert calls(trace)[0] == ("GET", f"http://bo:[redacted]@{mock}/a", 200)
+    assert trace["remote"][1]["method"] == "PASS"
+    assert trace["errors"][0]["message"] == "[redacted], Bearer [redacted]"
+    assert "zqx" not in str(trace)
+
+
 def test_asking_for_the_content_so_far_does_not_end_a_transfer(server, mock):
     php.require("curl")
     reply, trace = run(server, f"""$multi = curl_multi_init();

@@ -10,9 +10,14 @@ enum {
     OPTION_POST = 47,
     OPTION_PUT = 54,
     OPTION_HTTPGET = 80,
+    OPTION_USERPWD = 10005,
+    OPTION_PROXYUSERPWD = 10006,
     OPTION_POSTFIELDS = 10015,
     OPTION_HTTPHEADER = 10023,
     OPTION_CUSTOMREQUEST = 10036,
+    OPTION_PASSWORD = 10174,
+    OPTION_PROXYPASSWORD = 10176,
+    OPTION_XOAUTH2_BEARER = 10220,
     OPTION_AWS_SIGV4 = 10305,
     INFO_EFFECTIVE_URL = 0x100001,
     INFO_RESPONSE_CODE = 0x200002,
@@ -93,6 +98,16 @@ static void read_headers(options_t *options, const zval *headers)
     ZEND_HASH_FOREACH_END();
 }
 
+/* @param login `user:password` */
+static void learn_password(const zend_string *login)
+{
+    const char *colon = strchr(ZSTR_VAL(login), ':');
+
+    if (colon) {
+        xp_secrets_add(xp_php_secrets(), colon + 1, strlen(colon + 1));
+    }
+}
+
 static void read_option(options_t *options, zend_long option, const zval *value)
 {
     value = Z_ISREF_P(value) ? Z_REFVAL_P(value) : value;
@@ -120,6 +135,17 @@ static void read_option(options_t *options, zend_long option, const zval *value)
         break;
     case OPTION_CUSTOMREQUEST:
         strlcpy(options->custom_method, ZSTR_VAL(text), sizeof options->custom_method);
+        /* For FTP and mail it is a whole command, with its arguments. */
+        options->custom_method[strcspn(options->custom_method, " \r\n")] = '\0';
+        break;
+    case OPTION_USERPWD:
+    case OPTION_PROXYUSERPWD:
+        learn_password(text);
+        break;
+    case OPTION_PASSWORD:
+    case OPTION_PROXYPASSWORD:
+    case OPTION_XOAUTH2_BEARER:
+        xp_secrets_add(xp_php_secrets(), ZSTR_VAL(text), ZSTR_LEN(text));
         break;
     case OPTION_AWS_SIGV4:
         xp_aws_read_provider(&options->aws, ZSTR_VAL(text), ZSTR_LEN(text));
@@ -179,12 +205,24 @@ static void ask(zval *answer, const zval *object, zend_long question)
     xp_builtin_call(answer, &get_info, arguments, 2);
 }
 
+/* curl takes `user:password@host` for a URL, but redaction knows a password by the scheme. */
+static void add_missing_scheme(zval *url)
+{
+    zend_string *given = Z_TYPE_P(url) == IS_STRING ? Z_STR_P(url) : NULL;
+
+    if (given && memchr(ZSTR_VAL(given), '@', strcspn(ZSTR_VAL(given), "/?"))) {
+        ZVAL_STR(url, zend_string_concat2(ZEND_STRL("http://"), ZSTR_VAL(given), ZSTR_LEN(given)));
+        zend_string_release(given);
+    }
+}
+
 static void begin_transfer(xp_activity_t *activity, const options_t *options, const zval *object)
 {
     const char *method = options->method ? options->method : "GET";
     zval url;
 
     ask(&url, object, INFO_EFFECTIVE_URL);
+    add_missing_scheme(&url);
 
     const zend_string *text = Z_TYPE(url) == IS_STRING ? Z_STR(url) : ZSTR_EMPTY_ALLOC();
     xp_remote_request_t request = {options->custom_method[0] ? options->custom_method : method,
