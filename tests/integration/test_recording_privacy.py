@@ -193,6 +193,21 @@ def test_a_databases_error_does_not_show_what_the_statement_hides(server, wordpr
     assert_nowhere(server, trace, ["private@example.test"])
 
 
+@pytest.mark.parametrize("code", [
+    "(new SQLite3(':memory:'))->prepare($sql);",
+    "(new SQLite3(':memory:'))->exec(substr($sql, 0, -2));",
+    "$pdo->setAttribute(PDO::ATTR_ERRMODE, PDO::ERRMODE_WARNING); $pdo->prepare($sql);",
+    "set_exception_handler(fn() => 0); $pdo->prepare($sql);",
+    "$pdo->exec(new class { function __toString() { return $GLOBALS['sql']; } });",
+])
+def test_a_statement_that_does_not_parse_keeps_its_values_out_of_errors(server, code):
+    harness.php.require("sqlite3")
+    _, trace = run(server, """$pdo = new PDO('sqlite::memory:');
+        $sql = "INSERT INTO t VALUES (1 'unparsed-zqx')";""" + code)
+    assert '"?"' in trace["errors"][0]["message"] and '"?"' in trace["queries"][0]["error"]
+    assert_nowhere(server, trace, ["unparsed-zqx"])
+
+
 def test_all_sql_literals_can_be_masked(start_server):
     harness.php.require("pdo_sqlite")
     server = start_server(harness.EVENT_FPM, directives=SHOW_ID + "XProfMaskSQL All")

@@ -9,18 +9,25 @@
 #define HAS_PDO 1
 #endif
 
+/* The detail of a function that prepares: its warning comes before any query has begun. */
+#define PREPARES (-1)
+
 /* pgsql's asynchronous query, from its sending to its result. */
 static xp_sql_query_t sent_query;
 static bool is_sent;
 
-/* The `nth` string among the arguments, from 1: pgsql's connection is optional. */
+/*
+ * The `nth` string among the arguments, from 1: pgsql's connection is optional.
+ * An object that will become a string counts as an empty one, for only PHP may convert it.
+ */
 static const zend_string *string_argument(const xp_wrapped_call_t *call, int nth)
 {
     for (uint32_t position = 1; position <= ZEND_CALL_NUM_ARGS(call->frame); position++) {
         const zval *argument = xp_frame_argument(call->frame, position, IS_STRING);
+        const zval *object = xp_frame_argument(call->frame, position, IS_OBJECT);
 
-        if (argument && --nth == 0) {
-            return Z_STR_P(argument);
+        if ((argument || (object && Z_OBJCE_P(object)->__tostring)) && --nth == 0) {
+            return argument ? Z_STR_P(argument) : ZSTR_EMPTY_ALLOC();
         }
     }
     return ZSTR_EMPTY_ALLOC();
@@ -30,12 +37,14 @@ static void set_sql(xp_sql_query_t *query, const zend_string *sql)
 {
     query->sql = ZSTR_VAL(sql);
     query->length = ZSTR_LEN(sql);
+    /* The values of SQL that cannot be read are as unknown as bound ones. */
+    query->is_prepared = query->length == 0;
 }
 
 /* These drivers fail by returning false or throwing, and explain in a warning or the exception. */
 static const char *run_and_explain(const xp_wrapped_call_t *call)
 {
-    xp_errors_listen();
+    xp_errors_listen(call->detail == PREPARES);
     xp_wrapped_run(call);
 
     const char *message = xp_errors_heard();
@@ -170,7 +179,7 @@ static void record_pg_query(const xp_wrapped_call_t *call)
         xp_statement_begin(&query, pg_statement_key(call));
     } else {
         set_sql(&query, string_argument(call, 1));
-        query.is_prepared = call->detail & PG_WITH_PARAMETERS;
+        query.is_prepared = query.is_prepared || call->detail & PG_WITH_PARAMETERS;
         xp_sql_query_begin(&query);
     }
     const char *error = run_and_explain(call);
@@ -266,7 +275,7 @@ static void install(void)
         {"pdo", "begintransaction", record_pdo_query, 1},
         {"pdo", "commit", record_pdo_query, 2},
         {"pdo", "rollback", record_pdo_query, 3},
-        {"pdo", "prepare", record_pdo_prepare, 0},
+        {"pdo", "prepare", record_pdo_prepare, PREPARES},
         {"pdostatement", "execute", record_pdo_execute, 0},
 #endif
         {NULL, "pg_query", record_pg_query, PG_TEXT},
@@ -277,8 +286,8 @@ static void install(void)
         {NULL, "pg_send_query_params", record_pg_query, PG_WITH_PARAMETERS | PG_SENT},
         {NULL, "pg_send_execute", record_pg_query, PG_BY_NAME | PG_SENT},
         {NULL, "pg_get_result", record_pg_result, 0},
-        {NULL, "pg_prepare", record_pg_prepare, 0},
-        {NULL, "pg_send_prepare", record_pg_prepare, 0},
+        {NULL, "pg_prepare", record_pg_prepare, PREPARES},
+        {NULL, "pg_send_prepare", record_pg_prepare, PREPARES},
         {NULL, "pg_insert", record_pg_table_query, 0},
         {NULL, "pg_update", record_pg_table_query, 1},
         {NULL, "pg_delete", record_pg_table_query, 2},
@@ -288,7 +297,7 @@ static void install(void)
         {"sqlite3", "exec", record_sqlite_query, 0},
         {"sqlite3", "query", record_sqlite_query, 0},
         {"sqlite3", "querysingle", record_sqlite_query, 0},
-        {"sqlite3", "prepare", record_sqlite_prepare, 0},
+        {"sqlite3", "prepare", record_sqlite_prepare, PREPARES},
         {"sqlite3stmt", "execute", record_sqlite_execute, 0},
     };
 
