@@ -17,6 +17,8 @@ static bool learnt;
 /* How the response's headers stood when they were last read. */
 static const void *last_header;
 static size_t header_count;
+static size_t last_line_length;
+static char last_line[256];
 
 /* Under mod_php a script can read the server's environment, which $_SERVER does not hold. */
 static void learn_environment(void)
@@ -104,6 +106,26 @@ static void learn_response(const zend_llist *headers)
     }
 }
 
+/* A header that replaces the last one is usually given its address, so their text must tell. */
+static bool note_change(const zend_llist *headers)
+{
+    if (!headers->tail) {
+        return false;
+    }
+    const sapi_header_struct *last = (const sapi_header_struct *)headers->tail->data;
+    size_t kept = MIN(last->header_len, sizeof last_line);
+
+    if (headers->tail == last_header && headers->count == header_count &&
+        last->header_len == last_line_length && memcmp(last->header, last_line, kept) == 0) {
+        return false;
+    }
+    last_header = headers->tail;
+    header_count = headers->count;
+    last_line_length = last->header_len;
+    memcpy(last_line, last->header, kept);
+    return true;
+}
+
 xp_secrets_t *xp_php_secrets(void)
 {
     const zend_llist *headers = &SG(sapi_headers).headers;
@@ -112,9 +134,7 @@ xp_secrets_t *xp_php_secrets(void)
         learnt = true;
         learn_request();
     }
-    if (headers->tail != last_header || headers->count != header_count) {
-        last_header = headers->tail;
-        header_count = headers->count;
+    if (note_change(headers)) {
         learn_response(headers);
     }
     return &secrets;

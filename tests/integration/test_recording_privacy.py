@@ -174,6 +174,14 @@ def test_a_secret_goes_when_escaped_for_html_or_cut_short_by_a_stack_trace(serve
     assert wrapped.startswith("Uncaught Exception: wrapped ") and "configured" not in wrapped
 
 
+def test_a_cookie_that_replaces_another_is_a_secret_too(server):
+    _, trace = run(server, """foreach (['first-cookie', 'other-cookie', 'third-cookie'] as $value) {
+        header("Set-Cookie: shop=$value");
+        trigger_error("is $value"); }""")
+    assert [error["message"] for error in trace["errors"]] == ["is [redacted]"] * 3
+    assert_nowhere(server, trace, ["first-cookie", "other-cookie", "third-cookie"])
+
+
 def test_a_failed_static_request_is_redacted_too(server):
     trace = trace_of(server, server.get("/gone?key=static-secret-1&to=static-secret-1", headers={
         "Cookie": "PHPSESSID=static-secret-2", "X-Api-Key": "static-secret-3"}))
