@@ -31,6 +31,18 @@ def wait_until(condition, what=None, timeout=PATIENCE, interval=0.05):
         time.sleep(interval)
 
 
+def steady(read):
+    """What read() gives, once it has given the same three times in a row."""
+    readings = []
+
+    def repeats():
+        readings.append(read())
+        return readings[-3:] == [readings[-1]] * 3
+
+    wait_until(repeats, "a steady reading")
+    return readings[-1]
+
+
 def free_port():
     """A loopback port below the ephemeral range that no other test process will be given."""
     while True:

@@ -51,6 +51,7 @@ class Options:
     auth: tuple = None  # (user, password): Basic authentication instead, which server.api passes
     state_dir: Path = None  # by default a new one
     env: dict = dataclasses.field(default_factory=dict)  # for httpd and PHP
+    launcher: tuple = ()  # a command that httpd is run through, such as a SmallDisk's
 
 
 class Server(Client):
@@ -159,8 +160,8 @@ class Server(Client):
 
     def start_httpd(self):
         ready = self._next_line("error.log", HTTPD_READY)
-        self.httpd = Daemon(self._httpd_command("-DFOREGROUND"), self.dir / "log/httpd.out",
-                            self._environment())
+        self.httpd = Daemon([*self.options.launcher, *self._httpd_command("-DFOREGROUND")],
+                            self.dir / "log/httpd.out", self._environment())
         self._await(self.httpd, ready)
         self.segments()
 
