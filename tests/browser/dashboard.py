@@ -147,13 +147,23 @@ class Dashboard:
 
         self._click(locate, f"{text!r} in the table {table}")
 
+    def _use(self, by, path, action):
+        def attempt():
+            elements = self.driver.find_elements(by, path)
+            if elements:
+                action(elements[0])
+            return elements
+
+        patiently(attempt, path)
+
     def choose(self, menu, option):
         path = f'//select[@aria-label="{menu}"]/option[.="{option}"]'
-        patiently(lambda: self.driver.find_elements(By.XPATH, path), option)[0].click()
+        self._use(By.XPATH, path, lambda element: element.click())
 
     def type(self, selector, *keys):
         """Replaces what a box holds."""
-        self.find(selector).send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.DELETE, *keys)
+        self._use(By.CSS_SELECTOR, selector,
+                  lambda box: box.send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.DELETE, *keys))
 
     def press(self, *keys):
         self.driver.switch_to.active_element.send_keys(*keys)

@@ -19,7 +19,7 @@ def test_a_session_from_the_form_to_a_monitor(start_server, visit):
     with server.traffic("/busy.php", concurrency=1) as traffic:
         traffic.wait_for(1)
         Select(page.find("[name=event]")).select_by_visible_text("Wall clock")
-        page.type("[name=duration]", "3")
+        page.type("[name=duration]", "6")
         page.type("[name=interval]", "7.5")
         page.click("Start profiling")
         page.sees("s left", "[role=timer]")

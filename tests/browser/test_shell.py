@@ -77,6 +77,6 @@ def test_says_that_the_probe_is_missing_and_that_the_server_is_gone(visit, start
 
     server.stop_httpd()
     page.sees("The server cannot be reached")
+    page.click("Try again")  # Now, since the next poll that succeeds takes the button away.
     server.start_httpd()
-    page.click("Try again")
     wait_until(lambda: not page.all("[role=alert]"), "the dashboard to reconnect")
