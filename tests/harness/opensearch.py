@@ -40,6 +40,11 @@ def install():
     return True
 
 
+def await_sent(state_dir):
+    wait_until(lambda: not list(Path(state_dir).glob("outbox-*/*.bulk1")), "an empty outbox",
+               timeout=600)
+
+
 class Cluster(Client):
     """A client of one node."""
 
@@ -62,8 +67,7 @@ class Cluster(Client):
 
     def await_outbox(self, state_dir):
         """Waits until all that was in it can be searched."""
-        wait_until(lambda: not list(Path(state_dir).glob("outbox-*/*.bulk1")), "an empty outbox",
-                   timeout=600)
+        await_sent(state_dir)
         self.call("POST", "/_refresh")
 
 

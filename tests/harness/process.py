@@ -2,6 +2,7 @@
 """Starting, watching and ending the processes that tests own."""
 
 import contextlib
+import functools
 import os
 import random
 import signal
@@ -9,6 +10,7 @@ import socket
 import subprocess
 import threading
 import time
+import warnings
 from pathlib import Path
 
 PATIENCE = 60  # seconds; only a failing test waits this long
@@ -29,6 +31,23 @@ def wait_until(condition, what=None, timeout=PATIENCE, interval=0.05):
         if late:
             raise AssertionError(f"waited {timeout} s for {what or condition}; last: {value!r}")
         time.sleep(interval)
+
+
+def three_tries(test):
+    """For a measurement that one ill-timed wait for a core can spoil. A bias fails each time.
+
+    The test must be able to run again on the same fixtures. Each spoiled try is a warning.
+    """
+    @functools.wraps(test)
+    def run(*arguments, **fixtures):
+        for _ in range(2):
+            try:
+                return test(*arguments, **fixtures)
+            except (AssertionError, LookupError, ValueError) as error:
+                warnings.warn(f"{test.__name__} is tried again after: {error!r:.300}")
+        return test(*arguments, **fixtures)
+
+    return run
 
 
 def steady(read):

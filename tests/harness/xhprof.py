@@ -4,6 +4,7 @@
 import json
 import uuid
 
+from . import opensearch
 from .process import wait_until
 
 ROOT = "main()"
@@ -82,10 +83,17 @@ class Aggregator:
         assert reply.status == 202, reply
         return {"labels": labels}
 
+    def await_cluster(self):
+        """A read waits only a few seconds for the outbox, and a busy node can need longer."""
+        if opensearch.under_test:
+            opensearch.await_sent(self.server.state_dir)
+
     def get(self, path, of=None, **params):
+        self.await_cluster()
         return self.api.get(path, aggregate=of and json.dumps(of), **params)
 
     def json(self, path, of=None, **params):
+        self.await_cluster()
         return self.api.json(path, aggregate=of and json.dumps(of), **params)
 
     def symbol(self, name, of=None, **params):

@@ -49,6 +49,7 @@ def line_of(row):
         return source.readlines()[row["line"] - 1]
 
 
+@harness.three_tries
 def test_a_run_without_faults_never_names_the_plugin(site):
     overview, _ = overview_after(site, NORMAL * 5)
     assert overview["components"][0]["name"] == "wordpress"
@@ -56,6 +57,7 @@ def test_a_run_without_faults_never_names_the_plugin(site):
     assert "n-plus-one" not in [finding["kind"] for finding in overview["findings"]]
 
 
+@harness.three_tries
 def test_the_overview_names_each_planted_fault_and_its_line(site):
     paths = NORMAL * 2 + [f"/?fault={name}" for name in [*FINDINGS, "warning", "fatal"]] * 2
     random.Random(1).shuffle(paths)

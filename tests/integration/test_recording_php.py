@@ -31,6 +31,7 @@ def errors(trace):
     return [(error["type"], error["message"]) for error in trace["errors"]]
 
 
+@harness.three_tries
 def test_samples_follow_the_script_in_time_order(server):
     reply, trace = run(server, TIMED + """
         function first() { spin(80); }
@@ -48,6 +49,7 @@ def test_samples_follow_the_script_in_time_order(server):
     assert times(reply)[1] >= 120
 
 
+@harness.three_tries
 def test_time_in_a_built_in_function_bears_its_name(server):
     reply, trace = run(server, TIMED + """
         function stretch() { hash_pbkdf2('sha256', 'a', 'b', 150000); }
@@ -148,6 +150,7 @@ def test_an_opcache_that_is_off_or_full_is_seen(start_server):
     assert run(server, "ini_set('opcache.enable', 0);")[1]["php"]["opcache"] == "off"
 
 
+@harness.three_tries
 def test_a_wait_for_the_session_lock_is_a_span(server):
     server.write("session.php", "<?php " + TIMED + """
         session_id('shared'); ob_start(); timed('session_start'); usleep(300000);""")

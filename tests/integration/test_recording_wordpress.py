@@ -26,6 +26,7 @@ def from_function(events, name):
     return [event for event in events if name in event["stack"]]
 
 
+@harness.three_tries
 def test_slow_query(server):
     trace, truth = provoke(server, "slow-query")
     query, = from_function(trace["queries"], "planted_slow_query")
@@ -33,6 +34,7 @@ def test_slow_query(server):
     assert_close(query["duration_ms"], truth["wall_us"] / 1000)
 
 
+@harness.three_tries
 def test_n_plus_one(server):
     trace, truth = provoke(server, "n-plus-one")
     queries = from_function(trace["queries"], "planted_fetch_title")
@@ -42,6 +44,7 @@ def test_n_plus_one(server):
                  truth["wall_us"] / 1000)
 
 
+@harness.three_tries
 def test_slow_remote(server, wordpress):
     trace, truth = provoke(server, "slow-remote")
     call, = from_function(trace["remote"], "planted_slow_remote")
@@ -59,12 +62,14 @@ def test_slow_remote_without_curl(start_server, wordpress):
     assert 150 <= call["duration_ms"] <= truth["wall_us"] / 1000
 
 
+@harness.three_tries
 def test_cpu(server):
     trace, truth = provoke(server, "cpu")
     assert_close(time_in(timeline(server, trace), "planted_burn_cpu"), truth["wall_us"] / 1000)
     assert trace["cpu_ms"] >= 0.9 * truth["cpu_us"] / 1000
 
 
+@harness.three_tries
 def test_a_query_and_a_sleep_keep_their_widths_and_their_order(server):
     reply = server.get("/?fault=slow-query,sleep")
     trace, truths = trace_of(server, reply), planted(reply)

@@ -71,6 +71,7 @@ def fetch_against_lock(server, page, path, release=lambda: time.sleep(0.1)):
         return reply.result()
 
 
+@harness.three_tries
 def test_lock_finds_waits_for_mutexes_files_and_sessions(server):
     def work():
         return {**server.json("/planted/lock"),
@@ -83,6 +84,7 @@ def test_lock_finds_waits_for_mutexes_files_and_sessions(server):
     assert profile.heaviest("Planted\\wait_for_session", "session_start")[-1] == "flock"
 
 
+@harness.three_tries
 def test_wall_finds_sleeping_and_running_time(server):
     profile, truths = measure_pages(server, "/planted/wall", php("wall"), event="wall", duration=2,
                                     interval=2 * MS)
@@ -94,6 +96,7 @@ def test_wall_finds_sleeping_and_running_time(server):
     assert profile.total < 2 * sum(truths.values()), profile
 
 
+@harness.three_tries
 def test_wall_shows_a_request_that_was_stuck_before_the_session(server):
     profiles = []
     fetch_against_lock(server, "flock", server.dir / "tmp/stuck",

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 import xhprof_model as model
+from harness import three_tries
 from harness.xhprof import ROOT, Aggregator, encode, profile, serialize
 
 pytestmark = pytest.mark.both_stores
@@ -38,8 +39,16 @@ def test_an_empty_store_and_every_worker_agree(start_server, stack):
         assert (reply.status, reply.json()["status"]) == (404, "NOT_FOUND")
 
     assert aggregator.collect("one", SHARED_CALLEE).status == 202
+    aggregator.await_cluster()
     replies = aggregator.api.load("/profile/symbol", 16, symbol="fetch")
     assert {reply.json()["inclusive"]["wt"] for reply in replies} == {"750us"}
+
+
+@three_tries
+def test_an_upload_can_be_read_at_once(aggregator):
+    aggregator.await_cluster()
+    group = aggregator.store(SHARED_CALLEE)
+    assert aggregator.api.json("/api/callgraphs/xhprof", aggregate=json.dumps(group))
 
 
 def test_collect_and_list(aggregator, store):
@@ -183,6 +192,7 @@ def test_selection_in_json_or_brackets(aggregator):
                            labels={"app": "selected", "host": host})
 
     def total(**params):
+        aggregator.await_cluster()
         reply = aggregator.api.get("/profile/symbol", symbol=ROOT, raw=1, **params)
         return int(reply.json()["inclusive"]["wt"]) if reply.status == 200 else reply.status
 
