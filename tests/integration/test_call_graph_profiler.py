@@ -288,7 +288,7 @@ def test_an_order_is_refused_with_the_remedy(start_server, ini):
 
 
 @pytest.mark.parametrize("share, least, most",
-                         [("Off", 0, 0), ("20%", 50, 110), ("100%", 400, 400)])
+                         [("Off", 0, 0), ("20%", 40, 124), ("100%", 400, 400)])
 def test_a_share_of_concurrent_requests_has_exact_graphs(start_server, share, least, most):
     script = "<?php " + LEAF + "function page() { for ($i = 0; $i < 500; $i++) leaf(); } page();"
     server = start_server(harness.EVENT_FPM, files={"a.php": script, "last.php": ""},

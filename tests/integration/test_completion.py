@@ -252,7 +252,8 @@ def test_wordpress(start_server, wordpress):
     server = start_server(docroot=wordpress.docroot)
     assert server.get("/").status == 200
     wait_until(lambda: "wpdb::query" in labels(server, "wpdb::q"), "wpdb to be known")
-    assert {"apply_filters", "wpdb::_do_query"} <= set(callees(server, "wpdb::query"))
-    assert {"wp_cache_get", "wpdb::get_row", "wpdb::prepare"} <= set(callees(server, "get_option"))
-    assert "sanitize_user" in callees(server, "wp_authenticate")
+    for name, some in (("wpdb::query", {"apply_filters", "wpdb::_do_query"}),
+                       ("get_option", {"wp_cache_get", "wpdb::get_row", "wpdb::prepare"}),
+                       ("wp_authenticate", {"sanitize_user"})):
+        wait_until(lambda: some <= set(callees(server, name)), f"the callees of {name}")
     assert server.api.json("/api/health")["dropped"]["catalog_names"] == 0

@@ -92,11 +92,11 @@ def test_sleeping_and_spinning_requests_show_their_stacks(server, ending):
 def test_the_stack_survives_a_long_record_and_a_new_collector(server):
     with Hang(server, "after_many_calls"):
         expected = ["hang.php", "after_many_calls", "hang_in_lock", "flock"]
-        assert wait_for_stack(server, "flock")["stack"] == expected
+        assert wait_for_stack(server, *expected)["stack"] == expected
         collector = server.collector_pid()
         server.graceful()
         wait_until(lambda: server.collector_pid() != collector, "a new collector")
-        assert wait_for_stack(server, "flock")["stack"] == expected
+        assert wait_for_stack(server, *expected)["stack"] == expected
 
 
 def test_requests_are_listed_while_the_collector_is_stopped(server):

@@ -79,7 +79,7 @@ def test_monitors_and_drop_counters(start_server):
     server.load("/nap.php", count=6)
 
     name, labels = "xprof_monitor_duration_seconds", 'mod="php:",fun="App\\\\nap",arity="_"'
-    wait_until(lambda: scrape(server)[f"{name}_count{{{labels}}}"] == 6, "six timed calls")
+    wait_until(lambda: scrape(server).get(f"{name}_count{{{labels}}}") == 6, "six timed calls")
     metrics = scrape(server)
     assert metrics[f'{name}_bucket{{{labels},le="0.016777216"}}'] == 0
     assert metrics[f'{name}_bucket{{{labels},le="8.589934592"}}'] == 6
@@ -134,7 +134,11 @@ def test_prometheus_counts_the_load_that_was_sent(start_server, prometheus):
     wait_until(lambda: query(f"sum({REQUESTS}_count)") >= [1500], "a scrape after the load")
     scraped = query("timestamp(up)")
     wait_until(lambda: query("timestamp(up)") > scraped, "one more, to see that it is not counted")
-    assert query(f"sum({REQUESTS}_count)") == [1500]
-    assert query(f'{REQUESTS}_count{{status="4xx"}}') == [500]
-    median, = query(f"histogram_quantile(0.5, sum by (le) ({REQUESTS}_bucket))")
+
+    def answer(expression):  # After a scrape that timed out, there is none until the next.
+        return wait_until(lambda: query(expression), expression)
+
+    assert answer(f"sum({REQUESTS}_count)") == [1500]
+    assert answer(f'{REQUESTS}_count{{status="4xx"}}') == [500]
+    median, = answer(f"histogram_quantile(0.5, sum by (le) ({REQUESTS}_bucket))")
     assert 0 < median < 1

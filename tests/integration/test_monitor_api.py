@@ -113,15 +113,16 @@ def test_a_bad_parameter_is_named(server, route, bad):
 
 
 def test_samples_come_once_a_second_with_every_key(server):
+    began = time.time()
     with watching(server, "usleep") as monitor:
-        began = time.time()
         run(server, "usleep(2000);")
         samples = monitor.samples(after=time.time() + 1, buckets=1)
         times = [sample["time"] for sample in samples]
         assert [sample["time"] for sample in monitor.data(last_ts=times[0])][0] == times[1]
         assert monitor.data(last_ts=times[-1] + 600) == []
         assert set(monitor.data()[0]) == KEYS | {"time"}
-    assert times == list(range(times[0], times[0] + len(times))) and abs(times[0] - began) <= 2
+    assert times == list(range(times[0], times[0] + len(times)))
+    assert began - 2 <= times[0] < times[-1] <= time.time()
     [busy] = [sample for sample in samples if sample["count"]]
     assert busy["min"] == busy["median"] == busy["p9999999"] == busy["max"] >= 1980
     [[upper, count]] = busy["buckets"]

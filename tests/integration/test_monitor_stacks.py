@@ -20,7 +20,7 @@ FILES = {
     # Each call reads the clock at its first and last statement, and reports the difference.
     "planted.php": """<?php function f($us) {
             $start = hrtime(true); usleep($us); return hrtime(true) - $start; }
-        time_sleep_until($_GET['at'] ?? floor(microtime(true)) + 1.01);
+        time_sleep_until($_GET['at'] ?? floor(microtime(true)) + 1.2);
         for ($i = 0; $i < 40; $i++) {
             $ns = f($i % 10 == 9 ? 30000 : 3000 + 100 * $i);
             $calls[] = [microtime(true), $ns / 1000];

@@ -195,7 +195,7 @@ def test_a_slow_download_is_traced_as_sending(start_server):
     with socket.create_connection(("127.0.0.1", server.port)) as connection:
         connection.sendall(b"GET /big.txt HTTP/1.0\r\n\r\n")
         connection.recv(1)
-        time.sleep(0.25)
+        time.sleep(0.6)
         while connection.recv(1 << 20):
             pass
     trace = trace_by_url(server, "big.txt")

@@ -10,7 +10,7 @@ import pytest
 
 import harness
 from harness import wait_until
-from harness.process import open_files, threads
+from harness.process import open_files, steady, threads
 from sampling import Session, measure, measure_pages, php, start_planted
 
 MS = 1_000_000
@@ -134,7 +134,10 @@ def test_a_session_leaves_nothing_behind_and_no_process_dumpable(start_server):
     server = start_planted(start_server, harness.EVENT_FPM, workers=1)
     server.json(php("pid"))
     pids = set(server.httpd.children() + server.php.children()) - {server.collector_pid()}
-    before = {pid: resources(pid) for pid in pids}
+    # A child that has served nothing may still be starting, and installs handlers until then.
+    for pid in pids - set(server.php.children()):
+        wait_until(lambda: len(threads(pid)) > 8, "a child's workers to start")
+    before = steady(lambda: {pid: resources(pid) for pid in pids})
     Session(server, event="page-faults" if "page-faults" in available(server) else "cpu").profile()
     Session(server, event="wall").profile()
     wait_until(lambda: {pid: resources(pid) for pid in pids} == before, "all to be undone")

@@ -17,6 +17,7 @@ import pytest
 
 import harness
 from harness import build, scratch, wait_until
+from harness.process import stat_fields
 from planted_traces import (await_count, collapsed, event, give_to_httpd, hours_ago, plant, search,
                             trace)
 import trace_fixture
@@ -37,6 +38,11 @@ def serve(server, count=1):
     mark = uuid.uuid4().hex[:7]
     assert {reply.text for reply in server.load(f"/page.php?mark={mark}", count)} == {"page"}
     return f"http.url endswith {mark}"
+
+
+def await_idle(server):
+    """A request's trace ends after its reply. Asking also makes the collector drain the ring."""
+    wait_until(lambda: not server.api.json("/api/inflight")["requests"], "requests to end")
 
 
 def await_recovery(server):
@@ -61,6 +67,7 @@ def test_traces_outlast_every_kind_of_restart(start_server):
     server = start_server(files=PAGE)
     for count, restart in enumerate((server.graceful, server.restart, server.restart_httpd), 1):
         serve(server, 5)
+        await_idle(server)
         restart()
         await_count(server, 5 * count)
     assert len(search(server)) == 15 and not any(health(server)["dropped"].values())
@@ -70,7 +77,11 @@ def test_a_killed_collector_accounts_for_its_open_batch(start_server):
     server = start_server(files=PAGE)
     collector = server.collector_pid()
     serve(server, 20)
-    time.sleep(0.35)  # Most often in the open batch by now; any other moment must add up too.
+    await_idle(server)
+    # Traces join the batch in the collector's next round of work, which follows a command.
+    time.sleep(0.25)
+    await_idle(server)
+    await_idle(server)
     os.kill(collector, signal.SIGKILL)
     wait_until(lambda: server.collector_pid() != collector, "another collector")
     wait_until(lambda: len(search(server)) + sum(health(server)["dropped"].values()) >= 20,
@@ -172,7 +183,8 @@ def test_a_store_from_a_later_release_is_left_alone(start_server):
 def test_a_deleted_state_directory_is_made_again(start_server):
     server = start_server(files=PAGE)
     await_count(server, 1, serve(server))
-    shutil.rmtree(server.state_dir)
+    # In one step, or the collector could make a file while the others are being deleted.
+    shutil.rmtree(server.state_dir.rename(server.dir / "deleted"), ignore_errors=True)
     await_recovery(server)
     assert dropped(server, "deleted_stores") >= 1
 
@@ -182,6 +194,7 @@ def test_a_read_only_state_directory_is_reported_until_it_is_mended(start_server
     await_count(server, 1, serve(server))
     collector = server.collector_pid()
     os.kill(collector, signal.SIGSTOP)  # Files that are open stay writable, so they must go.
+    wait_until(lambda: stat_fields(collector)[0] == "T", "the collector to stop")
     for path in server.state_dir.glob("traces.db*"):
         path.unlink()
     server.state_dir.chmod(0o500)

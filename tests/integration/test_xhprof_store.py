@@ -130,7 +130,6 @@ def test_concurrent_uploads_are_each_counted_once(start):
     with ThreadPoolExecutor(6) as pool:
         replies = list(pool.map(lambda n: aggregator.collect(str(n // 2), SMALL), range(300)))
     assert sorted(reply.status for reply in replies) == [202] * 150 + [409] * 150
-    wait_until(lambda: aggregator.times(ROOT)[0] >= 1500, "a cluster to have them all")
     assert aggregator.times(ROOT) == (1500, 900)
 
 
@@ -249,7 +248,8 @@ def test_age_counts_from_the_write_and_leaves_nothing_behind(start):
     aggregator.server.graceful()
     wait_until(lambda: stored_sum(aggregator) is None, "the profiles to expire")
     tables = "shapes graphs scopes members windows placements profiles rollups stale".split()
-    assert [table for table in tables if count_rows(aggregator, table)] == []
+    for table in tables:
+        wait_until(lambda: count_rows(aggregator, table) == 0, f"{table} to be emptied")
 
 
 def test_setting_the_clock_expires_nothing(start):
@@ -289,7 +289,7 @@ def test_a_deleted_store_is_begun_again(start):
     aggregator = start()
     aggregator.collect("a", SMALL)
     for path in aggregator.server.state_dir.glob("callgraphs.db*"):
-        path.unlink()
+        path.unlink(missing_ok=True)  # The collector removes the log of a deleted store.
     assert aggregator.collect("a", profile({ROOT: 7})).status == 202
     assert aggregator.times(ROOT) == (7, 7)
     assert aggregator.api.json("/api/health")["dropped"]["deleted_stores"] == 1
