@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Preloaded: adds to the wall clock the seconds in the file that CLOCK_SHIFT_FILE names. */
+/*
+ * Preloaded: adds to the wall clock the seconds in the file that CLOCK_SHIFT_FILE names. A second
+ * number there is the seconds that pass on a thread's monotonic clock each time that it is read.
+ */
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -10,6 +13,7 @@
 #include <unistd.h>
 
 static const volatile int64_t *shift;
+static _Thread_local int64_t gained __attribute__((tls_model("initial-exec")));
 
 __attribute__((constructor)) static void map_shift(void)
 {
@@ -17,7 +21,7 @@ __attribute__((constructor)) static void map_shift(void)
     int file = path ? open(path, O_RDONLY) : -1;
 
     if (file >= 0) {
-        shift = mmap(NULL, sizeof *shift, PROT_READ, MAP_SHARED, file, 0);
+        shift = mmap(NULL, 2 * sizeof *shift, PROT_READ, MAP_SHARED, file, 0);
         close(file);
     }
 }
@@ -29,6 +33,9 @@ int clock_gettime(clockid_t clock, struct timespec *now)
 
     if (shift && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE)) {
         now->tv_sec += *shift;
+    } else if (shift && shift[1] && (clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_COARSE)) {
+        gained += shift[1];
+        now->tv_sec += gained;
     }
     return result;
 }

@@ -269,6 +269,23 @@ def test_setting_the_clock_expires_nothing(start):
     assert aggregator.times(ROOT) == (50, 30)
 
 
+def test_a_read_past_its_time_limit_says_so(start):
+    directory = scratch.new_directory("clock")
+    shift = directory / "shift"
+    shift.write_bytes(struct.pack("qq", 0, 0))
+    library = build.compile_library(Path(__file__).with_name("shifted_clock.c"), directory / "a.so")
+    aggregator = start(env={"LD_PRELOAD": library, "CLOCK_SHIFT_FILE": shift})
+    chooser = random.Random(1)
+    assert aggregator.upload([random_document(chooser) for _ in range(50)]).status == 202
+    with open(shift, "r+b", buffering=0) as file:
+        file.write(struct.pack("qq", 0, 60))
+        for path in ("/top-traces", "/profile.dot", "/api/callgraphs/functions"):
+            reply = aggregator.get(path)
+            assert reply.status == 503 and "10 seconds" in reply.text, reply
+        os.pwrite(file.fileno(), struct.pack("qq", 0, 0), 0)
+    assert aggregator.get("/top-traces").status == 200
+
+
 def test_a_full_disk_stores_nothing_and_loses_nothing(start):
     directory = scratch.new_directory("disk")
     library = build.compile_library(Path(__file__).with_name("full_disk.c"), directory / "a.so")
