@@ -247,8 +247,10 @@ def test_a_wordpress_trace_takes_at_most_4_kb(start_server, wordpress):
     before = used_bytes()
     server.load("/", 40, concurrency=1)
     await_count(server, 45)
-    # A busy machine stretches a request, and with it the number of samples.
-    assert (used_bytes() - before) / 40 <= 4096 * (2 if harness.SANITIZED else 1)
+    # A busy machine stretches a request, and each 5 ms of that is another sample to store.
+    waited_ms = sum(found["duration_ms"] - found["cpu_ms"] for found in search(server)[:40]) / 40
+    bound = 4096 * (2 if harness.SANITIZED else 1) + 32 * waited_ms / 5
+    assert (used_bytes() - before) / 40 <= bound
 
 
 @pytest.mark.parametrize("archive", sorted(trace_fixture.DIRECTORY.glob("traces-*.db.gz")),
