@@ -5,6 +5,7 @@
 #include <zend_exceptions.h>
 
 #include "engine/php/secrets.h"
+#include "engine/trace/ascii.h"
 
 /* Longer strings are values, not the names of settings. */
 #define SETTING_NAME_MAX 96
@@ -23,6 +24,16 @@ xp_value_t xp_member_visible(const xp_member_t *member)
 static xp_value_t string_value(const zend_string *string)
 {
     return xp_value_string(ZSTR_VAL(string), ZSTR_LEN(string));
+}
+
+static xp_value_t array_value(const HashTable *array)
+{
+    return (xp_value_t){.type = XP_VALUE_ARRAY, .handle = array};
+}
+
+static xp_value_t object_value(const zend_object *object)
+{
+    return (xp_value_t){.type = XP_VALUE_OBJECT, .handle = object};
 }
 
 xp_value_t xp_php_value(const zval *value)
@@ -46,11 +57,11 @@ xp_value_t xp_php_value(const zval *value)
     case IS_STRING:
         return string_value(Z_STR_P(value));
     case IS_ARRAY:
-        return (xp_value_t){.type = XP_VALUE_ARRAY, .handle = Z_ARR_P(value)};
+        return array_value(Z_ARR_P(value));
     case IS_OBJECT:
         return zend_string_equals_literal(Z_OBJCE_P(value)->name, "SensitiveParameterValue")
                    ? xp_value_of_type(XP_VALUE_SECRET)
-                   : (xp_value_t){.type = XP_VALUE_OBJECT, .handle = Z_OBJ_P(value)};
+                   : object_value(Z_OBJ_P(value));
     case IS_RESOURCE:
         return (xp_value_t){.type = XP_VALUE_RESOURCE, .handle = Z_RES_P(value)};
     default:
@@ -86,11 +97,55 @@ static bool name_is(const xp_value_t *name, const char *text)
            memcmp(name->string.bytes, text, name->string.length) == 0;
 }
 
-static bool set_element(xp_member_t *member, xp_value_t key, const zval *value)
+static const zval *find_property(const zend_object *object, const char *name, size_t length)
+{
+    const zend_property_info *info =
+        zend_hash_str_find_ptr(&object->ce->properties_info, name, length);
+
+    /* A property with hooks may have no slot. */
+    if (info != NULL && !(info->flags & ZEND_ACC_STATIC) &&
+        OBJ_PROP_TO_NUM(info->offset) < (uint32_t)object->ce->default_properties_count) {
+        return OBJ_PROP(object, info->offset);
+    }
+    return object->properties != NULL ? zend_hash_str_find(object->properties, name, length) : NULL;
+}
+
+bool xp_php_has_secret_label(const xp_redact_rules_t *rules, const xp_value_t *holder)
+{
+    static const char *const names[] = {"name", "key", "Name", "Key", "NAME", "KEY"};
+
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        xp_value_t label =
+            xp_php_value(holder->type == XP_VALUE_OBJECT
+                             ? find_property(holder->handle, names[i], strlen(names[i]))
+                             : zend_hash_str_find(holder->handle, names[i], strlen(names[i])));
+
+        if (label.type == XP_VALUE_STRING &&
+            xp_redact_is_secret_label(rules, label.string.bytes, label.string.length)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_secret_pair(const xp_value_t *holder, xp_value_t key)
+{
+    if (key.type != XP_VALUE_STRING) {
+        return false;
+    }
+    key = unmangled(key);
+    return xp_is_word(key.string.bytes, key.string.length, "value") &&
+           xp_php_has_secret_label(xp_php_secrets()->rules, holder);
+}
+
+static bool set_element(xp_member_t *member, xp_value_t holder, xp_value_t key, const zval *value)
 {
     *member = (xp_member_t){.key = key, .value = xp_php_value(value)};
     member->secret = is_secret_name(key);
     member->is_doubtful = member->secret && name_is(&key, "key");
+    if (!member->secret && is_secret_pair(&holder, key)) {
+        member->secret = member->is_doubtful = true;
+    }
     return member->value.type != XP_VALUE_MISSING;
 }
 
@@ -98,7 +153,7 @@ static bool set_property(xp_member_t *member, const zend_object *object, xp_valu
                          const zval *value)
 {
     name = unmangled(name);
-    if (!set_element(member, name, value)) {
+    if (!set_element(member, object_value(object), name, value)) {
         return false;
     }
     /* An exception's trace holds its callers' arguments, with no names to judge them by. */
@@ -116,12 +171,13 @@ bool xp_php_element(xp_member_t *member, const HashTable *array, const xp_value_
     zend_ulong index;
 
     if (key->type == XP_VALUE_INT) {
-        return set_element(member, *key, zend_hash_index_find(array, (zend_ulong)key->integer));
+        return set_element(member, array_value(array), *key,
+                           zend_hash_index_find(array, (zend_ulong)key->integer));
     }
     if (key->string.length < sizeof digits) {
         memcpy(digits, key->string.bytes, key->string.length);
     }
-    return set_element(member, *key,
+    return set_element(member, array_value(array), *key,
                        ZEND_HANDLE_NUMERIC_STR(digits, key->string.length, index)
                            ? zend_hash_index_find(array, index)
                            : zend_hash_str_find(array, key->string.bytes, key->string.length));
@@ -129,20 +185,8 @@ bool xp_php_element(xp_member_t *member, const HashTable *array, const xp_value_
 
 bool xp_php_property(xp_member_t *member, const zend_object *object, const xp_value_t *name)
 {
-    const char *bytes = name->string.bytes;
-    size_t length = name->string.length;
-    const zend_property_info *info =
-        zend_hash_str_find_ptr(&object->ce->properties_info, bytes, length);
-    const zval *value = NULL;
-
-    /* A property with hooks may have no slot. */
-    if (info != NULL && !(info->flags & ZEND_ACC_STATIC) &&
-        OBJ_PROP_TO_NUM(info->offset) < (uint32_t)object->ce->default_properties_count) {
-        value = OBJ_PROP(object, info->offset);
-    } else if (object->properties != NULL) {
-        value = zend_hash_str_find(object->properties, bytes, length);
-    }
-    return set_property(member, object, *name, value);
+    return set_property(member, object, *name,
+                        find_property(object, name->string.bytes, name->string.length));
 }
 
 /* The observer meets a call before its defaults are filled in. */
@@ -320,8 +364,10 @@ static bool next_in_table(xp_member_t *member, xp_members_t *members)
         if (members->object != NULL && Z_TYPE_P(value) == IS_INDIRECT) {
             continue; /* A declared property, seen already. */
         }
-        if (set_element(member, members->object != NULL && is_named ? unmangled(key) : key,
-                        value)) {
+        if (set_element(member,
+                        members->object != NULL ? object_value(members->object)
+                                                : array_value(table),
+                        members->object != NULL && is_named ? unmangled(key) : key, value)) {
             return true;
         }
     }

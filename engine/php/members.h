@@ -26,6 +26,9 @@ xp_value_t xp_php_value(const zval *value);
 bool xp_php_element(xp_member_t *member, const HashTable *array, const xp_value_t *key);
 bool xp_php_property(xp_member_t *member, const zend_object *object, const xp_value_t *name);
 
+/** Whether the `name` or `key` of this array or object says that its `value` is a secret. */
+bool xp_php_has_secret_label(const xp_redact_rules_t *rules, const xp_value_t *holder);
+
 /** Also finds a parameter that was left to its default. */
 bool xp_php_argument(xp_member_t *member, const zend_execute_data *frame, uint32_t position);
 

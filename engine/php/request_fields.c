@@ -5,6 +5,7 @@
 #include <SAPI.h>
 #include <php_variables.h>
 
+#include "engine/php/members.h"
 #include "engine/php/secrets.h"
 #include "engine/trace/ascii.h"
 
@@ -42,25 +43,11 @@ static size_t append_key(walk_t *walk, size_t used, const zend_string *key, zend
     return append(walk, used, "]", nested);
 }
 
-/* Is this key the `value` beside a `name` or `key` that names a secret? */
 static bool is_secret_pair(const walk_t *walk, const HashTable *array, const zend_string *key)
 {
-    static const char *const labels[] = {"name", "key", "Name", "Key", "NAME", "KEY"};
-
-    if (!key || !xp_is_word(ZSTR_VAL(key), ZSTR_LEN(key), "value")) {
-        return false;
-    }
-    const xp_redact_rules_t *rules = (walk->learner ? walk->learner : xp_php_secrets())->rules;
-
-    for (size_t i = 0; i < sizeof labels / sizeof *labels; i++) {
-        const zval *label = zend_hash_str_find(array, labels[i], strlen(labels[i]));
-
-        if (label && Z_TYPE_P(label) == IS_STRING &&
-            xp_redact_is_secret_label(rules, Z_STRVAL_P(label), Z_STRLEN_P(label))) {
-            return true;
-        }
-    }
-    return false;
+    return key && xp_is_word(ZSTR_VAL(key), ZSTR_LEN(key), "value") &&
+           xp_php_has_secret_label((walk->learner ? walk->learner : xp_php_secrets())->rules,
+                                   &(xp_value_t){.type = XP_VALUE_ARRAY, .handle = array});
 }
 
 static void visit_string(walk_t *walk, size_t name_length, const zend_string *value, bool is_secret)

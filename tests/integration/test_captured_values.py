@@ -25,6 +25,7 @@ enum Suit { case Hearts; }
 class Base { private $own = 1; }
 class Point extends Base { public $x = 2; protected $y = 3; public int $unset; static $shared; }
 class Account { public $name = 'ann'; private $passwordHash = 'planted-secret'; }
+class Setting { protected $name = 'secret'; private $value = 'own'; }
 class Trap {
     public $plain = 1;
     function __toString() { echo 'TRAP'; return ''; }
@@ -127,6 +128,12 @@ def test_a_huge_argument_hides_no_other(site):
     ("make_token", "$r = make_token()", "[]", "[redacted]"),
     ("fail", "try { fail(\"bad $_POST[token]\"); } catch (Exception $e) {}", '["bad [redacted]"]',
      "** RuntimeException: bad [redacted]"),
+    ("f", "f([['name' => 'password', 'value' => 'own'], ['name' => 'town', 'value' => 'Bonn']])",
+     '[[["name" => "password", "value" => [redacted]], ["name" => "town", "value" => "Bonn"]]]',
+     "7"),
+    ("f", "f((object) ['value' => 'own', 'name' => 'api_key'], new Setting)",
+     '[stdClass{value: [redacted], name: "api_key"}, Setting{name: "secret", value: [redacted]}]',
+     "7"),
 ])
 def test_secrets(site, query, code, args, res):
     assert run(site, query, code, pwd="pw1", token="planted-secret") == [(args, res)]
@@ -139,6 +146,9 @@ def test_secrets(site, query, code, args, res):
      "new Trap"),
     ("$a['x'] == 1 or count($a) >= 0", "[]", "new Bag(['x' => 1])"),
     ("$a['password'] starts_with 'p' or $a == 1", "1", "['password' => 'planted']"),
+    ("$a['value'] == 'own'", "['name' => 'town', 'value' => 'own']",
+     "['name' => 'token', 'value' => 'own']"),
+    ("$a->value == 'own'", "(object) ['value' => 'own']", "new Setting"),
     ("$a contains 'planted'", "'planted by hand'", "\"it is $_POST[token]\""),
 ])
 def test_guards(site, guard, passing, failing):
