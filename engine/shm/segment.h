@@ -39,11 +39,10 @@ typedef struct {
         _Atomic uint32_t restarts; /* After deaths; a reload's replacement does not count. */
     } collector;
     struct {
-        _Atomic uint32_t waiting; /* Whole traces that the store has yet to be given, */
-        _Atomic uint32_t
-            uncommitted;          /* and those that it was. Both would die with the collector. */
-        char problem[248];        /* Why it cannot store them, or "". */
-        char graphs_problem[256]; /* Why it cannot send call graphs to the cluster, or "". */
+        _Atomic uint32_t waiting;     /* Traces read from the ring, not yet given to the store, */
+        _Atomic uint32_t uncommitted; /* and those given. Both would die with the collector. */
+        char problem[248];            /* Why it cannot store them, or "". */
+        char graphs_problem[256];     /* Why it cannot send call graphs to the cluster, or "". */
     } store;
     _Alignas(64) xp_roster_t probes;
     xp_traffic_t traffic;

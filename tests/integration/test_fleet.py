@@ -214,6 +214,7 @@ def test_the_outbox_keeps_to_its_bound_and_counts_what_it_drops(start_server):
 
 
 def test_retention_deletes_whole_days_of_its_own_indexes(start_server, cluster):
+    wait_until(lambda: time.time() % 86400 < 86400 - 45, "midnight to pass")
     prefix = new_prefix()
     days = {age: time.strftime("%Y.%m.%d", time.gmtime(time.time() - age * 86400))
             for age in (0, 1, 4)}

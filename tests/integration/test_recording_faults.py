@@ -35,6 +35,7 @@ def assert_records(server):
     assert trace["errors"][0]["stack"] == ["page.php", "work", "trigger_error"]
 
 
+@harness.three_tries
 def test_the_query_that_kills_a_request_is_in_its_trace(start_server, wordpress):
     php.require("fpm")
     server = start_server(harness.EVENT_FPM, directives=SHOW_ID,

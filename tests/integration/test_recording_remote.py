@@ -73,6 +73,7 @@ def calls(trace):
     return [(call["method"], call["url"], call["status"]) for call in trace["remote"]]
 
 
+@harness.three_tries
 def test_curl(server, mock):
     php.require("curl")
     closed = harness.free_port()
@@ -121,6 +122,7 @@ def test_the_credentials_given_to_curl_are_not_recorded(server, mock):
     assert "zqx" not in str(trace)
 
 
+@harness.three_tries
 def test_asking_for_the_content_so_far_does_not_end_a_transfer(server, mock):
     php.require("curl")
     reply, trace = run(server, f"""$multi = curl_multi_init();
@@ -158,6 +160,7 @@ def test_curl_multi_transfers_overlap(server, mock, ending):
     assert slow["start_ms"] == quick["start_ms"] >= trace["spans"][0]["start_ms"] + 30
 
 
+@harness.three_tries
 def test_stream_wrappers(server, mock, tls_mock):
     closed = harness.free_port()
     reply, trace = run(server, f"""

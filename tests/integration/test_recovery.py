@@ -178,7 +178,7 @@ def next_collector(server, old):
 @pytest.mark.parametrize("stack", BOTH_KINDS)
 def test_a_killed_collector_is_replaced(start_site, stack):
     server = start_site(stack)
-    with steady_load(server, ANY_FATE) as traffic:
+    with steady_load(server, STORED_OR_COUNTED) as traffic:
         for _ in range(2):
             collector = server.collector_pid()
             os.kill(collector, signal.SIGKILL)
@@ -191,7 +191,7 @@ def test_a_killed_collector_is_replaced(start_site, stack):
 def test_a_stopped_collector_is_reported_and_then_replaced(start_site):
     server = start_site(harness.EVENT_FPM)
     collector = server.collector_pid()
-    with steady_load(server, ANY_FATE):
+    with steady_load(server, STORED_OR_COUNTED):
         os.kill(collector, signal.SIGSTOP)
         problems = wait_until(lambda: server.api.json("/api/health")["problems"], "the report")
         assert "collector is not running" in problems[0]

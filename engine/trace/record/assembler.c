@@ -43,6 +43,7 @@ struct xp_assembler_t {
     size_t drained_bytes;
     size_t unfinished_bytes;
     size_t finished_bytes;
+    uint32_t unfinished_count;
     uint32_t finished_count;
     request_t *changed; /* in this drain, newest first */
     xp_assembly_t *finished;
@@ -87,6 +88,8 @@ static request_t *find_or_add(xp_assembler_t *assembler, const xp_trace_id_t *id
     request_t *request = find(assembler, id);
 
     if (!request && (request = calloc(1, sizeof *request)) != NULL) {
+        assembler->segment->store.waiting++;
+        assembler->unfinished_count++;
         request->id = *id;
         request->next_in_bucket = assembler->buckets[bucket_of(id)];
         assembler->buckets[bucket_of(id)] = request;
@@ -214,17 +217,18 @@ static void finish(xp_assembler_t *assembler, request_t *request, bool keep)
     }
     *link = request->next_in_bucket;
     assembler->unfinished_bytes -= request->bytes;
+    assembler->unfinished_count--;
 
     /* As much again may be with the work thread. */
     bool fits = assembler->finished_bytes + request->bytes <= XP_ASSEMBLER_BYTES / 4;
     if (!keep || !fits) {
         xp_count(assembler->segment, XP_COUNTER_TRACE_BACKLOG, keep);
+        assembler->segment->store.waiting--;
         xp_assembly_free(&request->assembly);
         return;
     }
     assembler->finished_bytes += request->bytes;
     assembler->finished_count++;
-    assembler->segment->store.waiting++;
     *assembler->finished_end = &request->assembly;
     assembler->finished_end = &request->assembly.next;
 }
@@ -357,7 +361,7 @@ xp_assembly_t *xp_assembler_take(xp_assembler_t *assembler)
     assembler->finished_end = &assembler->finished;
     assembler->finished_bytes = 0;
     /* Set anew, so that a scribble on it heals. */
-    assembler->segment->store.waiting = assembler->finished_count;
+    assembler->segment->store.waiting = assembler->unfinished_count + assembler->finished_count;
     assembler->finished_count = 0;
     return finished;
 }
