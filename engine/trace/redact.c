@@ -14,6 +14,7 @@
 /* A form takes up to 12 steps a byte, and JSON 4 for each pair that the byte is inside. */
 #define STEPS_PER_BYTE 16
 #define MAX_STEPS ((size_t)STEPS_PER_BYTE * 2 * MAX_LEARNT_TEXT)
+#define MAX_STEPS_PER_REQUEST (4 * MAX_STEPS)
 
 /** Finds the first secret at or after `from`. */
 typedef bool finder_fn(span_t *found, const search_t *search, size_t from);
@@ -308,7 +309,9 @@ static void learn_basic_password(xp_secrets_t *secrets, const char *encoded, siz
 
 static void learn(xp_secrets_t *secrets, finder_fn *find, const char *text, size_t length)
 {
-    size_t steps = steps_for(length);
+    size_t left = MAX_STEPS_PER_REQUEST - secrets->spent_steps;
+    size_t allowed = steps_for(length) < left ? steps_for(length) : left;
+    size_t steps = allowed;
     search_t search = {secrets->rules, text, length,
                        length < MAX_LEARNT_TEXT ? length : MAX_LEARNT_TEXT, &steps};
     span_t found;
@@ -326,6 +329,7 @@ static void learn(xp_secrets_t *secrets, finder_fn *find, const char *text, size
             learn_basic_password(secrets, value, value_length);
         }
     }
+    secrets->spent_steps += (uint32_t)(allowed - steps);
 }
 
 void xp_secrets_learn_field(xp_secrets_t *secrets, const xp_field_t *field)

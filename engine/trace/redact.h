@@ -53,6 +53,7 @@ bool xp_redact_masks_all_sql(const xp_redact_rules_t *rules);
 /** One request's secret values, copied. It belongs to one thread; only `rules` is public. */
 typedef struct {
     const xp_redact_rules_t *rules;
+    uint32_t spent_steps; /* on the labels of pairs, while learning */
     uint16_t count;
     uint16_t recurring_count;
     uint16_t used;

@@ -401,6 +401,18 @@ static void errors_lose_the_values_that_they_quote(void **state)
     }
 }
 
+static void a_request_has_one_budget_for_all_its_pairs(void **state)
+{
+    static const char pair[] = "{\"name\": \"town\", \"value\": \"Wolfenbuettel\"}";
+    size_t learnt = 0;
+
+    (void)state;
+    for (; learnt < 1000000 && !xp_secrets_equal(&secrets, "Wolfenbuettel", 13); learnt++) {
+        xp_secrets_learn_text(&secrets, pair, strlen(pair));
+    }
+    assert_in_range(learnt * strlen(pair), 250000, 2000000);
+}
+
 #define REDACT_TEST(name) cmocka_unit_test_setup(name, set_up)
 
 int main(void)
@@ -413,6 +425,7 @@ int main(void)
         REDACT_TEST(a_label_makes_a_members_value_secret),
         REDACT_TEST(a_field_is_secret_if_its_query_string_said_so),
         REDACT_TEST(only_contrived_pairs_use_up_the_search),
+        REDACT_TEST(a_request_has_one_budget_for_all_its_pairs),
         REDACT_TEST(a_long_secret_goes_wherever_it_recurs),
         REDACT_TEST(a_cut_never_shows_the_start_of_a_secret),
         REDACT_TEST(reads_headers_and_cookies),
