@@ -147,6 +147,7 @@ def test_records_wait_on_disk_and_arrive_over_tls_with_a_password(start_server, 
     await_count(server, 10)
     assert {found["id"] for found in search(server)} == ids
     wait_until(lambda: server.api.get("/profile").status == 200, "the outage to end")
+    opensearch.await_sent(server.state_dir)
     assert Aggregator(server).times("main()") == (7, 7)
     wait_until(lambda: not health(server)["problems"], "the problem to go")
     assert "s3cret" not in problem + server.logs()
@@ -168,6 +169,26 @@ def test_wrong_credentials_are_logged_also_after_an_outage(start_server, gateway
     wait_until(lambda: server.error_log().count("cannot be reached") >= 2, "both outboxes to fail")
     gateway.start()
     wait_until(lambda: "refuses the credentials" in server.error_log(), "the new cause in the log")
+
+
+def test_an_upload_that_the_cluster_has_yet_to_take_is_not_called_missing(start_server, cluster):
+    prefix = new_prefix()
+    server = member(start_server, "web1", f"{cluster.url()} prefix={prefix}")
+    graphs = Aggregator(server)
+    first = graphs.store(profile({"main()": 7}))
+    opensearch.await_sent(server.state_dir)
+    assert graphs.times("main()", first) == (7, 7)
+
+    cluster.call("PUT", f"/{prefix}-graphs-*/_settings", {"index.blocks.write": True})
+    second = graphs.store(profile({"main()": 9}))
+    await_problem(server, "Call graphs cannot be sent")
+    reply = server.api.get("/api/callgraphs/xhprof", aggregate=json.dumps(second))
+    assert reply.status == 503 and "still being sent" in reply.text
+    assert server.api.json("/api/callgraphs/xhprof", aggregate=json.dumps(first))
+
+    cluster.call("PUT", f"/{prefix}-graphs-*/_settings", {"index.blocks.write": False})
+    opensearch.await_sent(server.state_dir)
+    assert graphs.times("main()", second) == (9, 9)
 
 
 def test_a_url_that_leads_elsewhere_is_named(start_server):

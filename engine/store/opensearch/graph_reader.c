@@ -18,11 +18,12 @@ typedef struct {
     const char *outbox;
     int64_t opened_us;
     int64_t oldest_us;
+    bool is_behind; /* Call graphs from before the query have not been sent. */
     apr_pool_t *pool;
 } reader_t;
 
 /** Whoever has just uploaded expects to see it. */
-static apr_status_t await_outbox(const reader_t *reader, apr_pool_t *pool)
+static apr_status_t await_outbox(reader_t *reader, apr_pool_t *pool)
 {
     uint64_t deadline = xp_clock_now() + OUTBOX_WAIT_NS;
     const char *outage;
@@ -30,8 +31,12 @@ static apr_status_t await_outbox(const reader_t *reader, apr_pool_t *pool)
     while (!(outage = xp_outbox_outage(reader->outbox, pool))) {
         const apr_array_header_t *parcels = xp_outbox_list(reader->outbox, pool);
 
-        if (parcels->nelts == 0 || xp_clock_now() > deadline ||
+        if (parcels->nelts == 0 ||
             APR_ARRAY_IDX(parcels, 0, xp_parcel_t).written_us > reader->opened_us) {
+            return APR_SUCCESS;
+        }
+        if (xp_clock_now() > deadline) {
+            reader->is_behind = true;
             return APR_SUCCESS;
         }
         apr_sleep(apr_time_from_msec(25));
@@ -146,7 +151,12 @@ static apr_status_t select_graphs(xp_callgraph_reader_t *interface, xp_sum_t *su
                              ",\"search_after\":[%" APR_INT64_T_FMT ",%" APR_INT64_T_FMT "]",
                              xp_json_number_at(last, "sort.0"), xp_json_number_at(last, "sort.1"));
     }
-    return rv == APR_SUCCESS && found == 0 ? APR_ENOENT : rv;
+    if (rv != APR_SUCCESS || found > 0) {
+        return rv;
+    }
+    return reader->is_behind ? xp_cluster_fail("nothing matches yet, but this server's call graphs "
+                                               "are still being sent to OpenSearch")
+                             : APR_ENOENT;
 }
 
 static xp_graph_listing_t listing_of(const json_t *hit, apr_pool_t *pool)
