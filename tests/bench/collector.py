@@ -47,7 +47,8 @@ def rate(pages=1000):
     state, page_cpu, collector_cpu = record_wordpress(pages)
     kit.print_table(
         f"The collector, with {pages:,} WordPress pages from two clients",
-        ["Bytes on disk per trace", "A page's CPU", "The collector's CPU", "Times WordPress's rate"],
+        ["Bytes on disk per trace", "A page's CPU", "The collector's CPU",
+         "Times WordPress's rate"],
         [[disk_bytes(state) // pages, f"{page_cpu * 1e3:.1f} ms",
           f"{collector_cpu * 1e6:.0f} µs", f"{page_cpu / collector_cpu:.0f}"]])
     return state, page_cpu
