@@ -8,8 +8,9 @@ AM_CPPFLAGS = -I$(srcdir) $(APR_CPPFLAGS) $(PCRE2_CFLAGS) $(LIBRARIES_CFLAGS) \
 # The module and the probe each hold a copy of the engine, and under mod_php they share a
 # process: hidden symbols keep the copies apart. The linker drops what a copy does not call.
 AM_CFLAGS = -std=gnu11 -fPIC -pthread -fvisibility=hidden -ffunction-sections -fdata-sections \
-	$(WARNING_FLAGS) $(SANITIZER_FLAGS)
-AM_LDFLAGS = -Wl,--gc-sections -Wl,--as-needed
+	-fno-plt $(LTO_CFLAGS) $(WARNING_FLAGS) $(SANITIZER_FLAGS)
+LINKER_FLAGS = -Wl,--gc-sections -Wl,--as-needed
+AM_LDFLAGS = $(LINKER_FLAGS) $(NO_LTO_LDFLAGS)
 ENGINE_LIBS = libengine.a $(APR_LIBS) $(PCRE2_LIBS) $(LIBRARIES_LIBS) -lm
 
 BUILT_SOURCES =
@@ -25,7 +26,7 @@ module_PROGRAMS = mod_xprof.so
 mod_xprof_so_SOURCES =
 nodist_mod_xprof_so_SOURCES =
 mod_xprof_so_CPPFLAGS = $(AM_CPPFLAGS) $(HTTPD_CPPFLAGS)
-mod_xprof_so_LDFLAGS = $(AM_LDFLAGS) -shared
+mod_xprof_so_LDFLAGS = $(LINKER_FLAGS) -shared
 mod_xprof_so_LDADD = $(ENGINE_LIBS)
 
 if WITH_PHP
@@ -33,7 +34,7 @@ extension_PROGRAMS = xprof.so
 endif
 xprof_so_SOURCES =
 xprof_so_CPPFLAGS = $(AM_CPPFLAGS) $(PHP_CPPFLAGS)
-xprof_so_LDFLAGS = $(AM_LDFLAGS) -shared
+xprof_so_LDFLAGS = $(LINKER_FLAGS) -shared
 xprof_so_LDADD = libengine.a $(APR_LIBS) $(PCRE2_LIBS) -lm
 
 include engine/base/sources.am

@@ -77,6 +77,21 @@ AS_IF([test "$enable_sanitizers" != no],
     [SANITIZER_FLAGS="-fsanitize=$enable_sanitizers -fno-omit-frame-pointer"])
 AC_SUBST([SANITIZER_FLAGS])
 
+dnl The objects hold machine code too, so that only the module and the probe wait for LTO.
+AC_ARG_ENABLE([lto], [AS_HELP_STRING([--disable-lto], [link faster, for somewhat slower code])])
+AS_IF([test "$enable_lto" != no && test "$enable_sanitizers" = no], [
+    AC_MSG_CHECKING([whether $CC optimises at link time])
+    plain_CFLAGS=$CFLAGS
+    CFLAGS="$CFLAGS -Werror -flto=auto -ffat-lto-objects"
+    AC_LINK_IFELSE([AC_LANG_PROGRAM([], [])],
+        [enable_lto=yes LTO_CFLAGS="-flto=auto -ffat-lto-objects" NO_LTO_LDFLAGS=-fno-lto],
+        [enable_lto=no])
+    CFLAGS=$plain_CFLAGS
+    AC_MSG_RESULT([$enable_lto])
+])
+AC_SUBST([LTO_CFLAGS])
+AC_SUBST([NO_LTO_LDFLAGS])
+
 dnl A newer compiler's new warning must not stop a user's build.
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 WARNING_FLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2"

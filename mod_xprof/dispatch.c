@@ -4,6 +4,7 @@
 #include <apr_strings.h>
 #include <http_protocol.h>
 
+#include "engine/base/hot.h"
 #include "mod_xprof/access.h"
 #include "mod_xprof/api/dashboard.h"
 #include "mod_xprof/mount.h"
@@ -116,7 +117,7 @@ static int run_route(xp_call_t *call, const xp_route_t *route, const char *path)
     return route->handle(call);
 }
 
-static int dispatch(xp_call_t *call)
+static __attribute__((noinline)) int dispatch(xp_call_t *call)
 {
     const char *path = call->r->uri + strlen(call->prefix);
     unsigned allowed;
@@ -139,7 +140,7 @@ static int dispatch(xp_call_t *call)
                    : xp_reply_error(call, HTTP_NOT_FOUND, "There is no route %s.", path);
 }
 
-static int handle(request_rec *r)
+static XP_HOT int handle(request_rec *r)
 {
     if (!r->handler || strcmp(r->handler, XP_HANDLER) != 0) {
         return DECLINED;

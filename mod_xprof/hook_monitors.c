@@ -7,6 +7,7 @@
 #include <http_protocol.h>
 #include <http_request.h>
 
+#include "engine/base/hot.h"
 #include "engine/monitor/watch.h"
 #include "mod_xprof/hook_table.h"
 #include "mod_xprof/request.h"
@@ -37,11 +38,11 @@ typedef struct xp_request_monitors_t {
 
 /* The mutex is this process's own, and is held only to copy a pointer or to follow a change. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static xp_monitor_table_t *table;
+static xp_monitor_table_t *table XP_HOT_DATA;
 static const apr_array_header_t *entries;
 static xp_watch_set_t set;
-static _Atomic uint64_t followed_generation;
-static xp_watch_t *_Atomic request_watch;
+static _Atomic uint64_t followed_generation XP_HOT_DATA;
+static xp_watch_t *_Atomic request_watch XP_HOT_DATA;
 static site_t sites[MAX_SITES];
 static int site_count;
 
@@ -208,7 +209,7 @@ static void attach(xp_watch_t *watch)
                     is_attached ? "" : "That module is no longer loaded.");
 }
 
-static void follow_table(void)
+static __attribute__((noinline)) void follow_table(void)
 {
     xp_watch_t *whole_request = NULL;
 
@@ -240,7 +241,7 @@ static void keep_up(void)
     }
 }
 
-static int begin_request(request_rec *r)
+static XP_HOT int begin_request(request_rec *r)
 {
     deferred_t timed;
 
@@ -252,7 +253,7 @@ static int begin_request(request_rec *r)
     return DECLINED;
 }
 
-static int end_request(request_rec *r)
+static XP_HOT int end_request(request_rec *r)
 {
     xp_request_state_t *state = xp_request_state(r);
 

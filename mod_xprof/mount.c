@@ -5,6 +5,7 @@
 #include <http_core.h>
 #include <http_request.h>
 
+#include "engine/base/hot.h"
 #include "mod_xprof/config.h"
 #include "mod_xprof/request.h"
 #include "mod_xprof/routes.h"
@@ -193,7 +194,7 @@ const char *xp_mount_prefix(request_rec *r)
 }
 
 /** httpd forgets the <Location> sections between this hook and map_to_storage. */
-static int note_mounted_uri(request_rec *r)
+static XP_HOT int note_mounted_uri(request_rec *r)
 {
     if (xp_dir_config(r)->section.is_mount && !r->main) {
         xp_request_state(r)->mounted_uri = r->uri;
@@ -205,7 +206,7 @@ static int note_mounted_uri(request_rec *r)
  * Skip the directory walk, so that no .htaccess rewrites our routes to the site's index.php.
  * The server's own redirects and rewrites have had their turn, and authorization is to come.
  */
-static int claim(request_rec *r)
+static XP_HOT int claim(request_rec *r)
 {
     xp_request_state_t *state = xp_request_state(r);
 

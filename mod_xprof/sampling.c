@@ -7,6 +7,7 @@
 #include <http_protocol.h>
 #include <mpm_common.h>
 
+#include "engine/base/hot.h"
 #include "engine/sampler/agent.h"
 #include "engine/sampler/blocking.h"
 
@@ -45,7 +46,7 @@ static void start_agent(apr_pool_t *pchild, server_rec *main_server)
     apr_pool_cleanup_register(pchild, NULL, stop_agent, apr_pool_cleanup_null);
 }
 
-static apr_status_t end_work(void *data)
+static XP_HOT apr_status_t end_work(void *data)
 {
     struct xp_thread_t **thread = data;
 
@@ -54,7 +55,7 @@ static apr_status_t end_work(void *data)
 }
 
 /* The request's pool may die on another thread, so it remembers which one began it. */
-static int begin_work(request_rec *r)
+static XP_HOT int begin_work(request_rec *r)
 {
     if (!r->prev && !r->main) {
         struct xp_thread_t **thread = apr_palloc(r->pool, sizeof(struct xp_thread_t *));
@@ -66,7 +67,7 @@ static int begin_work(request_rec *r)
 }
 
 /* The event MPM has taken the connection back, perhaps with a response still to be written. */
-static void suspend_work(conn_rec *c, request_rec *r)
+static XP_HOT void suspend_work(conn_rec *c, request_rec *r)
 {
     (void)c;
     (void)r;

@@ -14,6 +14,7 @@
 #include <util_mutex.h>
 
 #include "engine/base/hash.h"
+#include "engine/base/hot.h"
 #include "engine/base/log.h"
 #include "mod_xprof/config.h"
 #include "mod_xprof/state_dir.h"
@@ -36,8 +37,8 @@ typedef struct {
     int turn;
 } lasting_t;
 
-static lasting_t *lasting;
-static xp_server_t server;
+static lasting_t *lasting XP_HOT_DATA;
+static xp_server_t server XP_HOT_DATA;
 static const char *failure = "httpd is still starting.";
 
 const xp_server_t *xp_server(void)
@@ -264,7 +265,7 @@ static void enter_child(apr_pool_t *pchild, server_rec *main_server)
     }
 }
 
-static int tell_probe(request_rec *r)
+static XP_HOT int tell_probe(request_rec *r)
 {
     if (xp_server()) {
         apr_table_setn(r->subprocess_env, XP_SEGMENT_VARIABLE, lasting->address);

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "mod_xprof/traffic.h"
 
+#include "engine/base/hot.h"
 #include "mod_xprof/request.h"
 #include "mod_xprof/server.h"
 
 #include <http_protocol.h>
 
 /* The duration and status are those of the access log's %D and %>s. */
-static int count_request(request_rec *r)
+static XP_HOT int count_request(request_rec *r)
 {
     const xp_server_t *server = xp_server();
 

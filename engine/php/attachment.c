@@ -6,6 +6,7 @@
 #include <apr_general.h>
 #include <apr_strings.h>
 
+#include "engine/base/hot.h"
 #include "engine/php/mode.h"
 #include "engine/php/probe.h"
 
@@ -24,7 +25,7 @@ static struct {
     xp_settings_t settings;
 } attachment;
 
-static xp_segment_t *request_segment;
+static xp_segment_t *request_segment XP_HOT_DATA;
 
 xp_segment_t *xp_probe_segment(void)
 {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/timers.h"
 
+#include "engine/base/hot.h"
 #include "engine/monitor/table.h"
 #include "engine/php/open_calls.h"
 
@@ -18,7 +19,7 @@ static zend_function *swapped[XP_MAX_MONITORS];
 static int swapped_count;
 
 static void (*next_execute_internal)(zend_execute_data *frame, zval *result);
-static bool wants_methods;
+static bool wants_methods XP_HOT_DATA;
 
 static zif_handler original_of(const zend_function *function)
 {
@@ -101,7 +102,7 @@ void xp_builtin_timer_attach(zend_function *function)
     }
 }
 
-void xp_builtin_timer_suspend(bool is_suspended)
+XP_HOT void xp_builtin_timer_suspend(bool is_suspended)
 {
     if (wants_methods) {
         hook_methods(!is_suspended);

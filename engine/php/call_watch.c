@@ -3,6 +3,7 @@
 
 #include <sys/resource.h>
 
+#include "engine/base/hot.h"
 #include "engine/callgraph/meter.h"
 #include "engine/php/call_patch.h"
 #include "engine/php/frames.h"
@@ -224,7 +225,7 @@ static void clear_hooks(void)
 }
 
 /* Code that is compiled while the hooks are set gets slower opcodes, which opcache would keep. */
-void xp_call_watch_compiling(bool is_compiling)
+XP_HOT void xp_call_watch_compiling(bool is_compiling)
 {
     if (watch.meter != NULL && watch.patches) {
         (is_compiling ? clear_hooks : set_hooks)();

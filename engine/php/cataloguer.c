@@ -10,6 +10,7 @@
 
 #include <sys/stat.h>
 
+#include "engine/base/hot.h"
 #include "engine/php/call_sites.h"
 #include "engine/php/probe.h"
 
@@ -25,7 +26,7 @@ static struct {
     uint64_t epoch;
     unsigned count;
     uint64_t next;
-} check;
+} check XP_HOT_DATA;
 
 static zend_ast_process_t next_ast_process;
 
@@ -248,7 +249,7 @@ static void notice_compiling(zend_ast *tree)
     }
 }
 
-static void file_compiled(zend_op_array *file)
+static XP_HOT void file_compiled(zend_op_array *file)
 {
     xp_segment_t *segment = check.is_due ? xp_probe_segment() : NULL;
     uint64_t key;

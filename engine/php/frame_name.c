@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "engine/base/hot.h"
+
 static size_t append(char *name, size_t used, const char *bytes, size_t length)
 {
     size_t room = XP_FRAME_NAME_SIZE - 1 - used;
@@ -45,7 +47,7 @@ static size_t append_file(char *name, size_t used, const xp_frame_parts_t *parts
     return append(name, used, parts->file + start, parts->file_length - start);
 }
 
-size_t xp_frame_name_format(char name[XP_FRAME_NAME_SIZE], const xp_frame_parts_t *parts)
+XP_HOT size_t xp_frame_name_format(char name[XP_FRAME_NAME_SIZE], const xp_frame_parts_t *parts)
 {
     bool in_class = parts->function_length > 0 && parts->class_length > 0;
     size_t used = 0;

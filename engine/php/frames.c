@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/frames.h"
 
-xp_frame_parts_t xp_frame_parts(const zend_function *function)
+#include "engine/base/hot.h"
+
+XP_HOT xp_frame_parts_t xp_frame_parts(const zend_function *function)
 {
     uint32_t closure_flags = function->common.fn_flags & (ZEND_ACC_CLOSURE | ZEND_ACC_FAKE_CLOSURE);
     xp_frame_parts_t parts = {0};

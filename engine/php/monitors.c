@@ -4,6 +4,7 @@
 
 #include <zend_observer.h>
 
+#include "engine/base/hot.h"
 #include "engine/php/breakpoint.h"
 #include "engine/php/mode.h"
 #include "engine/php/open_calls.h"
@@ -15,8 +16,8 @@
 #define FATAL_ERRORS (E_ERROR | E_CORE_ERROR | E_COMPILE_ERROR)
 
 /* Between request_start and request_end, if the request has a segment. */
-static xp_monitor_table_t *table;
-static bool has_instrumented;
+static xp_monitor_table_t *table XP_HOT_DATA;
+static bool has_instrumented XP_HOT_DATA;
 
 static void instrument(void)
 {
@@ -86,7 +87,7 @@ static void request_start(void)
     }
 }
 
-static void file_compiled(zend_op_array *file)
+static XP_HOT void file_compiled(zend_op_array *file)
 {
     if (is_following()) {
         keep_up();

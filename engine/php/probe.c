@@ -4,12 +4,13 @@
 
 #include <ext/standard/info.h>
 
+#include "engine/base/hot.h"
 #include "engine/php/attachment.h"
 #include "engine/php/mode.h"
 #include "engine/php/tracing/application.h"
 
 static bool is_enabled;
-static size_t part_count;
+static size_t part_count XP_HOT_DATA;
 static zend_result (*next_post_startup)(void);
 static zend_op_array *(*next_compile_file)(zend_file_handle *file, int type);
 
@@ -34,7 +35,7 @@ PHP_INI_BEGIN()
 PHP_INI_END()
 // clang-format on
 
-static zend_op_array *compile_and_tell(zend_file_handle *handle, int type)
+static XP_HOT zend_op_array *compile_and_tell(zend_file_handle *handle, int type)
 {
     RUN_PARTS_BACKWARDS(compiling, true)
     zend_op_array *file = next_compile_file(handle, type);

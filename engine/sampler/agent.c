@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "engine/base/hot.h"
 #include "engine/sampler/participation.h"
 #include "engine/sampler/region.h"
 #include "engine/sampler/source.h"
@@ -17,7 +18,7 @@ static struct {
     xp_segment_t *segment;
     pthread_t thread;
     int setup_error;
-} agent;
+} agent XP_HOT_DATA;
 
 static void *control(void *unused)
 {
@@ -124,7 +125,7 @@ void xp_agent_stop(bool exiting)
     }
 }
 
-xp_thread_t *xp_agent_begin_work(const void *work)
+XP_HOT xp_thread_t *xp_agent_begin_work(const void *work)
 {
     xp_thread_t *thread = agent.running ? xp_thread_self() : NULL;
 

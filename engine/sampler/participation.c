@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "engine/base/hot.h"
 #include "engine/sampler/region.h"
 #include "engine/sampler/source.h"
 
@@ -28,7 +29,7 @@ static struct {
     uint64_t next_tick_ns;
     uint64_t last_busy_ns;
     _Atomic uint64_t roused_ns; /* DOZING, when a request ended the doze, or 0 while ticking. */
-} part;
+} part XP_HOT_DATA;
 
 static xp_thread_t *signalled_thread(const siginfo_t *info)
 {

@@ -12,6 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "engine/base/hot.h"
+
 /* At most 2,000 samples a second on a thread. */
 #define PACE_WINDOW_NS (100 * XP_NS_PER_MS)
 #define PACE_SAMPLES 200
@@ -22,7 +24,7 @@ static xp_thread_t slots[XP_MAX_THREADS];
 static xp_thread_t ignored;
 static _Atomic size_t slots_used;
 static atomic_flag claiming = ATOMIC_FLAG_INIT;
-static pthread_key_t own_slot;
+static pthread_key_t own_slot XP_HOT_DATA;
 
 uint64_t xp_pace_next(xp_pace_t *pace, uint64_t interval)
 {
@@ -112,7 +114,7 @@ int xp_threads_init(void)
     return pthread_key_create(&own_slot, on_thread_exit);
 }
 
-xp_thread_t *xp_thread_self(void)
+XP_HOT xp_thread_t *xp_thread_self(void)
 {
     xp_thread_t *thread = pthread_getspecific(own_slot);
 

@@ -4,12 +4,14 @@
 #include <sched.h>
 #include <string.h>
 
+#include "engine/base/hot.h"
+
 const uint64_t xp_traffic_bounds_us[XP_TRAFFIC_BUCKETS - 1] = {
     1000,   2500,    5000,    10000,   25000,    50000,    100000,   250000,
     500000, 1000000, 2500000, 5000000, 10000000, 30000000, 60000000,
 };
 
-void xp_traffic_record(xp_traffic_t *traffic, int status, uint64_t duration_us)
+XP_HOT void xp_traffic_record(xp_traffic_t *traffic, int status, uint64_t duration_us)
 {
     unsigned shard = (unsigned)sched_getcpu() % XP_TRAFFIC_SHARDS;
     int class = status >= 100 && status < 600 ? status / 100 - 1 : XP_TRAFFIC_CLASSES - 1;

@@ -11,6 +11,7 @@
 #include <http_request.h>
 #include <util_filter.h>
 
+#include "engine/base/hot.h"
 #include "mod_xprof/config.h"
 #include "mod_xprof/request.h"
 #include "mod_xprof/server.h"
@@ -25,7 +26,7 @@ static struct {
     uint64_t owner;
     uint64_t seeds[2];
     _Atomic uint64_t threads;
-} child;
+} child XP_HOT_DATA;
 
 static ap_filter_rec_t *end_filter;
 
@@ -57,7 +58,7 @@ static void make_id(xp_request_trace_t *trace, const request_rec *origin)
     xp_trace_id_format(trace->id_text, &trace->id);
 }
 
-static void mark_at(xp_request_trace_t *trace, xp_phase_t phase, uint64_t time_us)
+static XP_HOT void mark_at(xp_request_trace_t *trace, xp_phase_t phase, uint64_t time_us)
 {
     size_t count = trace->mark_count;
     xp_slot_t *slot = xp_lease_slot(&trace->lease);
@@ -80,7 +81,7 @@ static void mark(xp_request_trace_t *trace, xp_phase_t phase)
     mark_at(trace, phase, now_us());
 }
 
-xp_request_trace_t *xp_tracing_state(request_rec *r)
+XP_HOT xp_request_trace_t *xp_tracing_state(request_rec *r)
 {
     xp_request_state_t *state = xp_request_state(r);
 
@@ -118,7 +119,7 @@ static uint32_t share_of(const xp_dir_config_t *config)
  * The first section on the request's way that differs from its virtual host decides. So a
  * <Location> keeps its say when a rewrite sends the request on to index.php.
  */
-static void follow_config(xp_request_trace_t *trace, request_rec *r)
+static XP_HOT void follow_config(xp_request_trace_t *trace, request_rec *r)
 {
     const xp_dir_config_t *config = xp_dir_config(r);
     const xp_dir_config_t *usual = ap_get_module_config(r->server->lookup_defaults, &xprof_module);
@@ -143,7 +144,7 @@ static void export_id(const xp_request_trace_t *trace, request_rec *r)
     }
 }
 
-static void reconsider(xp_request_trace_t *trace, request_rec *r)
+static XP_HOT void reconsider(xp_request_trace_t *trace, request_rec *r)
 {
     bool was_on = trace->is_on;
 
@@ -161,7 +162,7 @@ const char *xp_request_trace_id(request_rec *r)
 }
 
 /* An internal redirect comes here again, with its variables renamed. */
-static int begin_request(request_rec *r)
+static XP_HOT int begin_request(request_rec *r)
 {
     if (child.server && !r->main) {
         xp_request_trace_t *trace = xp_tracing_state(r);
@@ -175,7 +176,7 @@ static int begin_request(request_rec *r)
     return DECLINED;
 }
 
-static int begin_auth(request_rec *r)
+static XP_HOT int begin_auth(request_rec *r)
 {
     if (child.server && !r->main) {
         xp_request_trace_t *trace = xp_tracing_state(r);
@@ -187,7 +188,7 @@ static int begin_auth(request_rec *r)
 }
 
 /* The rules of .htaccess files run after authorisation. */
-static int end_auth(request_rec *r)
+static XP_HOT int end_auth(request_rec *r)
 {
     if (child.server && !r->main) {
         mark(xp_tracing_state(r), XP_IN_REWRITE);
@@ -247,7 +248,7 @@ static void begin_running(xp_request_trace_t *trace, request_rec *r, const char 
 }
 
 /* The insert_filter hook runs just before the handlers. */
-static void begin_handler(request_rec *r)
+static XP_HOT void begin_handler(request_rec *r)
 {
     if (!child.server) {
         return;
@@ -268,7 +269,7 @@ static void begin_handler(request_rec *r)
 }
 
 /* Only httpd's handler of static files comes after this one. */
-static int begin_sending_file(request_rec *r)
+static XP_HOT int begin_sending_file(request_rec *r)
 {
     if (child.server && !r->main) {
         xp_request_trace_t *trace = xp_tracing_state(r);
@@ -305,7 +306,7 @@ static bool may_be_slow(request_rec *origin)
     return age_us >= child.server->settings->slow_ns / XP_NS_PER_US;
 }
 
-static int end_request(request_rec *r)
+static XP_HOT int end_request(request_rec *r)
 {
     request_rec *origin = xp_request_origin(r);
 

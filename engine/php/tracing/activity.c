@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/tracing/activity.h"
 
+#include "engine/base/hot.h"
 #include "engine/php/tracing/samples.h"
 #include "engine/php/tracing/stacks.h"
 
@@ -42,8 +43,8 @@ static void list(xp_activity_t *activity)
     activity->describe(activity, activity->subject);
 }
 
-void xp_activity_begin(xp_activity_t *activity, xp_activity_kind_t kind, uint64_t start_us,
-                       xp_describe_fn *describe, void *subject)
+XP_HOT void xp_activity_begin(xp_activity_t *activity, xp_activity_kind_t kind, uint64_t start_us,
+                              xp_describe_fn *describe, void *subject)
 {
     if (start_us == 0) {
         start_us = xp_run_now();
@@ -57,7 +58,7 @@ void xp_activity_begin(xp_activity_t *activity, xp_activity_kind_t kind, uint64_
     }
 }
 
-void xp_activity_end(xp_activity_t *activity, const xp_outcome_t *outcome)
+XP_HOT void xp_activity_end(xp_activity_t *activity, const xp_outcome_t *outcome)
 {
     xp_journal_t *journal = &xp_run.journal;
     xp_activity_kind_t kind = activity->kind;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/tracing/growth.h"
 
+#include "engine/base/hot.h"
 #include "engine/php/tracing/builtins.h"
 #include "engine/php/tracing/run.h"
 #include "engine/php/tracing/stacks.h"
@@ -10,14 +11,14 @@
 static struct {
     size_t peak; /* at the last look */
     size_t largest;
-} run;
+} run XP_HOT_DATA;
 
 static bool is_record(size_t from, size_t to)
 {
     return to > from && to - from >= MIN_GROWTH && to - from > run.largest;
 }
 
-void xp_growth_note(void)
+XP_HOT void xp_growth_note(void)
 {
     size_t peak = zend_memory_peak_usage(false);
 

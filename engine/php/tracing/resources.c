@@ -51,7 +51,7 @@ uint64_t xp_resources_memory_limit(void)
 
 static bool ask_if_opcache_is_full(void)
 {
-    zval without_scripts;
+    zval without_scripts = {0};
     zval status;
     bool is_full = false;
 

@@ -6,6 +6,7 @@
 
 #include <SAPI.h>
 
+#include "engine/base/hot.h"
 #include "engine/php/trace_id.h"
 #include "engine/php/tracing/builtins.h"
 #include "engine/php/tracing/resources.h"
@@ -14,7 +15,7 @@
 
 #define PATH_LIMIT 1024
 
-xp_run_t xp_run;
+xp_run_t xp_run XP_HOT_DATA;
 
 static const xp_recorder_t *const recorders[] = {
     &xp_stack_recorder,       &xp_sample_recorder, &xp_request_data_recorder,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/tracing/samples.h"
 
+#include "engine/base/hot.h"
 #include "engine/php/tracing/builtins.h"
 #include "engine/php/tracing/growth.h"
 #include "engine/php/tracing/run.h"
@@ -21,7 +22,7 @@ static struct {
     uint64_t bytes;
     uint64_t thinned; /* samples that a longer period left out */
     uint64_t dropped;
-} run;
+} run XP_HOT_DATA;
 
 static void (*next_interrupt)(zend_execute_data *frame);
 
@@ -43,7 +44,8 @@ static void start_ticking(uint64_t period_us)
     xp_ticker_set(run.due_us, period_us);
 }
 
-static void take_sample(uint64_t now_us, const zend_execute_data *frame, const zend_function *leaf)
+static XP_HOT void take_sample(uint64_t now_us, const zend_execute_data *frame,
+                               const zend_function *leaf)
 {
     uint64_t periods = (now_us - run.due_us) / run.period_us + 1;
     uint64_t duration_us = periods * run.period_us;
@@ -67,7 +69,7 @@ static void take_sample(uint64_t now_us, const zend_execute_data *frame, const z
     }
 }
 
-void xp_samples_before_wait(uint64_t now_us)
+XP_HOT void xp_samples_before_wait(uint64_t now_us)
 {
     const zend_execute_data *frame = EG(current_execute_data);
 
@@ -77,7 +79,7 @@ void xp_samples_before_wait(uint64_t now_us)
     }
 }
 
-void xp_samples_settle(uint64_t now_us)
+XP_HOT void xp_samples_settle(uint64_t now_us)
 {
     if (now_us >= run.due_us) {
         take_sample(now_us, EG(current_execute_data), NULL);
@@ -115,7 +117,7 @@ static void sample_tick(const void *ticked, uint64_t now_us)
     take_sample(now_us, innermost, returned_builtin(ticked, innermost));
 }
 
-static void interrupt(zend_execute_data *frame)
+static XP_HOT void interrupt(zend_execute_data *frame)
 {
     const void *ticked;
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/tracing/stacks.h"
 
+#include "engine/base/hot.h"
 #include "engine/php/tracing/run.h"
 
 /* A deeper stack keeps both its ends, with a marker between them. */
@@ -45,7 +46,7 @@ static uint64_t key_of_string(zend_string *string)
 }
 
 /* Most functions stay where they are for a whole request. The others are known by content. */
-static uint64_t key_of(const zend_function *function)
+static XP_HOT uint64_t key_of(const zend_function *function)
 {
     if (function->common.function_name &&
         !(function->common.fn_flags & (ZEND_ACC_CLOSURE | ZEND_ACC_CALL_VIA_TRAMPOLINE))) {
@@ -73,7 +74,7 @@ static size_t home_of(uint64_t key)
 }
 
 /* @return whether the key is new, so that the caller must define its id */
-static bool intern(uint64_t *id, uint64_t key)
+static XP_HOT bool intern(uint64_t *id, uint64_t key)
 {
     size_t index = home_of(key);
 
@@ -107,7 +108,7 @@ static void define_function(uint64_t id, uint64_t file_id, const xp_frame_parts_
     xp_journal_bytes(&xp_run.journal, name, length, sizeof name);
 }
 
-static uint64_t id_of(const frame_t *frame)
+static XP_HOT uint64_t id_of(const frame_t *frame)
 {
     static const char marker[] = "(frames cut)";
     xp_frame_parts_t parts = {.function = marker, .function_length = sizeof marker - 1};
@@ -156,7 +157,8 @@ static size_t walk_outer(frame_t *frames, size_t depth, const zend_execute_data 
 }
 
 /* Innermost first. */
-static size_t walk(frame_t *frames, const zend_execute_data *frame, const zend_function *leaf)
+static XP_HOT size_t walk(frame_t *frames, const zend_execute_data *frame,
+                          const zend_function *leaf)
 {
     size_t depth = 0;
 
@@ -186,7 +188,7 @@ static void prefetch_names(const frame_t *frames, size_t count)
     }
 }
 
-void xp_stack_record(const zend_execute_data *frame, const zend_function *leaf)
+XP_HOT void xp_stack_record(const zend_execute_data *frame, const zend_function *leaf)
 {
     /* Not on the C stack, which a fiber or a deep recursion may have nearly used up. */
     static frame_t frames[XP_MAX_RECORDED_DEPTH];

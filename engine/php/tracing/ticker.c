@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/tracing/ticker.h"
 
+#include "engine/base/hot.h"
 #include "engine/php/compat.h"
 #include "engine/php/mode.h"
 
@@ -23,9 +24,9 @@ static struct {
     atomic_bool must_stop;
     _Atomic uint32_t ticks;
     _Atomic(const void *) frame;
-} ticker;
+} ticker XP_HOT_DATA;
 
-static void *tick(void *unused)
+static XP_HOT void *tick(void *unused)
 {
     uint64_t expirations;
 
@@ -110,7 +111,7 @@ void xp_ticker_set(uint64_t first_us, uint64_t period_us)
     }
 }
 
-bool xp_ticker_take(const void **frame)
+XP_HOT bool xp_ticker_take(const void **frame)
 {
     if (atomic_load_explicit(&ticker.ticks, memory_order_relaxed) == 0) {
         return false;

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "engine/base/hot.h"
+
 #define LENGTH_SIZE sizeof(uint16_t)
 #define SHORT_STRING_LIMIT 255
 #define NAME_LIMIT 200
@@ -43,8 +45,8 @@ static void send_chunk(xp_journal_t *journal)
     }
 }
 
-void xp_journal_event(xp_journal_t *journal, xp_event_type_t type, const uint64_t *numbers,
-                      size_t count)
+XP_HOT void xp_journal_event(xp_journal_t *journal, xp_event_type_t type, const uint64_t *numbers,
+                             size_t count)
 {
     if (journal->size - journal->length < XP_EVENT_MAX_SIZE) {
         send_chunk(journal);
@@ -90,7 +92,7 @@ static void end_string(xp_journal_t *journal, size_t length)
     journal->buffer[journal->event + 1]++;
 }
 
-void xp_journal_bytes(xp_journal_t *journal, const char *bytes, size_t length, size_t limit)
+XP_HOT void xp_journal_bytes(xp_journal_t *journal, const char *bytes, size_t length, size_t limit)
 {
     size_t room = room_for_string(journal, limit);
 
@@ -155,7 +157,7 @@ void xp_journal_cut(xp_journal_t *journal, const char *what, uint64_t count)
     }
 }
 
-void xp_journal_publish(xp_journal_t *journal)
+XP_HOT void xp_journal_publish(xp_journal_t *journal)
 {
     xp_slot_t *slot = xp_lease_slot(&journal->lease);
 

@@ -17,7 +17,7 @@ from .setups import BARE
 from .stats import Ratio, interleave
 from .usage import cpu_seconds, pin, private_bytes
 
-SETTLE_SECONDS = 0.6  # lets the collector store what it was given
+SETTLE_SECONDS = 1.3  # lets the collector store what it was given
 
 
 def pages(path="/", count=40):
