@@ -55,15 +55,15 @@ def rate(pages=1000):
 
 
 def flood(server):
-    """Returns the number of requests that two seconds took."""
-    output = subprocess.run(["wrk", "-t1", "-c4", "-d2s", "-s", server.dir / "urls.lua",
+    """Two seconds from one client, which leaves the collector a core. Returns the requests."""
+    output = subprocess.run(["wrk", "-t1", "-c1", "-d2s", "-s", server.dir / "urls.lua",
                              server.url("/")], text=True, capture_output=True, check=True).stdout
     assert "Non-2xx" not in output, output
     return int(re.search(r"(\d+) requests in", output)[1])
 
 
 def memory(traces=1_000_000):
-    site = {"stack": harness.PREFORK, "files": {"a.php": SCRIPT}, "workers": 4,
+    site = {"stack": harness.PREFORK, "files": {"a.php": SCRIPT},
             "ini": {"log_errors": 0, "display_errors": 0}}
     deadline = time.monotonic() + FLOOD_LIMIT_SECONDS
     rows, sent = [], 0
@@ -84,7 +84,7 @@ def memory(traces=1_000_000):
         assert server.collector_pid() == collector, "the collector was replaced"
         harness.wait_until(lambda: server.api.json("/api/overview")["totals"]["count"]
                            >= sent - rows[-1][-1], "every trace")
-    kit.print_table("The collector, under a flood of small PHP requests",
+    kit.print_table("The collector, with small PHP requests from one client",
                     ["Traces", "Private memory", "CPU each", "Store", "Dropped"], rows)
 
 
