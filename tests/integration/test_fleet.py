@@ -97,6 +97,11 @@ def test_a_node_that_is_killed_under_load_loses_and_doubles_nothing(start_server
         for server in servers:
             wait_until(lambda: server.api.get("/api/traces").status == 200, "the outage to end")
             await_count(server, len(sent))
+            for sender in servers:
+                opensearch.await_sent(sender.state_dir)
+            # A shard's two copies show new records at different moments, and searches use either.
+            wait_until(lambda: nodes[0].json("/xprof-traces-*/_refresh")["_shards"]["failed"] == 0,
+                       "every copy to be refreshed")
             assert sorted(found["id"] for found in search(server)) == sent
             assert not any(health(server)["dropped"].values())
         assert nodes[0].json("/xprof-traces-*/_count")["count"] == len(sent)
