@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """The collector: its rate beside WordPress's, and its memory over 1,000,000 traces."""
 
-import re
-import subprocess
 import time
 
 import harness
@@ -54,14 +52,6 @@ def rate(pages=1000):
     return state, page_cpu
 
 
-def flood(server):
-    """Two seconds from one client, which leaves the collector a core. Returns the requests."""
-    output = subprocess.run(["wrk", "-t1", "-c1", "-d2s", "-s", server.dir / "urls.lua",
-                             server.url("/")], text=True, capture_output=True, check=True).stdout
-    assert "Non-2xx" not in output, output
-    return int(re.search(r"(\d+) requests in", output)[1])
-
-
 def memory(traces=1_000_000):
     site = {"stack": harness.PREFORK, "files": {"a.php": SCRIPT},
             "ini": {"log_errors": 0, "display_errors": 0}}
@@ -69,12 +59,14 @@ def memory(traces=1_000_000):
     rows, sent = [], 0
     with kit.Setup("defaults").server(site) as server:
         (server.dir / "urls.lua").write_text(NEW_URLS)
+        # Its one client leaves the collector a core.
+        flood = kit.saturate("/", wrk_options=["-s", server.dir / "urls.lua"])
         collector = server.collector_pid()
         for fifth in range(1, 6):
             sizes = []
             while not sizes or sent < traces * fifth / 5:
                 assert time.monotonic() < deadline, "this machine is too slow for so many traces"
-                sent += flood(server)
+                sent += sum(flood([server], 1))
                 sizes.append(kit.private_bytes(collector) / 2**20)
             health = server.api.json("/api/health")
             rows.append([f"{sent:,}", f"{min(sizes):.0f} to {max(sizes):.0f} MiB",

@@ -34,13 +34,14 @@ def pages(path="/", count=40):
     return run
 
 
-def saturate(path, seconds=2):
+def saturate(path, seconds=2, wrk_options=()):
     """A workload of as many keep-alive requests as each server can answer, sent by wrk."""
     def run(servers, share):
-        duration = f"-d{max(1, round(seconds * share))}s"
-        clients = [subprocess.Popen(["wrk", "-t1", "-c1", duration, server.url(path)], text=True,
-                                    stdout=subprocess.PIPE) for server in servers]
+        command = ["wrk", "-t1", "-c1", f"-d{max(1, round(seconds * share))}s", *wrk_options]
+        clients = [subprocess.Popen([*command, server.url(path)], text=True, stdout=subprocess.PIPE)
+                   for server in servers]
         outputs = [client.communicate()[0] for client in clients]
+        assert not any(client.returncode for client in clients), outputs
         assert not any("Non-2xx" in output for output in outputs), outputs
         return [int(re.search(r"(\d+) requests in", output)[1]) for output in outputs]
 
