@@ -107,8 +107,9 @@ def test_33_million_calls_make_a_small_trace(server):
     reply, trace = run(server, """
         function small($n) { return $n + 1; }
         for ($n = 0; $n < 33000000;) { $n = small($n); }
-        echo $n;""")
-    assert reply.text == "33000000" and time_in(timeline(server, trace), "small") > 0
+        echo $n;""", name="calls.php")
+    # Whether a sample names `small` or its caller is chance: it has no call and no jump.
+    assert reply.text == "33000000" and time_in(timeline(server, trace), "calls.php") > 0
     assert len(server.api.get(f"/api/traces/{trace['id']}/profile", output="html").body) < 1e6
 
 
