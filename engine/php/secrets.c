@@ -6,6 +6,7 @@
 
 #include "engine/php/probe.h"
 #include "engine/php/request_fields.h"
+#include "engine/php/tracing/builtins.h"
 #include "engine/trace/ascii.h"
 
 static xp_redact_rules_t *rules;
@@ -13,12 +14,11 @@ static uint64_t rules_hash;
 static xp_secrets_t secrets;
 static xp_secrets_t environment; /* what every request starts with */
 static bool learnt;
+static bool has_new_header;
 
-/* How the response's headers stood when they were last read. */
-static const void *last_header;
-static size_t header_count;
-static size_t last_line_length;
-static char last_line[256];
+static xp_builtin_t list_request_headers;
+static int (*next_header_handler)(sapi_header_struct *header, sapi_header_op_enum operation,
+                                  sapi_headers_struct *headers);
 
 /* Under mod_php a script can read the server's environment, which $_SERVER does not hold. */
 static void learn_environment(void)
@@ -48,17 +48,14 @@ static void refresh_rules(void)
 /* httpd keeps Authorization out of $_SERVER, but mod_php gives it to getallheaders(). */
 static void learn_authorization(void)
 {
-    zend_function *list = zend_hash_str_find_ptr(CG(function_table), ZEND_STRL("getallheaders"));
-    zend_execute_data call = {.func = list};
     zend_string *name;
     zval *value;
     zval headers;
 
-    if (!list || list->type != ZEND_INTERNAL_FUNCTION || !SG(server_context)) {
+    if (!SG(server_context)) {
         return;
     }
-    ZVAL_NULL(&headers);
-    list->internal_function.handler(&call, &headers);
+    xp_builtin_call(&headers, &list_request_headers, NULL, 0);
     if (Z_TYPE(headers) != IS_ARRAY) {
         return;
     }
@@ -86,9 +83,7 @@ static void learn_request(void)
     if (password) {
         xp_secrets_add(&secrets, password, strlen(password));
     }
-    if (strcmp(sapi_module.name, "apache2handler") == 0) {
-        learn_authorization();
-    }
+    learn_authorization();
     for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
         xp_request_fields_learn(&secrets, sources[i]);
     }
@@ -106,51 +101,52 @@ static void learn_response(const zend_llist *headers)
     }
 }
 
-/* A header that replaces the last one is usually given its address, so their text must tell. */
-static bool note_change(const zend_llist *headers)
+/* It only takes note, so that a request whose secrets nobody asks for pays nothing. */
+static int note_header(sapi_header_struct *header, sapi_header_op_enum operation,
+                       sapi_headers_struct *headers)
 {
-    if (!headers->tail) {
-        return false;
-    }
-    const sapi_header_struct *last = (const sapi_header_struct *)headers->tail->data;
-    size_t kept = MIN(last->header_len, sizeof last_line);
-
-    if (headers->tail == last_header && headers->count == header_count &&
-        last->header_len == last_line_length && memcmp(last->header, last_line, kept) == 0) {
-        return false;
-    }
-    last_header = headers->tail;
-    header_count = headers->count;
-    last_line_length = last->header_len;
-    memcpy(last_line, last->header, kept);
-    return true;
+    has_new_header = true;
+    return next_header_handler ? next_header_handler(header, operation, headers) : SAPI_HEADER_ADD;
 }
 
 xp_secrets_t *xp_php_secrets(void)
 {
-    const zend_llist *headers = &SG(sapi_headers).headers;
-
     if (!learnt) {
         learnt = true;
         learn_request();
     }
-    if (note_change(headers)) {
-        learn_response(headers);
+    if (has_new_header) {
+        has_new_header = false;
+        learn_response(&SG(sapi_headers).headers);
     }
     return &secrets;
+}
+
+static void startup(void)
+{
+    if (strcmp(sapi_module.name, "apache2handler") == 0) {
+        list_request_headers = xp_builtin_find("getallheaders");
+    }
+    next_header_handler = sapi_module.header_handler;
+    sapi_module.header_handler = note_header;
 }
 
 static void forget(void)
 {
     learnt = false;
-    last_header = NULL;
-    header_count = 0;
 }
 
-static void free_rules(void)
+static void shut_down(void)
 {
+    if (sapi_module.header_handler == note_header) {
+        sapi_module.header_handler = next_header_handler;
+    }
     xp_redact_rules_destroy(rules);
     rules = NULL;
 }
 
-const xp_part_t xp_secrets_part = {.request_start = forget, .shutdown = free_rules};
+const xp_part_t xp_secrets_part = {
+    .startup = startup,
+    .request_start = forget,
+    .shutdown = shut_down,
+};

@@ -174,12 +174,17 @@ def test_a_secret_goes_when_escaped_for_html_or_cut_short_by_a_stack_trace(serve
     assert wrapped.startswith("Uncaught Exception: wrapped ") and "configured" not in wrapped
 
 
-def test_a_cookie_that_replaces_another_is_a_secret_too(server):
-    _, trace = run(server, """foreach (['first-cookie', 'other-cookie', 'third-cookie'] as $value) {
-        header("Set-Cookie: shop=$value");
-        trigger_error("is $value"); }""")
+@pytest.mark.parametrize("replace", [
+    'header("Set-Cookie: shop=$value");',
+    'header("Set-Cookie: " . str_repeat("x", 300) . "=$value");',
+    'header("Set-Cookie: shop=$value"); header("X-Last: unchanged");',
+])
+def test_a_cookie_that_replaces_another_is_a_secret_too(server, replace):
+    values = ["first-cookie", "other-cookie", "third-cookie"]
+    _, trace = run(server, f"""foreach ({values} as $value) {{
+        {replace} trigger_error("is $value"); }}""")
     assert [error["message"] for error in trace["errors"]] == ["is [redacted]"] * 3
-    assert_nowhere(server, trace, ["first-cookie", "other-cookie", "third-cookie"])
+    assert_nowhere(server, trace, values)
 
 
 def test_a_failed_static_request_is_redacted_too(server):
@@ -213,6 +218,7 @@ def test_a_statement_that_does_not_parse_keeps_its_values_out_of_errors(server, 
     _, trace = run(server, """$pdo = new PDO('sqlite::memory:');
         $sql = "INSERT INTO t VALUES (1 'unparsed-zqx')";""" + code)
     assert '"?"' in trace["errors"][0]["message"] and '"?"' in trace["queries"][0]["error"]
+    assert trace["queries"][0]["prepared"] == ("prepare" in code)
     assert_nowhere(server, trace, ["unparsed-zqx"])
 
 
