@@ -104,6 +104,19 @@ def test_curl(server, mock):
     assert [call["error"] for call in trace["remote"][:3]] == [None] * 3
 
 
+def test_a_cloned_curl_handle_has_its_originals_method(server, mock):
+    php.require("curl")
+    _, trace = run(server, f"""
+        $original = curl_init('http://{mock}/a');
+        curl_setopt_array($original, [CURLOPT_RETURNTRANSFER => 1, CURLOPT_POSTFIELDS => 'a=1']);
+        curl_setopt(curl_init(), CURLOPT_CUSTOMREQUEST, 'DELETE'); // Its id is used again.
+        curl_exec($copy = clone $original);
+        curl_setopt($copy, CURLOPT_CUSTOMREQUEST, 'PATCH');
+        curl_exec(clone $copy);
+        curl_exec($original);""")
+    assert [method for method, _, _ in calls(trace)] == ["POST", "PATCH", "POST"]
+
+
 def test_the_credentials_given_to_curl_are_not_recorded(server, mock):
     php.require("curl")
     _, trace = run(server, f"""

@@ -43,6 +43,8 @@ typedef struct {
 static xp_builtin_t get_info;
 static xp_builtin_t get_error;
 static const zend_class_entry *handle_class;
+static zend_object_handlers handlers; /* curl's, but for cloning */
+static zend_object_clone_obj_t clone_handle;
 
 static struct {
     bool has_handles;
@@ -181,16 +183,47 @@ static void follow_setopt(const xp_wrapped_call_t *call)
     }
 }
 
+static zend_object *follow_clone(zend_object *object);
+
+/* PHP gives a new handle the id of a freed one, so nothing of that may stay. */
+static void start_handle(const zval *object, const handle_t *original)
+{
+    handle_t *handle = handle_of(object);
+
+    if (!handle) {
+        return;
+    }
+    *handle = (handle_t){.options = original ? original->options : (options_t){0}};
+
+    /* `clone` calls no function. The object's own table is replaced, so curl's needs no undoing. */
+    if (Z_OBJ_HT_P(object)->clone_obj && Z_OBJ_HT_P(object)->clone_obj != follow_clone) {
+        handlers = *Z_OBJ_HT_P(object);
+        clone_handle = handlers.clone_obj;
+        handlers.clone_obj = follow_clone;
+        Z_OBJ_P(object)->handlers = &handlers;
+    }
+}
+
+static zend_object *follow_clone(zend_object *object)
+{
+    zval original;
+    zval copy;
+
+    ZVAL_OBJ(&original, object);
+    ZVAL_OBJ(&copy, clone_handle(object));
+    start_handle(&copy, handle_of(&original));
+    return Z_OBJ(copy);
+}
+
 /* For curl_init(), curl_copy_handle() and curl_reset(). */
 static void follow_renewal(const xp_wrapped_call_t *call)
 {
     xp_wrapped_run(call);
 
     handle_t *given = handle_of(argument(call, 1));
-    handle_t *made = handle_of(call->result);
 
-    if (made) {
-        *made = (handle_t){.options = given ? given->options : (options_t){0}};
+    if (is_curl_handle(call->result)) {
+        start_handle(call->result, given);
     } else if (given) {
         given->options = (options_t){0};
     }
