@@ -9,9 +9,6 @@
 #define HAS_PDO 1
 #endif
 
-/* The detail of a function that prepares: its warning comes before any query has begun. */
-#define PREPARES (-1)
-
 /* pgsql's asynchronous query, from its sending to its result. */
 static xp_sql_query_t sent_query;
 static bool is_sent;
@@ -37,14 +34,12 @@ static void set_sql(xp_sql_query_t *query, const zend_string *sql)
 {
     query->sql = ZSTR_VAL(sql);
     query->length = ZSTR_LEN(sql);
-    /* The values of SQL that cannot be read are as unknown as bound ones. */
-    query->is_prepared = query->length == 0;
 }
 
 /* These drivers fail by returning false or throwing, and explain in a warning or the exception. */
 static const char *run_and_explain(const xp_wrapped_call_t *call)
 {
-    xp_errors_listen(call->detail == PREPARES);
+    xp_errors_listen();
     xp_wrapped_run(call);
 
     const char *message = xp_errors_heard();
@@ -54,19 +49,14 @@ static const char *run_and_explain(const xp_wrapped_call_t *call)
     return message ? message : "";
 }
 
-static void end_query(xp_sql_query_t *query, const char *error)
+static const char *explained(const char *error)
 {
-    xp_sql_query_end(query, error && error[0] == '\0' ? "The query failed." : error);
+    return error && error[0] == '\0' ? "The query failed." : error;
 }
 
-/* A statement that cannot be prepared is never executed, so this is where its error shows. */
-static void record_failure(xp_sql_query_t *query, const char *error)
+static void end_query(xp_sql_query_t *query, const char *error)
 {
-    if (xp_run.is_recording && error) {
-        query->is_prepared = true;
-        xp_sql_query_begin(query);
-        end_query(query, error);
-    }
+    xp_sql_query_end(query, explained(error));
 }
 
 #ifdef HAS_PDO
@@ -130,10 +120,11 @@ static void record_pdo_prepare(const xp_wrapped_call_t *call)
     xp_sql_query_t query;
 
     if (describe_pdo(&query, database)) {
+        xp_sql_prepare_begin();
         const char *error = run_pdo(call, database->error_code);
 
         set_sql(&query, string_argument(call, 1));
-        record_failure(&query, error);
+        xp_sql_prepare_end(&query, explained(error));
     } else {
         xp_wrapped_run(call);
     }
@@ -179,7 +170,7 @@ static void record_pg_query(const xp_wrapped_call_t *call)
         xp_statement_begin(&query, pg_statement_key(call));
     } else {
         set_sql(&query, string_argument(call, 1));
-        query.is_prepared = query.is_prepared || call->detail & PG_WITH_PARAMETERS;
+        query.is_prepared = call->detail & PG_WITH_PARAMETERS;
         xp_sql_query_begin(&query);
     }
     const char *error = run_and_explain(call);
@@ -208,12 +199,13 @@ static void record_pg_prepare(const xp_wrapped_call_t *call)
 {
     xp_sql_query_t query = {.driver = "pgsql", .dialect = XP_SQL_POSTGRES};
 
+    xp_sql_prepare_begin();
     xp_blocking_begin();
     const char *error = run_and_explain(call);
     xp_blocking_end();
 
     set_sql(&query, string_argument(call, 2));
-    record_failure(&query, error);
+    xp_sql_prepare_end(&query, explained(error));
     if (xp_run.is_recording && !error) {
         xp_statement_remember(pg_statement_key(call), query.sql, query.length);
     }
@@ -249,10 +241,12 @@ static void record_sqlite_query(const xp_wrapped_call_t *call)
 static void record_sqlite_prepare(const xp_wrapped_call_t *call)
 {
     xp_sql_query_t query = {.driver = "sqlite", .dialect = XP_SQL_SQLITE};
+
+    xp_sql_prepare_begin();
     const char *error = run_and_explain(call);
 
     set_sql(&query, string_argument(call, 1));
-    record_failure(&query, error);
+    xp_sql_prepare_end(&query, explained(error));
     if (xp_run.is_recording && Z_TYPE_P(call->result) == IS_OBJECT) {
         xp_statement_remember((uintptr_t)Z_OBJ_P(call->result), query.sql, query.length);
     }
@@ -275,7 +269,7 @@ static void install(void)
         {"pdo", "begintransaction", record_pdo_query, 1},
         {"pdo", "commit", record_pdo_query, 2},
         {"pdo", "rollback", record_pdo_query, 3},
-        {"pdo", "prepare", record_pdo_prepare, PREPARES},
+        {"pdo", "prepare", record_pdo_prepare, 0},
         {"pdostatement", "execute", record_pdo_execute, 0},
 #endif
         {NULL, "pg_query", record_pg_query, PG_TEXT},
@@ -286,8 +280,8 @@ static void install(void)
         {NULL, "pg_send_query_params", record_pg_query, PG_WITH_PARAMETERS | PG_SENT},
         {NULL, "pg_send_execute", record_pg_query, PG_BY_NAME | PG_SENT},
         {NULL, "pg_get_result", record_pg_result, 0},
-        {NULL, "pg_prepare", record_pg_prepare, PREPARES},
-        {NULL, "pg_send_prepare", record_pg_prepare, PREPARES},
+        {NULL, "pg_prepare", record_pg_prepare, 0},
+        {NULL, "pg_send_prepare", record_pg_prepare, 0},
         {NULL, "pg_insert", record_pg_table_query, 0},
         {NULL, "pg_update", record_pg_table_query, 1},
         {NULL, "pg_delete", record_pg_table_query, 2},
@@ -297,7 +291,7 @@ static void install(void)
         {"sqlite3", "exec", record_sqlite_query, 0},
         {"sqlite3", "query", record_sqlite_query, 0},
         {"sqlite3", "querysingle", record_sqlite_query, 0},
-        {"sqlite3", "prepare", record_sqlite_prepare, PREPARES},
+        {"sqlite3", "prepare", record_sqlite_prepare, 0},
         {"sqlite3stmt", "execute", record_sqlite_execute, 0},
     };
 

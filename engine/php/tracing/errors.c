@@ -30,7 +30,6 @@ static struct {
     uint64_t shortened;
     bool is_listening;
     bool has_heard;
-    bool masks_values;
 } run;
 
 static seen_t seen[TABLE_SIZE];
@@ -102,8 +101,7 @@ void xp_error_add_message(xp_text_t *text, const char *message, size_t length)
     length = length_without_trace(message, length);
 
     const xp_secrets_t *secrets = xp_php_secrets();
-    bool may_leak = run.masks_values || xp_sql_errors_may_leak();
-    const char *sql_error = may_leak ? find_sql_error(message, length) : NULL;
+    const char *sql_error = xp_sql_errors_may_leak() ? find_sql_error(message, length) : NULL;
     size_t plain = sql_error ? (size_t)(sql_error - message) : length;
 
     xp_redact_text(text, secrets, message, plain);
@@ -250,9 +248,8 @@ static void observe(int type, zend_string *file, uint32_t line, zend_string *mes
     errno = saved_errno;
 }
 
-void xp_errors_listen(bool masks_values)
+void xp_errors_listen(void)
 {
-    run.masks_values = masks_values;
     run.is_listening = true;
     run.has_heard = false;
 }
@@ -261,7 +258,7 @@ const char *xp_errors_heard(void)
 {
     const zend_string *message = EG(exception) ? xp_exception_message(EG(exception)) : NULL;
 
-    run.is_listening = run.masks_values = false;
+    run.is_listening = false;
     return message ? ZSTR_VAL(message) : run.has_heard ? heard : NULL;
 }
 

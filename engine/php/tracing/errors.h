@@ -4,11 +4,8 @@
 
 #include "engine/php/tracing/run.h"
 
-/**
- * Start to listen for the warning by which a built-in function explains its failure.
- * @param masks_values whether the values that a database quotes meanwhile must not be recorded
- */
-void xp_errors_listen(bool masks_values);
+/** Start to listen for the warning by which a built-in function explains its failure. */
+void xp_errors_listen(void);
 
 /** The pending exception's message, or else that warning; not redacted. NULL without either. */
 const char *xp_errors_heard(void);

@@ -136,22 +136,20 @@ static enum_func_status reap_query(MYSQLND_CONN_DATA *connection)
 static enum_func_status prepare(MYSQLND_STMT *const statement, const char *const sql,
                                 const size_t length)
 {
-    if (!xp_run.is_recording) {
+    if (!xp_run.is_recording || !statement || !statement->data) {
         return statement_originals.prepare(statement, sql, length);
     }
+    xp_sql_query_t query = query_on(statement->data->conn, sql, length);
+
+    xp_sql_prepare_begin();
     xp_blocking_begin();
     enum_func_status status = statement_originals.prepare(statement, sql, length);
     xp_blocking_end();
+    xp_sql_prepare_end(&query,
+                       statement->data ? error_of(statement->data->error_info, status) : NULL);
 
     if (xp_run.is_recording && status == PASS) {
         xp_statement_remember((uintptr_t)statement, sql, length);
-    } else if (xp_run.is_recording && statement->data) {
-        /* It will never be executed, so this is where its error shows. */
-        xp_sql_query_t query = query_on(statement->data->conn, sql, length);
-
-        query.is_prepared = true;
-        xp_sql_query_begin(&query);
-        xp_sql_query_end(&query, error_of(statement->data->error_info, status));
     }
     return status;
 }

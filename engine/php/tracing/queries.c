@@ -79,7 +79,11 @@ static void describe_query(const xp_activity_t *activity, void *subject)
     xp_journal_close_text(journal, &text);
     xp_journal_string(journal, query->driver);
     run.shortened += text.cut;
-    if (!is_masked && !text.cut && !query->is_prepared) {
+
+    /* SQL that cannot be read is empty here. */
+    bool shows_all_values = length > 0 && !is_masked && !text.cut && !query->is_prepared;
+
+    if (shows_all_values) {
         query->hides_values = false;
         run.hiding--;
     }
@@ -111,6 +115,24 @@ void xp_sql_query_end(xp_sql_query_t *query, const char *error)
     if (!error && query->hides_values) {
         query->hides_values = false;
         run.hiding--;
+    }
+}
+
+void xp_sql_prepare_begin(void)
+{
+    run.hiding++;
+}
+
+void xp_sql_prepare_end(xp_sql_query_t *query, const char *error)
+{
+    if (!xp_run.is_recording) {
+        return;
+    }
+    run.hiding--;
+    if (error) {
+        query->is_prepared = true;
+        xp_sql_query_begin(query);
+        xp_sql_query_end(query, error);
     }
 }
 

@@ -24,6 +24,13 @@ void xp_sql_query_begin(xp_sql_query_t *query);
 /** @param error the driver's message, not yet redacted; NULL on success */
 void xp_sql_query_end(xp_sql_query_t *query, const char *error);
 
+/**
+ * Around the preparing of a statement, whose warnings may quote its values. One that fails is never
+ * executed, so it is recorded here, as a query with that error.
+ */
+void xp_sql_prepare_begin(void);
+void xp_sql_prepare_end(xp_sql_query_t *query, const char *error);
+
 /** Let a copy of the query be ended after its SQL has gone. */
 static inline void xp_sql_query_detach(xp_sql_query_t *query)
 {
