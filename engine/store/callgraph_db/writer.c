@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "engine/store/expiry_clock.h"
 #include "engine/store/shares.h"
 
 /* Rolling up waits for a lull, so that an import does not rebuild the same days again and again. */
@@ -20,7 +21,7 @@ static int64_t wall_seconds(void)
 
 static int64_t boot_time(void)
 {
-    return wall_seconds() - (int64_t)(xp_clock_read(CLOCK_BOOTTIME) / XP_NS_PER_SECOND);
+    return apr_time_sec(xp_expiry_clock_start().wall_at_boot_us);
 }
 
 static uint64_t share_of(const xp_settings_t *settings)
