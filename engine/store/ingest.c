@@ -75,7 +75,6 @@ static apr_status_t start(void **state, const xp_collector_t *collector)
 
     /* What the last collector had in hand, if it was killed. */
     ingest.losses.traces = atomic_exchange(&ingest.segment->store.uncommitted, 0);
-    ingest.losses.traces += atomic_exchange(&ingest.segment->store.waiting, 0);
     return APR_SUCCESS;
 }
 

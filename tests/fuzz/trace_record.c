@@ -98,7 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (xp_assembly_t *assembly = xp_assembler_take(assembler), *next; assembly; assembly = next) {
         next = assembly->next;
         check_trace(xp_record_decode(assembly->chunks, START_US + 5000, xp_fuzz_pool()).trace);
-        xp_assembly_free(assembly);
+        xp_assembler_release(assembler, assembly);
     }
     return 0;
 }

@@ -37,7 +37,7 @@ static void free_taken(void)
 {
     for (xp_assembly_t *next; taken; taken = next) {
         next = taken->next;
-        xp_assembly_free(taken);
+        xp_assembler_release(assembler, taken);
     }
 }
 

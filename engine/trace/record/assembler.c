@@ -64,6 +64,8 @@ xp_assembler_t *xp_assembler_create(xp_segment_t *segment)
         assembler->finished_end = &assembler->finished;
         assembler->reader.buffer = assembler->record;
         assembler->reader.buffer_size = sizeof assembler->record;
+        /* What the last collector had in hand, if it was killed. */
+        xp_count(segment, XP_COUNTER_UNSTORED_TRACES, atomic_exchange(&segment->store.waiting, 0));
     }
     return assembler;
 }
@@ -199,8 +201,9 @@ static progress_t progress_of(const request_t *request)
     return progress;
 }
 
-void xp_assembly_free(xp_assembly_t *assembly)
+void xp_assembler_release(xp_assembler_t *assembler, xp_assembly_t *assembly)
 {
+    assembler->segment->store.waiting--;
     for (xp_chunk_t *chunk = assembly->chunks, *next; chunk; chunk = next) {
         next = chunk->next;
         free(chunk);
@@ -223,8 +226,7 @@ static void finish(xp_assembler_t *assembler, request_t *request, bool keep)
     bool fits = assembler->finished_bytes + request->bytes <= XP_ASSEMBLER_BYTES / 4;
     if (!keep || !fits) {
         xp_count(assembler->segment, XP_COUNTER_TRACE_BACKLOG, keep);
-        assembler->segment->store.waiting--;
-        xp_assembly_free(&request->assembly);
+        xp_assembler_release(assembler, &request->assembly);
         return;
     }
     assembler->finished_bytes += request->bytes;
@@ -373,8 +375,9 @@ const xp_chunk_t *xp_assembler_peek(const xp_assembler_t *assembler, const xp_tr
     return request ? request->assembly.chunks : NULL;
 }
 
-static void hand_on(xp_segment_t *segment, xp_assembly_t *assembly)
+static void hand_on(xp_assembler_t *assembler, xp_assembly_t *assembly)
 {
+    xp_segment_t *segment = assembler->segment;
     xp_ring_t ring = xp_trace_ring(segment);
 
     for (const xp_chunk_t *chunk = assembly->chunks; chunk; chunk = chunk->next) {
@@ -383,20 +386,19 @@ static void hand_on(xp_segment_t *segment, xp_assembly_t *assembly)
             xp_count(segment, XP_COUNTER_TRACE_RECORDS, 1);
         }
     }
-    xp_assembly_free(assembly);
+    xp_assembler_release(assembler, assembly);
 }
 
 void xp_assembler_destroy(xp_assembler_t *assembler)
 {
     for (xp_assembly_t *assembly = xp_assembler_take(assembler), *next; assembly; assembly = next) {
         next = assembly->next;
-        hand_on(assembler->segment, assembly);
+        hand_on(assembler, assembly);
     }
-    assembler->segment->store.waiting = 0;
     for (size_t i = 0; i < BUCKETS; i++) {
         for (request_t *request = assembler->buckets[i], *next; request; request = next) {
             next = request->next_in_bucket;
-            hand_on(assembler->segment, &request->assembly);
+            hand_on(assembler, &request->assembly);
         }
     }
     free(assembler);

@@ -24,7 +24,7 @@ typedef struct xp_assembly_t {
 /** @return NULL when out of memory */
 xp_assembler_t *xp_assembler_create(xp_segment_t *segment);
 
-/** Puts what is unfinished back into the ring, for the next collector. */
+/** Puts whatever was not taken back into the ring, for the next collector. */
 void xp_assembler_destroy(xp_assembler_t *assembler);
 
 /** Take in what has been written since. Never waits. */
@@ -36,12 +36,11 @@ bool xp_assembler_is_flooded(const xp_assembler_t *assembler);
 /** The memory that the finished requests hold. */
 size_t xp_assembler_finished_bytes(const xp_assembler_t *assembler);
 
-/**
- * The finished requests, oldest first. Free each with xp_assembly_free(), on any thread, and take
- * it off the segment's count of those waiting.
- */
+/** The finished requests, oldest first. Release them all before taking more. */
 xp_assembly_t *xp_assembler_take(xp_assembler_t *assembler);
-void xp_assembly_free(xp_assembly_t *assembly);
+
+/** Free a request, which no longer counts as lost if the collector dies. Needs no lock. */
+void xp_assembler_release(xp_assembler_t *assembler, xp_assembly_t *assembly);
 
 /** The chunks of an unfinished request, or NULL. They last until the next drain. */
 const xp_chunk_t *xp_assembler_peek(const xp_assembler_t *assembler, const xp_trace_id_t *id);

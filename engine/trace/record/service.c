@@ -79,9 +79,8 @@ static void store_finished(service_t *service, size_t min_bytes, apr_pool_t *scr
         xp_assembly_t *next = assembly->next;
 
         store(service->collector, assembly, scratch);
-        service->collector->segment->store.waiting--;
         apr_pool_clear(scratch);
-        xp_assembly_free(assembly);
+        xp_assembler_release(service->assembler, assembly);
         assembly = next;
     }
 }
