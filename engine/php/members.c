@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/members.h"
 
-#include <zend_attributes.h>
 #include <zend_exceptions.h>
 
+#include "engine/php/parameters.h"
 #include "engine/php/secrets.h"
 #include "engine/trace/ascii.h"
 
@@ -226,21 +226,7 @@ static const zval *argument_slot(const zend_execute_data *frame, uint32_t positi
 
 static bool is_secret_parameter(const zend_function *function, uint32_t position)
 {
-    const char *name;
-
-    if (position >= function->common.num_args) {
-        if (!(function->common.fn_flags & ZEND_ACC_VARIADIC)) {
-            return false;
-        }
-        position = function->common.num_args;
-    }
-    if (function->common.attributes != NULL &&
-        zend_get_parameter_attribute_str(function->common.attributes,
-                                         ZEND_STRL("sensitiveparameter"), position) != NULL) {
-        return true;
-    }
-    name = xp_parameter_name(function, position);
-    return is_secret_name(xp_value_string(name, strlen(name)));
+    return xp_php_parameter_secrecy(function, position) != XP_PARAMETER_PLAIN;
 }
 
 /* Whether an argument names a secret setting, as in update_option("api_key", $value). */
@@ -256,44 +242,19 @@ static bool names_a_secret(const zend_execute_data *frame, uint32_t position)
            !xp_secrets_equal(xp_php_secrets(), value.string.bytes, value.string.length);
 }
 
-/* The function's name without its namespace. */
-static xp_value_t short_name(const zend_function *function)
-{
-    const zend_string *name = function->common.function_name;
-    const char *backslash = name != NULL ? memrchr(ZSTR_VAL(name), '\\', ZSTR_LEN(name)) : NULL;
-
-    if (backslash != NULL) {
-        return xp_value_string(backslash + 1, strlen(backslash + 1));
-    }
-    return name != NULL ? string_value(name) : xp_value_string("", 0);
-}
-
-/* As in setPassword($value). */
-static bool sets_a_secret(const zend_function *function)
-{
-    xp_value_t name = short_name(function);
-
-    return (strncmp(name.string.bytes, "set", 3) == 0 ||
-            strncmp(name.string.bytes, "with", 4) == 0) &&
-           function->common.num_args == 1 && is_secret_name(name);
-}
-
 bool xp_php_argument(xp_member_t *member, const zend_execute_data *frame, uint32_t position)
 {
-    const zend_function *function = frame->func;
-
     *member = (xp_member_t){.value = xp_php_value(argument_slot(frame, position))};
     if (member->value.type == XP_VALUE_MISSING) {
         return false;
     }
-    if (is_secret_parameter(function, position)) {
+    xp_secrecy_t secrecy = xp_php_parameter_secrecy(frame->func, position);
+
+    if (secrecy != XP_PARAMETER_PLAIN) {
         member->secret = true;
-        member->is_doubtful = position < function->common.num_args &&
-                              strcmp(xp_parameter_name(function, position), "key") == 0;
+        member->is_doubtful = secrecy == XP_PARAMETER_DOUBTFUL;
     } else if (position > 0) {
         member->secret = member->is_doubtful = names_a_secret(frame, position - 1);
-    } else {
-        member->secret = sets_a_secret(function);
     }
     return true;
 }
@@ -302,7 +263,7 @@ bool xp_php_result_is_secret(const zend_execute_data *frame, const xp_value_t *r
 {
     /* As in getenv("DB_PASSWORD") and get_user_meta($id, "session_tokens"). */
     return names_a_secret(frame, 0) || names_a_secret(frame, 1) ||
-           (result->type == XP_VALUE_STRING && is_secret_name(short_name(frame->func)));
+           (result->type == XP_VALUE_STRING && xp_php_function_names_a_secret(frame->func));
 }
 
 static const HashTable *named_extras(const zend_execute_data *frame)

@@ -8,6 +8,7 @@
 #include "engine/php/breakpoint.h"
 #include "engine/php/mode.h"
 #include "engine/php/open_calls.h"
+#include "engine/php/parameters.h"
 #include "engine/php/resolver.h"
 #include "engine/php/targets.h"
 #include "engine/php/timers.h"
@@ -78,6 +79,7 @@ static void startup(void)
 
 static void request_start(void)
 {
+    xp_php_parameters_forget();
     table = xp_probe_segment() ? xp_monitor_table(xp_probe_segment()) : NULL;
     if (table && xp_watch_set_is_stale(&xp_targets, table)) {
         (void)xp_targets_update(table);

@@ -139,6 +139,17 @@ def test_secrets(site, query, code, args, res):
     assert run(site, query, code, pwd="pw1", token="planted-secret") == [(args, res)]
 
 
+def test_a_parameter_that_is_renamed_to_a_secret_is_hidden_at_once(start_server):
+    """Without opcache, each request's function has the same address."""
+    server = start_server(harness.EVENT_FPM, workers=1, ini={"opcache.enable": 0})
+    with watching(server, "greet", capture=True) as monitor:
+        for name in ["title", "title", "title", "token"]:
+            server.write("greet.php", f"<?php function greet(${name}) {{}} greet('Dr');")
+            assert server.get("/greet.php").status == 200
+        wait_until(lambda: len(monitor.calls()) == 4, "the calls")
+        assert [args for args, _ in monitor.calls()] == ['["Dr"]'] * 3 + ["[[redacted]]"]
+
+
 @pytest.mark.parametrize("guard, passing, failing", [
     ("$a['id'] == 1 and $a['7'] == 2", "['id' => 1, 7 => 2]", "['id' => '1', 7 => 2]"),
     ("$a->own == 1 and type($a) == 'Point'", "new Point", "new Base"),
