@@ -46,6 +46,11 @@ def trace(url="/", *events, start=None, ms=50, **fields):
         "events": list(events), **fields}
 
 
+def with_fixed_ids(traces):
+    """OpenSearch is sampled by a hash of the id, and trace()'s ids depend on what ran before."""
+    return [{**one, "id": f"{number:032x}"} for number, one in enumerate(traces, 1)]
+
+
 def plant(traces, state_dir=None, max_bytes=1 << 30):
     """Returns the state directory, which no server may be using."""
     state_dir = state_dir or scratch.new_directory("planted")

@@ -9,7 +9,7 @@ import zoneinfo
 import pytest
 
 from planted_traces import (BOOLEAN, NUMBER, SLEEP, STRING, US, event, frame, hours_ago, plant,
-                            search, trace)
+                            search, trace, with_fixed_ids)
 
 pytestmark = pytest.mark.both_stores
 
@@ -237,7 +237,8 @@ def test_values_for_completion(server):
 
 
 def test_a_thinned_scatter_plot_keeps_the_outliers(start_server):
-    crowd = [trace(start=START + index / 10, ms=50 + index % 7) for index in range(4000)]
+    crowd = with_fixed_ids(trace(start=START + index / 10, ms=50 + index % 7)
+                           for index in range(4000))
     crowd[1234].update(duration_us=9 * US)
     crowd[2345].update(status=500)
     server = start_server("event", state_dir=plant(crowd))

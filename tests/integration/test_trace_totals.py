@@ -9,7 +9,8 @@ import sqlite3
 
 import pytest
 
-from planted_traces import (HOUR, US, check_links, collapsed, event, frame, hours_ago, plant, trace)
+from planted_traces import (HOUR, US, check_links, collapsed, event, frame, hours_ago, plant, trace,
+                            with_fixed_ids)
 
 pytestmark = pytest.mark.both_stores
 
@@ -35,7 +36,7 @@ def random_trace(chooser, start):
 # Three hours, then stragglers that arrive after their minutes and hours were summed up.
 _chooser = random.Random(6)
 _starts = sorted(round(START + _chooser.uniform(0, 3 * HOUR), 3) for _ in range(3400))
-TRACES = [random_trace(_chooser, start) for start in _starts]
+TRACES = with_fixed_ids(random_trace(_chooser, start) for start in _starts)
 ON_TIME, LATE = [t for i, t in enumerate(TRACES) if i % 3], TRACES[::3]
 
 
@@ -142,7 +143,7 @@ def test_many_matches_are_estimated_from_an_even_sample(start_server):
     # Strict alternation would fool a sample that takes every nth trace.
     traces = [trace("/", event("sample", [frame("ab"[index % 2])], ms=5), start=START + index / 100)
               for index in range(12000)]
-    server = start_server("event", state_dir=plant(traces))
+    server = start_server("event", state_dir=plant(with_fixed_ids(traces)))
     stacks = collapsed(server, filter="ok")
     assert sum(stacks.values()) == 12000
     assert stacks["index.php;a"] == pytest.approx(6000, rel=0.05)
