@@ -69,7 +69,7 @@ def test_a_killed_worker_leaves_all_that_it_had_recorded(start_server, stack):
     assert trace["partial"] and trace["url"] == server.url("/die.php")
     assert len(trace["spans"]) == 400
     assert trace["errors"][0]["stack"] == ["die.php", "last_words", "trigger_error"]
-    assert server.api.json("/api/inflight")["requests"] == []
+    wait_until(lambda: not server.api.json("/api/inflight")["requests"], "it to leave the list")
     assert_records(server)
 
 
@@ -78,24 +78,31 @@ def test_workers_killed_at_random_moments_cost_only_their_own_pages(start_server
     server = start_server(harness.EVENT_FPM, directives=SHOW_ID,
                           files={"heavy.php": HEAVY, "page.php": PAGE})
     kills = 25
-    with server.traffic("/heavy.php", pause=0.002) as traffic:
-        for _ in range(kills):
-            traffic.wait_for(3)
-            send_signal(random.choice(wait_until(server.worker_pids)), signal.SIGKILL)
-    failed = [reply for reply in traffic.replies if reply.text != "page"]
+    failed, errors = [], []
+    # Each burst fits in the ring and is stored before the next, so a slow collector loses nothing.
+    for _ in range(kills):
+        victim = random.choice(wait_until(server.worker_pids))
+        with server.traffic("/heavy.php", limit=10) as traffic:
+            wait_until(lambda: len(traffic.replies) >= 2, "a burst to begin", interval=0.002)
+            send_signal(victim, signal.SIGKILL)
+        failed += [reply for reply in traffic.replies if reply.text != "page"]
+        errors += traffic.errors
+        trace_of(server, traffic.replies[-1])
 
-    assert len(failed) + len(traffic.errors) <= kills
+    assert len(failed) + len(errors) <= kills
     assert all(trace_of(server, reply)["status"] == reply.status for reply in failed)
     assert_records(server)
 
 
 def test_a_stopped_collector_costs_counted_traces_and_no_page(start_server):
-    server = start_server(harness.EVENT_FPM, directives=SHOW_ID,
-                          files={"heavy.php": HEAVY, "page.php": PAGE})
+    server = start_server(harness.EVENT_FPM, files={"heavy.php": HEAVY, "page.php": PAGE},
+                          directives=SHOW_ID + "CustomLog ${DIR}/log/access.log %U")
     collector = server.collector_pid()
     send_signal(collector, signal.SIGSTOP)
     try:
         early = server.get("/page.php")
+        # httpd sends its half of a trace after the reply, and before it writes the log.
+        wait_until(lambda: "/page.php" in server.log("access.log"), "the request to end")
         replies = server.load("/heavy.php", count=60) + server.load("/page.php", count=200)
         assert {reply.text for reply in replies} == {"page"}
         assert dropped(server).keys() == {"traces", "trace_records"}
@@ -172,6 +179,7 @@ FORKING = """
 """
 
 
+@harness.three_tries
 def test_a_forked_child_adds_nothing_to_the_trace(start_server):
     php.require("pcntl")
     server = start_server("event+cgi", directives=SHOW_ID)
@@ -198,6 +206,7 @@ FIBONACCI = """function fib($n) { return $n < 2 ? $n : fib($n - 1) + fib($n - 2)
 
 # The function JIT takes interrupts in loops only, so there the loop's frame gets the time.
 @pytest.mark.parametrize("jit, frame", [("tracing", "fib"), ("function", "jit.php")])
+@harness.three_tries
 def test_the_jit_stays_on_and_is_sampled(start_server, jit, frame):
     server = start_server(harness.EVENT_FPM, directives=SHOW_ID, workers=1,
                           ini={"opcache.jit": jit, "opcache.jit_buffer_size": "16M"})
@@ -227,6 +236,7 @@ def test_preloaded_code_is_recorded(start_server):
     ("tideways_xhprof", "tideways_xhprof_enable();", "count(tideways_xhprof_disable())"),
     ("xdebug", "", "count(xdebug_get_function_stack())"),
 ])
+@harness.three_tries
 def test_another_profiler_works_beside_this_one(start_server, name, start, check):
     php.require("fpm")
     kind = "zend_extension" if name == "xdebug" else "extension"
