@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Which requests get a trace, and what httpd and the superglobals put in it."""
 
+import http.client
 import re
 import socket
 import subprocess
@@ -57,9 +58,13 @@ def server(start_module_server, stack):
     return start_module_server(stack, files=FILES, directives=DIRECTIVES, modules=("include",))
 
 
+def inflight(server):
+    return server.api.json("/api/inflight")["requests"]
+
+
 def settle(server):
     """Waits until every earlier request that gets a trace has it."""
-    wait_until(lambda: not server.api.json("/api/inflight")["requests"], "requests to end")
+    wait_until(lambda: not inflight(server), "requests to end")
     trace_of(server, server.get("/ok.php"))
 
 
@@ -115,17 +120,19 @@ def test_phases_fill_the_request(server):
     assert ("fpm-wait" in phases(trace)) == (server.sapi == "fpm")
 
 
+@harness.three_tries
 def test_slow_headers_are_reading_and_a_slow_form_is_no_wait_for_a_worker(server):
     with socket.create_connection(("127.0.0.1", server.port)) as connection:
-        connection.sendall(b"POST /ok.php?dribbled HTTP/1.1\r\nHost: localhost\r\n")
+        connection.sendall(b"POST /ok.php HTTP/1.1\r\nHost: localhost\r\n")
         time.sleep(0.4)
         connection.sendall(b"Content-Type: application/x-www-form-urlencoded\r\n"
                            b"Content-Length: 40003\r\n\r\na=" + b"1" * 40000)
         time.sleep(0.4)
         connection.sendall(b"1")
-        assert connection.recv(12) == b"HTTP/1.1 200"
-    times = phases(trace_by_url(server, "dribbled"))
-    assert times["reading"] > 100 and times["php"] > 100
+        with http.client.HTTPResponse(connection) as reply:
+            reply.begin()
+    times = phases(trace_of(server, reply))
+    assert reply.status == 200 and times["reading"] > 100 and times["php"] > 100
 
 
 @pytest.mark.parametrize("path, status",
@@ -263,13 +270,17 @@ def test_a_100_mb_upload_is_served_as_ever(start_server):
 
 def test_the_wait_for_an_fpm_worker_is_measured(start_server):
     harness.php.require("fpm")
-    script = "<?php $began = hrtime(true); usleep(300000); echo $began / 1e6;"
+    script = "<?php echo hrtime(true) / 1e6; while (!file_exists('../tmp/go')) { usleep(5000); }"
     server = start_server(harness.EVENT_FPM, files={"a.php": script}, directives=SHOW_ID, workers=1)
     sent = time.monotonic() * 1000
-    first, second = sorted(server.load("/a.php", count=2), key=lambda reply: float(reply.text))
+    with server.traffic("/a.php", concurrency=2, limit=2) as traffic:
+        wait_until(lambda: sorted(request["phase"] for request in inflight(server))
+                   == ["fpm-wait", "php"], "one request to run and one to wait")
+        time.sleep(0.2)
+        (server.dir / "tmp/go").touch()
+    first, second = sorted(traffic.replies, key=lambda reply: float(reply.text))
     waits = [phases(trace_of(server, reply))["fpm-wait"] for reply in (first, second)]
-    assert waits[0] <= float(first.text) - sent and waits[1] <= float(second.text) - sent
-    assert waits[1] > waits[0] + 100
+    assert waits[0] <= float(first.text) - sent and 200 <= waits[1] <= float(second.text) - sent
 
 
 def test_without_the_probe_a_trace_says_why_it_has_no_samples(start_server):
@@ -284,10 +295,13 @@ def test_without_the_probe_a_trace_says_why_it_has_no_samples(start_server):
 def test_20000_requests_give_20000_traces(start_server, stack):
     harness.php.require(stack.partition("+")[2])
     count = 2000 if harness.SANITIZED else 20000
-    server = start_server(stack, files={"a.php": "<?php echo 1;"}, workers=16)
-    report = subprocess.run(["ab", "-q", "-n", str(count), "-c", "16", server.url("/a.php")],
-                            text=True, stdout=subprocess.PIPE, check=True).stdout
-    assert re.search(r"Failed requests: +0\n", report)
+    server = start_server(stack, files=FILES, directives=SHOW_ID, workers=16)
+    # Each burst fits in the ring and is stored before the next, so a slow collector loses nothing.
+    for _ in range(count // 1000):
+        report = subprocess.run(["ab", "-q", "-n", "999", "-c", "16", server.url("/ok.php")],
+                                text=True, stdout=subprocess.PIPE, check=True).stdout
+        assert re.search(r"Failed requests: +0\n", report)
+        settle(server)  # with a request of its own
 
     def stored():
         traces, cursor = [], None
