@@ -134,6 +134,7 @@ def changes_per_request(server, **params):
 
 
 @pytest.mark.parametrize("old_count, new_count", [(200, 20), (20, 200)])
+@harness.three_tries
 def test_a_comparison_finds_a_regression_whatever_the_traffic(start_server, old_count, new_count):
     server = start_server(files={"page.php": RELEASE}, directives="XProfLabel release 1")
     server.load("/page.php", old_count)

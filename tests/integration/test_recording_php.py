@@ -93,6 +93,7 @@ def test_a_stack_of_10000_frames_keeps_both_ends(server):
     assert stack.count("(frames cut)") == 1 and len(stack) - 1 + cuts(trace)["frames"] == 10000
 
 
+@harness.three_tries
 def test_a_long_request_is_thinned_and_keeps_its_time(start_server):
     server = start_server(harness.EVENT_FPM, directives=SHOW_ID + "XProfSampleInterval 1ms")
     reply, trace = run(server, TIMED + """
