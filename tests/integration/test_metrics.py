@@ -80,6 +80,7 @@ def test_monitors_and_drop_counters(start_server):
 
     name, labels = "xprof_monitor_duration_seconds", 'mod="php:",fun="App\\\\nap",arity="_"'
     wait_until(lambda: scrape(server).get(f"{name}_count{{{labels}}}") == 6, "six timed calls")
+    wait_until(lambda: total(scrape(server), f"{REQUESTS}_count") == 6, "their requests to end")
     metrics = scrape(server)
     assert metrics[f'{name}_bucket{{{labels},le="0.016777216"}}'] == 0
     assert metrics[f'{name}_bucket{{{labels},le="8.589934592"}}'] == 6

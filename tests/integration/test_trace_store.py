@@ -186,7 +186,7 @@ def test_a_deleted_state_directory_is_made_again(start_server):
     # In one step, or the collector could make a file while the others are being deleted.
     shutil.rmtree(server.state_dir.rename(server.dir / "deleted"), ignore_errors=True)
     await_recovery(server)
-    assert dropped(server, "deleted_stores") >= 1
+    wait_until(lambda: dropped(server, "deleted_stores"), "the loss to be counted")
 
 
 def test_a_read_only_state_directory_is_reported_until_it_is_mended(start_server):
