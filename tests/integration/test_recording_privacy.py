@@ -233,13 +233,20 @@ def test_all_sql_literals_can_be_masked(start_server):
 def test_a_wordpress_login_leaves_no_password_or_cookie(start_server, wordpress, stack):
     harness.php.require(stack.partition("+")[2])
     server = start_server(stack, docroot=wordpress.docroot, directives=SHOW_ID, workers=2)
-    login = wordpress.log_in(server)
-    cookies = dict(header.split(";")[0].split("=", 1)
-                   for header in login.headers.get_all("Set-Cookie")
-                   if not header.startswith("wordpress_test_cookie"))
-    page = server.get("/wp-admin/profile.php", headers={
-        "Cookie": "; ".join(f"{name}={value}" for name, value in cookies.items())})
-    assert (login.status, page.status) == (302, 200) and len(cookies) == 2
+
+    # WordPress keeps a user's sessions in one row, which another test's login can overwrite.
+    def visit():
+        login = wordpress.log_in(server)
+        cookies = dict(header.split(";")[0].split("=", 1)
+                       for header in login.headers.get_all("Set-Cookie")
+                       if not header.startswith("wordpress_test_cookie"))
+        assert login.status == 302 and len(cookies) == 2
+        page = server.get("/wp-admin/profile.php", headers={
+            "Cookie": "; ".join(f"{name}={value}" for name, value in cookies.items())})
+        return page.status != 302 and (login, cookies, page)
+
+    login, cookies, page = wait_until(visit, "a session that lasts")
+    assert page.status == 200
 
     # A cookie is user|expiry|token|signature.
     parts = [part for value in cookies.values() for part in unquote(value).split("|")[2:]]

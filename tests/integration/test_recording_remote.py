@@ -124,15 +124,15 @@ def test_the_credentials_given_to_curl_are_not_recorded(server, mock):
             curl_setopt_array($handle = curl_init($url), $options + [CURLOPT_RETURNTRANSFER => 1]);
             return trim(curl_exec($handle));
         }}
-        send('bo:zqx@{mock}/a');
-        send('pop3://127.0.0.1:{harness.free_port()}/', [CURLOPT_CUSTOMREQUEST => 'PASS zqx']);
-        send('http://{mock}/', [CURLOPT_USERPWD => 'bo:zqx-password']);
-        trigger_error('zqx-password, ' . send('http://{mock}/',
-            [CURLOPT_XOAUTH2_BEARER => 'zqx-of-oauth', CURLOPT_HTTPAUTH => CURLAUTH_BEARER]));""")
+        send('bo:ZQX@{mock}/a');
+        send('pop3://127.0.0.1:{harness.free_port()}/', [CURLOPT_CUSTOMREQUEST => 'PASS ZQX']);
+        send('http://{mock}/', [CURLOPT_USERPWD => 'bo:ZQX-password']);
+        trigger_error('ZQX-password, ' . send('http://{mock}/',
+            [CURLOPT_XOAUTH2_BEARER => 'ZQX-of-oauth', CURLOPT_HTTPAUTH => CURLAUTH_BEARER]));""")
     assert calls(trace)[0] == ("GET", f"http://bo:[redacted]@{mock}/a", 200)
     assert trace["remote"][1]["method"] == "PASS"
     assert trace["errors"][0]["message"] == "[redacted], Bearer [redacted]"
-    assert "zqx" not in str(trace)
+    assert "ZQX" not in str(trace)  # The random parts of its paths have no capitals.
 
 
 @harness.three_tries

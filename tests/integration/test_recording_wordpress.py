@@ -104,4 +104,5 @@ def test_fatal(server):
 def test_memory(server):
     trace, truth = provoke(server, "memory")
     usual = trace_of(server, server.get("/"))
-    assert abs(trace["memory"] - usual["memory"] - truth["bytes"]) <= truth["bytes"] / 10
+    # Either page may need one chunk of 2 MiB more, as when it renews one of WordPress's caches.
+    assert abs(trace["memory"] - usual["memory"] - truth["bytes"]) < 3 << 20
