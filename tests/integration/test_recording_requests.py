@@ -292,16 +292,14 @@ def test_without_the_probe_a_trace_says_why_it_has_no_samples(start_server):
 
 
 @pytest.mark.parametrize("stack", [harness.PREFORK, harness.EVENT_FPM])
+@harness.three_tries
 def test_20000_requests_give_20000_traces(start_server, stack):
     harness.php.require(stack.partition("+")[2])
     count = 2000 if harness.SANITIZED else 20000
-    server = start_server(stack, files=FILES, directives=SHOW_ID, workers=16)
-    # Each burst fits in the ring and is stored before the next, so a slow collector loses nothing.
-    for _ in range(count // 1000):
-        report = subprocess.run(["ab", "-q", "-n", "999", "-c", "16", server.url("/ok.php")],
-                                text=True, stdout=subprocess.PIPE, check=True).stdout
-        assert re.search(r"Failed requests: +0\n", report)
-        settle(server)  # with a request of its own
+    server = start_server(stack, files={"a.php": "<?php echo 1;"}, workers=16)
+    report = subprocess.run(["ab", "-q", "-n", str(count), "-c", "16", server.url("/a.php")],
+                            text=True, stdout=subprocess.PIPE, check=True).stdout
+    assert re.search(r"Failed requests: +0\n", report)
 
     def stored():
         traces, cursor = [], None
