@@ -111,9 +111,16 @@ def threads(pid):
     return read_each(f"/proc/{pid}/task", lambda task: (task / "comm").read_text().strip())
 
 
+def name_of(pid):
+    try:
+        return Path(f"/proc/{pid}/comm").read_text().strip()
+    except OSError:
+        return None
+
+
 def is_alive(pid):
     fields = stat_fields(pid)
-    return bool(fields) and fields[0] != "Z"
+    return bool(fields) and fields[0] not in "ZX"
 
 
 def session_members(leader):
@@ -165,13 +172,17 @@ class Daemon:
     def signal(self, number):
         self._process.send_signal(number)
 
-    def stop(self):
-        """Asks it to end, then kills what is left. Returns False if asking was not enough."""
+    def stop(self, awaited=()):
+        """Asks it to end, then kills what is left. Returns False if asking was not enough.
+
+        awaited has the pids of children that may finish their work after it has ended.
+        """
         self.signal(signal.SIGTERM)
         for pid in self.pids():
             send_signal(pid, signal.SIGCONT)
         try:
-            wait_until(lambda: not self.running, timeout=30, interval=0.01)
+            wait_until(lambda: not self.running and not any(map(is_alive, awaited)), timeout=30,
+                       interval=0.01)
             return True
         except AssertionError:
             return False

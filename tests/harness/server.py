@@ -12,7 +12,7 @@ from pathlib import Path
 
 from . import build, httpd_config, php, scratch
 from .client import Client
-from .process import PATIENCE, Daemon, free_port, release_port, wait_until
+from .process import PATIENCE, Daemon, free_port, name_of, release_port, wait_until
 
 # A stack is "MPM+SAPI", with mod_php, fpm or cgi (php-cgi as FastCGI), or an MPM alone.
 PREFORK = "prefork+mod_php"
@@ -179,17 +179,20 @@ class Server(Client):
                               user=build.WEB_USER if build.IS_ROOT else None)
             self._await(self.php, self.php.children)
 
-    def _stop(self, name, daemon):
+    def _stop(self, name, daemon, awaited=()):
         if not daemon:
             return
-        if not daemon.stop():
+        if not daemon.stop(awaited):
             self._problems.append(f"{name} did not stop when asked")
         elif daemon.status < 0 and -daemon.status not in (signal.SIGKILL, signal.SIGTERM):
             self._problems.append(f"{name} died of signal {-daemon.status}")
 
-    def stop_httpd(self):
+    def stop_httpd(self, await_collector=True):
+        """httpd waits only briefly for its collector, which then stores the rest by itself."""
         self.segments()
-        self._stop("httpd", self.httpd)
+        children = self.httpd.children() if self.httpd and await_collector else []
+        collectors = [pid for pid in children if name_of(pid) == "xprof-collector"]
+        self._stop("httpd", self.httpd, collectors)
         self.httpd = None
 
     def stop_php(self):
@@ -224,7 +227,7 @@ class Server(Client):
         if not self.dir.exists():
             return
         try:
-            self.stop_httpd()
+            self.stop_httpd(await_collector=False)
             self.stop_php()
             problems = self.problems()
             assert not problems, "\n".join([*problems, self.logs()[-20000:]])
