@@ -12,6 +12,33 @@ from harness.browser import console_errors, sign_in
 REDRAWN = (exceptions.StaleElementReferenceException, exceptions.ElementClickInterceptedException,
            exceptions.ElementNotInteractableException)
 
+# Chromium keeps up to six connections open, and under prefork each holds a worker. The rest are
+# for the test's own requests.
+PREFORK_WORKERS = 9
+
+# A reply can also move a control between the driver's aiming and its click, with no error. Such a
+# click must do nothing, so that it can be made again.
+AIM = """
+const [target] = arguments;
+target.scrollIntoView({block: 'center'});
+window.aim?.abort();
+window.aim = new AbortController();
+for (const type of ['pointerdown', 'mousedown', 'click']) {
+    addEventListener(type, (event) => {
+        if (!target.contains(event.target)) {
+            event.preventDefault();
+            event.stopImmediatePropagation();
+        } else if (type === 'click') aim.abort();
+    }, {capture: true, signal: aim.signal});
+}
+"""
+HAS_HIT = """
+const hit = window.aim?.signal.aborted ?? true;
+window.aim?.abort();
+return hit;
+"""
+# Effects run after the next frame. Until then a new box may lack listeners, or reset its text.
+AWAIT_EFFECTS = "requestAnimationFrame(() => setTimeout(arguments[0]))"
 FIND_CONTROL = """
 const [name, within] = arguments;
 const controls = document.querySelectorAll(`:is(${within}) :is(a[href], button, [role=option])`);
@@ -125,11 +152,11 @@ class Dashboard:
     def _click(self, locate, what):
         def attempt():
             element = locate()
-            if element:
-                self.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})",
-                                           element)
-                element.click()
-            return element
+            if not element:
+                return False
+            self.driver.execute_script(AIM, element)
+            element.click()
+            return self.driver.execute_script(HAS_HIT)
 
         patiently(attempt, what)
         self.clicks += 1
@@ -137,6 +164,10 @@ class Dashboard:
     def click(self, name, within="body"):
         """A link, button, tab or suggestion, by its text or its label."""
         self._click(lambda: self.driver.execute_script(FIND_CONTROL, name, within), repr(name))
+
+    def click_first(self, selector):
+        """For what has no name of its own."""
+        self._click(lambda: next(iter(self.all(selector)), None), selector)
 
     def click_row(self, table, text):
         """The first row with that text."""
@@ -162,8 +193,11 @@ class Dashboard:
 
     def type(self, selector, *keys):
         """Replaces what a box holds."""
-        self._use(By.CSS_SELECTOR, selector,
-                  lambda box: box.send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.DELETE, *keys))
+        def replace(box):
+            self.driver.execute_async_script(AWAIT_EFFECTS)
+            box.send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.DELETE, *keys)
+
+        self._use(By.CSS_SELECTOR, selector, replace)
 
     def press(self, *keys):
         self.driver.switch_to.active_element.send_keys(*keys)

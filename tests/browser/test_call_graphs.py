@@ -6,6 +6,7 @@ import json
 import pytest
 from selenium.webdriver.support.select import Select
 
+from dashboard import PREFORK_WORKERS
 from harness import scratch, wait_until
 from harness.xhprof import ROOT, Aggregator, profile, serialize
 
@@ -42,13 +43,14 @@ def test_from_an_upload_to_a_symbol_and_the_graph(aggregator, visit):
     assert page.rows("Aggregates")[0]["Mean wall"] == "10 ms"
     page.click("Recent profiles")
     page.rows("Recent profiles")
-    page.find("table[aria-label='Recent profiles'] td a.quiet").click()
+    page.click_first("table[aria-label='Recent profiles'] td a.quiet")
     assert page.stat("Wall time") == "10 ms"
     assert names(page, "Functions", "PDO::query") == [
         "PDO::query", "fetch", "page", ROOT, "feed", MARKUP]
     page.click("Inclusive")
     assert names(page, "Functions", ROOT)[:2] == [ROOT, "fetch"]
     page.type("[aria-label='Find a function']", "FE")
+    wait_until(lambda: "match=FE" in page.fragment, "the whole search to apply")
     assert names(page, "Functions", "fetch") == ["fetch", "feed"]
 
     page.click("fetch")
@@ -67,7 +69,7 @@ def test_from_an_upload_to_a_symbol_and_the_graph(aggregator, visit):
     boxes = drawn()
     assert boxes[ROOT]["y"] < boxes["page"]["y"] < boxes["fetch"]["y"] < boxes["PDO::query"]["y"]
     assert MARKUP in boxes and len(page.all(".graph-link")) == 6
-    page.find(".graph-node[aria-label=feed] rect").click()
+    page.click_first(".graph-node[aria-label=feed] rect")
     assert names(page, "Callers", ROOT) == [ROOT]
 
     page.click("Top traces")
@@ -93,8 +95,8 @@ def test_dropped_files_get_labels_and_are_compared(aggregator, visit):
 
     page.click("Aggregates")
     page.rows("Aggregates", lambda rows: len(rows) == 2)
-    for box in reversed(page.all("input.pick")):
-        box.click()
+    for row in (2, 1):
+        page.click_first(f"tr:nth-child({row}) input.pick")
     page.click("Compare the two")
     change = page.rows("Differences")[0]
     assert (change["Function"].split(), change["Change"]) == (["track", "new"], "+4 ms")
@@ -114,7 +116,7 @@ def test_dropped_files_get_labels_and_are_compared(aggregator, visit):
 
 def test_collecting_from_live_requests(start_server, visit):
     script = "<?php function item() { return microtime(); } for ($i = 0; $i < 37; $i++) item();"
-    server = start_server(files={"cart.php": script, "other.php": script})
+    server = start_server(files={"cart.php": script, "other.php": script}, workers=PREFORK_WORKERS)
     server.get("/other.php")
     page = visit(server, "#/callgraphs?collect=/cart")
     page.type("[name=count]", "2")
@@ -125,7 +127,7 @@ def test_collecting_from_live_requests(start_server, visit):
 
     rows = page.rows("Recent profiles", lambda rows: len(rows) == 2)
     assert all("/cart.php" in row["Labels"] and "Trace" in row["Source"] for row in rows)
-    page.find("table[aria-label='Recent profiles'] td a.quiet").click()
+    page.click_first("table[aria-label='Recent profiles'] td a.quiet")
     assert {row["Function"]: row["Calls"] for row in page.rows("Functions")}["item"] == "37"
     page.click("Trace")
     page.click("Call graph", within="main")

@@ -6,13 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from selenium.webdriver.common.keys import Keys
 
-from dashboard import milliseconds
+from dashboard import PREFORK_WORKERS, milliseconds
 from harness import ROOT, wait_until
 
 PLUGIN = ROOT / "conf/wordpress/planted-faults.php"
+# Three requests have the regression. It outweighs a long wait for a core in any one of them.
 RELEASES = """<?php
 function common() { usleep(10000); }
-function regression() { usleep(60000); }
+function regression() { usleep(300000); }
 xprof_annotate('release', $_GET['release']);
 common();
 if ($_GET['release'] === 'new') regression();
@@ -35,7 +36,7 @@ def await_requests(server, count):
 
 @pytest.fixture(scope="module")
 def site(start_module_server, wordpress):
-    server = start_module_server(docroot=wordpress.docroot)
+    server = start_module_server(docroot=wordpress.docroot, workers=PREFORK_WORKERS)
     server.load(["/?p=101", "/?p=102", "/?p=103", "/?fault=slow-query", "/?fault=n-plus-one",
                  "/?fault=fatal"], count=6, concurrency=1)
     await_requests(server, 6)
@@ -89,7 +90,7 @@ def test_an_endpoint_offers_to_collect_call_graphs(visit, site):
 
 
 def test_a_comparison_puts_the_regression_first(visit, start_server):
-    server = start_server(files={"a.php": RELEASES})
+    server = start_server(files={"a.php": RELEASES}, workers=PREFORK_WORKERS)
     server.load(["/a.php?release=old"] * 10 + ["/a.php?release=new"], count=33, concurrency=2)
     await_requests(server, 33)
 
@@ -102,7 +103,7 @@ def test_a_comparison_puts_the_regression_first(visit, start_server):
     page.sees("over 30 requests")
     top = page.open(page.fragment).rows("Differences")[0]
     assert (top["Function"], top["Called by"], top["Baseline"]) == ("usleep", "regression", "0")
-    assert milliseconds(top["Change"]) >= 50
+    assert milliseconds(top["Change"]) >= 250
 
     page.type(".flame-graph [type=search]", "regression")
     page.press(Keys.ENTER)
@@ -119,7 +120,7 @@ def test_a_comparison_puts_the_regression_first(visit, start_server):
 
 
 def test_now_shows_a_hung_request_and_then_its_trace(visit, start_server):
-    server = start_server(files={"hang.php": HANGING})
+    server = start_server(files={"hang.php": HANGING}, workers=PREFORK_WORKERS)
     page = visit(server, "#/now")
     with ThreadPoolExecutor() as pool:
         reply = pool.submit(server.get, "/hang.php")

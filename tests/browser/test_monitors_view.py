@@ -4,7 +4,7 @@
 import pytest
 from selenium.webdriver.common.keys import Keys
 
-from dashboard import milliseconds
+from dashboard import PREFORK_WORKERS, milliseconds
 from harness import wait_until
 
 BOX = "[role=combobox]"
@@ -14,7 +14,8 @@ MARKUP = "<img src=x onerror=alert(1)><b>bold"
 
 @pytest.fixture(scope="module")
 def site(start_module_server, wordpress):
-    server = start_module_server(docroot=wordpress.docroot, auth=("ops", "correct horse"))
+    server = start_module_server(docroot=wordpress.docroot, auth=("ops", "correct horse"),
+                                 workers=PREFORK_WORKERS)
     server.load("/", count=2, concurrency=1)
     return server
 
@@ -119,7 +120,8 @@ def test_values_and_captured_arguments_stay_text(visit, start_server):
     server = start_server(files={"a.php": "<?php function shown($v) { return $v; }\n"
                                           "function kept($v) { return $v; }\n"
                                           "for ($i = 0; $i < 3; $i++) shown($_GET['v']);\n"
-                                          "shown(kept($_GET['v']) . 'b');"})
+                                          "shown(kept($_GET['v']) . 'b');"},
+                          workers=PREFORK_WORKERS)
     page = visit(server, "#/monitors")
     start(page, "#argdist mfa = shown($v) -> message($v)")
     start(page, "kept")

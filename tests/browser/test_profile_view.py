@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
 """The Profile view: from the form to a result, its downloads and its links."""
 
+from selenium.common.exceptions import WebDriverException
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
 from dashboard import patiently
-from harness import EVENT_FPM
+from harness import EVENT_FPM, wait_until
 from planted_profile import shop
 
 # Served under event, since the browser's idle connections would hold every prefork worker.
@@ -88,8 +89,15 @@ def test_refusals_are_explained(start_server, visit):
 def test_a_browser_at_prof_ends_at_the_graph(start_server, visit):
     server = start_server(EVENT_FPM, files={"busy.php": BUSY})
     page = visit(server)
+
+    def shows_graph():
+        try:
+            return page.all("canvas")
+        except WebDriverException:  # The waiting page reloads itself, and may do so in mid-search.
+            return None
+
     with server.traffic("/busy.php", concurrency=1) as traffic:
         traffic.wait_for(1)
         page.driver.get(server.api.url("/prof?duration=2&interval=1000000"))
-        page.find("canvas")
+        wait_until(shows_graph, "the graph")
     assert page.driver.title == "CPU profile"

@@ -3,6 +3,7 @@
 
 import pytest
 
+from dashboard import PREFORK_WORKERS
 from harness import wait_until
 
 VIEWS = ["Overview", "Traces", "Flame graph", "Now", "Monitors", "Profile", "Call graphs"]
@@ -11,7 +12,7 @@ PAGE = {"index.php": "<?php echo 'hello';"}
 
 @pytest.fixture(scope="module")
 def server(start_module_server):
-    return start_module_server(files=PAGE, prefix="/tools/profiler")
+    return start_module_server(files=PAGE, prefix="/tools/profiler", workers=PREFORK_WORKERS)
 
 
 def brightness(page):
@@ -68,7 +69,7 @@ def test_a_csp_violation_would_be_noticed(visit, server):
 
 
 def test_says_that_the_probe_is_missing_and_that_the_server_is_gone(visit, start_server):
-    server = start_server(files=PAGE, probe=False)
+    server = start_server(files=PAGE, probe=False, workers=PREFORK_WORKERS)
     assert server.get("/index.php").text == "hello"
     page = visit(server, "#/monitors")
     page.sees("extension=xprof.so")

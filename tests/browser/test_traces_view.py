@@ -7,7 +7,7 @@ import pytest
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.keys import Keys
 
-from dashboard import milliseconds
+from dashboard import PREFORK_WORKERS, milliseconds
 from harness import EVENT_FPM, planted, wait_until
 
 BOX = "[aria-label=Filter]"
@@ -105,6 +105,9 @@ def test_from_a_search_to_each_tab(visit, site, wordpress):
 def test_completion_builds_a_filter_that_its_url_shares(visit, site):
     page = visit(site, "#/traces")
     listed(page, 4)
+    page.click("Filter help")  # It shows when the keys, which completion offers, have loaded.
+    page.sees("vhost", within="[role=dialog]")
+    page.press(Keys.ESCAPE)
     for typed, offered in (("vho", "vhost"), ("", "contains"), ("sh", '"shop.example"')):
         page.find(BOX).send_keys(typed)
         page.sees(offered, within=SUGGESTIONS)
@@ -166,7 +169,7 @@ def test_dragging_on_the_scatter_plot_chooses_a_window(visit, site):
 
 
 def test_markup_in_a_url_header_query_or_error_stays_text(visit, start_server):
-    server = start_server(files={"a.php": MARKUP_PAGE})
+    server = start_server(files={"a.php": MARKUP_PAGE}, workers=PREFORK_WORKERS)
     path = f"/a.php?raw=<b>bold&text={quote(MARKUP)}"
     assert server.get(path, headers={"User-Agent": MARKUP}).status == 200
     await_traces(server, 1)
@@ -216,7 +219,7 @@ def test_huge_dead_and_static_requests_say_what_their_traces_lack(visit, start_s
 
 
 def test_older_traces_are_on_the_next_page(visit, start_server):
-    server = start_server(files={"a.php": "<?php echo 1;"})
+    server = start_server(files={"a.php": "<?php echo 1;"}, workers=PREFORK_WORKERS)
     server.get("/a.php?first")
     server.load("/a.php", count=500)
     wait_until(lambda: server.api.json("/api/traces")["next"], "a second page")
