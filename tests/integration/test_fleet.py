@@ -16,7 +16,7 @@ import pytest
 from harness import EVENT_FPM, PREFORK, free_port, opensearch, wait_until
 from harness.xhprof import Aggregator, profile
 from monitoring import Monitor
-from planted_traces import await_count, collapsed, search
+from planted_traces import collapsed, search
 
 PAGE = """<?php function work_{name}() {{ usleep(($_GET['ms'] ?? 0) * 1000); }}
           work_{name}(); echo $_SERVER['XPROF_TRACE_ID'];"""
@@ -41,6 +41,34 @@ def await_problem(server, words):
                                    None), f"a problem that says {words}")
 
 
+def await_ids(server, count):
+    """The sorted ids of all traces, once there are that many.
+
+    While shards start or an outage ends, any search may be refused, even after one has succeeded.
+    """
+    def all_ids():
+        ids, cursor = [], None
+        while (reply := server.api.get("/api/traces", cursor=cursor)).status != 503:
+            assert reply.status == 200, reply
+            page = reply.json()
+            ids += [found["id"] for found in page["traces"]]
+            if not (cursor := page["next"]):
+                return len(ids) >= count and sorted(ids)
+        return None
+
+    return wait_until(all_ids, f"{count} traces")
+
+
+def traces_in_outbox(server):
+    return sum(int(path.stem.partition("-")[2])
+               for path in server.state_dir.glob("outbox-traces/*.bulk1"))
+
+
+def avoid_midnight():
+    """For a test of today's index."""
+    wait_until(lambda: time.time() % 86400 < 86400 - 45, "midnight to pass")
+
+
 def test_each_dashboard_shows_every_server(start_server, cluster):
     store = f"{cluster.url()} prefix={new_prefix()}"
     servers = [member(start_server, "web1", store, PREFORK, "XProfCallGraph 100%"),
@@ -49,9 +77,11 @@ def test_each_dashboard_shows_every_server(start_server, cluster):
            for server, count in zip(servers, (3, 5))]
     assert Aggregator(servers[0]).collect("shared", profile({"main()": 9})).status == 202
     assert Aggregator(servers[1]).collect("shared", profile({"main()": 9})).status == 202
+    for server in servers:
+        opensearch.await_sent(server.state_dir)
 
     for server in servers:
-        await_count(server, 8)
+        await_ids(server, 8)
         assert [{found["id"] for found in search(server, f"host = {name}")}
                 for name in ("web1", "web2")] == ids
         assert server.api.json(f"/api/traces/{min(ids[0])}")["host"] == "web1"
@@ -66,8 +96,8 @@ def test_each_dashboard_shows_every_server(start_server, cluster):
         wait_until(lambda: len(graphs.json("/profile")["recent"]) == 9, "every call graph")
         calls = graphs.symbol("work_web2", {"labels": {"host": "web2"}}, raw=1)["inclusive"]["ct"]
         assert calls == "5" and graphs.times("main()", {"id": "shared"}) == (9, 9)
-        state = health(server)
-        assert (state["store"]["backend"], state["problems"]) == ("opensearch", [])
+        assert health(server)["store"]["backend"] == "opensearch"
+        wait_until(lambda: not health(server)["problems"], "any problem of a new index to go")
 
 
 def test_a_node_that_is_killed_under_load_loses_and_doubles_nothing(start_server, cluster):
@@ -81,7 +111,7 @@ def test_a_node_that_is_killed_under_load_loses_and_doubles_nothing(start_server
 
         with servers[0].traffic("/a.php", pause=0.1) as first, \
                 servers[1].traffic("/a.php", pause=0.1) as second:
-            await_count(servers[0], 20)
+            await_ids(servers[0], 20)
             nodes[0].await_green(2)
             # Without its manager the other node cannot go on either, so records must wait.
             manager = nodes[0].json("/_cat/cluster_manager", format="json")[0]["node"]
@@ -94,15 +124,19 @@ def test_a_node_that_is_killed_under_load_loses_and_doubles_nothing(start_server
 
         assert not first.errors + second.errors
         sent = sorted(reply.text for reply in first.replies + second.replies)
+        await_ids(servers[0], len(sent))
         for server in servers:
-            wait_until(lambda: server.api.get("/api/traces").status == 200, "the outage to end")
-            await_count(server, len(sent))
-            for sender in servers:
-                opensearch.await_sent(sender.state_dir)
-            # A shard's two copies show new records at different moments, and searches use either.
-            wait_until(lambda: nodes[0].json("/xprof-traces-*/_refresh")["_shards"]["failed"] == 0,
-                       "every copy to be refreshed")
-            assert sorted(found["id"] for found in search(server)) == sent
+            opensearch.await_sent(server.state_dir)
+
+        # A shard's two copies show new records at different moments, and searches use either.
+        def is_refreshed():
+            reply = nodes[0].get("/xprof-traces-*/_refresh")
+            shards = reply.status == 200 and reply.json()["_shards"]
+            return shards and shards["successful"] == shards["total"]
+
+        wait_until(is_refreshed, "every copy to be refreshed")
+        for server in servers:
+            assert await_ids(server, len(sent)) == sent
             assert not any(health(server)["dropped"].values())
         assert nodes[0].json("/xprof-traces-*/_count")["count"] == len(sent)
 
@@ -144,15 +178,14 @@ def test_records_wait_on_disk_and_arrive_over_tls_with_a_password(start_server, 
     assert "cannot be reached" in await_problem(server, "Call graphs cannot be sent")
     for reply in (server.api.get("/api/traces"), server.api.get("/profile")):
         assert reply.status == 503 and "cannot be reached" in reply.text
-    wait_until(lambda: health(server)["store"]["bytes"], "traces in the outbox")
+    wait_until(lambda: traces_in_outbox(server) == 10, "every trace to be in the outbox")
+    assert health(server)["store"]["bytes"]
 
     server.restart_httpd()
     gateway.start()
-    wait_until(lambda: server.api.get("/api/traces").status == 200, "the outage to end")
-    await_count(server, 10)
-    assert {found["id"] for found in search(server)} == ids
-    wait_until(lambda: server.api.get("/profile").status == 200, "the outage to end")
+    assert await_ids(server, 10) == sorted(ids)
     opensearch.await_sent(server.state_dir)
+    wait_until(lambda: server.api.get("/profile").status == 200, "the outage to end")
     assert Aggregator(server).times("main()") == (7, 7)
     wait_until(lambda: not health(server)["problems"], "the problem to go")
     assert "s3cret" not in problem + server.logs()
@@ -177,6 +210,7 @@ def test_wrong_credentials_are_logged_also_after_an_outage(start_server, gateway
 
 
 def test_an_upload_that_the_cluster_has_yet_to_take_is_not_called_missing(start_server, cluster):
+    avoid_midnight()
     prefix = new_prefix()
     server = member(start_server, "web1", f"{cluster.url()} prefix={prefix}")
     graphs = Aggregator(server)
@@ -230,8 +264,7 @@ def test_the_outbox_keeps_to_its_bound_and_counts_what_it_drops(start_server):
 
     def accounted():
         state = health(server)
-        waiting = sum(int(path.stem.partition("-")[2])
-                      for path in server.state_dir.glob("outbox-traces/*.bulk1"))
+        waiting = traces_in_outbox(server)
         dropped = state["dropped"]["unstored_traces"]
         return (waiting and dropped and waiting + dropped == 1500
                 and state["store"]["bytes"] <= state["store"]["max_bytes"])
@@ -240,7 +273,7 @@ def test_the_outbox_keeps_to_its_bound_and_counts_what_it_drops(start_server):
 
 
 def test_retention_deletes_whole_days_of_its_own_indexes(start_server, cluster):
-    wait_until(lambda: time.time() % 86400 < 86400 - 45, "midnight to pass")
+    avoid_midnight()
     prefix = new_prefix()
     days = {age: time.strftime("%Y.%m.%d", time.gmtime(time.time() - age * 86400))
             for age in (0, 1, 4)}
@@ -268,7 +301,7 @@ def test_an_index_that_cannot_be_deleted_holds_up_no_trace(start_server, cluster
     cluster.call("PUT", f"/{held}/_settings", {"index.blocks.read_only": True})
     server = member(start_server, "web1", f"{cluster.url()} prefix={prefix}")
     server.get("/a.php")
-    await_count(server, 1)
+    await_ids(server, 1)
     assert f"{held} is not deleted" in server.error_log()
 
 
