@@ -131,7 +131,9 @@ def test_labels_and_time_come_from_the_envelope(aggregator, envelope, labels, st
 
 def test_the_rest_of_meta_is_not_stored(aggregator):
     aggregator.store({"meta": XHGUI_META, "tags": {"key": "secret"}, "profile": QUERY})
-    stored = b"".join(path.read_bytes() for path in aggregator.server.state_dir.glob("callgraphs*"))
+    # The log comes first, since a checkpoint may move its pages to the database meanwhile.
+    paths = sorted(aggregator.server.state_dir.glob("callgraphs*"), reverse=True)
+    stored = b"".join(path.read_bytes() for path in paths)
     assert b"/cart" in stored and b"secret" not in stored
 
 

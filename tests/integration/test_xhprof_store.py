@@ -305,8 +305,9 @@ def test_a_full_disk_stores_nothing_and_loses_nothing(start):
 def test_a_deleted_store_is_begun_again(start):
     aggregator = start()
     aggregator.collect("a", SMALL)
-    for path in aggregator.server.state_dir.glob("callgraphs.db*"):
-        path.unlink(missing_ok=True)  # The collector removes the log of a deleted store.
+    # The database goes last: after that, a log of this name may be its successor's.
+    for path in sorted(aggregator.server.state_dir.glob("callgraphs.db*"), reverse=True):
+        path.unlink()
     assert aggregator.collect("a", profile({ROOT: 7})).status == 202
     assert aggregator.times(ROOT) == (7, 7)
     assert aggregator.api.json("/api/health")["dropped"]["deleted_stores"] == 1
