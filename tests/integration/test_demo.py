@@ -22,10 +22,10 @@ pytestmark = pytest.mark.skipif(harness.SANITIZED or "XPROF_PHP_CONFIG" in os.en
 
 def processes_naming(text):
     found = []
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
+    for pid in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError):
-            if text.encode() in path.read_bytes():
-                found.append(int(path.parent.name))
+            if text.encode() in Path(f"/proc/{pid}/cmdline").read_bytes():
+                found.append(int(pid))
     return found
 
 
