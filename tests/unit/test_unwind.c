@@ -19,6 +19,7 @@
 #include "engine/sampler/unwind.h"
 
 #define DEPTH 128
+#define COMPARISONS 2000
 #define PAGE ((size_t)4096)
 
 static xp_unwinder_t unwinder;
@@ -75,6 +76,9 @@ static void compare(int number, siginfo_t *info, void *context)
 
     (void)number;
     (void)info;
+    if (compared == COMPARISONS) {
+        return; /* On a slow machine the next signal is always due, and the test could not end. */
+    }
     xp_memory_reset(&unwinder.memory, false);
     xp_registers_of_signal(&registers, context);
     size_t count = xp_unwind(frames, &rooted, DEPTH, &registers, &unwinder);
@@ -118,7 +122,7 @@ static void test_agrees_with_libgcc_at_any_instruction(void **state)
     sigaction(SIGURG, &action, NULL);
     assert_int_equal(timer_create(CLOCK_MONOTONIC, &event, &timer), 0);
     timer_settime(timer, 0, &often, NULL);
-    while (compared < 2000) {
+    while (compared < COMPARISONS) {
         for (size_t i = 0; i < 50; i++) {
             numbers[i] = (double)(xp_random_below(&random, 1000) + xp_clock_now() % 2) / 7;
         }
