@@ -14,16 +14,6 @@
 #define CHECK_PERIOD_NS (60 * XP_NS_PER_SECOND)
 #define CLOCK_JUMP_SECONDS 60
 
-static int64_t wall_seconds(void)
-{
-    return (int64_t)(xp_clock_read(CLOCK_REALTIME) / XP_NS_PER_SECOND);
-}
-
-static int64_t boot_time(void)
-{
-    return apr_time_sec(xp_expiry_clock_start().wall_at_boot_us);
-}
-
 static uint64_t share_of(const xp_settings_t *settings)
 {
     return settings->retention_bytes / 100 * XP_CALLGRAPHS_SHARE_PERCENT;
@@ -43,9 +33,11 @@ static bool make_ready(xp_cgdb_writer_t *writer)
     return rv == APR_SUCCESS;
 }
 
-static void begin(xp_cgdb_writer_t *writer)
+/** @return Unix time, the only reading for this transaction: a later one may follow a jump */
+static int64_t begin(xp_cgdb_writer_t *writer)
 {
-    int64_t jump = boot_time() - writer->boot_time;
+    int64_t now_us = xp_clock_wall_us();
+    int64_t jump = apr_time_sec(now_us - xp_expiry_since_boot_us()) - writer->boot_time;
 
     make_ready(writer);
     xp_db_begin(writer->store.db);
@@ -55,6 +47,7 @@ static void begin(xp_cgdb_writer_t *writer)
         xp_db_run(writer->store.db, "UPDATE windows SET written = written + ?", "i", jump);
     }
     writer->pending_jump = llabs(jump) > CLOCK_JUMP_SECONDS ? jump : 0;
+    return apr_time_sec(now_us);
 }
 
 static apr_status_t commit(xp_cgdb_writer_t *writer)
@@ -75,8 +68,9 @@ static apr_status_t add(xp_callgraph_writer_t *interface, int *stored,
 
     /* Damage found on the first try is set aside before the second. */
     for (int tries = 0; tries < 2 && rv == XP_DB_DAMAGED; tries++) {
-        begin(writer);
-        *stored = xp_cgdb_add(&writer->store, items, wall_seconds(), scratch);
+        int64_t now = begin(writer);
+
+        *stored = xp_cgdb_add(&writer->store, items, now, scratch);
         rv = commit(writer);
     }
     writer->last_write = xp_clock_now();
@@ -88,9 +82,9 @@ static void expire(xp_cgdb_writer_t *writer, apr_pool_t *scratch)
 {
     const xp_settings_t *settings = writer->collector->settings;
     xp_db_t *db = writer->store.db;
+    int64_t now = begin(writer);
 
-    begin(writer);
-    xp_cgdb_expire(&writer->store, wall_seconds() - (int64_t)settings->retention_seconds, scratch);
+    xp_cgdb_expire(&writer->store, now - (int64_t)settings->retention_seconds, scratch);
     xp_cgdb_make_room(&writer->store, XP_ROOM_FOR_UPKEEP,
                       xp_db_number(db, "SELECT max(id) FROM profiles", ""), scratch);
     xp_db_shrink(db);
@@ -105,10 +99,9 @@ static void expire(xp_cgdb_writer_t *writer, apr_pool_t *scratch)
 static void roll_up(xp_cgdb_writer_t *writer, apr_pool_t *scratch)
 {
     uint64_t deadline = xp_clock_now() + ROLLUP_SLICE_NS;
-
-    begin(writer);
+    int64_t now = begin(writer);
     bool more = xp_cgdb_merge_windows(&writer->store, deadline, scratch) ||
-                xp_cgdb_roll_up(&writer->store, wall_seconds(), deadline, scratch);
+                xp_cgdb_roll_up(&writer->store, now, deadline, scratch);
     writer->is_rolling_up = commit(writer) == APR_SUCCESS && more;
     writer->has_new_writes = false;
     writer->last_rollup = xp_clock_now();
@@ -174,7 +167,7 @@ xp_callgraph_writer_t *xp_cgdb_make_writer(const xp_collector_t *collector)
         .collector = collector,
         .last_rollup = xp_clock_now(),
         .has_new_writes = true, /* The last collector may have left work undone. */
-        .boot_time = boot_time(),
+        .boot_time = apr_time_sec(xp_expiry_clock_start().wall_at_boot_us),
     };
     xp_cgdb_init(
         &writer->store,
