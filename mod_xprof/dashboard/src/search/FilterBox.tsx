@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-import { useEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 import { Combobox } from '../components/Combobox';
 import { Examples, type Example } from '../components/Examples';
 import { Popover } from '../components/Popover';
@@ -57,7 +57,7 @@ interface Props {
 export function FilterBox({ label, value, invalid, onSubmit }: Props) {
   const fields = useFilterFields();
   const [text, setText] = useState(value);
-  useEffect(() => setText(value), [value]);
+  useLayoutEffect(() => setText(value), [value]);
   return (
     <>
       <Combobox
