@@ -81,13 +81,22 @@ def search(server, filter=None, **params):
             return found
 
 
-def await_count(server, count, filter=None):
-    # A busy cluster may refuse searches while the shards of a new index start.
-    def is_counted():
-        return (server.api.get("/api/traces", limit=1).status == 200
-                and len(search(server, filter)) >= count)
+def await_ids(server, count, filter=None):
+    """The sorted ids of all traces, once there are that many.
 
-    wait_until(is_counted, f"{count} traces")
+    While shards start or an outage ends, any search may be refused, even after one has succeeded.
+    """
+    def all_ids():
+        ids, cursor = [], None
+        while (reply := server.api.get("/api/traces", filter=filter, cursor=cursor)).status != 503:
+            assert reply.status == 200, reply
+            page = reply.json()
+            ids += [found["id"] for found in page["traces"]]
+            if not (cursor := page["next"]):
+                return len(ids) >= count and sorted(ids)
+        return None
+
+    return wait_until(all_ids, f"{count} traces")
 
 
 def collapsed(server, path="/api/flamegraph", **params):

@@ -16,7 +16,7 @@ import pytest
 from harness import EVENT_FPM, PREFORK, free_port, opensearch, wait_until
 from harness.xhprof import Aggregator, profile
 from monitoring import Monitor
-from planted_traces import collapsed, search
+from planted_traces import await_ids, collapsed, search
 
 PAGE = """<?php function work_{name}() {{ usleep(($_GET['ms'] ?? 0) * 1000); }}
           work_{name}(); echo $_SERVER['XPROF_TRACE_ID'];"""
@@ -39,24 +39,6 @@ def health(server):
 def await_problem(server, words):
     return wait_until(lambda: next((text for text in health(server)["problems"] if words in text),
                                    None), f"a problem that says {words}")
-
-
-def await_ids(server, count):
-    """The sorted ids of all traces, once there are that many.
-
-    While shards start or an outage ends, any search may be refused, even after one has succeeded.
-    """
-    def all_ids():
-        ids, cursor = [], None
-        while (reply := server.api.get("/api/traces", cursor=cursor)).status != 503:
-            assert reply.status == 200, reply
-            page = reply.json()
-            ids += [found["id"] for found in page["traces"]]
-            if not (cursor := page["next"]):
-                return len(ids) >= count and sorted(ids)
-        return None
-
-    return wait_until(all_ids, f"{count} traces")
 
 
 def traces_in_outbox(server):

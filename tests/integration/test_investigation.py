@@ -8,7 +8,7 @@ import time
 import pytest
 
 import harness
-from planted_traces import await_count, check_links
+from planted_traces import await_ids, check_links
 
 PLUGIN = "wp-content/plugins/planted-faults/planted-faults.php"
 NORMAL = ["/", "/?p=101", "/?p=117", "/?s=post"]
@@ -138,12 +138,12 @@ def changes_per_request(server, **params):
 def test_a_comparison_finds_a_regression_whatever_the_traffic(start_server, old_count, new_count):
     server = start_server(files={"page.php": RELEASE}, directives="XProfLabel release 1")
     server.load("/page.php", old_count)
-    await_count(server, old_count)
+    await_ids(server, old_count)
     server.configure(directives="XProfLabel release 2")
     server.restart_httpd()
     deployed = time.time()
     truth = sum(int(reply.text) for reply in server.load("/page.php?new", new_count)) / new_count
-    await_count(server, old_count + new_count)
+    await_ids(server, old_count + new_count)
 
     for sides in ({"after": deployed, "base_before": deployed},
                   {"filter": "label.release = 2", "base_filter": "label.release = 1"}):

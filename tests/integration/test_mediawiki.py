@@ -8,7 +8,7 @@ import pytest
 
 import harness
 from harness import build, php, scratch
-from planted_traces import await_count, check_links, collapsed, give_to_httpd
+from planted_traces import await_ids, check_links, collapsed, give_to_httpd
 
 EXTENSION = """<?php
 function slowpoke_count_pages() {
@@ -61,7 +61,7 @@ def test_the_overview_explains_a_wiki(wiki):
              "/index.php?title=Main_Page&action=history", "/index.php/Special:RecentChanges",
              "/api.php?action=query&meta=siteinfo&format=json"]
     assert {reply.status for reply in wiki.load(paths, 10, concurrency=1)} == {200}
-    await_count(wiki, 11)
+    await_ids(wiki, 11)
     overview = wiki.api.json("/api/overview", limit=100)
 
     assert {row["endpoint"]: row["count"] for row in overview["endpoints"]} == {

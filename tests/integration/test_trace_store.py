@@ -18,7 +18,7 @@ import pytest
 import harness
 from harness import build, scratch, wait_until
 from harness.process import stat_fields
-from planted_traces import (await_count, collapsed, event, give_to_httpd, hours_ago, plant, search,
+from planted_traces import (await_ids, collapsed, event, give_to_httpd, hours_ago, plant, search,
                             trace)
 import trace_fixture
 
@@ -69,7 +69,7 @@ def test_traces_outlast_every_kind_of_restart(start_server):
         serve(server, 5)
         await_idle(server)
         restart()
-        await_count(server, 5 * count)
+        await_ids(server, 5 * count)
     assert len(search(server)) == 15 and not any(health(server)["dropped"].values())
 
 
@@ -138,10 +138,10 @@ def test_a_clock_that_jumps_past_the_age_expires_nothing(start_server):
                                     directory / "shift.so")
     server = start_server(harness.EVENT_FPM, files=PAGE,
                           env={"LD_PRELOAD": library, "CLOCK_SHIFT_FILE": shift})
-    await_count(server, 3, earlier := serve(server, 3))
+    await_ids(server, 3, earlier := serve(server, 3))
     with open(shift, "r+b") as file:
         file.write(struct.pack("q", 30 * 86400))
-    await_count(server, 1, later := serve(server))
+    await_ids(server, 1, later := serve(server))
     assert search(server, later)[0]["start"] > time.time() + 29 * 86400
     assert len(search(server, earlier)) == 3
 
@@ -182,7 +182,7 @@ def test_a_store_from_a_later_release_is_left_alone(start_server):
 
 def test_a_deleted_state_directory_is_made_again(start_server):
     server = start_server(files=PAGE)
-    await_count(server, 1, serve(server))
+    await_ids(server, 1, serve(server))
     # In one step, or the collector could make a file while the others are being deleted.
     shutil.rmtree(server.state_dir.rename(server.dir / "deleted"), ignore_errors=True)
     await_recovery(server)
@@ -191,7 +191,7 @@ def test_a_deleted_state_directory_is_made_again(start_server):
 
 def test_a_read_only_state_directory_is_reported_until_it_is_mended(start_server):
     server = start_server(files=PAGE)
-    await_count(server, 1, serve(server))
+    await_ids(server, 1, serve(server))
     collector = server.collector_pid()
     os.kill(collector, signal.SIGSTOP)  # Files that are open stay writable, so they must go.
     wait_until(lambda: stat_fields(collector)[0] == "T", "the collector to stop")
@@ -222,7 +222,7 @@ def refused_writes(server):
 
 def test_a_full_disk_costs_counted_traces_and_no_page(start_server):
     server = start_server(files=PAGE)
-    await_count(server, 10, earlier := serve(server, 10))
+    await_ids(server, 10, earlier := serve(server, 10))
     with refused_writes(server):
         lost = serve(server, 50)
         wait_until(lambda: dropped(server, "unstored_traces") == 50, "the loss to be counted")
@@ -238,7 +238,7 @@ def test_a_full_disk_costs_counted_traces_and_no_page(start_server):
 def test_a_wordpress_trace_takes_at_most_4_kb(start_server, wordpress):
     server = start_server(docroot=wordpress.docroot)
     server.load("/", 5, concurrency=1)
-    await_count(server, 5)
+    await_ids(server, 5)
 
     def used_bytes():
         return rows(server.state_dir, "SELECT page_size * (page_count - freelist_count) "
@@ -246,7 +246,7 @@ def test_a_wordpress_trace_takes_at_most_4_kb(start_server, wordpress):
 
     before = used_bytes()
     server.load("/", 40, concurrency=1)
-    await_count(server, 45)
+    await_ids(server, 45)
     # A busy machine stretches a request, and each 5 ms of that is another sample to store.
     waited_ms = sum(found["duration_ms"] - found["cpu_ms"] for found in search(server)[:40]) / 40
     bound = 4096 * (2 if harness.SANITIZED else 1) + 32 * waited_ms / 5
