@@ -103,9 +103,10 @@ function small_objects()
     return 500000 * 40;
 }
 
+// The lesser comes first, before the sampler has lengthened its interval.
 function page_alloc()
 {
-    return ['Planted\big_strings' => big_strings(100000), 'Planted\small_objects' => small_objects()];
+    return ['Planted\small_objects' => small_objects(), 'Planted\big_strings' => big_strings(100000)];
 }
 
 function page_caches()

@@ -45,13 +45,19 @@ def test_cpu_recovers_a_split_in_c_and_in_php(server):
                           "Planted\\page_cpu", "Planted\\seventy", "Planted\\burn"), profile
 
 
-def test_alloc_finds_bytes_from_malloc_pools_and_php(server):
-    profile, truths = measure_pages(server, "/planted/alloc", php("alloc"), event="alloc",
-                                    interval=65536)
+def measure_allocations(server, path):
+    """A session for each page: after another's burst, a worker would take too few samples."""
+    profile, truths = measure_pages(server, path, event="alloc", interval=65536)
     assert_found(profile, truths)
+    return profile
+
+
+def test_alloc_finds_bytes_from_malloc_pools_and_php(server):
+    profile = measure_allocations(server, "/planted/alloc")
     assert profile.heaviest("planted_malloc")[-2:] == ("planted_malloc", "malloc") \
         or harness.SANITIZED
     assert profile.heaviest("planted_pool")[-2:] == ("planted_pool", "apr_palloc")
+    profile = measure_allocations(server, php("alloc"))
     assert profile.heaviest("Planted\\big_strings", "str_repeat")[-1] == "_emalloc"
 
 
