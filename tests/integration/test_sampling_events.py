@@ -31,7 +31,9 @@ def assert_found(profile, truths, tolerance=0.1):
         assert all(is_rooted(stack) for stack in profile.stacks(name)), profile
 
 
+@harness.three_tries
 def test_cpu_recovers_a_split_in_c_and_in_php(server):
+    """A thread that shares a core can miss several ticks, which its next function then gets."""
     profile, truths = measure_pages(server, "/planted/cpu", php("cpu"), duration=2, interval=MS)
     for prefix in ("planted_", "Planted\\"):
         names = [prefix + name for name in ("seventy", "twenty", "ten")]

@@ -67,8 +67,9 @@ def test_a_session_keeps_its_samples_and_takes_in_new_workers(start_server, rest
         return {**before, **server.json("/planted/cpu")}
 
     profile, truths = measure(server, work, duration=2, interval=MS)
+    # A function's error is the ticks that its thread missed at the end, whatever its length.
     for name in ("planted_private", "planted_seventy"):
-        assert profile.value(name) == pytest.approx(truths[name], rel=0.1)
+        assert profile.value(name) == pytest.approx(truths[name], abs=28 * MS)
     assert not (server.state_dir / "running-session").exists()
 
 
@@ -86,7 +87,8 @@ def test_killed_processes_never_leave_a_session_running(start_server):
     server.expect_crashes()
     session = Session(server, 2, interval=MS)
     session.wait_for_workers()
-    server.json("/planted/private")
+    wait_until(lambda: server.json("/planted/private") and session.state()["samples"] >= 90,
+               "90 samples", interval=0)
     for pid in (server.collector_pid(), *server.worker_pids()):
         os.kill(pid, signal.SIGKILL)
     assert session.reply().status == 200
