@@ -26,6 +26,7 @@ from harness.process import is_alive, send_signal, steady
 from harness.xhprof import ROOT, Aggregator, profile
 from monitoring import JIT, OBSERVER
 from planted_traces import event, plant, search, trace
+from sampling import is_asleep
 
 PAGE = """<?php
 function digest($text) { usleep(500); return md5($text); }
@@ -213,13 +214,18 @@ def test_workers_may_be_killed_at_any_moment(start_site):
 def resources(server):
     """What httpd's parent holds, and so what every later child inherits."""
     parent = Path(f"/proc/{server.httpd.pid}")
-    # It opens files for a moment, and more of them just after a restart.
-    return steady(lambda: {
-        "descriptors": len(os.listdir(parent / "fd")),
-        "shared mappings": len(re.findall(r"^\S+ rw-s", (parent / "maps").read_text(), re.M)),
-        "segments": server.segments(),
-        "files": sorted(os.listdir(server.dir / "run")),
-    })
+
+    def read():
+        # It opens files for a moment, and more of them just after a restart.
+        wait_until(lambda: is_asleep(server.httpd.pid), "httpd's parent to be idle")
+        return {
+            "descriptors": len(os.listdir(parent / "fd")),
+            "shared mappings": len(re.findall(r"^\S+ rw-s", (parent / "maps").read_text(), re.M)),
+            "segments": server.segments(),
+            "files": sorted(os.listdir(server.dir / "run")),
+        }
+
+    return steady(read)
 
 
 def count_semaphores():

@@ -11,7 +11,7 @@ import pytest
 import harness
 from harness import wait_until
 from harness.process import open_files, steady, threads
-from sampling import Session, measure, measure_pages, php, start_planted
+from sampling import Session, is_asleep, measure, measure_pages, php, start_planted
 
 MS = 1_000_000
 # Each at its shortest interval.
@@ -70,7 +70,7 @@ def test_a_session_keeps_its_samples_and_takes_in_new_workers(start_server, rest
     # A function's error is the ticks that its thread missed at the end, whatever its length.
     for name in ("planted_private", "planted_seventy"):
         assert profile.value(name) == pytest.approx(truths[name], abs=28 * MS)
-    assert not (server.state_dir / "running-session").exists()
+    wait_until(lambda: not (server.state_dir / "running-session").exists(), "the checkpoint to go")
 
 
 def test_php_fpm_follows_httpd_to_a_new_segment_in_mid_session(start_server):
@@ -139,6 +139,7 @@ def test_a_session_leaves_nothing_behind_and_no_process_dumpable(start_server):
     # A child that has served nothing may still be starting, and installs handlers until then.
     for pid in pids - set(server.php.children()):
         wait_until(lambda: len(threads(pid)) > 8, "a child's workers to start")
+    wait_until(lambda: all(is_asleep(pid) for pid in pids), "every thread to be idle")
     before = steady(lambda: {pid: resources(pid) for pid in pids})
     Session(server, event="page-faults" if "page-faults" in available(server) else "cpu").profile()
     Session(server, event="wall").profile()

@@ -9,8 +9,8 @@ import pytest
 
 import harness
 from harness import build, scratch, wait_until
-from sampling import (Session, is_rooted, measure, measure_pages, php, planted_module,
-                      start_planted, thread_names)
+from sampling import (Session, is_asleep, is_rooted, measure, measure_pages, php,
+                      planted_module, start_planted, thread_names)
 
 MS = 1_000_000
 GENERATED = "[generated code]"
@@ -115,12 +115,16 @@ def test_pid_can_be_a_php_fpm_worker(start_server):
 
 
 def test_a_full_buffer_is_reported_as_dropped_samples(server):
+    def counted():
+        return server.api.json("/api/health")["dropped"]["profile_samples"]
+
+    earlier = counted()
     with server.traffic(php("shapes")):
         session = Session(server, bufsize=40, interval=MS)
         profile = session.profile()
     assert 0 < len({stack[:n + 1] for stack in profile.values for n in range(len(stack))}) <= 40
     dropped = int(re.search(r"(?i)dropped\D*(\d+)", session.summary()).group(1))
-    assert 0 < dropped == server.api.json("/api/health")["dropped"]["profile_samples"]
+    assert 0 < dropped == counted() - earlier
 
 
 def address_of(symbol):
@@ -173,7 +177,11 @@ def test_http2_threads_are_sampled(start_server):
     server = start_planted(start_server, "event", modules=("http2",))
     server.configure(directives=server.options.directives + "\nProtocols h2c http/1.1")
     server.restart()
-    wait_until(lambda: len(server.worker_pids()) == 2, "the new children")
+
+    def is_started(pid):  # A thread that is newer than the session is sampled only after a delay.
+        return len(thread_names(pid)) > 8 and is_asleep(pid)
+
+    wait_until(lambda: sum(map(is_started, server.worker_pids())) == 2, "the new children")
     curl = ["curl", "-sf", "--http2-prior-knowledge", "--noproxy", "*", server.url("/planted/cpu")]
     profile, _ = measure(server, lambda: build.output_of(*curl), interval=MS)
     assert profile.value("planted_seventy") == pytest.approx(280 * MS, rel=0.1)
