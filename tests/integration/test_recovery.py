@@ -400,7 +400,8 @@ def test_a_deleted_state_directory_comes_back(start_site):
         wait_until(server.state_dir.exists, "the directory")
         wait_until(lambda: health(server)["dropped"]["deleted_stores"] >= 2, "the report")
         server.uploads.clear()
-        wait_until(lambda: server.uploads, "an upload to the new store")
+        wait_until(lambda: len(server.uploads) > 1, "an upload to the new store")
+        del server.uploads[0]  # It may have been under way, to the old one.
     assert_working(server)
 
 
