@@ -397,7 +397,7 @@ def test_wordpress_has_the_counts_of_tideways(start_server, wordpress, mode):
         page, graph = graph_of(ours, "/", headers=host)
         expected_page = peer.get("/", headers=host).text
         expected = user_calls(json.loads((peer.dir / "tmp/profile").read_text()), builtins)
-        if user_calls(graph, builtins) == expected:
+        if user_calls(graph, builtins) == expected and page == expected_page:
             break
     assert len(expected) > 500 and expected["apply_filters"] > 1000
     assert user_calls(graph, builtins) == expected

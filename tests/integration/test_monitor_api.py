@@ -143,7 +143,9 @@ def test_stopping_discards_history_and_captures(server):
 
 
 def test_a_capture_keeps_slow_calls_up_to_its_limit(server):
-    code = "function f($ms) { usleep($ms * 1000); return $ms; } f(0); f(301); f(0); f(302); f(303);"
+    # Even usleep(0) gives up the core, and a quick call would then be as slow as its wait for it.
+    code = """function f($ms) { if ($ms) usleep($ms * 1000); return $ms; }
+              f(0); f(301); f(0); f(302); f(303);"""
     with watching(server, "f") as monitor:
         capture_id = monitor.capture(threshold=300, limit=2)
         assert monitor.captured()["has_more"]

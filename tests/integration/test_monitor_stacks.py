@@ -90,7 +90,8 @@ def test_hooks_are_timed_and_the_profilers_own_requests_are_not(server):
         rewrite, handler, shop = monitors
         assert {reply.text for reply in server.load(["/old", "/shop/cart.html"], 20)} == {
             "static", "cart"}
-        wait_until(lambda: len(rewrite.calls()) >= 20, "every request to be logged")
+        wait_until(lambda: len(rewrite.calls()) >= 20 and len(shop.calls()) >= 10,
+                   "every request to be logged")
         assert totals(monitors) == [20, 20, 10]
         assert shop.calls() == [("[GET /shop/cart.html]", "200")] * 10
         assert sum(args == "[GET /old]" for args, _ in rewrite.calls()) == 10
