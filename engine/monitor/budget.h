@@ -11,6 +11,9 @@
 #define XP_BUDGET_PERCENT 10
 #define XP_BUDGET_BURST_NS XP_NS_PER_SECOND
 
+/** Costs are elapsed times, so a huge one more likely tells that the process was kept waiting. */
+#define XP_BUDGET_MAX_CHARGE_NS (XP_BUDGET_BURST_NS / 10)
+
 /** What monitors have cost one process. Threads may race on it: a lost charge does no harm. */
 typedef struct {
     _Atomic uint64_t unsettled_ns;
@@ -24,8 +27,8 @@ bool xp_budget_settle(xp_budget_t *budget, uint64_t now_ns);
 /** @return false if overdrawn. It reads the clock only once in each millisecond spent. */
 static inline bool xp_budget_spend(xp_budget_t *budget, uint64_t cost_ns)
 {
-    uint64_t unsettled =
-        atomic_load_explicit(&budget->unsettled_ns, memory_order_relaxed) + cost_ns;
+    uint64_t unsettled = atomic_load_explicit(&budget->unsettled_ns, memory_order_relaxed) +
+                         (cost_ns < XP_BUDGET_MAX_CHARGE_NS ? cost_ns : XP_BUDGET_MAX_CHARGE_NS);
 
     atomic_store_explicit(&budget->unsettled_ns, unsettled, memory_order_relaxed);
     return unsettled < XP_NS_PER_MS || xp_budget_settle(budget, xp_clock_now());

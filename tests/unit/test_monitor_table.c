@@ -199,6 +199,18 @@ static void the_budget_allows_a_tenth_and_one_second_more(void **state)
     assert_in_range(time_to_overflow(60), 1990, 2010);
 }
 
+static void a_stall_is_no_overflow_unless_it_keeps_recurring(void **state)
+{
+    xp_budget_t budget = {0};
+    int stalls = 0;
+
+    (void)state;
+    while (stalls < 1000 && xp_budget_spend(&budget, 5 * XP_NS_PER_SECOND)) {
+        stalls++;
+    }
+    assert_in_range(stalls, 10, 999);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -209,6 +221,7 @@ int main(void)
         cmocka_unit_test_setup(a_reader_amid_writers_gets_each_call_once_and_whole, set_up),
         cmocka_unit_test_setup(a_dead_writer_holds_up_a_capture_only_for_a_while, set_up),
         cmocka_unit_test(the_budget_allows_a_tenth_and_one_second_more),
+        cmocka_unit_test(a_stall_is_no_overflow_unless_it_keeps_recurring),
     };
     apr_initialize();
     apr_pool_create(&pool, NULL);
