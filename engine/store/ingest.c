@@ -74,7 +74,8 @@ static apr_status_t start(void **state, const xp_collector_t *collector)
     ingest.writer = ingest.store->open_writer(&config, &ingest.losses, ingest.pool);
 
     /* What the last collector had in hand, if it was killed. */
-    ingest.losses.traces = atomic_exchange(&ingest.segment->store.uncommitted, 0);
+    xp_count(ingest.segment, XP_COUNTER_UNSTORED_TRACES,
+             atomic_exchange(&ingest.segment->store.uncommitted, 0));
     return APR_SUCCESS;
 }
 
