@@ -239,8 +239,23 @@ static uint64_t earlier(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
+/* Ours was lost to a scribble on the segment, and the tally is now another session's. */
+static void give_way_to_successor(xp_segment_t *segment)
+{
+    static xp_session_tally_t unread;
+    xp_session_t session;
+
+    if (xp_session_read(&session, segment) && session.number != part.session.number) {
+        part.tally = &unread;
+        xp_participation_leave();
+    }
+}
+
 uint64_t xp_participation_tend(xp_segment_t *segment)
 {
+    if (part.active) {
+        give_way_to_successor(segment);
+    }
     if (part.active && xp_session_remaining_ns(&part.session) == 0) {
         xp_participation_leave();
     }

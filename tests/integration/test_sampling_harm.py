@@ -82,6 +82,18 @@ def test_php_fpm_follows_httpd_to_a_new_segment_in_mid_session(start_server):
     assert profile.value("Planted\\seventy") == pytest.approx(truths["Planted\\seventy"], rel=0.1)
 
 
+def test_workers_join_the_successor_of_a_session_that_was_overwritten(start_server):
+    server = start_planted(start_server, "event")
+    Session(server, 3600).wait_for_workers()
+    (path,) = server.segments()
+    with open(path, "r+b") as segment:
+        segment.write(bytes(path.stat().st_size))
+    wait_until(lambda: not server.api.json("/api/health")["problems"], "the segment to heal")
+
+    profile, _ = measure_pages(server, "/planted/private", interval=MS)
+    assert profile.value("planted_private") > 0
+
+
 def test_killed_processes_never_leave_a_session_running(start_server):
     server = start_planted(start_server, harness.PREFORK)
     server.expect_crashes()
