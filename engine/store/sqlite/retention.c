@@ -53,8 +53,11 @@ void xp_traces_expire(xp_db_t *db, int64_t oldest_us, int64_t first_live_name, a
     }
     delete_dead_names(db, first_live_name);
 
+    /* With room for the next batch, the file need not grow and be compacted at every commit. */
+    uint64_t target = xp_db_budget(db) - xp_batch_limit(db);
+
     /* By arrival, so that a clock that was once wrong cannot make traces immortal. */
-    for (round = 0; round < MAX_ROUNDS && xp_db_used_bytes(db) > xp_db_budget(db); round++) {
+    for (round = 0; round < MAX_ROUNDS && xp_db_used_bytes(db) > target; round++) {
         if (delete_rows(db,
                         xp_db_query(db, "SELECT key, seq FROM digests ORDER BY seq LIMIT ?", "i",
                                     TRACES_PER_ROUND),

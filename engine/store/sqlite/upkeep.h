@@ -6,6 +6,12 @@
 
 /* The writer's work besides adding traces. Each call runs inside the writer's transaction. */
 
+/** The bytes at which a batch is committed. */
+static inline uint64_t xp_batch_limit(const xp_db_t *db)
+{
+    return xp_db_budget(db) / 32;
+}
+
 /** Rollups are extended once this many traces wait; until then, readers add those themselves. */
 #define XP_ROLLUP_BATCH 1000
 
@@ -23,7 +29,7 @@ void xp_rollups_expire(xp_db_t *db, int64_t oldest_us);
 /* retention.c */
 
 /**
- * Delete the traces that are too old, then the first to arrive until the file fits its budget.
+ * Delete the traces that are too old, then the first to arrive until another batch would fit.
  * One call does a bounded amount.
  * @param first_live_name of the generation in use, which must stay; INT64_MAX if there is none
  */

@@ -13,7 +13,6 @@
 
 enum {
     MAX_BATCH_TRACES = 1000,
-    BATCHES_PER_BUDGET = 32,
     GENERATIONS_PER_BUDGET = 16,
     GENERATIONS_PER_AGE = 4,
     ROW_OVERHEAD_BYTES = 512,
@@ -125,7 +124,7 @@ bool xp_sqlite_add(xp_store_writer_t *handle, const xp_trace_t *trace, const xp_
     }
     insert(writer, trace, digest);
     return writer->batch_traces >= MAX_BATCH_TRACES ||
-           writer->batch_bytes >= budget / BATCHES_PER_BUDGET;
+           writer->batch_bytes >= xp_batch_limit(writer->db);
 }
 
 /* Whether the interval has passed, or the clock was set back. If so, it starts anew. */
