@@ -123,6 +123,11 @@ def is_alive(pid):
     return bool(fields) and fields[0] not in "ZX"
 
 
+def is_asleep(pid):
+    """No thread runs or waits for a core. One that is kept waiting looks steady too."""
+    return all((stat_fields(task.name) or "?")[0] == "S" for task in threads(pid))
+
+
 def session_members(leader):
     """The live processes of the session that leader started, itself included."""
     pids = (int(name) for name in os.listdir("/proc") if name.isdigit())

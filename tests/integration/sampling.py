@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from harness import SANITIZED, build, scratch, wait_until
-from harness.process import stat_fields, threads
+from harness.process import threads
 
 HERE = Path(__file__).parent
 # clone3 is named only by libc's debug file, which is found by its build id.
@@ -109,11 +109,6 @@ class Session:
 
 def thread_names(pid):
     return list(threads(pid).values())
-
-
-def is_asleep(pid):
-    """No thread runs or waits for a core. One that is kept waiting looks steady too."""
-    return all((stat_fields(task.name) or "?")[0] == "S" for task in threads(pid))
 
 
 def measure(server, work, duration=1, **parameters):

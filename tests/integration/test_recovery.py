@@ -22,11 +22,10 @@ import harness
 from harness import php, scratch, wait_until
 from harness.build import IS_ROOT, WEB_USER, compile_library
 from harness.disk import MountRefused, SmallDisk
-from harness.process import is_alive, send_signal, steady
+from harness.process import is_alive, is_asleep, send_signal, steady
 from harness.xhprof import ROOT, Aggregator, profile
 from monitoring import JIT, OBSERVER
 from planted_traces import event, plant, search, trace
-from sampling import is_asleep
 
 PAGE = """<?php
 function digest($text) { usleep(500); return md5($text); }

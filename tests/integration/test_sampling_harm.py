@@ -10,8 +10,8 @@ import pytest
 
 import harness
 from harness import wait_until
-from harness.process import open_files, steady, threads
-from sampling import Session, is_asleep, measure, measure_pages, php, start_planted
+from harness.process import is_asleep, open_files, steady, threads
+from sampling import Session, measure, measure_pages, php, start_planted
 
 MS = 1_000_000
 # Each at its shortest interval.

@@ -9,8 +9,9 @@ import pytest
 
 import harness
 from harness import build, scratch, wait_until
-from sampling import (Session, is_asleep, is_rooted, measure, measure_pages, php,
-                      planted_module, start_planted, thread_names)
+from harness.process import is_asleep
+from sampling import (Session, is_rooted, measure, measure_pages, php, planted_module,
+                      start_planted, thread_names)
 
 MS = 1_000_000
 GENERATED = "[generated code]"
