@@ -49,16 +49,6 @@ static const char *run_and_explain(const xp_wrapped_call_t *call)
     return message ? message : "";
 }
 
-static const char *explained(const char *error)
-{
-    return error && error[0] == '\0' ? "The query failed." : error;
-}
-
-static void end_query(xp_sql_query_t *query, const char *error)
-{
-    xp_sql_query_end(query, explained(error));
-}
-
 #ifdef HAS_PDO
 
 static const char *const transaction_statements[] = {"BEGIN", "COMMIT", "ROLLBACK"};
@@ -111,7 +101,7 @@ static void record_pdo_query(const xp_wrapped_call_t *call)
         set_sql(&query, string_argument(call, 1));
     }
     xp_sql_query_begin(&query);
-    end_query(&query, run_pdo(call, database->error_code));
+    xp_sql_query_end(&query, run_pdo(call, database->error_code));
 }
 
 static void record_pdo_prepare(const xp_wrapped_call_t *call)
@@ -124,7 +114,7 @@ static void record_pdo_prepare(const xp_wrapped_call_t *call)
         const char *error = run_pdo(call, database->error_code);
 
         set_sql(&query, string_argument(call, 1));
-        xp_sql_prepare_end(&query, explained(error));
+        xp_sql_prepare_end(&query, error);
     } else {
         xp_wrapped_run(call);
     }
@@ -142,7 +132,7 @@ static void record_pdo_execute(const xp_wrapped_call_t *call)
     set_sql(&query, statement->query_string);
     query.is_prepared = true;
     xp_sql_query_begin(&query);
-    end_query(&query, run_pdo(call, statement->error_code));
+    xp_sql_query_end(&query, run_pdo(call, statement->error_code));
 }
 
 #endif
@@ -180,7 +170,7 @@ static void record_pg_query(const xp_wrapped_call_t *call)
         sent_query = query;
         is_sent = true;
     } else {
-        end_query(&query, error);
+        xp_sql_query_end(&query, error);
     }
 }
 
@@ -205,7 +195,7 @@ static void record_pg_prepare(const xp_wrapped_call_t *call)
     xp_blocking_end();
 
     set_sql(&query, string_argument(call, 2));
-    xp_sql_prepare_end(&query, explained(error));
+    xp_sql_prepare_end(&query, error);
     if (xp_run.is_recording && !error) {
         xp_statement_remember(pg_statement_key(call), query.sql, query.length);
     }
@@ -223,7 +213,7 @@ static void record_pg_table_query(const xp_wrapped_call_t *call)
     query.length = (size_t)slprintf(sql, sizeof sql, "%s %s", table_verbs[call->detail],
                                     ZSTR_VAL(string_argument(call, 1)));
     xp_sql_query_begin(&query);
-    end_query(&query, run_and_explain(call));
+    xp_sql_query_end(&query, run_and_explain(call));
 }
 
 static void record_sqlite_query(const xp_wrapped_call_t *call)
@@ -235,7 +225,7 @@ static void record_sqlite_query(const xp_wrapped_call_t *call)
 
     /* These also return false when their result is not used, but never fail without a word. */
     const char *error = run_and_explain(call);
-    end_query(&query, error && error[0] != '\0' ? error : NULL);
+    xp_sql_query_end(&query, error && error[0] != '\0' ? error : NULL);
 }
 
 static void record_sqlite_prepare(const xp_wrapped_call_t *call)
@@ -246,7 +236,7 @@ static void record_sqlite_prepare(const xp_wrapped_call_t *call)
     const char *error = run_and_explain(call);
 
     set_sql(&query, string_argument(call, 1));
-    xp_sql_prepare_end(&query, explained(error));
+    xp_sql_prepare_end(&query, error);
     if (xp_run.is_recording && Z_TYPE_P(call->result) == IS_OBJECT) {
         xp_statement_remember((uintptr_t)Z_OBJ_P(call->result), query.sql, query.length);
     }
@@ -257,7 +247,7 @@ static void record_sqlite_execute(const xp_wrapped_call_t *call)
     xp_sql_query_t query = {.driver = "sqlite", .dialect = XP_SQL_SQLITE};
 
     xp_statement_begin(&query, (uintptr_t)Z_OBJ(call->frame->This));
-    end_query(&query, run_and_explain(call));
+    xp_sql_query_end(&query, run_and_explain(call));
 }
 
 static void install(void)

@@ -51,7 +51,7 @@ static const char *error_of(const MYSQLND_ERROR_INFO *info, enum_func_status sta
     if (status == PASS) {
         return NULL;
     }
-    return info && info->error[0] != '\0' ? info->error : "The query failed.";
+    return info ? info->error : "";
 }
 
 static enum_func_status run_query(MYSQLND_CONN_DATA *connection, const char *const sql,

@@ -105,6 +105,9 @@ void xp_sql_query_end(xp_sql_query_t *query, const char *error)
     if (!xp_run.is_recording) {
         return;
     }
+    if (error && error[0] == '\0') {
+        error = "The query failed.";
+    }
     xp_text_init(&text, buffer, sizeof buffer);
     if (error && query->hides_values) {
         xp_redact_sql_error(&text, xp_php_secrets(), error, strlen(error));

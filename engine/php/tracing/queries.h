@@ -21,7 +21,7 @@ typedef struct {
 
 void xp_sql_query_begin(xp_sql_query_t *query);
 
-/** @param error the driver's message, not yet redacted; NULL on success */
+/** @param error the driver's message, not yet redacted; "" if it gave none; NULL on success */
 void xp_sql_query_end(xp_sql_query_t *query, const char *error);
 
 /**
