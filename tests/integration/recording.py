@@ -25,6 +25,10 @@ def search(server, term):
     return server.api.json("/api/traces", filter=f'http.url contains "{term}"')["traces"]
 
 
+def inflight(server):
+    return server.api.json("/api/inflight")["requests"]
+
+
 def trace_by_url(server, term):
     """The one trace whose URL holds the term."""
     found, = wait_until(lambda: search(server, term), f"a trace of {term}")

@@ -10,6 +10,7 @@ import pytest
 import harness
 from harness import wait_until
 from harness.process import send_signal
+from recording import inflight
 
 # Each way to hang ends when the test unlocks or creates a file.
 HANG = """<?php
@@ -48,10 +49,6 @@ class Hang:
         self.pool.shutdown()
         wait_until(lambda: not inflight(self.server), "the requests to leave the list")
         self.gate.unlink()
-
-
-def inflight(server):
-    return server.api.json("/api/inflight")["requests"]
 
 
 def wait_for_stack(server, *ending):

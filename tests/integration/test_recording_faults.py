@@ -12,8 +12,8 @@ import pytest
 import harness
 from harness import php, wait_until
 from harness.process import send_signal
-from recording import (SHOW_ID, assert_close, dropped, run, search, time_in, timeline, trace_by_url,
-                       trace_of)
+from recording import (SHOW_ID, assert_close, dropped, inflight, run, search, time_in, timeline,
+                       trace_by_url, trace_of)
 
 PAGE = "<?php function work() { trigger_error('noted'); usleep(200); return 'page'; } echo work();"
 
@@ -69,7 +69,7 @@ def test_a_killed_worker_leaves_all_that_it_had_recorded(start_server, stack):
     assert trace["partial"] and trace["url"] == server.url("/die.php")
     assert len(trace["spans"]) == 400
     assert trace["errors"][0]["stack"] == ["die.php", "last_words", "trigger_error"]
-    wait_until(lambda: not server.api.json("/api/inflight")["requests"], "it to leave the list")
+    wait_until(lambda: not inflight(server), "it to leave the list")
     assert_records(server)
 
 
@@ -151,7 +151,7 @@ def test_random_bytes_in_the_region_change_no_page(start_server, stack):
         server.write("ask.php", "<?php flush(); usleep(100000);")
         with server.traffic("/ask.php", concurrency=1, limit=1):
             time.sleep(0.05)
-            return any(request["stack"] for request in server.api.json("/api/inflight")["requests"])
+            return any(request["stack"] for request in inflight(server))
 
     wait_until(whole_again, "slots to be free again")
     assert_records(server)

@@ -11,7 +11,8 @@ import pytest
 
 import harness
 from harness import wait_until
-from recording import SHOW_ID, cuts, dropped, run, search, trace_by_id, trace_by_url, trace_of
+from recording import (SHOW_ID, cuts, dropped, inflight, run, search, trace_by_id, trace_by_url,
+                       trace_of)
 
 FILES = {
     "ok.php": "<?php echo $_SERVER['XPROF_TRACE_ID'] ?? 'none';",
@@ -56,10 +57,6 @@ AddOutputFilter INCLUDES .shtml
 @pytest.fixture(scope="module")
 def server(start_module_server, stack):
     return start_module_server(stack, files=FILES, directives=DIRECTIVES, modules=("include",))
-
-
-def inflight(server):
-    return server.api.json("/api/inflight")["requests"]
 
 
 def settle(server):

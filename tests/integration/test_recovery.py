@@ -22,7 +22,7 @@ import harness
 from harness import php, scratch, wait_until
 from harness.build import IS_ROOT, WEB_USER, compile_library
 from harness.disk import MountRefused, SmallDisk
-from harness.process import is_alive, is_asleep, send_signal, steady
+from harness.process import is_alive, is_asleep, name_of, send_signal, steady
 from harness.xhprof import ROOT, Aggregator, profile
 from monitoring import JIT, OBSERVER
 from planted_traces import event, plant, search, trace
@@ -252,15 +252,9 @@ def test_a_hundred_graceful_restarts_leak_nothing(start_site):
     assert_working(server)
 
     def collectors():
-        return [pid for pid in server.pids() if "collector" in name_of(pid)]
+        return [pid for pid in server.pids() if name_of(pid) == "xprof-collector"]
 
     wait_until(lambda: len(collectors()) == 1, "earlier collectors to end")
-
-
-def name_of(pid):
-    with contextlib.suppress(OSError):
-        return Path(f"/proc/{pid}/comm").read_text()
-    return ""
 
 
 def test_mod_php_is_reloaded_by_graceful_restarts(start_site):

@@ -20,6 +20,7 @@ from harness import build, scratch, wait_until
 from harness.process import stat_fields
 from planted_traces import (await_ids, collapsed, event, give_to_httpd, hours_ago, plant, search,
                             trace)
+from recording import inflight
 import trace_fixture
 
 PAGE = {"page.php": "<?php echo 'page';"}
@@ -42,7 +43,7 @@ def serve(server, count=1):
 
 def await_idle(server):
     """A request's trace ends after its reply. Asking also makes the collector drain the ring."""
-    wait_until(lambda: not server.api.json("/api/inflight")["requests"], "requests to end")
+    wait_until(lambda: not inflight(server), "requests to end")
 
 
 def await_recovery(server):
