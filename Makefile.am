@@ -38,17 +38,21 @@ xprof_so_LDFLAGS = $(LINKER_FLAGS) -shared
 xprof_so_LDADD = libengine.a $(APR_LIBS) $(PCRE2_LIBS) -lm
 
 include engine/base/sources.am
+include engine/encoding/sources.am
+include engine/time/sources.am
+include engine/arch/sources.am
+include engine/protocol/sources.am
 include engine/shm/sources.am
-include engine/trace/sources.am
-include engine/trace/record/sources.am
-include engine/store/sources.am
-include engine/callgraph/sources.am
+include engine/redact/sources.am
 include engine/profile/sources.am
-include engine/sampler/sources.am
 include engine/collector/sources.am
+include engine/trace/sources.am
+include engine/callgraph/sources.am
 include engine/monitor/sources.am
+include engine/sampler/sources.am
+include engine/store/sources.am
+include engine/services/sources.am
 include engine/php/sources.am
-include engine/php/tracing/sources.am
 include mod_xprof/sources.am
 include mod_xprof/tracing/sources.am
 include mod_xprof/dashboard/sources.am

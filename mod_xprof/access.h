@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_ACCESS_H
-#define XP_ACCESS_H
+#ifndef XP_MOD_XPROF_ACCESS_H
+#define XP_MOD_XPROF_ACCESS_H
 
 #include "mod_xprof/module.h"
 

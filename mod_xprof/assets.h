@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_ASSETS_H
-#define XP_ASSETS_H
+#ifndef XP_MOD_XPROF_ASSETS_H
+#define XP_MOD_XPROF_ASSETS_H
 
 #include <stddef.h>
 

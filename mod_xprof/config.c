@@ -9,7 +9,7 @@
 #include <pcre2.h>
 
 #include "engine/base/units.h"
-#include "engine/store/opensearch/address.h"
+#include "engine/store/address.h"
 
 #define MIN_RETENTION_BYTES (UINT64_C(1) << 20)
 

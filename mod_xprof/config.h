@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_CONFIG_H
-#define XP_CONFIG_H
+#ifndef XP_MOD_XPROF_CONFIG_H
+#define XP_MOD_XPROF_CONFIG_H
 
 #include "mod_xprof/module.h"
 

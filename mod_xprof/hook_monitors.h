@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_HOOK_MONITORS_H
-#define XP_HOOK_MONITORS_H
+#ifndef XP_MOD_XPROF_HOOK_MONITORS_H
+#define XP_MOD_XPROF_HOOK_MONITORS_H
 
 /**
  * Monitors of httpd's hooks and of the whole request. Each child swaps a monitored hook's

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_HOOK_TABLE_H
-#define XP_HOOK_TABLE_H
+#ifndef XP_MOD_XPROF_HOOK_TABLE_H
+#define XP_MOD_XPROF_HOOK_TABLE_H
 
 #include "mod_xprof/module.h"
 

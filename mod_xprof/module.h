@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_MODULE_H
-#define XP_MODULE_H
+#ifndef XP_MOD_XPROF_MODULE_H
+#define XP_MOD_XPROF_MODULE_H
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_MOUNT_H
-#define XP_MOUNT_H
+#ifndef XP_MOD_XPROF_MOUNT_H
+#define XP_MOD_XPROF_MOUNT_H
 
 #include "mod_xprof/module.h"
 

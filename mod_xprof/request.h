@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_REQUEST_H
-#define XP_REQUEST_H
+#ifndef XP_MOD_XPROF_REQUEST_H
+#define XP_MOD_XPROF_REQUEST_H
 
 #include "mod_xprof/module.h"
 

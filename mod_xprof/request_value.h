@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_REQUEST_VALUE_H
-#define XP_REQUEST_VALUE_H
+#ifndef XP_MOD_XPROF_REQUEST_VALUE_H
+#define XP_MOD_XPROF_REQUEST_VALUE_H
 
 #include <httpd.h>
 

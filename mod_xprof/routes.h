@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_ROUTES_H
-#define XP_ROUTES_H
+#ifndef XP_MOD_XPROF_ROUTES_H
+#define XP_MOD_XPROF_ROUTES_H
 
-#include "mod_xprof/api/call.h"
+#include "mod_xprof/api/request.h"
 
 /* The dispatcher acts on these; handlers never check them. */
 enum {

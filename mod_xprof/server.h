@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_SERVER_H
-#define XP_SERVER_H
+#ifndef XP_MOD_XPROF_SERVER_H
+#define XP_MOD_XPROF_SERVER_H
 
 #include "mod_xprof/module.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_STATE_DIR_H
-#define XP_STATE_DIR_H
+#ifndef XP_MOD_XPROF_STATE_DIR_H
+#define XP_MOD_XPROF_STATE_DIR_H
 
 #include "mod_xprof/module.h"
 

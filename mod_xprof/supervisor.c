@@ -14,6 +14,7 @@
 #include <mpm_common.h>
 
 #include "engine/collector/collector.h"
+#include "engine/services/services.h"
 #include "mod_xprof/state_dir.h"
 
 /* After this many short lives in a row, only the periodic check starts another. */
@@ -53,7 +54,8 @@ static int be_collector(void)
     if (getppid() != server->parent) {
         return EXIT_FAILURE;
     }
-    apr_status_t rv = xp_collector_run(&collector, supervisor.channel, supervisor.turn);
+    apr_status_t rv =
+        xp_collector_run(&collector, xp_services, supervisor.channel, supervisor.turn);
     if (rv != APR_SUCCESS) {
         ap_log_error(APLOG_MARK, APLOG_ERR, rv, ap_server_conf, "the collector could not start");
     }

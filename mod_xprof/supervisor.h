@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_SUPERVISOR_H
-#define XP_SUPERVISOR_H
+#ifndef XP_MOD_XPROF_SUPERVISOR_H
+#define XP_MOD_XPROF_SUPERVISOR_H
 
 #include "mod_xprof/server.h"
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_TRACING_H
-#define XP_TRACING_H
+#ifndef XP_MOD_XPROF_TRACING_H
+#define XP_MOD_XPROF_TRACING_H
 
 #include "mod_xprof/module.h"
 
-#include "engine/trace/redact.h"
+#include "engine/redact/redact.h"
 
 /*
  * httpd's half of a trace. Subrequests and internal redirects belong to the client's request, so

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_MODULE_TRAFFIC_H
-#define XP_MODULE_TRAFFIC_H
+#ifndef XP_MOD_XPROF_TRAFFIC_H
+#define XP_MOD_XPROF_TRAFFIC_H
 
 /** Count each of the site's requests for /metrics, whether it is traced or not. */
 void xp_traffic_register_hooks(void);

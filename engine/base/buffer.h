@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_BUFFER_H
-#define XP_BUFFER_H
+#ifndef XP_BASE_BUFFER_H
+#define XP_BASE_BUFFER_H
 
 #include <stdbool.h>
 #include <stddef.h>

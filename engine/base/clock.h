@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_CLOCK_H
-#define XP_CLOCK_H
+#ifndef XP_BASE_CLOCK_H
+#define XP_BASE_CLOCK_H
 
 #include <stdint.h>
 #include <time.h>

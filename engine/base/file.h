@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_FILE_H
-#define XP_FILE_H
+#ifndef XP_BASE_FILE_H
+#define XP_BASE_FILE_H
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_HASH_H
-#define XP_HASH_H
+#ifndef XP_BASE_HASH_H
+#define XP_BASE_HASH_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_HOT_H
-#define XP_HOT_H
+#ifndef XP_BASE_HOT_H
+#define XP_BASE_HOT_H
 
 /*
  * For functions and small variables that every request uses. They find the caches cold, so each

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_LOG_H
-#define XP_LOG_H
+#ifndef XP_BASE_LOG_H
+#define XP_BASE_LOG_H
 
 #include <apr_errno.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_PROBLEM_H
-#define XP_PROBLEM_H
+#ifndef XP_BASE_PROBLEM_H
+#define XP_BASE_PROBLEM_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_SETTINGS_H
-#define XP_SETTINGS_H
+#ifndef XP_BASE_SETTINGS_H
+#define XP_BASE_SETTINGS_H
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_TEXT_H
-#define XP_TEXT_H
+#ifndef XP_BASE_TEXT_H
+#define XP_BASE_TEXT_H
 
 #include <stdbool.h>
 #include <stddef.h>

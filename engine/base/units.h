@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_UNITS_H
-#define XP_UNITS_H
+#ifndef XP_BASE_UNITS_H
+#define XP_BASE_UNITS_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -6,8 +6,7 @@
 
 #include "engine/callgraph/labels.h"
 #include "engine/callgraph/name.h"
-#include "engine/callgraph/numeral.h"
-#include "engine/store/wire.h"
+#include "engine/encoding/wire.h"
 
 /* Workers from before a graceful restart may send to a collector of a later release. */
 #define BATCH_VERSION 1

@@ -12,6 +12,9 @@
  * edge. A graph belongs to one thread. It needs only APR, so the probe may use it.
  */
 
+/** The year 10000, in Unix seconds. */
+#define XP_END_OF_TIME INT64_C(253402300800)
+
 #define XP_GRAPH_ROOT "main()"
 #define XP_GRAPH_ARROW "==>"
 

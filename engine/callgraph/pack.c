@@ -3,7 +3,7 @@
 
 #include <xxhash.h>
 
-#include "engine/store/wire.h"
+#include "engine/encoding/wire.h"
 
 #define MAX_NUMBER_BYTES 10
 

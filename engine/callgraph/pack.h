@@ -4,7 +4,7 @@
 
 #include "engine/base/buffer.h"
 #include "engine/callgraph/graph.h"
-#include "engine/collector/service.h"
+#include "engine/base/bytes.h"
 
 /*
  * A graph at rest is two byte strings, each starting with its format's version. Its shape is the

@@ -3,7 +3,7 @@
 
 #include <apr_hash.h>
 
-#include "engine/store/wire.h"
+#include "engine/encoding/wire.h"
 
 #define MAX_KNOWN_EDGES 4000000
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_CHANNEL_H
-#define XP_CHANNEL_H
+#ifndef XP_COLLECTOR_CHANNEL_H
+#define XP_COLLECTOR_CHANNEL_H
 
 #include <sys/socket.h>
 #include <sys/un.h>

@@ -31,9 +31,9 @@ typedef struct {
     int stop_signals; /* A signalfd. Nobody reads it, so both threads see it ready. */
 } loop_t;
 
-static void start_services(loop_t *loop)
+static void start_services(loop_t *loop, const xp_service_t *const *services)
 {
-    for (const xp_service_t *const *at = xp_services; *at && loop->count < MAX_SERVICES; at++) {
+    for (const xp_service_t *const *at = services; *at && loop->count < MAX_SERVICES; at++) {
         running_t running = {*at, NULL};
         apr_status_t rv = (*at)->start ? (*at)->start(&running.state, loop->collector) : 0;
 
@@ -170,8 +170,8 @@ static bool wait_for_turn(int turn, int stop_signals)
     return true;
 }
 
-apr_status_t xp_collector_run(const xp_collector_t *collector, const xp_channel_t *channel,
-                              int turn)
+apr_status_t xp_collector_run(const xp_collector_t *collector, const xp_service_t *const *services,
+                              const xp_channel_t *channel, int turn)
 {
     loop_t loop = {.collector = collector, .stop_signals = take_over_signals()};
     apr_pool_t *scratch;
@@ -188,7 +188,7 @@ apr_status_t xp_collector_run(const xp_collector_t *collector, const xp_channel_
     if (rv != APR_SUCCESS) {
         return rv;
     }
-    start_services(&loop);
+    start_services(&loop, services);
     rv = pthread_create(&drainer, NULL, drain_until_stopped, &loop);
     if (rv != 0) {
         return rv;

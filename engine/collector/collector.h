@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_COLLECTOR_H
-#define XP_COLLECTOR_H
+#ifndef XP_COLLECTOR_COLLECTOR_H
+#define XP_COLLECTOR_COLLECTOR_H
 
 #include "engine/collector/channel.h"
 #include "engine/collector/service.h"
@@ -8,9 +8,10 @@
 /**
  * Be the collector until SIGTERM or SIGINT: start the services, run both threads, and stop.
  * The process must have one thread, and must exit afterwards.
+ * @param services ends with NULL
  * @param turn a file that this server's collectors lock, so that each waits for the one before
  */
-apr_status_t xp_collector_run(const xp_collector_t *collector, const xp_channel_t *channel,
-                              int turn);
+apr_status_t xp_collector_run(const xp_collector_t *collector, const xp_service_t *const *services,
+                              const xp_channel_t *channel, int turn);
 
 #endif

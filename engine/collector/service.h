@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_SERVICE_H
-#define XP_SERVICE_H
+#ifndef XP_COLLECTOR_SERVICE_H
+#define XP_COLLECTOR_SERVICE_H
 
 #include <apr_pools.h>
 
 #include "engine/base/settings.h"
 #include "engine/shm/segment.h"
+#include "engine/base/bytes.h"
 
 /** What the collector gives its services. It all lasts as long as the process. */
 typedef struct {
@@ -15,11 +16,6 @@ typedef struct {
     const struct xp_cluster_address_t *cluster; /* XProfStore, or NULL. It may hold a password. */
     apr_pool_t *pool;                           /* For start and the work thread only. */
 } xp_collector_t;
-
-typedef struct {
-    const void *data;
-    size_t length;
-} xp_bytes_t;
 
 /** Something that an API handler asks of the collector, through xp_collector_call. */
 typedef struct {
@@ -60,8 +56,5 @@ typedef struct {
     /** Ends with an entry whose name is NULL. */
     const xp_command_t *commands;
 } xp_service_t;
-
-/** Ends with NULL. */
-extern const xp_service_t *const xp_services[];
 
 #endif

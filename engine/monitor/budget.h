@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_BUDGET_H
-#define XP_BUDGET_H
+#ifndef XP_MONITOR_BUDGET_H
+#define XP_MONITOR_BUDGET_H
 
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_CALLEES_H
-#define XP_CALLEES_H
+#ifndef XP_MONITOR_CALLEES_H
+#define XP_MONITOR_CALLEES_H
 
 #include <apr_tables.h>
 

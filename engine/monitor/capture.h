@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_CAPTURE_H
-#define XP_CAPTURE_H
+#ifndef XP_MONITOR_CAPTURE_H
+#define XP_MONITOR_CAPTURE_H
 
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_CATALOG_H
-#define XP_CATALOG_H
+#ifndef XP_MONITOR_CATALOG_H
+#define XP_MONITOR_CATALOG_H
 
 #include "engine/shm/segment.h"
 

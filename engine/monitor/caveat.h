@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_CAVEAT_H
-#define XP_CAVEAT_H
+#ifndef XP_MONITOR_CAVEAT_H
+#define XP_MONITOR_CAVEAT_H
 
 #include "engine/monitor/query.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_COMPLETION_H
-#define XP_COMPLETION_H
+#ifndef XP_MONITOR_COMPLETION_H
+#define XP_MONITOR_COMPLETION_H
 
 #include <apr_tables.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_FAVOURITES_H
-#define XP_FAVOURITES_H
+#ifndef XP_MONITOR_FAVOURITES_H
+#define XP_MONITOR_FAVOURITES_H
 
 #include <jansson.h>
 

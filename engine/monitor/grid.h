@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_GRID_H
-#define XP_GRID_H
+#ifndef XP_MONITOR_GRID_H
+#define XP_MONITOR_GRID_H
 
 #include <stdatomic.h>
 

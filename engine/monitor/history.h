@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_HISTORY_H
-#define XP_HISTORY_H
+#ifndef XP_MONITOR_HISTORY_H
+#define XP_MONITOR_HISTORY_H
 
 #include "engine/collector/service.h"
 #include "engine/monitor/table.h"

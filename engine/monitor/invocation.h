@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_INVOCATION_H
-#define XP_INVOCATION_H
+#ifndef XP_MONITOR_INVOCATION_H
+#define XP_MONITOR_INVOCATION_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include "engine/base/text.h"
-#include "engine/trace/redact.h"
+#include "engine/redact/redact.h"
 
 /*
- * One call of a monitored function, as queries and captures see it. engine/php/value.h makes one
- * of a PHP frame, mod_xprof/request_value.h of a request. It borrows everything that it points to
- * and lives on the stack, for as long as the call stands still.
+ * One call of a monitored function, as queries and captures see it. engine/php/values/value.h makes
+ * one of a PHP frame, mod_xprof/request_value.h of a request. It borrows everything that it points
+ * to and lives on the stack, for as long as the call stands still.
  */
 
 typedef enum {

@@ -6,7 +6,7 @@
 
 #include "engine/monitor/program.h"
 #include "engine/monitor/render.h"
-#include "engine/monitor/screen.h"
+#include "engine/monitor/value_redact.h"
 
 struct xp_matcher_t {
     xp_query_t query;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_MATCHER_H
-#define XP_MATCHER_H
+#ifndef XP_MONITOR_MATCHER_H
+#define XP_MONITOR_MATCHER_H
 
 #include "engine/base/text.h"
 #include "engine/monitor/invocation.h"

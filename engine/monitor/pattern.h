@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_PATTERN_H
-#define XP_PATTERN_H
+#ifndef XP_MONITOR_PATTERN_H
+#define XP_MONITOR_PATTERN_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_PROGRAM_H
-#define XP_PROGRAM_H
+#ifndef XP_MONITOR_PROGRAM_H
+#define XP_MONITOR_PROGRAM_H
 
 #include "engine/monitor/invocation.h"
 #include "engine/monitor/pattern.h"

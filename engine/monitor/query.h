@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_QUERY_H
-#define XP_QUERY_H
+#ifndef XP_MONITOR_QUERY_H
+#define XP_MONITOR_QUERY_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_QUERY_SCANNER_H
-#define XP_QUERY_SCANNER_H
+#ifndef XP_MONITOR_QUERY_SCANNER_H
+#define XP_MONITOR_QUERY_SCANNER_H
 
 #include "engine/monitor/program.h"
 

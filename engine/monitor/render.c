@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/monitor/screen.h"
+#include "engine/monitor/value_redact.h"
 
 #define LENGTH_NOTE_SIZE 28 /* the closing quote and "(1234567 bytes)" */
 #define LIST_END_SIZE 8     /* ", …]" and a terminator */

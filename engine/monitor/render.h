@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_RENDER_H
-#define XP_RENDER_H
+#ifndef XP_MONITOR_RENDER_H
+#define XP_MONITOR_RENDER_H
 
 #include "engine/monitor/invocation.h"
 

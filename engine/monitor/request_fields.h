@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_REQUEST_FIELDS_H
-#define XP_REQUEST_FIELDS_H
+#ifndef XP_MONITOR_REQUEST_FIELDS_H
+#define XP_MONITOR_REQUEST_FIELDS_H
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_SAMPLE_H
-#define XP_SAMPLE_H
+#ifndef XP_MONITOR_SAMPLE_H
+#define XP_MONITOR_SAMPLE_H
 
 #include "engine/shm/histogram.h"
 

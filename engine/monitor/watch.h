@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_WATCH_H
-#define XP_WATCH_H
+#ifndef XP_MONITOR_WATCH_H
+#define XP_MONITOR_WATCH_H
 
 #include "engine/monitor/matcher.h"
 #include "engine/monitor/table.h"

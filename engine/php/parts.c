@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "engine/php/probe.h"
+#include "engine/php/core/probe.h"
 
 extern const xp_part_t xp_call_graph_part;
 extern const xp_part_t xp_cataloguer_part;

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The PHP extension itself: it passes PHP's life cycle on to the parts. */
-#include "engine/php/probe.h"
+#include "engine/php/core/probe.h"
 
 #include <ext/standard/info.h>
 
 #include "engine/base/hot.h"
-#include "engine/php/attachment.h"
-#include "engine/php/mode.h"
+#include "engine/php/core/attachment.h"
+#include "engine/php/patching/mode.h"
 #include "engine/php/tracing/application.h"
 
 static bool is_enabled;
@@ -101,7 +101,7 @@ static void begin_request(void)
     static atomic_flag is_taken = ATOMIC_FLAG_INIT;
 
     if (!atomic_flag_test_and_set(&is_taken)) {
-        xp_attachment_begin_request();
+        xp_attachment_begin_request(xp_mode_timing(), xp_mode_reason());
         xp_attachment_end_request();
         atomic_flag_clear(&is_taken);
     }
@@ -110,7 +110,7 @@ static void begin_request(void)
 static void begin_request(void)
 {
     xp_mode_begin_request();
-    xp_attachment_begin_request();
+    xp_attachment_begin_request(xp_mode_timing(), xp_mode_reason());
 
     /* No earlier: opcache wraps whatever is there at start-up, and then answers without it. */
     if (!next_compile_file && xp_probe_segment()) {

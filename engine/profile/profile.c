@@ -8,7 +8,7 @@
 
 #include "engine/base/hash.h"
 #include "engine/base/text.h"
-#include "engine/trace/idmap.h"
+#include "engine/base/idmap.h"
 
 /* Every profile starts with these frames. */
 enum {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_PROFILE_H
-#define XP_PROFILE_H
+#ifndef XP_PROFILE_PROFILE_H
+#define XP_PROFILE_PROFILE_H
 
 #include <stdbool.h>
 #include <stddef.h>

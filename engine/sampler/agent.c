@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "engine/base/hot.h"
-#include "engine/sampler/participation.h"
+#include "engine/sampler/worker_session.h"
 #include "engine/sampler/region.h"
 #include "engine/sampler/source.h"
 

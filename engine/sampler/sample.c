@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "engine/sampler/region.h"
-#include "engine/sampler/weave.h"
+#include "engine/sampler/stack_merge.h"
 
 /* How many threads of a process can be taking a sample at once. */
 #define BENCHES 32

@@ -8,7 +8,7 @@
 #include <apr_strings.h>
 
 #include "engine/base/log.h"
-#include "engine/sampler/assembly.h"
+#include "engine/sampler/session_builder.h"
 #include "engine/sampler/checkpoint.h"
 #include "engine/sampler/record.h"
 

@@ -2,7 +2,7 @@
 #ifndef XP_SAMPLER_SESSION_H
 #define XP_SAMPLER_SESSION_H
 
-#include "engine/profile/results.h"
+#include "engine/sampler/results.h"
 #include "engine/sampler/event.h"
 #include "engine/shm/segment.h"
 

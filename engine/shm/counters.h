@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_COUNTERS_H
-#define XP_COUNTERS_H
+#ifndef XP_SHM_COUNTERS_H
+#define XP_SHM_COUNTERS_H
 
 /* Everything that the profiler drops rather than harm the site: X(ID, name, what was lost). */
 // clang-format off

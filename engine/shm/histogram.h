@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_HISTOGRAM_H
-#define XP_HISTOGRAM_H
+#ifndef XP_SHM_HISTOGRAM_H
+#define XP_SHM_HISTOGRAM_H
 
 #include <sched.h>
 #include <stdatomic.h>

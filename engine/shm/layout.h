@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_LAYOUT_H
-#define XP_LAYOUT_H
+#ifndef XP_SHM_LAYOUT_H
+#define XP_SHM_LAYOUT_H
 
 #include <stddef.h>
 

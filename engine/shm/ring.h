@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_RING_H
-#define XP_RING_H
+#ifndef XP_SHM_RING_H
+#define XP_SHM_RING_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_SEGMENT_H
-#define XP_SEGMENT_H
+#ifndef XP_SHM_SEGMENT_H
+#define XP_SHM_SEGMENT_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -12,7 +12,7 @@
 #include "engine/base/settings.h"
 #include "engine/shm/counters.h"
 #include "engine/shm/layout.h"
-#include "engine/shm/roster.h"
+#include "engine/shm/probe_registry.h"
 #include "engine/shm/traffic.h"
 
 /** The request variable by which httpd tells the probe where the segment is: "EPOCH:NAME". */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_TRAFFIC_H
-#define XP_TRAFFIC_H
+#ifndef XP_SHM_TRAFFIC_H
+#define XP_SHM_TRAFFIC_H
 
 #include <stdatomic.h>
 #include <stdint.h>

@@ -3,7 +3,8 @@
 #define XP_STORE_CALLGRAPHS_H
 
 #include "engine/callgraph/batch.h"
-#include "engine/store/opensearch/address.h"
+#include "engine/store/address.h"
+#include "engine/collector/service.h"
 
 /*
  * Where call graphs are kept. A back end stores packed graphs and finds them; reading files,
@@ -89,20 +90,5 @@ struct xp_callgraph_writer_t {
     /** A reader met damage: look for it, and set a damaged store aside. */
     void (*check)(xp_callgraph_writer_t *writer, apr_pool_t *scratch);
 };
-
-/**
- * @param cluster XProfStore, or NULL
- * @param deadline on xp_clock_now()
- * @return APR_ENOENT if nothing was ever stored
- */
-apr_status_t xp_callgraph_reader_open(xp_callgraph_reader_t **reader, const xp_settings_t *settings,
-                                      const xp_cluster_address_t *cluster, uint64_t deadline,
-                                      apr_pool_t *pool);
-
-/** It touches no file until it is used. */
-xp_callgraph_writer_t *xp_callgraph_writer_make(const xp_collector_t *collector);
-
-/** Whether a status from either means that the store is damaged. */
-bool xp_callgraphs_are_damaged(apr_status_t status);
 
 #endif

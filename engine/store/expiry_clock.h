@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_EXPIRY_CLOCK_H
-#define XP_EXPIRY_CLOCK_H
+#ifndef XP_STORE_EXPIRY_CLOCK_H
+#define XP_STORE_EXPIRY_CLOCK_H
 
 #include "engine/base/clock.h"
 

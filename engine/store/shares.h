@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_SHARES_H
-#define XP_SHARES_H
+#ifndef XP_STORE_SHARES_H
+#define XP_STORE_SHARES_H
 
 /*
  * How XProfRetention's size is divided, so that traffic never evicts an upload or a result. The

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_STORE_H
-#define XP_STORE_H
+#ifndef XP_STORE_STORE_H
+#define XP_STORE_STORE_H
 
 #include "engine/base/settings.h"
 #include "engine/profile/profile.h"
-#include "engine/store/aggregate.h"
-#include "engine/store/opensearch/address.h"
-#include "engine/trace/filter.h"
+#include "engine/trace/totals/aggregate.h"
+#include "engine/store/address.h"
+#include "engine/trace/filter/filter.h"
 
 /*
  * The interface of a store of traces. A back end keeps what it is given and finds it again.
@@ -107,9 +107,5 @@ typedef struct {
 
 extern const xp_store_t xp_sqlite_store;
 extern const xp_store_t xp_opensearch_store;
-
-/** The back end that the directives choose, and its configuration, which points into them. */
-const xp_store_t *xp_store_choose(xp_store_config_t *config, const xp_settings_t *settings,
-                                  const xp_cluster_address_t *cluster);
 
 #endif

@@ -6,7 +6,7 @@
 #include <apr_escape.h>
 
 #include "engine/base/hash.h"
-#include "engine/trace/idmap.h"
+#include "engine/base/idmap.h"
 
 struct xp_trace_lookup_t {
     xp_idmap_t frames; /* by a hash of name, file and line */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_TRACE_H
-#define XP_TRACE_H
+#ifndef XP_TRACE_TRACE_H
+#define XP_TRACE_TRACE_H
 
 #include <stdbool.h>
 #include <stdint.h>

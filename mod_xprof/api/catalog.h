@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_API_CATALOG_H
-#define XP_API_CATALOG_H
+#ifndef XP_MOD_XPROF_API_CATALOG_H
+#define XP_MOD_XPROF_API_CATALOG_H
 
-#include "mod_xprof/api/call.h"
+#include "mod_xprof/api/request.h"
 
 /* The routes that help to write a query. */
 

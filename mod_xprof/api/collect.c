@@ -3,7 +3,7 @@
 
 #include <apr_strings.h>
 
-#include "engine/callgraph/order.h"
+#include "engine/callgraph/measure/collect_request.h"
 
 /* After this long, a graph that has not come was lost with its worker. */
 #define PATIENCE_SECONDS 60

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_API_COLLECT_H
-#define XP_API_COLLECT_H
+#ifndef XP_MOD_XPROF_API_COLLECT_H
+#define XP_MOD_XPROF_API_COLLECT_H
 
-#include "mod_xprof/api/call.h"
+#include "mod_xprof/api/request.h"
 
 /* /api/callgraphs/collect: the order for call graphs of the next requests that match. */
 

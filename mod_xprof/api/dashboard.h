@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_API_DASHBOARD_H
-#define XP_API_DASHBOARD_H
+#ifndef XP_MOD_XPROF_API_DASHBOARD_H
+#define XP_MOD_XPROF_API_DASHBOARD_H
 
-#include "mod_xprof/api/call.h"
+#include "mod_xprof/api/request.h"
 
 /* The dashboard's own files. They are served even while the profiler is off, to say so. */
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_API_FAVOURITES_H
-#define XP_API_FAVOURITES_H
+#ifndef XP_MOD_XPROF_API_FAVOURITES_H
+#define XP_MOD_XPROF_API_FAVOURITES_H
 
-#include "mod_xprof/api/call.h"
+#include "mod_xprof/api/request.h"
 
 int xp_api_fav_enabled(xp_call_t *call);
 int xp_api_fav_get_all(xp_call_t *call);

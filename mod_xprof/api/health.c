@@ -12,6 +12,7 @@
 #include "mod_xprof/api/callgraph/routes.h"
 
 #include "engine/sampler/region.h"
+#include "engine/services/stores.h"
 
 #define FOREIGN_PROBE_MEMORY_SECONDS 600
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "mod_xprof/api/inflight.h"
 
-#include "engine/trace/record/inflight.h"
+#include "engine/trace/journal/inflight.h"
 
 #define COLLECTOR_PATIENCE apr_time_from_sec(1)
 

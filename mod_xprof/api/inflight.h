@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_API_INFLIGHT_H
-#define XP_API_INFLIGHT_H
+#ifndef XP_MOD_XPROF_API_INFLIGHT_H
+#define XP_MOD_XPROF_API_INFLIGHT_H
 
-#include "mod_xprof/api/call.h"
+#include "mod_xprof/api/request.h"
 
 int xp_api_inflight(xp_call_t *call);
 

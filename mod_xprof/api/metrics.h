@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_API_METRICS_H
-#define XP_API_METRICS_H
+#ifndef XP_MOD_XPROF_API_METRICS_H
+#define XP_MOD_XPROF_API_METRICS_H
 
-#include "mod_xprof/api/call.h"
+#include "mod_xprof/api/request.h"
 
 /** GET /metrics, in Prometheus's text format. It reads shared memory only. */
 int xp_api_metrics(xp_call_t *call);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_API_MFA_H
-#define XP_API_MFA_H
+#ifndef XP_MOD_XPROF_API_MFA_H
+#define XP_MOD_XPROF_API_MFA_H
 
 #include "engine/monitor/query.h"
-#include "mod_xprof/api/call.h"
+#include "mod_xprof/api/request.h"
 
 /** Reads `mod`, `fun` and `arity`. @return false once it has sent the error reply */
 static inline bool xp_call_require_mfa(xp_mfa_t *mfa, xp_call_t *call)

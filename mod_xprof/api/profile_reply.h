@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_API_PROFILE_REPLY_H
-#define XP_API_PROFILE_REPLY_H
+#ifndef XP_MOD_XPROF_API_PROFILE_REPLY_H
+#define XP_MOD_XPROF_API_PROFILE_REPLY_H
 
 #include "engine/profile/output.h"
-#include "mod_xprof/api/call.h"
+#include "mod_xprof/api/request.h"
 
 /**
  * Reply with a profile as the parameters output (html unless given), reverse, simple, jstackdepth,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "mod_xprof/api/call.h"
+#include "mod_xprof/api/request.h"
 
 #include <errno.h>
 

@@ -7,8 +7,8 @@
 #include <http_protocol.h>
 #include <util_time.h>
 
-#include "engine/trace/ascii.h"
-#include "engine/trace/record/journal.h"
+#include "engine/base/ascii.h"
+#include "engine/trace/journal/journal.h"
 #include "mod_xprof/request.h"
 #include "mod_xprof/server.h"
 

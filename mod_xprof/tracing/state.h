@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_TRACING_STATE_H
-#define XP_TRACING_STATE_H
+#ifndef XP_MOD_XPROF_TRACING_STATE_H
+#define XP_MOD_XPROF_TRACING_STATE_H
 
 #include "mod_xprof/tracing.h"
 
-#include "engine/trace/record/slots.h"
+#include "engine/trace/journal/slots.h"
 
 #define XP_MAX_PHASE_MARKS 16
 

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "engine/trace/human_time.h"
+#include "engine/time/human_time.h"
 #include "tests/fuzz/fuzz.h"
 
 #define NOW_US INT64_C(1774958400000000)

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "engine/base/buffer.h"
-#include "engine/callgraph/multipart.h"
+#include "engine/callgraph/import/multipart.h"
 
 static bool note_part(void *notes, const xp_form_part_t *part)
 {

@@ -3,8 +3,8 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "engine/callgraph/batch.h"
-#include "engine/callgraph/drawing.h"
-#include "engine/callgraph/paths.h"
+#include "engine/callgraph/query/drawing.h"
+#include "engine/callgraph/query/paths.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

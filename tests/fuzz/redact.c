@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "engine/trace/aws.h"
-#include "engine/trace/redact.h"
+#include "engine/protocol/aws.h"
+#include "engine/redact/redact.h"
 
 #define SECRET "PlantedHunter2"
 

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "engine/sampler/assembly.h"
+#include "engine/sampler/session_builder.h"
 #include "engine/sampler/record.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -2,9 +2,10 @@
 
 /* The input is tried as each of the store's blobs, once decompressed, and then put to use. */
 
-#include "engine/store/aggregate.h"
-#include "engine/store/codec.h"
-#include "engine/store/merge.h"
+#include "engine/trace/totals/aggregate.h"
+#include "engine/trace/codec.h"
+#include "engine/trace/totals/merge.h"
+#include "engine/trace/analysis/group_codec.h"
 #include "tests/fuzz/fuzz.h"
 
 static void use_trace(xp_trace_t *trace, xp_aggregate_t *aggregate)

@@ -7,7 +7,7 @@
 #include <apr_strings.h>
 
 #include "engine/base/text.h"
-#include "engine/trace/filter.h"
+#include "engine/trace/filter/filter.h"
 #include "tests/fuzz/fuzz.h"
 
 typedef struct {

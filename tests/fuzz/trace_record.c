@@ -8,9 +8,9 @@
 #include <string.h>
 
 #include "engine/base/text.h"
-#include "engine/trace/record/assembler.h"
-#include "engine/trace/record/decode.h"
-#include "engine/trace/record/slots.h"
+#include "engine/trace/journal/assembler.h"
+#include "engine/trace/journal/decode.h"
+#include "engine/trace/journal/slots.h"
 
 #define START_US 1000
 

@@ -4,11 +4,11 @@
 
 #include <string.h>
 
-#include "engine/callgraph/drawing.h"
-#include "engine/callgraph/export.h"
+#include "engine/callgraph/query/drawing.h"
+#include "engine/callgraph/query/export.h"
 #include "engine/callgraph/name.h"
-#include "engine/callgraph/paths.h"
-#include "engine/callgraph/reader.h"
+#include "engine/callgraph/query/paths.h"
+#include "engine/callgraph/import/reader.h"
 
 /** @return NULL if it is refused */
 static apr_array_header_t *read_file(xp_bytes_t bytes, apr_pool_t *pool)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "engine/trace/aws.h"
+#include "engine/protocol/aws.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

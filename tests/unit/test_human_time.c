@@ -7,7 +7,7 @@
 
 #include <apr_general.h>
 
-#include "engine/trace/human_time.h"
+#include "engine/time/human_time.h"
 
 #include <cmocka.h>
 

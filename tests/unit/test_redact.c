@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "engine/trace/redact.h"
+#include "engine/redact/redact.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -14,7 +14,7 @@
 #include "engine/base/hash.h"
 #include "engine/sampler/region.h"
 #include "engine/sampler/threads.h"
-#include "engine/sampler/weave.h"
+#include "engine/sampler/stack_merge.h"
 
 static apr_pool_t *pool;
 static xp_segment_t *segment;

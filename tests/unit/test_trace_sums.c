@@ -8,9 +8,9 @@
 #include <apr_general.h>
 #include <apr_strings.h>
 
-#include "engine/store/aggregate.h"
-#include "engine/store/codec.h"
-#include "engine/store/merge.h"
+#include "engine/trace/totals/aggregate.h"
+#include "engine/trace/codec.h"
+#include "engine/trace/totals/merge.h"
 
 #include <cmocka.h>
 

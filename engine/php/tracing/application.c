@@ -3,7 +3,7 @@
 
 #include <float.h>
 
-#include "engine/php/trace_id.h"
+#include "engine/php/tracing/trace_id.h"
 #include "engine/php/tracing/activity.h"
 
 #define NAME_LIMIT 200

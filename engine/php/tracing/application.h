@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_TRACING_APPLICATION_H
-#define XP_TRACING_APPLICATION_H
+#ifndef XP_PHP_TRACING_APPLICATION_H
+#define XP_PHP_TRACING_APPLICATION_H
 
 #include <php.h>
 

@@ -2,9 +2,9 @@
 #include "engine/php/tracing/builtins.h"
 
 #include "engine/php/tracing/run.h"
+#include "engine/php/core/builtin.h"
 
 #define MAX_WRAPPED 80
-#define MAX_ARGUMENTS 2
 
 static struct {
     const xp_wrapping_t *wrapping;
@@ -43,17 +43,9 @@ EACH_INDEX(DEFINE_HANDLER)
 static const zif_handler handlers[MAX_WRAPPED] = {EACH_INDEX(NAME_HANDLER)};
 // clang-format on
 
-static zend_internal_function *find_in(const HashTable *table, const char *name)
-{
-    zend_function *function = zend_hash_str_find_ptr(table, name, strlen(name));
-
-    return function && function->type == ZEND_INTERNAL_FUNCTION ? &function->internal_function
-                                                                : NULL;
-}
-
 static void replace_in(const HashTable *table, const char *name, zif_handler from, zif_handler to)
 {
-    zend_internal_function *function = find_in(table, name);
+    zend_internal_function *function = xp_builtin_in(table, name);
 
     if (function && function->handler == from) {
         function->handler = to;
@@ -80,11 +72,11 @@ static void replace(const xp_wrapping_t *wrapping, zif_handler from, zif_handler
 static const zend_internal_function *find_wrapped(const xp_wrapping_t *wrapping)
 {
     if (!wrapping->class_name) {
-        return find_in(CG(function_table), wrapping->name);
+        return xp_builtin_in(CG(function_table), wrapping->name);
     }
     const zend_class_entry *class =
         zend_hash_str_find_ptr(CG(class_table), wrapping->class_name, strlen(wrapping->class_name));
-    return class ? find_in(&class->function_table, wrapping->name) : NULL;
+    return class ? xp_builtin_in(&class->function_table, wrapping->name) : NULL;
 }
 
 void xp_builtins_wrap(const xp_wrapping_t *wrappings, size_t count)
@@ -111,41 +103,6 @@ void xp_builtins_restore(void)
     free(addresses);
     addresses = NULL;
     address_count = 0;
-}
-
-xp_builtin_t xp_builtin_find(const char *name)
-{
-    const zend_internal_function *function = find_in(CG(function_table), name);
-    xp_builtin_t builtin = {0};
-
-    if (function) {
-        builtin.function = *function;
-    }
-    return builtin;
-}
-
-void xp_builtin_call(zval *result, xp_builtin_t *builtin, const zval *arguments, uint32_t count)
-{
-    union {
-        zend_execute_data frame;
-        zval slots[ZEND_CALL_FRAME_SLOT + MAX_ARGUMENTS];
-    } call = {0};
-    zend_execute_data *caller = EG(current_execute_data);
-
-    ZVAL_NULL(result);
-    if (!builtin->function.handler || count > MAX_ARGUMENTS) {
-        return;
-    }
-    call.frame.func = (zend_function *)&builtin->function;
-    call.frame.prev_execute_data = caller;
-    ZEND_CALL_NUM_ARGS(&call.frame) = count;
-    for (uint32_t i = 0; i < count; i++) {
-        ZVAL_COPY_VALUE(&call.slots[ZEND_CALL_FRAME_SLOT + i], &arguments[i]);
-    }
-    /* A bailout sets this to NULL. */
-    EG(current_execute_data) = &call.frame;
-    builtin->function.handler(&call.frame, result);
-    EG(current_execute_data) = caller;
 }
 
 static int compare_addresses(const void *a, const void *b)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_TRACING_BUILTINS_H
-#define XP_TRACING_BUILTINS_H
+#ifndef XP_PHP_TRACING_BUILTINS_H
+#define XP_PHP_TRACING_BUILTINS_H
 
 #include <php.h>
 
-/* Standing in for PHP's built-in functions, and calling them. */
+/* Wraps PHP's built-in functions, so that their calls can be recorded. */
 
 /** One call of a wrapped function. */
 typedef struct {
@@ -45,17 +45,6 @@ static inline zval *xp_frame_argument(zend_execute_data *frame, uint32_t positio
     zval *argument = ZEND_CALL_ARG(frame, position);
     return Z_TYPE_P(argument) == type ? argument : NULL;
 }
-
-/** A private copy of a function, which neither disable_functions nor a monitor can touch. */
-typedef struct {
-    zend_internal_function function; /* its handler is NULL if this PHP lacks it */
-} xp_builtin_t;
-
-/** At start-up. */
-xp_builtin_t xp_builtin_find(const char *name);
-
-/** Call it with at most two arguments, unseen by observers. A missing function gives null. */
-void xp_builtin_call(zval *result, xp_builtin_t *builtin, const zval *arguments, uint32_t count);
 
 /** Is this the address of a built-in function? It is not dereferenced. */
 bool xp_builtin_exists_at(const void *address);

@@ -2,6 +2,7 @@
 /* Requests made with curl. It is asked through its PHP functions, so nothing here links to it. */
 #include "engine/php/tracing/builtins.h"
 #include "engine/php/tracing/remote.h"
+#include "engine/php/core/builtin.h"
 
 /* From libcurl's stable ABI. */
 enum {

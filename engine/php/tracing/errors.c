@@ -8,7 +8,7 @@
 #include "engine/php/tracing/queries.h"
 #include "engine/php/tracing/samples.h"
 #include "engine/php/tracing/stacks.h"
-#include "engine/trace/ascii.h"
+#include "engine/base/ascii.h"
 
 /* Of errors that differ. Silenced ones have their own limit, so that they crowd out no others. */
 #define MAX_LISTED 100

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_TRACING_ERRORS_H
-#define XP_TRACING_ERRORS_H
+#ifndef XP_PHP_TRACING_ERRORS_H
+#define XP_PHP_TRACING_ERRORS_H
 
 #include "engine/php/tracing/run.h"
 

@@ -5,7 +5,7 @@
 #include <zend_exceptions.h>
 
 #include "engine/php/tracing/stacks.h"
-#include "engine/trace/ascii.h"
+#include "engine/base/ascii.h"
 
 #define MAX_CAUSES 3
 #define MAX_RECORDED 8

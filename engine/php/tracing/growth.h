@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_TRACING_GROWTH_H
-#define XP_TRACING_GROWTH_H
+#ifndef XP_PHP_TRACING_GROWTH_H
+#define XP_PHP_TRACING_GROWTH_H
 
 /* Finds the stack at which PHP's heap grew most at once. */
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_TRACING_QUERIES_H
-#define XP_TRACING_QUERIES_H
+#ifndef XP_PHP_TRACING_QUERIES_H
+#define XP_PHP_TRACING_QUERIES_H
 
 #include "engine/php/tracing/activity.h"
 

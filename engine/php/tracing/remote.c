@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/tracing/remote.h"
 
-#include "engine/php/request_fields.h"
+#include "engine/php/values/request_fields.h"
 
 #define URL_LIMIT 2048
 #define ERROR_SIZE 512

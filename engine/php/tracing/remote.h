@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_TRACING_REMOTE_H
-#define XP_TRACING_REMOTE_H
+#ifndef XP_PHP_TRACING_REMOTE_H
+#define XP_PHP_TRACING_REMOTE_H
 
 #include "engine/php/tracing/activity.h"
-#include "engine/trace/aws.h"
+#include "engine/protocol/aws.h"
 
 /* What curl and streams share. */
 

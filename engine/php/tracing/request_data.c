@@ -4,8 +4,8 @@
 
 #include <SAPI.h>
 
-#include "engine/php/request_fields.h"
-#include "engine/trace/ascii.h"
+#include "engine/php/values/request_fields.h"
+#include "engine/base/ascii.h"
 
 #define MAX_PAIRS 256
 #define MAX_LIST_BYTES (32 * XP_KIB)

@@ -3,6 +3,7 @@
 
 #include "engine/php/tracing/builtins.h"
 #include "engine/php/tracing/run.h"
+#include "engine/php/core/builtin.h"
 
 #include <sys/resource.h>
 

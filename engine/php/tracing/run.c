@@ -7,7 +7,7 @@
 #include <SAPI.h>
 
 #include "engine/base/hot.h"
-#include "engine/php/trace_id.h"
+#include "engine/php/tracing/trace_id.h"
 #include "engine/php/tracing/builtins.h"
 #include "engine/php/tracing/resources.h"
 #include "engine/php/tracing/samples.h"

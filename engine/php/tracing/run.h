@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_TRACING_RUN_H
-#define XP_TRACING_RUN_H
+#ifndef XP_PHP_TRACING_RUN_H
+#define XP_PHP_TRACING_RUN_H
 
-#include "engine/php/probe.h"
-#include "engine/php/secrets.h"
-#include "engine/trace/record/journal.h"
+#include "engine/php/core/probe.h"
+#include "engine/php/values/secrets.h"
+#include "engine/trace/journal/journal.h"
 
 /*
  * PHP's half of a trace. Everything in this directory runs on PHP's own thread, but for the

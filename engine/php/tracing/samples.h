@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_TRACING_SAMPLES_H
-#define XP_TRACING_SAMPLES_H
+#ifndef XP_PHP_TRACING_SAMPLES_H
+#define XP_PHP_TRACING_SAMPLES_H
 
 #include <stdint.h>
 

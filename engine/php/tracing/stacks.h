@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_TRACING_STACKS_H
-#define XP_TRACING_STACKS_H
+#ifndef XP_PHP_TRACING_STACKS_H
+#define XP_PHP_TRACING_STACKS_H
 
-#include "engine/php/frames.h"
+#include "engine/php/core/frames.h"
 
 /*
  * Sets the journal's current stack. Only what differs from the last one is written, and a

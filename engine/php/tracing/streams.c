@@ -7,7 +7,7 @@
 #include "engine/php/tracing/builtins.h"
 #include "engine/php/tracing/remote.h"
 
-#include "engine/trace/ascii.h"
+#include "engine/base/ascii.h"
 
 #define MAX_TRANSPORTS 12
 #define REQUEST_SIZE 4096

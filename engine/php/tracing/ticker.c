@@ -2,8 +2,8 @@
 #include "engine/php/tracing/ticker.h"
 
 #include "engine/base/hot.h"
-#include "engine/php/compat.h"
-#include "engine/php/mode.h"
+#include "engine/php/core/compat.h"
+#include "engine/php/patching/mode.h"
 
 #include <linux/futex.h>
 #include <pthread.h>

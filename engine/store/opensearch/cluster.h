@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_CLUSTER_H
-#define XP_CLUSTER_H
+#ifndef XP_STORE_OPENSEARCH_CLUSTER_H
+#define XP_STORE_OPENSEARCH_CLUSTER_H
 
 #include <stdatomic.h>
 
 #include "engine/base/buffer.h"
-#include "engine/store/opensearch/address.h"
+#include "engine/store/address.h"
 #include "engine/store/opensearch/cluster_json.h"
 
 /** No node answered, or the cluster refused. xp_cluster_failure() has the cause. */

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_CLUSTER_JSON_H
-#define XP_CLUSTER_JSON_H
+#ifndef XP_STORE_OPENSEARCH_CLUSTER_JSON_H
+#define XP_STORE_OPENSEARCH_CLUSTER_JSON_H
 
 #include <stdint.h>
 
 #include <apr_pools.h>
 
-#include "engine/base/json.h"
+#include "engine/encoding/json.h"
 
 /* The JSON of requests to OpenSearch, and of its replies, which may hold anything. */
 

@@ -7,7 +7,7 @@
 
 #include "engine/callgraph/labels.h"
 #include "engine/store/opensearch/outbox.h"
-#include "engine/store/wire.h"
+#include "engine/encoding/zstd.h"
 
 #define PAGE 100
 #define OUTBOX_WAIT_NS (3 * XP_NS_PER_SECOND)

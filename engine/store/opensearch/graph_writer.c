@@ -11,7 +11,7 @@
 #include "engine/store/opensearch/outbox.h"
 #include "engine/store/opensearch/shipper.h"
 #include "engine/store/shares.h"
-#include "engine/store/wire.h"
+#include "engine/encoding/zstd.h"
 
 #define MAX_BULK_BYTES ((size_t)8 << 20)
 #define MAX_BULK_RECORDS 1000

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_OPENSEARCH_GRAPHS_H
-#define XP_OPENSEARCH_GRAPHS_H
+#ifndef XP_STORE_OPENSEARCH_GRAPHS_H
+#define XP_STORE_OPENSEARCH_GRAPHS_H
 
 #include "engine/store/callgraphs.h"
 #include "engine/store/opensearch/indexes.h"

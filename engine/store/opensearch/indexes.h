@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_INDEXES_H
-#define XP_INDEXES_H
+#ifndef XP_STORE_OPENSEARCH_INDEXES_H
+#define XP_STORE_OPENSEARCH_INDEXES_H
 
 #include "engine/store/opensearch/cluster.h"
 

@@ -11,7 +11,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/file.h"
-#include "engine/store/wire.h"
+#include "engine/encoding/zstd.h"
 
 #define SUFFIX ".bulk1"
 #define OUTAGE "/outage"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_OUTBOX_H
-#define XP_OUTBOX_H
+#ifndef XP_STORE_OPENSEARCH_OUTBOX_H
+#define XP_STORE_OPENSEARCH_OUTBOX_H
 
 #include <apr_tables.h>
 

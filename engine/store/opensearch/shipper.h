@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_SHIPPER_H
-#define XP_SHIPPER_H
+#ifndef XP_STORE_OPENSEARCH_SHIPPER_H
+#define XP_STORE_OPENSEARCH_SHIPPER_H
 
 #include "engine/store/opensearch/indexes.h"
 

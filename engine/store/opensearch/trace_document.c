@@ -7,6 +7,7 @@
 
 #include "engine/base/hash.h"
 #include "engine/base/text.h"
+#include "engine/trace/analysis/group_codec.h"
 
 #define DIGEST_VERSION 1
 #define NOTABLE_US 1000000

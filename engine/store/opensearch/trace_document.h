@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_TRACE_DOCUMENT_H
-#define XP_TRACE_DOCUMENT_H
+#ifndef XP_STORE_OPENSEARCH_TRACE_DOCUMENT_H
+#define XP_STORE_OPENSEARCH_TRACE_DOCUMENT_H
 
-#include "engine/store/codec.h"
+#include "engine/trace/codec.h"
 #include "engine/store/opensearch/indexes.h"
 #include "engine/store/store.h"
+#include "engine/encoding/zstd.h"
 
 /*
  * A trace as a document. `body` and `digest` are its stored forms, and the rest can be derived

@@ -10,7 +10,7 @@
 #include <apr_strings.h>
 #include <apr_time.h>
 
-#include "engine/store/merge.h"
+#include "engine/trace/totals/merge.h"
 
 /* Of each stratum. */
 enum {

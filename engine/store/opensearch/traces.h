@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_OPENSEARCH_TRACES_H
-#define XP_OPENSEARCH_TRACES_H
+#ifndef XP_STORE_OPENSEARCH_TRACES_H
+#define XP_STORE_OPENSEARCH_TRACES_H
 
 #include "engine/store/opensearch/trace_document.h"
 

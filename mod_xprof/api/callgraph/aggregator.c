@@ -5,8 +5,8 @@
 
 #include "mod_xprof/api/callgraph/load.h"
 
-#include "engine/callgraph/format.h"
-#include "engine/callgraph/paths.h"
+#include "engine/callgraph/query/format.h"
+#include "engine/callgraph/query/paths.h"
 
 #define DEFAULT_SYMBOLS 100
 #define DEFAULT_TRACES 20

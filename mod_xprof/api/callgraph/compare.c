@@ -3,7 +3,7 @@
 
 #include "mod_xprof/api/callgraph/load.h"
 
-#include "engine/callgraph/difference.h"
+#include "engine/callgraph/query/difference.h"
 
 #define DEFAULT_FUNCTIONS 100
 #define MAX_FUNCTIONS 10000

@@ -3,8 +3,8 @@
 
 #include "mod_xprof/api/callgraph/load.h"
 
-#include "engine/callgraph/export.h"
-#include "engine/callgraph/format.h"
+#include "engine/callgraph/query/export.h"
+#include "engine/callgraph/query/format.h"
 #include "engine/callgraph/labels.h"
 
 #define DEFAULT_FUNCTIONS 100

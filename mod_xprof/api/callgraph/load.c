@@ -4,7 +4,8 @@
 #include "mod_xprof/api/callgraph/routes.h"
 
 #include "engine/callgraph/labels.h"
-#include "engine/callgraph/service.h"
+#include "engine/services/callgraphs.h"
+#include "engine/services/stores.h"
 
 #define TIME_LIMIT_SECONDS 10
 #define HINT_TIMEOUT apr_time_from_msec(500)

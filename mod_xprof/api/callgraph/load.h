@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_API_CALLGRAPH_LOAD_H
-#define XP_API_CALLGRAPH_LOAD_H
+#ifndef XP_MOD_XPROF_API_CALLGRAPH_LOAD_H
+#define XP_MOD_XPROF_API_CALLGRAPH_LOAD_H
 
 #include "mod_xprof/api/callgraph/params.h"
 
-#include "engine/callgraph/drawing.h"
+#include "engine/callgraph/query/drawing.h"
 
 /*
  * What the call-graph routes read from the store, each within a time limit. A function that

@@ -7,8 +7,8 @@
 
 #include "engine/callgraph/labels.h"
 #include "engine/callgraph/name.h"
-#include "engine/callgraph/numeral.h"
-#include "engine/trace/human_time.h"
+#include "engine/callgraph/import/numeral.h"
+#include "engine/time/human_time.h"
 
 #define MILLION 1000000
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_API_CALLGRAPH_ROUTES_H
-#define XP_API_CALLGRAPH_ROUTES_H
+#ifndef XP_MOD_XPROF_API_CALLGRAPH_ROUTES_H
+#define XP_MOD_XPROF_API_CALLGRAPH_ROUTES_H
 
-#include "mod_xprof/api/call.h"
+#include "mod_xprof/api/request.h"
 
 /* upload.c */
 int xp_api_profile_collect(xp_call_t *call);

@@ -5,10 +5,10 @@
 
 #include "mod_xprof/api/callgraph/params.h"
 
-#include "engine/callgraph/multipart.h"
+#include "engine/callgraph/import/multipart.h"
 #include "engine/callgraph/name.h"
-#include "engine/callgraph/reader.h"
-#include "engine/callgraph/service.h"
+#include "engine/callgraph/import/reader.h"
+#include "engine/services/callgraphs.h"
 
 #define MAX_REQUEST_BYTES (XP_READ_MAX_REQUEST_MIB * XP_MIB)
 #define MAX_PROFILE_BYTES (XP_READ_MAX_PROFILE_MIB * XP_MIB)

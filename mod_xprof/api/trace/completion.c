@@ -7,7 +7,7 @@
 #include <apr_strings.h>
 
 #include "engine/base/hash.h"
-#include "mod_xprof/api/trace/inquiry.h"
+#include "mod_xprof/api/trace/trace_request.h"
 
 enum {
     RECENT_TRACES = 1000,

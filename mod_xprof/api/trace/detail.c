@@ -3,9 +3,9 @@
 
 #include <apr_strings.h>
 
-#include "engine/trace/blame.h"
-#include "engine/trace/fingerprint.h"
-#include "mod_xprof/api/trace/inquiry.h"
+#include "engine/trace/analysis/attribution.h"
+#include "engine/trace/analysis/fingerprint.h"
+#include "mod_xprof/api/trace/trace_request.h"
 #include "mod_xprof/api/trace/render.h"
 
 typedef struct {

@@ -3,9 +3,9 @@
 
 #include <apr_strings.h>
 
-#include "engine/store/merge.h"
+#include "engine/trace/totals/merge.h"
 #include "mod_xprof/api/profile_reply.h"
-#include "mod_xprof/api/trace/inquiry.h"
+#include "mod_xprof/api/trace/trace_request.h"
 
 static bool read_options(xp_output_options_t *options, xp_call_t *call)
 {

@@ -3,7 +3,7 @@
 
 #include <apr_strings.h>
 
-#include "mod_xprof/api/trace/inquiry.h"
+#include "mod_xprof/api/trace/trace_request.h"
 #include "mod_xprof/api/trace/render.h"
 
 #define HOUR ((int64_t)3600)

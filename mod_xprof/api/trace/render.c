@@ -3,8 +3,8 @@
 
 #include <apr_strings.h>
 
-#include "engine/trace/filter.h"
-#include "engine/trace/findings.h"
+#include "engine/trace/filter/filter.h"
+#include "engine/trace/analysis/findings.h"
 
 static json_t *quotient(int64_t amount, int64_t unit)
 {

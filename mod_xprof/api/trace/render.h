@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_API_TRACE_RENDER_H
-#define XP_API_TRACE_RENDER_H
+#ifndef XP_MOD_XPROF_API_TRACE_RENDER_H
+#define XP_MOD_XPROF_API_TRACE_RENDER_H
 
-#include "engine/base/json.h"
-#include "engine/trace/digest.h"
+#include "engine/encoding/json.h"
+#include "engine/trace/analysis/digest.h"
 
 /* The pieces of JSON that several routes share. Each returns a new reference. */
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#ifndef XP_API_TRACE_ROUTES_H
-#define XP_API_TRACE_ROUTES_H
+#ifndef XP_MOD_XPROF_API_TRACE_ROUTES_H
+#define XP_MOD_XPROF_API_TRACE_ROUTES_H
 
-#include "mod_xprof/api/call.h"
+#include "mod_xprof/api/request.h"
 
 /* search.c */
 int xp_api_trace_search(xp_call_t *call);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "mod_xprof/api/trace/routes.h"
 
-#include "engine/store/scatter.h"
-#include "mod_xprof/api/trace/inquiry.h"
+#include "engine/trace/totals/scatter.h"
+#include "mod_xprof/api/trace/trace_request.h"
 #include "mod_xprof/api/trace/render.h"
 
 enum {

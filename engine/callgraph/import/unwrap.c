@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/callgraph/import/unwrap.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "engine/base/buffer.h"
+#include "engine/callgraph/import/unicode.h"
+
+#define INFLATE_STEP ((size_t)256 << 10)
+#define EITHER_HEADER 32
+
+static bool starts_with(xp_bytes_t bytes, const char *prefix)
+{
+    return bytes.length >= strlen(prefix) && memcmp(bytes.data, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_gzip(xp_bytes_t bytes)
+{
+    return starts_with(bytes, "\x1F\x8B");
+}
+
+static bool is_zlib(xp_bytes_t bytes)
+{
+    const unsigned char *head = bytes.data;
+
+    return bytes.length >= 2 && (head[0] & 0x8F) == Z_DEFLATED && !(head[1] & 0x20) &&
+           (head[0] << 8 | head[1]) % 31 == 0;
+}
+
+static bool is_padding(const unsigned char *bytes, size_t length)
+{
+    while (length > 0 && (bytes[length - 1] == '\0' || strchr(" \t\r\n", bytes[length - 1]))) {
+        length--;
+    }
+    return length == 0;
+}
+
+typedef struct xp_inflater_t {
+    z_stream stream;
+    size_t file_length;
+    xp_buffer_t *out;
+} inflater_t;
+
+static apr_status_t end_inflating(void *inflater)
+{
+    inflateEnd(&((inflater_t *)inflater)->stream);
+    return APR_SUCCESS;
+}
+
+static inflater_t *begin_inflating(xp_bytes_t file, size_t limit, apr_pool_t *pool)
+{
+    inflater_t *inflater = apr_palloc(pool, sizeof *inflater);
+
+    *inflater = (inflater_t){
+        {.next_in = file.data, .avail_in = (uInt)file.length}, file.length, xp_buffer_create(pool)};
+    inflater->out->limit = limit + INFLATE_STEP;
+    inflater->out->failed = inflateInit2(&inflater->stream, MAX_WBITS + EITHER_HEADER) != Z_OK;
+    apr_pool_cleanup_register(pool, inflater, end_inflating, apr_pool_cleanup_null);
+    return inflater;
+}
+
+/** @return zlib's result, or Z_MEM_ERROR when the buffer is full */
+static int inflate_step(inflater_t *inflater)
+{
+    z_stream *stream = &inflater->stream;
+
+    stream->next_out = (Bytef *)xp_buffer_extend(inflater->out, INFLATE_STEP);
+    stream->avail_out = INFLATE_STEP;
+    if (!stream->next_out) {
+        return Z_MEM_ERROR;
+    }
+    int result = inflate(stream, Z_NO_FLUSH);
+    inflater->out->length -= stream->avail_out;
+    if (result == Z_STREAM_END && is_gzip((xp_bytes_t){stream->next_in, stream->avail_in})) {
+        return inflateReset(stream);
+    }
+    return result;
+}
+
+static void judge_end(xp_unwrapped_t *content, int result)
+{
+    const z_stream *stream = &content->inflater->stream;
+
+    content->offset = content->inflater->file_length - stream->avail_in;
+    content->inflater = NULL;
+    if (result == Z_MEM_ERROR || content->text.length > content->limit) {
+        content->status = XP_TOKENIZE_OVER_LIMIT;
+    } else if (result == Z_BUF_ERROR) {
+        content->status = XP_TOKENIZE_CUT_SHORT;
+        content->cause = "the compressed file is cut short";
+    } else if (result != Z_STREAM_END || !is_padding(stream->next_in, stream->avail_in)) {
+        content->status = XP_TOKENIZE_MALFORMED;
+        content->cause = "the compressed data is damaged";
+    }
+}
+
+bool xp_unwrap_more(xp_unwrapped_t *content, size_t length)
+{
+    while (content->inflater && content->text.length < length) {
+        const xp_buffer_t *out = content->inflater->out;
+        int result = inflate_step(content->inflater);
+
+        content->text = (xp_bytes_t){out->data ? out->data : "", out->length};
+        if (result != Z_OK) {
+            judge_end(content, result);
+        }
+    }
+    return content->status == XP_TOKENIZE_OK;
+}
+
+static int32_t unit_at(xp_bytes_t text, size_t at, bool big_endian)
+{
+    const unsigned char *bytes = text.data;
+
+    return at + 2 > text.length ? -1 : bytes[at + !big_endian] << 8 | bytes[at + big_endian];
+}
+
+/** Windows PowerShell's `>` writes UTF-16. */
+static xp_unwrapped_t from_utf16(xp_bytes_t text, bool big_endian, apr_pool_t *pool)
+{
+    char *converted = apr_palloc(pool, text.length / 2 * 3);
+    char *out = converted;
+
+    for (size_t at = 2; at + 2 <= text.length;) {
+        int32_t unit = unit_at(text, at, big_endian);
+
+        at += 2 * (size_t)xp_utf16_put(&out, unit, unit_at(text, at + 2, big_endian));
+    }
+    return (xp_unwrapped_t){.text = {converted, (size_t)(out - converted)}, .is_transformed = true};
+}
+
+xp_unwrapped_t xp_unwrap(xp_bytes_t file, size_t limit, apr_pool_t *pool)
+{
+    xp_unwrapped_t content = {.text = file, .limit = limit};
+
+    if (file.length > limit) {
+        return (xp_unwrapped_t){.text = {"", 0}, .status = XP_TOKENIZE_OVER_LIMIT, .offset = limit};
+    }
+    if (is_gzip(file) || is_zlib(file)) {
+        content.text = (xp_bytes_t){"", 0};
+        content.is_transformed = true;
+        content.inflater = begin_inflating(file, limit, pool);
+        xp_unwrap_more(&content, 2);
+    }
+    bool big_endian = starts_with(content.text, "\xFE\xFF");
+    if ((big_endian || starts_with(content.text, "\xFF\xFE")) &&
+        xp_unwrap_more(&content, SIZE_MAX)) {
+        return from_utf16(content.text, big_endian, pool);
+    }
+    return content;
+}

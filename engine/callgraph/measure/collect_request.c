@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/callgraph/measure/collect_request.h"
+
+#include <string.h>
+
+#define RING_OFFSET 4096
+
+/* The id, whether the order is closed, and how many requests remain: all change in one step. */
+#define STATE_CLOSED (UINT64_C(1) << 31)
+#define STATE_REMAINING (STATE_CLOSED - 1)
+#define STATE_ID(state) ((uint32_t)((state) >> 32))
+
+typedef struct {
+    _Atomic uint64_t state;
+    _Atomic uint32_t count;
+    _Atomic uint32_t collected;
+    _Atomic uint32_t failed;
+    _Atomic uint32_t cancelled;
+    _Atomic int64_t expires;
+    _Atomic int64_t last_taken;
+    char url[XP_ORDER_TEXT_SIZE];
+    char endpoint[XP_ORDER_TEXT_SIZE];
+} shared_order_t;
+
+_Static_assert(sizeof(shared_order_t) <= RING_OFFSET, "the order must fit before the ring");
+
+static shared_order_t *order_in(xp_segment_t *segment)
+{
+    return xp_segment_region(segment, XP_REGION_CALLGRAPH);
+}
+
+xp_ring_t xp_callgraph_ring(xp_segment_t *segment)
+{
+    return xp_ring_at((char *)order_in(segment) + RING_OFFSET, XP_CALLGRAPH_SIZE - RING_OFFSET);
+}
+
+static bool is_open(uint64_t state)
+{
+    return !(state & STATE_CLOSED) && (state & STATE_REMAINING) > 0;
+}
+
+void xp_order_place(xp_segment_t *segment, const xp_order_t *wanted, int64_t now)
+{
+    shared_order_t *shared = order_in(segment);
+    uint64_t id = STATE_ID(shared->state) % UINT32_MAX + 1;
+
+    /* Whoever read the old order, or half of this one, now fails to take it. */
+    shared->state = 0;
+    shared->count = wanted->count;
+    shared->collected = 0;
+    shared->failed = 0;
+    shared->cancelled = 0;
+    shared->expires = now + XP_ORDER_LIFE_SECONDS;
+    shared->last_taken = now;
+    memcpy(shared->url, wanted->url, sizeof shared->url);
+    memcpy(shared->endpoint, wanted->endpoint, sizeof shared->endpoint);
+    shared->state = id << 32 | wanted->count;
+}
+
+void xp_order_cancel(xp_segment_t *segment)
+{
+    shared_order_t *shared = order_in(segment);
+
+    if (is_open(atomic_fetch_or(&shared->state, STATE_CLOSED))) {
+        shared->cancelled = 1;
+    }
+}
+
+bool xp_order_is_open(xp_segment_t *segment)
+{
+    return is_open(atomic_load_explicit(&order_in(segment)->state, memory_order_relaxed));
+}
+
+void xp_order_read(xp_order_t *order, xp_segment_t *segment, int64_t now)
+{
+    shared_order_t *shared = order_in(segment);
+    uint64_t state = shared->state;
+
+    *order = (xp_order_t){.id = STATE_ID(state),
+                          .count = shared->count,
+                          .remaining = (uint32_t)(state & STATE_REMAINING),
+                          .collected = shared->collected,
+                          .failed = shared->failed,
+                          .cancelled = shared->cancelled != 0,
+                          .expires = shared->expires,
+                          .last_taken = shared->last_taken};
+    memcpy(order->url, shared->url, sizeof order->url - 1);
+    memcpy(order->endpoint, shared->endpoint, sizeof order->endpoint - 1);
+    /* An order that no handler could have placed is a scribble, and would slow the site for long.
+     */
+    if (is_open(state) && (now >= order->expires || order->remaining > XP_ORDER_COUNT_MAX)) {
+        atomic_compare_exchange_strong(&shared->state, &state, state | STATE_CLOSED);
+    }
+}
+
+bool xp_order_take(xp_segment_t *segment, uint32_t id, int64_t now)
+{
+    shared_order_t *shared = order_in(segment);
+    uint64_t state = shared->state;
+
+    while (STATE_ID(state) == id && is_open(state)) {
+        if (atomic_compare_exchange_weak(&shared->state, &state, state - 1)) {
+            shared->last_taken = now;
+            return true;
+        }
+    }
+    return false;
+}
+
+void xp_order_report(xp_segment_t *segment, uint32_t id, bool collected)
+{
+    shared_order_t *shared = order_in(segment);
+
+    if (id != 0 && STATE_ID(shared->state) == id) {
+        atomic_fetch_add(collected ? &shared->collected : &shared->failed, 1);
+    }
+}

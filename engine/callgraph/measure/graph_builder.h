@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_CALLGRAPH_MEASURE_GRAPH_BUILDER_H
+#define XP_CALLGRAPH_MEASURE_GRAPH_BUILDER_H
+
+#include "engine/callgraph/graph.h"
+#include "engine/callgraph/measure/stopwatch.h"
+
+/*
+ * Builds the call graph of one running request from its calls and returns. It belongs to one
+ * thread. At a limit, or when memory is short, it sets `failed` and then ignores everything.
+ */
+
+#define XP_METER_DEPTH_MAX 8192
+#define XP_METER_EDGES_MAX 100000
+
+#define XP_METER_METRICS                                                                           \
+    (XP_METRIC_BIT(XP_METRIC_CT) | XP_METRIC_BIT(XP_METRIC_WT) | XP_METRIC_BIT(XP_METRIC_CPU) |    \
+     XP_METRIC_BIT(XP_METRIC_MU) | XP_METRIC_BIT(XP_METRIC_PMU))
+
+/** The site's memory use and its peak, in bytes. */
+typedef struct {
+    int64_t used;
+    int64_t peak;
+} xp_heap_t;
+
+typedef struct {
+    const void *frame; /* The caller's name for this call. */
+    uint32_t function; /* XP_NO_SYMBOL if the call is not shown. */
+    uint32_t symbol;   /* What its callees are charged to: `f`, or `f@1` within another `f`. */
+    uint32_t outer;    /* The symbol of the same function's next call further out. */
+    uint32_t edge;
+} xp_open_call_t;
+
+typedef struct {
+    xp_graph_t *graph;
+    xp_stopwatch_t watch;
+    bool failed;
+    struct xp_recursion {
+        uint32_t innermost; /* For a function: the symbol of its innermost open call. */
+        uint32_t deeper;    /* For `f@1`: `f@2`, once there is one. */
+        uint32_t level;
+    } * recursion;
+    size_t recursion_capacity;
+    uint32_t depth;
+    xp_open_call_t calls[XP_METER_DEPTH_MAX]; /* The first is main(). */
+} xp_meter_t;
+
+/** Starts main(). The meter's memory goes with the pool. */
+xp_meter_t *xp_meter_start(xp_heap_t heap, apr_pool_t *pool);
+
+/** The number that stands for a function's name. */
+uint32_t xp_meter_function(xp_meter_t *meter, const char *name, size_t length);
+
+/**
+ * @param function XP_NO_SYMBOL charges the call, and its callees, to its caller
+ * @param is_new   false when a call that was suspended goes on
+ */
+void xp_meter_enter(xp_meter_t *meter, const void *frame, uint32_t function, bool is_new,
+                    xp_heap_t heap);
+
+/** Ends the innermost calls until `depth` are left. */
+void xp_meter_leave(xp_meter_t *meter, uint32_t depth, xp_heap_t heap);
+
+/** Ends every call. @return the graph with calls, wall time, CPU and memory, or NULL if it failed
+ */
+xp_graph_t *xp_meter_finish(xp_meter_t *meter, xp_heap_t heap);
+
+#endif

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_CALLGRAPH_MEASURE_GRAPH_MESSAGE_H
+#define XP_CALLGRAPH_MEASURE_GRAPH_MESSAGE_H
+
+#include "engine/base/buffer.h"
+#include "engine/callgraph/graph.h"
+#include "engine/shm/ring.h"
+
+/*
+ * A measured graph on its way from a probe to the collector. It can be larger than one of the
+ * ring's records, so it travels in pieces.
+ */
+
+#define XP_PARCEL_SIZE_MAX ((size_t)2 << 20)
+#define XP_PARCEL_PIECE_MAX ((size_t)256 << 10)
+
+/** The request that the probe measured. Texts may hold any bytes; long ones are cut. */
+typedef struct {
+    const char *trace_id; /* In hex; becomes the profile's id. NULL if the request has none. */
+    const char *endpoint; /* The `endpoint` label, or NULL. */
+    const char *method;   /* The `method` label, or NULL. */
+    int64_t time;         /* When the request began, in Unix seconds. */
+} xp_callgraph_request_t;
+
+/** Starts each record. One parcel's pieces arrive in order, between those of others. */
+typedef struct {
+    uint64_t parcel; /* Tells it from all others on their way. */
+    uint32_t order;  /* The order that it fills, or 0. */
+    uint32_t offset;
+    uint64_t size; /* Of the whole parcel. */
+} xp_piece_head_t;
+
+/** The request's texts must not be NULL. A parcel that is too large fails the buffer. */
+void xp_parcel_write(xp_buffer_t *parcel, const xp_graph_t *graph,
+                     const xp_callgraph_request_t *request);
+
+/** @return false if the ring had no room for all of it */
+bool xp_parcel_send(const xp_ring_t *ring, const xp_buffer_t *parcel, uint64_t id, uint32_t order);
+
+/**
+ * Fills an empty graph and finishes it. The request's texts point into the bytes, or are NULL.
+ * @return false if the bytes are no parcel
+ */
+bool xp_parcel_read(xp_graph_t *graph, xp_callgraph_request_t *request, const void *bytes,
+                    size_t length);
+
+#endif

@@ -1,0 +1,349 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/php/callgraph/call_watch.h"
+
+#include <sys/resource.h>
+
+#include "engine/base/hot.h"
+#include "engine/callgraph/measure/graph_builder.h"
+#include "engine/php/callgraph/call_patch.h"
+#include "engine/php/core/frames.h"
+#include "engine/php/patching/mode.h"
+
+#include <zend_observer.h>
+
+#define KNOWN_BITS 14
+#define KNOWN_WAYS 4
+#define FIBERS_MAX 64
+
+/* With the hooks set each PHP call recurses in C, by about 200 bytes. This leaves nine tenths. */
+#define STACK_BYTES_PER_LEVEL 2048
+
+/* The main script, or a fiber that it runs, directly or through others. */
+typedef struct {
+    const zend_fiber_context *context;
+    uint32_t floor;   /* The meter's depth outside it. */
+    uint32_t ceiling; /* The depth at which its C stack has had enough. */
+} strand_t;
+
+static struct {
+    xp_meter_t *meter; /* NULL between graphs. */
+    bool patches;
+    bool is_in_chain; /* of zend_execute_internal */
+    bool saw_bailout;
+    strand_t strands[FIBERS_MAX];
+    strand_t *strand;
+    struct known {
+        uint64_t key;
+        uint32_t function;
+    } * known; /* A cache; what falls out is only named and searched for calls again. */
+} watch;
+
+static void (*next_execute_ex)(zend_execute_data *frame);
+static void (*next_execute_internal)(zend_execute_data *frame, zval *result);
+
+static xp_heap_t heap_now(void)
+{
+    return (xp_heap_t){(int64_t)zend_memory_usage(false), (int64_t)zend_memory_peak_usage(false)};
+}
+
+/* Traits and closures share opcodes under several names, and closures are copied as they are made.
+ */
+static uint64_t key_of(const zend_function *function)
+{
+    uint64_t key = (uintptr_t)function->common.function_name * 0x9E3779B97F4A7C15ULL +
+                   (uintptr_t)function->common.scope * 0xC2B2AE3D27D4EB4FULL;
+
+    if (ZEND_USER_CODE(function->type)) {
+        key += (uintptr_t)function->op_array.opcodes * 0xD6E8FEB86659FD93ULL +
+               ((uintptr_t)function->op_array.filename + function->op_array.line_start) *
+                   0xFF51AFD7ED558CCDULL;
+    }
+    return key;
+}
+
+static void patch(const zend_function *function)
+{
+    if (watch.patches && ZEND_USER_CODE(function->type)) {
+        xp_call_patch_apply(&function->op_array);
+    }
+}
+
+/* Not inlined, so that the name's buffer is not on the C stack at each level of recursion. */
+__attribute__((noinline)) static uint32_t get_to_know(struct known *entry, uint64_t key,
+                                                      const zend_function *function)
+{
+    char name[XP_FRAME_NAME_SIZE];
+
+    patch(function);
+    *entry =
+        (struct known){key, xp_meter_function(watch.meter, name, xp_frame_name(name, function))};
+    return entry->function;
+}
+
+static uint32_t number_of(const zend_function *function)
+{
+    uint64_t key = key_of(function);
+    struct known *entry = &watch.known[key >> (64 - KNOWN_BITS)];
+
+    for (int way = 1; entry->key != key; way++, entry++) {
+        if (entry->key == 0 || way == KNOWN_WAYS) {
+            return get_to_know(entry, key, function);
+        }
+    }
+    /* Outside opcache a closure's code can be freed, and new code compiled to the same address. */
+    if ((function->common.fn_flags & ZEND_ACC_CLOSURE) && ZEND_USER_CODE(function->type) &&
+        function->op_array.refcount != NULL) {
+        patch(function);
+    }
+    return entry->function;
+}
+
+/* XP_NO_SYMBOL for a file's top level, the step to __call, and the making of a generator. */
+static uint32_t function_in(const zend_execute_data *frame)
+{
+    const zend_function *function = frame->func;
+    uint32_t flags = function->common.fn_flags;
+
+    if (flags & ZEND_ACC_CALL_VIA_TRAMPOLINE) {
+        return XP_NO_SYMBOL;
+    }
+    /* Default values of parameters hold no call opcodes, so making a generator needs no patch. */
+    if ((flags & ZEND_ACC_GENERATOR) && !(ZEND_CALL_INFO(frame) & ZEND_CALL_GENERATOR)) {
+        return XP_NO_SYMBOL;
+    }
+    if (function->common.function_name == NULL) {
+        patch(function);
+        return XP_NO_SYMBOL;
+    }
+    return number_of(function);
+}
+
+/* A fatal error jumps out of every call at once; shutdown functions then start from main(). */
+static void notice_bailout(void)
+{
+    if (CG(unclean_shutdown) && !watch.saw_bailout) {
+        watch.saw_bailout = true;
+        watch.strand = watch.strands;
+        xp_meter_leave(watch.meter, watch.strand->floor, heap_now());
+    }
+}
+
+/* @return whether there is room for this call's callees */
+static bool enter(const zend_execute_data *frame, bool is_new)
+{
+    xp_meter_t *meter = watch.meter;
+
+    if (meter->depth < watch.strand->ceiling) {
+        xp_meter_enter(meter, frame, function_in(frame), is_new, heap_now());
+        return !meter->failed;
+    }
+    if (meter->depth == watch.strand->ceiling) {
+        xp_meter_enter(meter, frame, xp_meter_function(meter, ZEND_STRL(XP_TOO_DEEP)), is_new,
+                       heap_now());
+    }
+    return false;
+}
+
+/* The frame may be gone by now, so only its address is used. */
+static void leave(const zend_execute_data *frame)
+{
+    xp_meter_t *meter = watch.meter;
+    uint32_t floor;
+
+    if (meter == NULL || meter->failed) {
+        return;
+    }
+    /* Below XP_TOO_DEEP, calls return that were never entered. */
+    floor = meter->depth > watch.strand->ceiling ? watch.strand->ceiling : watch.strand->floor;
+    for (uint32_t depth = meter->depth; depth > floor; depth--) {
+        if (meter->calls[depth - 1].frame == frame) {
+            xp_meter_leave(meter, depth - 1, heap_now());
+            return;
+        }
+    }
+}
+
+static void run_user_code(zend_execute_data *frame);
+
+/* Never below XP_TOO_DEEP, where each time that it was set would cost another level of C stack. */
+static void set_user_hook(void)
+{
+    const xp_meter_t *meter = watch.meter;
+    bool has_room = meter != NULL && !meter->failed && meter->depth <= watch.strand->ceiling;
+
+    zend_execute_ex = has_room ? run_user_code : next_execute_ex;
+}
+
+static void run_user_code(zend_execute_data *frame)
+{
+    notice_bailout();
+    if (enter(frame, true)) {
+        next_execute_ex(frame);
+        leave(frame);
+    } else {
+        /* Without the hook, PHP nests calls on its own stack again. */
+        zend_execute_ex = next_execute_ex;
+        next_execute_ex(frame);
+        leave(frame);
+        set_user_hook();
+    }
+}
+
+static void run_built_in(zend_execute_data *frame, zval *result)
+{
+    bool is_too_deep = false;
+
+    if (watch.meter != NULL) {
+        notice_bailout();
+        is_too_deep = !enter(frame, true);
+    }
+    (next_execute_internal != NULL ? next_execute_internal : execute_internal)(frame, result);
+    leave(frame);
+    if (is_too_deep) {
+        set_user_hook();
+    }
+}
+
+static void set_hooks(void)
+{
+    if (!watch.is_in_chain) {
+        next_execute_internal = zend_execute_internal;
+        zend_execute_internal = run_built_in;
+        watch.is_in_chain = true;
+    }
+    set_user_hook();
+}
+
+static void clear_hooks(void)
+{
+    /* Under another's hook ours must stay, and only pass calls on. */
+    if (zend_execute_internal == run_built_in) {
+        zend_execute_internal = next_execute_internal;
+        watch.is_in_chain = false;
+    }
+    zend_execute_ex = next_execute_ex;
+}
+
+/* Code that is compiled while the hooks are set gets slower opcodes, which opcache would keep. */
+XP_HOT void xp_call_watch_compiling(bool is_compiling)
+{
+    if (watch.meter != NULL && watch.patches) {
+        (is_compiling ? clear_hooks : set_hooks)();
+    }
+}
+
+static void observe_begin(zend_execute_data *frame)
+{
+    if (watch.meter != NULL) {
+        enter(frame, true);
+    }
+}
+
+static void observe_end(zend_execute_data *frame, zval *result)
+{
+    (void)result;
+    leave(frame);
+}
+
+/* PHP asks once for each function in each request. */
+static zend_observer_fcall_handlers choose_handlers(zend_execute_data *frame)
+{
+    (void)frame;
+    return watch.meter != NULL ? (zend_observer_fcall_handlers){observe_begin, observe_end}
+                               : (zend_observer_fcall_handlers){NULL, NULL};
+}
+
+static strand_t strand_at(const zend_fiber_context *context, size_t stack_size)
+{
+    size_t levels = stack_size / STACK_BYTES_PER_LEVEL;
+    uint32_t floor = watch.meter->depth;
+
+    return (strand_t){context, floor, floor + (uint32_t)MIN(levels, XP_CALL_WATCH_DEPTH_MAX)};
+}
+
+/* A fiber's open calls go on beneath whoever resumed it, outermost first. */
+static void reopen_calls(const zend_fiber *fiber)
+{
+    enum {
+        KEPT = XP_CALL_WATCH_DEPTH_MAX + 1
+    };
+    static const zend_execute_data *outermost[KEPT];
+    size_t count = 0;
+
+    for (const zend_execute_data *frame = fiber->execute_data;
+         frame != NULL && frame != fiber->stack_bottom; frame = frame->prev_execute_data) {
+        if (frame->func != NULL) {
+            outermost[count++ % KEPT] = frame;
+        }
+    }
+    while (count > 0 && enter(outermost[--count % KEPT], false)) {
+    }
+}
+
+static void switch_strand(zend_fiber_context *to)
+{
+    for (strand_t *strand = watch.strands; strand < watch.strand; strand++) {
+        if (strand->context == to) {
+            xp_meter_leave(watch.meter, strand[1].floor, heap_now());
+            watch.strand = strand;
+            return;
+        }
+    }
+    if (watch.strand == &watch.strands[FIBERS_MAX - 1]) {
+        watch.meter->failed = true;
+        return;
+    }
+    *++watch.strand = strand_at(to, (size_t)EG(fiber_stack_size));
+    if (to->kind == zend_ce_fiber && to->status == ZEND_FIBER_STATUS_SUSPENDED) {
+        reopen_calls(zend_fiber_from_context(to));
+    }
+}
+
+static void switch_fiber(zend_fiber_context *from, zend_fiber_context *to)
+{
+    (void)from;
+    if (watch.meter == NULL || watch.meter->failed) {
+        return;
+    }
+    switch_strand(to);
+    /* One fiber's depth says nothing of another's. */
+    if (watch.patches) {
+        set_user_hook();
+    }
+}
+
+void xp_call_watch_startup(void)
+{
+    zend_observer_fiber_switch_register(switch_fiber);
+    if (xp_mode_timing() == XP_TIMING_OBSERVER) {
+        zend_observer_fcall_register(choose_handlers);
+    }
+}
+
+void xp_call_watch_start(apr_pool_t *pool)
+{
+    struct rlimit stack = {0};
+
+    getrlimit(RLIMIT_STACK, &stack);
+    watch.known = apr_pcalloc(pool, ((1 << KNOWN_BITS) + KNOWN_WAYS) * sizeof *watch.known);
+    watch.patches = xp_mode_timing() == XP_TIMING_PATCH;
+    watch.saw_bailout = false;
+    watch.meter = xp_meter_start(heap_now(), pool);
+    watch.strand = watch.strands;
+    *watch.strand = strand_at(EG(current_fiber_context), (size_t)stack.rlim_cur);
+    if (watch.patches) {
+        next_execute_ex = zend_execute_ex;
+        set_hooks();
+    }
+}
+
+xp_graph_t *xp_call_watch_stop(void)
+{
+    xp_meter_t *meter = watch.meter;
+
+    watch.meter = NULL;
+    if (watch.patches) {
+        clear_hooks();
+    }
+    return xp_meter_finish(meter, heap_now());
+}

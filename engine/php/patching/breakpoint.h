@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_PHP_PATCHING_BREAKPOINT_H
+#define XP_PHP_PATCHING_BREAKPOINT_H
+
+#include <php.h>
+
+/*
+ * A user function is timed by replacing the handlers of its entry and exit oplines. The opcodes
+ * may lie in opcache's memory, where all workers of all pools run them at once: so each change is
+ * one atomic store, and the real handler is computed afresh rather than kept anywhere.
+ */
+
+/** Runs before the opline does. @return the handler to go on with */
+typedef const void *xp_breakpoint_callback_t(zend_execute_data *frame, const zend_op *opline);
+
+/** Run the VM through a breakpoint, and see that it arrives as we expect. For start-up. */
+bool xp_breakpoints_self_test(void);
+
+/** Once, at start-up. */
+void xp_breakpoints_set_callback(xp_breakpoint_callback_t *callback);
+
+/** Repeating this mends a patch that a dead worker left half made. */
+void xp_breakpoints_set(const zend_op_array *code);
+
+void xp_breakpoints_clear(const zend_op_array *code);
+
+/** Also stop, in this process alone, whenever an exception reaches a user function. */
+void xp_breakpoints_catch_exceptions(bool is_wanted);
+
+/** The handler that the opline would have without us. @param code NULL for an exception's */
+const void *xp_opline_handler(const zend_op_array *code, const zend_op *opline);
+
+static inline bool xp_opline_is_exception(const zend_op *opline)
+{
+    return opline->opcode == ZEND_HANDLE_EXCEPTION;
+}
+
+static inline bool xp_opline_is_prologue(const zend_op *opline)
+{
+    return opline->opcode == ZEND_RECV || opline->opcode == ZEND_RECV_INIT ||
+           opline->opcode == ZEND_RECV_VARIADIC || opline->opcode == ZEND_GENERATOR_CREATE;
+}
+
+static inline bool xp_opline_is_yield(const zend_op *opline)
+{
+    return opline->opcode == ZEND_YIELD || opline->opcode == ZEND_YIELD_FROM;
+}
+
+/** Where a call begins, its arguments complete, or a generator resumes. A loop may come back. */
+static inline bool xp_opline_is_entry(const zend_op_array *code, const zend_op *opline)
+{
+    return !xp_opline_is_prologue(opline) &&
+           (opline == code->opcodes || xp_opline_is_prologue(opline - 1) ||
+            xp_opline_is_yield(opline - 1));
+}
+
+/** Where a call may end. At the end of a `finally`, it does so only with an exception. */
+static inline bool xp_opline_is_exit(const zend_op *opline)
+{
+    return opline->opcode == ZEND_RETURN || opline->opcode == ZEND_RETURN_BY_REF ||
+           opline->opcode == ZEND_GENERATOR_RETURN || opline->opcode == ZEND_FAST_RET ||
+           xp_opline_is_yield(opline);
+}
+
+#endif

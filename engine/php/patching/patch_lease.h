@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_PHP_PATCHING_PATCH_LEASE_H
+#define XP_PHP_PATCHING_PATCH_LEASE_H
+
+#include <php.h>
+
+/*
+ * A function's breakpoints outlive the worker that set them, and are met by workers that serve
+ * another httpd or none. Each request that wants them renews a lease, and a worker that meets
+ * them without one takes them out. So no address is ever recorded, and resetting opcache or
+ * killing a worker leaves nothing to clean up.
+ */
+
+/** The server that wants a patch, and the state of its monitors at the time. */
+typedef struct {
+    uint64_t epoch;
+    uint64_t generation;
+} xp_lessee_t;
+
+/** Before workers are forked, so that all who share an opcache share the leases. */
+bool xp_leases_create(void);
+void xp_leases_destroy(void);
+
+/** Renew the lease and set the breakpoints. */
+void xp_lease_patch(const zend_op_array *code, xp_lessee_t lessee);
+
+/**
+ * Take the breakpoints out, unless someone holds a lease.
+ * @param lessee the asking worker's own server, or NULL
+ */
+void xp_lease_reclaim(const zend_op_array *code, const xp_lessee_t *lessee);
+
+#endif

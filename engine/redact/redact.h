@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_REDACT_REDACT_H
+#define XP_REDACT_REDACT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "engine/base/settings.h"
+#include "engine/base/text.h"
+
+/*
+ * Keeps secrets out of shared memory. Names stay, values go.
+ *
+ * Rules say which names are secret. A request's secrets are the values found under such names:
+ * learn them all first, then write each piece of text through one of the xp_redact_ functions.
+ * Input is any bytes with a length. Nothing here allocates from a pool or from PHP, and the work
+ * of writing ends when the output is full.
+ *
+ * In PHP, xp_php_secrets() gives the running request's set; in httpd, xp_request_secrets().
+ */
+
+#define XP_REDACTED "[redacted]"
+
+/** Immutable once made, so threads may share it. */
+typedef struct xp_redact_rules_t xp_redact_rules_t;
+
+/**
+ * The built-in rules with XProfRedact and XProfMaskSQL; `settings` may be NULL for none.
+ * If a pattern does not compile, every name is secret. @return NULL when out of memory
+ */
+xp_redact_rules_t *xp_redact_rules_create(const xp_settings_t *settings);
+void xp_redact_rules_destroy(xp_redact_rules_t *rules);
+
+/** Is this parameter, key, property, column, header or variable one whose value must go? */
+bool xp_redact_is_secret_name(const xp_redact_rules_t *rules, const char *name, size_t length);
+
+/**
+ * In a pair, a label called `name` or `key` says what the member `value` is, as in
+ * `{"name": "password", "value": "..."}`. Does this label make that value secret?
+ */
+bool xp_redact_is_secret_label(const xp_redact_rules_t *rules, const char *label, size_t length);
+
+bool xp_redact_masks_all_sql(const xp_redact_rules_t *rules);
+
+/* Beyond these limits a value is still redacted under its own name, but not where it recurs. */
+#define XP_SECRETS_MAX 127
+#define XP_SECRETS_BYTES 6144
+
+/** A secret this long is redacted wherever it recurs, plain, URL-encoded or with backslashes. */
+#define XP_SECRET_MIN_RECURRING 8
+
+/** One request's secret values, copied. It belongs to one thread; only `rules` is public. */
+typedef struct {
+    const xp_redact_rules_t *rules;
+    uint32_t spent_steps; /* on the labels of pairs, while learning */
+    uint16_t count;
+    uint16_t recurring_count;
+    uint16_t used;
+    uint8_t by_first_byte[256]; /* 1 + the index of a recurring value, or 0 */
+    struct xp_secret {
+        uint32_t length;
+        uint16_t offset;
+        uint8_t next; /* as in by_first_byte */
+    } values[XP_SECRETS_MAX];
+    char bytes[XP_SECRETS_BYTES];
+} xp_secrets_t;
+
+/** Start an empty set. It costs a few nanoseconds. */
+void xp_secrets_init(xp_secrets_t *secrets, const xp_redact_rules_t *rules);
+
+void xp_secrets_copy(xp_secrets_t *copy, const xp_secrets_t *secrets);
+
+/** Add a value that is known to be secret. */
+void xp_secrets_add(xp_secrets_t *secrets, const char *value, size_t length);
+
+/** The same for a value that is still URL-encoded. */
+void xp_secrets_add_encoded(xp_secrets_t *secrets, const char *value, size_t length);
+
+/** Is this exactly a secret, however short? */
+bool xp_secrets_equal(const xp_secrets_t *secrets, const char *value, size_t length);
+
+/** The same with a plus for a space; also true if the set is too full to have taken the value. */
+bool xp_secrets_may_equal(const xp_secrets_t *secrets, const char *value, size_t length);
+
+/** Is this a secret, or does a recurring one occur in it? */
+bool xp_secrets_occur_in(const xp_secrets_t *secrets, const char *text, size_t length);
+
+/** Does any secret occur in it, however short? */
+bool xp_secrets_touch(const xp_secrets_t *secrets, const char *text, size_t length);
+
+/** Where a named value came from, which decides how it is read. */
+typedef enum {
+    XP_FIELD_PARAMETER, /* $_GET, $_POST, an argument, an annotation */
+    XP_FIELD_COOKIE,    /* one cookie: also secret when its value looks like a token */
+    XP_FIELD_HEADER,    /* a header or a $_SERVER variable: knows Cookie, Authorization, ... */
+} xp_field_kind_t;
+
+typedef struct {
+    xp_field_kind_t kind;
+    const char *name;
+    size_t name_length;
+    const char *value;
+    size_t value_length;
+} xp_field_t;
+
+/** Add the secrets that a field holds: all of it, or parts such as a URL's `token=`. */
+void xp_secrets_learn_field(xp_secrets_t *secrets, const xp_field_t *field);
+
+/** Add the secrets that xp_redact_text() would find by name. */
+void xp_secrets_learn_text(xp_secrets_t *secrets, const char *text, size_t length);
+
+/** Append a field's value without its secrets. */
+void xp_redact_field(xp_text_t *out, const xp_secrets_t *secrets, const xp_field_t *field);
+
+/**
+ * Append a URL, a query string, a message or any other text, without recurring secrets, the
+ * password of `scheme://user:password@`, and the values of `secret=...` and `"secret": ...`,
+ * also where a pair spells them.
+ */
+void xp_redact_text(xp_text_t *out, const xp_secrets_t *secrets, const char *text, size_t length);
+
+/** Append text without recurring secrets only. */
+void xp_redact_recurring(xp_text_t *out, const xp_secrets_t *secrets, const char *text,
+                         size_t length);
+
+typedef enum {
+    XP_SQL_MYSQL,    /* backslashes escape, and "x" is a string */
+    XP_SQL_POSTGRES, /* "x" is a name; E'x' and $tag$x$tag$ are strings */
+    XP_SQL_SQLITE,   /* "x" is a string where a value stands; also for other drivers */
+} xp_sql_dialect_t;
+
+/**
+ * Append a statement. The strings that it writes become '?', and so does every string if it
+ * names a secret column or key. With XProfMaskSQL All every literal is masked.
+ * @return whether a literal was masked
+ */
+bool xp_redact_sql(xp_text_t *out, const xp_secrets_t *secrets, xp_sql_dialect_t dialect,
+                   const char *sql, size_t length);
+
+/** Append a database's error message, without the values that it quotes from the statement. */
+void xp_redact_sql_error(xp_text_t *out, const xp_secrets_t *secrets, const char *message,
+                         size_t length);
+
+#endif

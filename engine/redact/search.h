@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_REDACT_SEARCH_H
+#define XP_REDACT_SEARCH_H
+
+/* Private to redact.c and redact_members.c. Nothing here allocates or keeps state. */
+
+#include "engine/base/ascii.h"
+#include "engine/redact/redact.h"
+
+#define MAX_NAME_LOOKBACK 128
+
+/* A secret at text[start, end). */
+typedef struct {
+    size_t start;
+    size_t end;
+} span_t;
+
+/* A search that looks for the start of secrets below `limit`. */
+typedef struct {
+    const xp_redact_rules_t *rules;
+    const char *text;
+    size_t length;
+    size_t limit;
+    size_t *steps; /* that are left for finding the labels of pairs; at 0, every pair is secret */
+} search_t;
+
+/** @return false if the steps have run out */
+static inline bool take_steps(const search_t *search, size_t count)
+{
+    *search->steps -= count < *search->steps ? count : *search->steps;
+    return *search->steps > 0;
+}
+
+static inline bool is_name_byte(char c)
+{
+    return xp_is_alnum(c) || c == '_' || c == '-' || c == '.' || c == '[' || c == ']' || c == '%';
+}
+
+/* Where the name that ends at `end` starts. An encoded ?, & or quote ends it as a plain one does.
+ */
+static inline size_t name_start(const char *text, size_t from, size_t end)
+{
+    size_t start = end;
+
+    while (start > from && end - start < MAX_NAME_LOOKBACK && is_name_byte(text[start - 1])) {
+        int before = start - from >= 3 ? xp_percent_byte(text + start - 3, 3) : -1;
+        if (before == '?' || before == '&' || before == '=' || before == '"' || before == '\'') {
+            break;
+        }
+        start--;
+    }
+    return start;
+}
+
+/*
+ * Each of these looks at a sign at `at`, and at no secret name that starts before `from`.
+ * They return whether a secret value follows it.
+ */
+
+/** `"name": value` or `'name' => value`, whose sign is `width` bytes wide. */
+bool xp_find_member(span_t *found, const search_t *search, size_t from, size_t at, size_t width);
+
+/** PHP's `"name";s:6:"value"` */
+bool xp_find_serialized_member(span_t *found, const search_t *search, size_t from, size_t at);
+
+/** `<name>value</name>` */
+bool xp_find_element(span_t *found, const search_t *search, size_t from, size_t at);
+
+/** `Authorization: value`, to the end of its line. */
+bool xp_find_header_line(span_t *found, const search_t *search, size_t at);
+
+/** Where `value` stands in a field's name such as `value` or `data[0][value]`; else `length`. */
+size_t xp_pair_value_in(const char *name, size_t length);
+
+/** Is this `data[0][value]`, with `data[0][name]=password` nearby? @param width of its sign */
+bool xp_is_secret_pair_field(const search_t *search, span_t name, size_t width);
+
+#endif

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include <errno.h>
+#include <string.h>
+
+#include <apr_strings.h>
+
+#include "engine/store/sqlite/traces/reader.h"
+#include "engine/store/sqlite/traces/writer.h"
+
+static apr_status_t open_reader(xp_store_reader_t **handle, const xp_store_config_t *config,
+                                uint64_t deadline_ns, apr_pool_t *pool)
+{
+    xp_db_t *db;
+    apr_status_t rv = xp_db_reader(&db, &xp_traces_schema, config->state_dir, deadline_ns, pool);
+
+    *handle = (xp_store_reader_t *)xp_reader_create(rv == APR_SUCCESS ? db : NULL, pool);
+    return rv == APR_ENOENT ? APR_SUCCESS : rv;
+}
+
+static bool visit_for_scan(xp_subject_t *subject, xp_row_t row, void *context)
+{
+    const xp_scan_t *scan = context;
+
+    (void)row;
+    return scan->visit(subject, scan->context);
+}
+
+static bool parse_cursor(int64_t *key, const char *cursor)
+{
+    char *end;
+
+    errno = 0;
+    *key = apr_strtoi64(cursor, &end, 10);
+    return errno == 0 && *key >= 0 && end != cursor && *end == '\0';
+}
+
+static apr_status_t scan_traces(xp_store_reader_t *handle, xp_scan_t *scan)
+{
+    xp_reader_t *reader = (xp_reader_t *)handle;
+    xp_columns_t brief = xp_column_at(offsetof(xp_summary_t, id)) |
+                         xp_column_at(offsetof(xp_summary_t, duration_us)) |
+                         xp_column_at(offsetof(xp_summary_t, status));
+    xp_search_t search = {.filter = scan->selection.filter,
+                          .first_key = xp_key_at(scan->selection.after_us),
+                          .end_key = xp_key_at(scan->selection.before_us),
+                          .columns = scan->is_brief ? brief : XP_ALL_COLUMNS,
+                          .visit = visit_for_scan,
+                          .context = scan};
+    int64_t resume_key = INT64_MAX;
+
+    if (scan->cursor != NULL && !parse_cursor(&resume_key, scan->cursor)) {
+        return APR_BADARG;
+    }
+    search.end_key = resume_key < search.end_key ? resume_key : search.end_key;
+    scan->cursor = NULL;
+    if (reader->db == NULL || xp_reader_search(reader, &search)) {
+        return APR_SUCCESS;
+    }
+    scan->cursor = apr_psprintf(reader->pool, "%" APR_INT64_T_FMT, search.end_key);
+    return xp_db_status(reader->db);
+}
+
+static apr_status_t load(xp_trace_t **trace, xp_store_reader_t *handle, const xp_trace_id_t *id)
+{
+    xp_reader_t *reader = (xp_reader_t *)handle;
+    xp_db_t *db = reader->db;
+
+    if (db == NULL) {
+        return APR_ENOENT;
+    }
+    /* Should an id have two traces, a whole one is better than a partial one. */
+    sqlite3_stmt *select =
+        xp_db_query(db,
+                    "SELECT key, seq FROM traces INDEXED BY by_id WHERE id_prefix = ? AND id = ? "
+                    "ORDER BY partial, seq DESC LIMIT 1",
+                    "ib", xp_index_prefix(id), id, sizeof *id);
+    if (!xp_db_row(db, select)) {
+        return xp_db_status(db) != APR_SUCCESS ? xp_db_status(db) : APR_ENOENT;
+    }
+    /* A reader of its own, which never moves on, keeps the trace for as long as the pool. */
+    *trace = xp_reader_trace(
+        xp_reader_create(db, reader->pool),
+        (xp_row_t){sqlite3_column_int64(select, 0), sqlite3_column_int64(select, 1)},
+        XP_DECODE_ALL);
+    return xp_db_status(db) != APR_SUCCESS ? xp_db_status(db)
+           : *trace != NULL                ? APR_SUCCESS
+                                           : XP_DB_DAMAGED;
+}
+
+static apr_status_t add_selection(xp_aggregate_t *aggregate, xp_profile_t *profile,
+                                  xp_reader_t *reader, const xp_selection_t *selection)
+{
+    if (reader->db == NULL) {
+        return APR_SUCCESS;
+    }
+    xp_reader_add_selection(aggregate, profile, reader, selection);
+    return xp_db_status(reader->db);
+}
+
+static apr_status_t aggregate_traces(xp_aggregate_t *aggregate, xp_store_reader_t *handle,
+                                     const xp_selection_t *selection)
+{
+    return add_selection(aggregate, NULL, (xp_reader_t *)handle, selection);
+}
+
+static apr_status_t merge_traces(xp_profile_t *profile, xp_store_reader_t *handle,
+                                 const xp_selection_t *selection)
+{
+    return add_selection(NULL, profile, (xp_reader_t *)handle, selection);
+}
+
+static uint64_t disk_bytes(const xp_store_config_t *config, apr_pool_t *scratch)
+{
+    return xp_db_disk_bytes(&xp_traces_schema, config->state_dir, scratch);
+}
+
+const xp_store_t xp_sqlite_store = {
+    .name = "sqlite",
+    .open_writer = xp_sqlite_open_writer,
+    .add = xp_sqlite_add,
+    .commit = xp_sqlite_commit,
+    .check = xp_sqlite_check,
+    .problem = xp_sqlite_problem,
+    .open_reader = open_reader,
+    .scan = scan_traces,
+    .load = load,
+    .aggregate = aggregate_traces,
+    .merge = merge_traces,
+    .disk_bytes = disk_bytes,
+};

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/store/sqlite/traces/names.h"
+
+#include <string.h>
+
+#include <apr_general.h>
+
+#include "engine/base/hash.h"
+#include "engine/trace/trace.h"
+
+enum {
+    MAX_GENERATION_NAMES = 40000,
+    MAX_CACHE_BYTES = 16 << 20,
+    SEEN_SLOTS = 8192,
+    /* Shorter texts, such as ports and counters, recur by chance and save little. */
+    MIN_SHARED_TEXT = 7,
+};
+
+typedef struct {
+    size_t length;
+    char bytes[];
+} name_t;
+
+static bool was_seen(xp_name_table_t *table, uint64_t hash)
+{
+    uint32_t *slot = &table->seen[hash % SEEN_SLOTS];
+    bool seen = *slot == (uint32_t)(hash >> 32);
+
+    *slot = (uint32_t)(hash >> 32);
+    return seen;
+}
+
+/* A text is shared from its second sighting on, so that one-off values do not fill the table. */
+static uint64_t intern(xp_names_t *names, const void *bytes, size_t length, bool recurs)
+{
+    xp_name_table_t *table = (xp_name_table_t *)names;
+
+    if (!recurs && length < MIN_SHARED_TEXT) {
+        return 0;
+    }
+    uint64_t hash = xp_hash_bytes(bytes, length, table->seed);
+    uint64_t id = xp_idmap_get(&table->known, hash);
+
+    if (id == 0 && (recurs || was_seen(table, hash))) {
+        id = table->next_id++;
+        xp_db_run(table->db, "INSERT INTO names VALUES (?, ?)", "ib", (int64_t)id, bytes, length);
+        *xp_idmap_slot(&table->known, hash) = id;
+        table->bytes += length;
+    }
+    return id;
+}
+
+static const name_t *fetch(xp_name_table_t *table, uint64_t id)
+{
+    sqlite3_stmt *select =
+        xp_db_query(table->db, "SELECT bytes FROM names WHERE id = ?", "i", (int64_t)id);
+
+    if (!xp_db_row(table->db, select)) {
+        return NULL;
+    }
+    const void *bytes = sqlite3_column_blob(select, 0);
+    size_t length = bytes != NULL ? (size_t)sqlite3_column_bytes(select, 0) : 0;
+    name_t *name = apr_palloc(table->pool, sizeof *name + length + 1);
+
+    name->length = length;
+    memcpy(name->bytes, bytes != NULL ? bytes : "", length);
+    name->bytes[length] = '\0';
+    table->bytes += length + 8 * sizeof(xp_idmap_entry_t);
+    *xp_idmap_slot(&table->known, id) = (uintptr_t)name;
+    return name;
+}
+
+static const char *look_up(size_t *length, xp_names_t *names, uint64_t id)
+{
+    xp_name_table_t *table = (xp_name_table_t *)names;
+    const name_t *name = (const name_t *)(uintptr_t)xp_idmap_get(&table->known, id);
+
+    if (name == NULL && (name = fetch(table, id)) == NULL) {
+        return NULL;
+    }
+    *length = name->length;
+    return name->bytes;
+}
+
+static void forget(xp_name_table_t *table)
+{
+    apr_pool_clear(table->pool);
+    xp_idmap_init(&table->known, table->pool);
+    xp_idmap_init(&table->names.shared, table->pool);
+    table->bytes = 0;
+}
+
+xp_name_table_t *xp_name_table_create(xp_db_t *db, apr_pool_t *pool)
+{
+    xp_name_table_t *table = apr_pcalloc(pool, sizeof *table);
+
+    table->names = (xp_names_t){.intern = intern, .look_up = look_up};
+    table->db = db;
+    apr_pool_create(&table->pool, pool);
+    forget(table);
+    return table;
+}
+
+void xp_name_table_begin(xp_name_table_t *table)
+{
+    int64_t last_id = xp_db_number(table->db, "SELECT max(id) FROM names", "");
+
+    forget(table);
+    /* Texts are told apart by hash alone, so clients must not be able to aim at one. */
+    (void)apr_generate_random_bytes((unsigned char *)&table->seed, sizeof table->seed);
+    table->seen = apr_pcalloc(table->pool, SEEN_SLOTS * sizeof *table->seen);
+    table->names.first_id = table->next_id = (uint64_t)xp_clamp(last_id, INT64_MAX / 2) + 1;
+}
+
+bool xp_name_table_is_full(const xp_name_table_t *table)
+{
+    return table->known.count >= MAX_GENERATION_NAMES;
+}
+
+void xp_name_table_trim(xp_name_table_t *table)
+{
+    if (table->bytes > MAX_CACHE_BYTES) {
+        forget(table);
+    }
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_STORE_SQLITE_TRACES_NAMES_H
+#define XP_STORE_SQLITE_TRACES_NAMES_H
+
+#include "engine/store/sqlite/database.h"
+#include "engine/encoding/record.h"
+#include "engine/base/idmap.h"
+
+/*
+ * The table of strings and frames that traces share. A writer interns in generations: a trace
+ * refers only to names of its own generation, so a generation can be deleted whole once its last
+ * trace is gone, and the writer's memory is bounded by one generation.
+ */
+typedef struct {
+    xp_names_t names; /* first, so that the callbacks can find the rest */
+    xp_db_t *db;
+    apr_pool_t *pool;
+    xp_idmap_t known; /* Writing: hash to id. Reading: id to bytes. */
+    uint64_t bytes;
+
+    /* Writing only. */
+    uint64_t seed;
+    uint64_t next_id;
+    uint32_t *seen; /* hashes of texts met once */
+} xp_name_table_t;
+
+/** A table for reading, or for writing once a generation is begun. */
+xp_name_table_t *xp_name_table_create(xp_db_t *db, apr_pool_t *pool);
+
+/** Inside a transaction: start a generation. */
+void xp_name_table_begin(xp_name_table_t *table);
+
+/** Whether the generation takes as much memory as it may. */
+bool xp_name_table_is_full(const xp_name_table_t *table);
+
+/** Reading: empty the cache if it is large, which voids all that was looked up. */
+void xp_name_table_trim(xp_name_table_t *table);
+
+#endif

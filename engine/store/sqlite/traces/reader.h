@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_STORE_SQLITE_TRACES_READER_H
+#define XP_STORE_SQLITE_TRACES_READER_H
+
+#include "engine/trace/codec.h"
+#include "engine/store/sqlite/traces/names.h"
+#include "engine/store/sqlite/traces/schema.h"
+#include "engine/store/store.h"
+#include "engine/encoding/zstd.h"
+
+/*
+ * Reading traces.db: for API handlers, and for the collector when it makes rollups. Failures are
+ * left in the connection. A blob that does not decode is passed over, as if its trace were gone.
+ */
+typedef struct {
+    xp_db_t *db; /* NULL if nothing has been stored yet */
+    apr_pool_t *pool;
+    apr_pool_t *scratch; /* for one trace */
+    xp_name_table_t *names;
+    xp_zstd_t *zstd;
+    const char *select_one;
+} xp_reader_t;
+
+xp_reader_t *xp_reader_create(xp_db_t *db, apr_pool_t *pool);
+
+/* One trace at a time (reader.c). What is read lasts until the next xp_reader_move_on(). */
+
+void xp_reader_move_on(xp_reader_t *reader);
+bool xp_reader_summary(xp_summary_t *summary, xp_reader_t *reader, xp_row_t row);
+apr_array_header_t *xp_reader_groups(xp_reader_t *reader, xp_row_t row);
+xp_trace_t *xp_reader_trace(xp_reader_t *reader, xp_row_t row, xp_decode_t how_much);
+
+/** Add one trace to either or both; the other is NULL. */
+void xp_reader_add_trace(xp_aggregate_t *aggregate, xp_profile_t *profile, xp_reader_t *reader,
+                         xp_row_t row, int64_t weight);
+
+/** The same for a rollup. @return whether it exists */
+bool xp_reader_add_rollup(xp_aggregate_t *aggregate, xp_profile_t *profile, xp_reader_t *reader,
+                          int64_t start, int64_t period);
+
+/* Finding traces (search.c). */
+
+typedef struct {
+    const xp_filter_t *filter;
+    int64_t first_key;
+    int64_t end_key;      /* exclusive; it falls as traces are passed */
+    xp_columns_t columns; /* what the visitor reads of the summary */
+
+    /** @return false to stop before this trace */
+    bool (*visit)(xp_subject_t *subject, xp_row_t row, void *context);
+    void *context;
+} xp_search_t;
+
+/** Visit what matches, newest first. @return whether the search reached its end */
+bool xp_reader_search(xp_reader_t *reader, xp_search_t *search);
+
+/* Many traces (totals.c). */
+
+/** Add the selection to either or both, from rollups where they serve. */
+void xp_reader_add_selection(xp_aggregate_t *aggregate, xp_profile_t *profile, xp_reader_t *reader,
+                             const xp_selection_t *selection);
+
+#endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_STORE_SQLITE_TRACES_UPKEEP_H
+#define XP_STORE_SQLITE_TRACES_UPKEEP_H
+
+#include "engine/store/sqlite/database.h"
+
+/* The writer's work besides adding traces. Each call runs inside the writer's transaction. */
+
+/** The bytes at which a batch is committed. */
+static inline uint64_t xp_batch_limit(const xp_db_t *db)
+{
+    return xp_db_budget(db) / 32;
+}
+
+/** Rollups are extended once this many traces wait; until then, readers add those themselves. */
+#define XP_ROLLUP_BATCH 1000
+
+/* rollups.c */
+
+/** Count every trace that has arrived in the rollups of its minute and, if there is one, hour. */
+void xp_rollups_extend(xp_db_t *db, apr_pool_t *scratch);
+
+/** Sum up one past hour from its minutes. @return whether there was one to do */
+bool xp_rollups_close_hour(xp_db_t *db, int64_t oldest_us, int64_t now_us, apr_pool_t *scratch);
+
+/** Delete the rollups that are too old, then the oldest beyond their part of the budget. */
+void xp_rollups_expire(xp_db_t *db, int64_t oldest_us);
+
+/* retention.c */
+
+/**
+ * Delete the traces that are too old, then the first to arrive until another batch would fit.
+ * One call does a bounded amount.
+ * @param first_live_name of the generation in use, which must stay; INT64_MAX if there is none
+ */
+void xp_traces_expire(xp_db_t *db, int64_t oldest_us, int64_t first_live_name, apr_pool_t *scratch);
+
+#endif

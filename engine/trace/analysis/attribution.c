@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/trace/analysis/attribution.h"
+
+#include <apr_strings.h>
+
+#include "engine/base/hash.h"
+#include "engine/base/ascii.h"
+#include "engine/base/idmap.h"
+
+static const char *const PLUGIN_DIRECTORIES[] = {"plugins",         "mu-plugins", "extensions",
+                                                 "extensions-core", "contrib",    NULL};
+static const char *const THEME_DIRECTORIES[] = {"themes", "skins", NULL};
+
+/* Every query or remote call passes through these, so naming them would tell nobody anything. */
+static const char *const CLIENT_SEGMENTS[] = {
+    "database",  "rdbms",  "dbal",           "doctrine",           "guzzlehttp", "http-client",
+    "wp-db.php", "db.php", "class-wpdb.php", "class-requests.php", "http.php",   NULL};
+
+typedef struct {
+    xp_component_t component;
+    bool is_add_on; /* a plugin or a theme, which answers for all that it calls */
+    bool is_client;
+} owner_t;
+
+typedef struct {
+    const owner_t *owner; /* NULL until the stack reaches PHP code */
+    xp_stack_t site;
+} charge_t;
+
+struct xp_blame_t {
+    const xp_trace_t *trace;
+    xp_component_t core;
+    xp_idmap_t owners; /* by the hash of a file's path */
+    charge_t *charges; /* by stack */
+    size_t charge_count;
+};
+
+/* Skip the site's own directory: /srv/themes/shop is not a theme. */
+static const char *within_site(const char *file, const char *script)
+{
+    const char *content = strstr(file, "/wp-content/");
+    size_t shared = 0;
+
+    if (content != NULL) {
+        return content + 1;
+    }
+    for (size_t i = 0; file[i] != '\0' && file[i] == script[i]; i++) {
+        shared = file[i] == '/' ? i + 1 : shared;
+    }
+    return file + shared;
+}
+
+static bool is_client_segment(const char *segment, size_t length)
+{
+    /* Case matters here: Http/Requests holds an application's own code. */
+    return xp_is_any_word(segment, length, CLIENT_SEGMENTS) || strncmp(segment, "http/", 5) == 0 ||
+           strncmp(segment, "wp-includes/Requests/", 21) == 0 ||
+           strncmp(segment, "class-wp-http", 13) == 0;
+}
+
+static void name_add_on(owner_t *owner, const char *kind, const char *name, apr_pool_t *pool)
+{
+    size_t length = strcspn(name, "/");
+
+    if (name[length] == '\0' && length > 4 && strcmp(name + length - 4, ".php") == 0) {
+        length -= 4;
+    }
+    owner->component = (xp_component_t){apr_pstrmemdup(pool, name, length), kind};
+    owner->is_add_on = true;
+}
+
+static void name_package(owner_t *owner, const char *name, apr_pool_t *pool)
+{
+    const char *slash = strchr(name, '/');
+    const char *end = slash != NULL ? strchr(slash + 1, '/') : NULL;
+
+    /* vendor/composer/ClassLoader.php is the autoloader, and no package. */
+    if (end != NULL) {
+        owner->component = (xp_component_t){apr_pstrmemdup(pool, name, end - name), "package"};
+    }
+}
+
+/* The outermost match wins, so a plugin answers for the packages that it bundles. */
+static owner_t *classify(const xp_blame_t *blame, const char *file)
+{
+    apr_pool_t *pool = blame->trace->pool;
+    owner_t *owner = apr_pcalloc(pool, sizeof *owner);
+
+    for (const char *at = within_site(file, blame->trace->script);;) {
+        size_t length = strcspn(at, "/");
+        const char *next = at + length + 1;
+
+        owner->is_client |= is_client_segment(at, length);
+        if (at[length] == '\0') {
+            break;
+        }
+        if (owner->component.name == NULL) {
+            bool is_plugin = xp_is_any_word(at, length, PLUGIN_DIRECTORIES);
+            /* Only WordPress has plugins of one file; elsewhere that is the core's own code. */
+            bool names_one = strchr(next, '/') != NULL || strstr(file, "/wp-content/") != NULL;
+
+            if (names_one && (is_plugin || xp_is_any_word(at, length, THEME_DIRECTORIES))) {
+                name_add_on(owner, is_plugin ? "plugin" : "theme", next, pool);
+            } else if (xp_is_word(at, length, "vendor")) {
+                name_package(owner, next, pool);
+            } else if (xp_is_word(at, length, "includes") || xp_is_word(at, length, "src")) {
+                owner->component = blame->core;
+            }
+        }
+        at = next;
+    }
+    if (owner->component.name == NULL) {
+        owner->component = blame->core;
+    }
+    return owner;
+}
+
+static const owner_t *owner_of(xp_blame_t *blame, const char *file)
+{
+    uint64_t *slot = xp_idmap_slot(&blame->owners, xp_hash_text(file, 0));
+
+    if (*slot == 0) {
+        *slot = (uintptr_t)classify(blame, file);
+    }
+    return (const owner_t *)(uintptr_t)*slot;
+}
+
+/* Whether a frame of `callee` takes the charge over from the stack that called it. */
+static bool takes_over(const owner_t *callee, const owner_t *caller)
+{
+    if (caller == NULL) {
+        return true;
+    }
+    if (callee->is_add_on) {
+        return !callee->is_client || strcmp(callee->component.name, caller->component.name) != 0;
+    }
+    return !caller->is_add_on && !callee->is_client;
+}
+
+static xp_component_t core_of(const xp_trace_t *trace)
+{
+    for (int i = 0; i < trace->frames->nelts; i++) {
+        const char *file = XP_AT(trace->frames, i, xp_trace_frame_t)->file;
+
+        if (strstr(file, "/wp-includes/") != NULL || strstr(file, "/wp-load.php") != NULL) {
+            return (xp_component_t){"wordpress", "core"};
+        }
+    }
+    return (xp_component_t){"application", "core"};
+}
+
+xp_blame_t *xp_blame_create(const xp_trace_t *trace)
+{
+    xp_blame_t *blame = apr_palloc(trace->pool, sizeof *blame);
+
+    blame->trace = trace;
+    blame->core = core_of(trace);
+    xp_idmap_init(&blame->owners, trace->pool);
+    blame->charge_count = (size_t)trace->nodes->nelts;
+    blame->charges = apr_pcalloc(trace->pool, blame->charge_count * sizeof *blame->charges);
+
+    for (xp_stack_t stack = 1; stack < blame->charge_count; stack++) {
+        const char *file = xp_trace_stack_frame(trace, stack)->file;
+        charge_t charge = blame->charges[xp_trace_stack_parent(trace, stack)];
+
+        if (file[0] != '\0') {
+            const owner_t *owner = owner_of(blame, file);
+
+            charge = takes_over(owner, charge.owner) ? (charge_t){owner, stack} : charge;
+        }
+        blame->charges[stack] = charge;
+    }
+    return blame;
+}
+
+static charge_t charge_of(const xp_blame_t *blame, xp_stack_t stack)
+{
+    return blame->charges[stack < blame->charge_count ? stack : XP_STACK_NONE];
+}
+
+xp_site_t xp_blame_site(const xp_blame_t *blame, xp_stack_t stack)
+{
+    charge_t charge = charge_of(blame, stack);
+
+    if (charge.owner == NULL) {
+        return XP_SITE_UNKNOWN;
+    }
+    const xp_trace_frame_t *frame = xp_trace_stack_frame(blame->trace, charge.site);
+    return (xp_site_t){frame->name, frame->file, charge.owner->component.name, frame->line};
+}
+
+const xp_component_t *xp_blame_component(const xp_blame_t *blame, xp_stack_t stack)
+{
+    const owner_t *owner = charge_of(blame, stack).owner;
+
+    return owner != NULL ? &owner->component : NULL;
+}
+
+const xp_component_t *xp_blame_error(xp_site_t *site, xp_blame_t *blame,
+                                     const xp_trace_error_t *error)
+{
+    const owner_t *owner = charge_of(blame, error->stack).owner;
+
+    *site = xp_blame_site(blame, error->stack);
+    if (error->file[0] != '\0' && strcmp(error->file, site->file) != 0) {
+        const owner_t *raiser = owner_of(blame, error->file);
+
+        if (takes_over(raiser, owner)) {
+            owner = raiser;
+            *site = (xp_site_t){"", error->file, owner->component.name, error->line};
+        }
+    } else if (error->file[0] != '\0') {
+        site->line = error->line;
+    }
+    return owner != NULL ? &owner->component : NULL;
+}

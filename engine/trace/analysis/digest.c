@@ -1,0 +1,349 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/trace/analysis/digest.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <apr_strings.h>
+
+#include "engine/base/hash.h"
+#include "engine/base/text.h"
+#include "engine/trace/analysis/endpoint.h"
+#include "engine/trace/analysis/findings.h"
+#include "engine/trace/analysis/fingerprint.h"
+#include "engine/base/idmap.h"
+
+enum {
+    MAX_GROUPS = 500, /* of statements, remote hosts and errors in one trace */
+    MAX_MESSAGE = 400,
+};
+
+xp_group_t xp_group_make(xp_group_kind_t kind, const char *type, const char *name)
+{
+    return (xp_group_t){
+        .kind = kind, .type = type, .name = name, .message = "", .site = XP_SITE_UNKNOWN};
+}
+
+void xp_group_identify(xp_group_t *group)
+{
+    uint64_t id = xp_hash_text(group->name, xp_hash_text(group->type, group->kind));
+
+    if (group->kind == XP_GROUP_ERROR || group->kind == XP_GROUP_FINDING) {
+        id = xp_hash_text(group->site.function, xp_hash_text(group->site.file, id));
+    }
+    /* A finding's line is left out: the hottest line of a function varies from trace to trace. */
+    if (group->kind == XP_GROUP_ERROR) {
+        id += (uint64_t)group->site.line;
+    }
+    group->id = id;
+}
+
+void xp_group_id_format(char text[XP_GROUP_ID_TEXT_SIZE], const xp_group_t *group)
+{
+    for (int i = 0; i < XP_GROUP_ID_TEXT_SIZE - 1; i++) {
+        text[i] = "0123456789abcdef"[group->id >> (60 - 4 * i) & 15];
+    }
+    text[XP_GROUP_ID_TEXT_SIZE - 1] = '\0';
+}
+
+void xp_group_add(xp_group_t *group, const xp_group_t *other)
+{
+    xp_accumulate(&group->count, other->count);
+    xp_accumulate(&group->errors, other->errors);
+    xp_accumulate(&group->time_us, other->time_us);
+    xp_accumulate(&group->queries, other->queries);
+    xp_accumulate(&group->db_us, other->db_us);
+    xp_accumulate(&group->remote_us, other->remote_us);
+    xp_accumulate(&group->wait_us, other->wait_us);
+}
+
+static int64_t bounded(int64_t value)
+{
+    return xp_clamp(value, XP_TRACE_MAX);
+}
+
+static int64_t larger(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* The summary. */
+
+static int earliest_first(const void *left, const void *right)
+{
+    int64_t a = ((const xp_trace_remote_t *)left)->start_us;
+    int64_t b = ((const xp_trace_remote_t *)right)->start_us;
+
+    return (a > b) - (a < b);
+}
+
+/* Calls that run side by side cost the request their time only once. */
+static int64_t remote_time(const xp_trace_t *trace)
+{
+    int64_t listed_us = 0;
+    int64_t covered_us = 0;
+    int64_t covered_until = 0;
+
+    if (trace->remote->nelts == 0) {
+        return bounded(trace->remote_us);
+    }
+    apr_array_header_t *calls = apr_array_copy(trace->pool, trace->remote);
+    qsort(calls->elts, (size_t)calls->nelts, sizeof(xp_trace_remote_t), earliest_first);
+    for (int i = 0; i < calls->nelts; i++) {
+        const xp_trace_remote_t *call = XP_AT(calls, i, xp_trace_remote_t);
+        int64_t end = call->start_us + call->duration_us;
+
+        listed_us += call->duration_us;
+        covered_us += larger(0, end - larger(call->start_us, covered_until));
+        covered_until = larger(covered_until, end);
+    }
+    return covered_us + larger(0, bounded(trace->remote_us) - listed_us);
+}
+
+static int64_t phase_time(const xp_trace_t *trace, const char *name)
+{
+    int64_t time_us = 0;
+
+    for (int i = 0; i < trace->phases->nelts; i++) {
+        const xp_trace_phase_t *phase = XP_AT(trace->phases, i, xp_trace_phase_t);
+
+        time_us += strcmp(phase->name, name) == 0 ? phase->duration_us : 0;
+    }
+    return time_us;
+}
+
+static int64_t take(int64_t *remaining_us, int64_t wanted_us)
+{
+    int64_t taken_us = xp_clamp(wanted_us, *remaining_us);
+
+    *remaining_us -= taken_us;
+    return taken_us;
+}
+
+static void split_into_layers(xp_summary_t *summary, const xp_trace_t *trace)
+{
+    int64_t *layer_us = summary->layer_us;
+    int64_t remaining_us = summary->duration_us;
+    int64_t queue_us = phase_time(trace, XP_PHASE_FPM_WAIT);
+    int64_t php_us = phase_time(trace, XP_PHASE_PHP);
+    int64_t query_us = 0;
+    int64_t wait_us = 0;
+
+    for (int i = 0; i < trace->queries->nelts; i++) {
+        query_us += XP_AT(trace->queries, i, xp_trace_query_t)->duration_us;
+    }
+    for (int i = 0; i < trace->spans->nelts; i++) {
+        const xp_trace_span_t *span = XP_AT(trace->spans, i, xp_trace_span_t);
+
+        wait_us += span->kind != XP_SPAN_CUSTOM ? span->duration_us : 0;
+    }
+    if (php_us == 0 && summary->has_php) {
+        php_us = summary->duration_us - queue_us;
+    }
+    layer_us[XP_LAYER_DB] = take(&remaining_us, larger(query_us, trace->query_us));
+    layer_us[XP_LAYER_REMOTE] = take(&remaining_us, remote_time(trace));
+    layer_us[XP_LAYER_WAIT] = take(&remaining_us, wait_us + queue_us);
+    layer_us[XP_LAYER_PHP] =
+        take(&remaining_us, php_us - layer_us[XP_LAYER_DB] - layer_us[XP_LAYER_REMOTE] - wait_us);
+    layer_us[XP_LAYER_HTTPD] = remaining_us;
+}
+
+static void summarize(xp_summary_t *summary, const xp_trace_t *trace)
+{
+    *summary = (xp_summary_t){
+        .id = trace->id,
+        .start_us = trace->start_us,
+        .duration_us = trace->duration_us,
+        .response_us = trace->response_us > 0 ? trace->response_us : trace->duration_us,
+        .status = trace->status,
+        .partial = trace->partial,
+        .has_php = trace->sapi[0] != '\0',
+        .query_count = larger(bounded((int64_t)trace->query_count), trace->queries->nelts),
+        .remote_count = larger(bounded((int64_t)trace->remote_count), trace->remote->nelts),
+        .cpu_us = bounded(trace->cpu_user_us) + bounded(trace->cpu_system_us),
+        .memory = bounded((int64_t)trace->memory_peak),
+        .method = trace->method,
+        .url = trace->url,
+        .client_ip = trace->client_ip,
+        .user_agent = trace->user_agent,
+        .user = trace->user,
+        .host = trace->host,
+        .vhost = trace->vhost,
+        .endpoint = xp_endpoint_name(trace),
+    };
+    summary->response_us = xp_clamp(summary->response_us, summary->duration_us);
+    for (int i = 0; i < trace->errors->nelts; i++) {
+        const xp_trace_error_t *error = XP_AT(trace->errors, i, xp_trace_error_t);
+
+        summary->fatal |= error->fatal;
+        summary->error_count += error->silenced && !error->fatal ? 0 : larger(error->count, 1);
+    }
+    split_into_layers(summary, trace);
+}
+
+/* The groups. */
+
+typedef struct {
+    const xp_trace_t *trace;
+    xp_blame_t *blame;
+    apr_array_header_t *groups;
+    xp_idmap_t by_id;
+} tally_t;
+
+static void count_group(tally_t *tally, xp_group_t group)
+{
+    xp_group_identify(&group);
+
+    uint64_t place = xp_idmap_get(&tally->by_id, group.id);
+    if (place != 0) {
+        xp_group_t *known = XP_AT(tally->groups, place - 1, xp_group_t);
+
+        if (group.time_us * known->count > known->time_us) {
+            known->site = group.site;
+        }
+        xp_group_add(known, &group);
+    } else if (tally->groups->nelts < MAX_GROUPS || group.kind == XP_GROUP_COMPONENT) {
+        APR_ARRAY_PUSH(tally->groups, xp_group_t) = group;
+        *xp_idmap_slot(&tally->by_id, group.id) = (uint64_t)tally->groups->nelts;
+    }
+}
+
+static void count_event(tally_t *tally, xp_group_t group, xp_stack_t stack, int64_t duration_us,
+                        bool failed)
+{
+    group.site = xp_blame_site(tally->blame, stack);
+    group.count = 1;
+    group.errors = failed;
+    group.time_us = duration_us;
+    count_group(tally, group);
+}
+
+static void charge(tally_t *tally, const xp_component_t *component, xp_group_t amounts)
+{
+    if (component != NULL) {
+        xp_group_t group = xp_group_make(XP_GROUP_COMPONENT, component->kind, component->name);
+
+        xp_group_add(&group, &amounts);
+        count_group(tally, group);
+    }
+}
+
+static void count_errors(tally_t *tally)
+{
+    const xp_trace_t *trace = tally->trace;
+
+    for (int i = 0; i < trace->errors->nelts; i++) {
+        const xp_trace_error_t *error = XP_AT(trace->errors, i, xp_trace_error_t);
+
+        if (error->silenced && !error->fatal) {
+            continue;
+        }
+        xp_group_t group = xp_group_make(XP_GROUP_ERROR, error->type,
+                                         xp_fingerprint_message(error->message, trace->pool));
+        char *message = apr_palloc(trace->pool, MAX_MESSAGE);
+
+        xp_text_copy(message, MAX_MESSAGE, error->message, strcspn(error->message, "\n"));
+        group.message = message;
+        group.count = group.errors = larger(error->count, 1);
+        charge(tally, xp_blame_error(&group.site, tally->blame, error),
+               (xp_group_t){.errors = group.errors});
+        count_group(tally, group);
+    }
+}
+
+static void count_remote(tally_t *tally)
+{
+    const xp_trace_t *trace = tally->trace;
+
+    for (int i = 0; i < trace->remote->nelts; i++) {
+        const xp_trace_remote_t *call = XP_AT(trace->remote, i, xp_trace_remote_t);
+
+        count_event(tally, xp_group_make(XP_GROUP_REMOTE, "", xp_url_host(call->url, trace->pool)),
+                    call->stack, call->duration_us, call->error[0] != '\0' || call->status >= 500);
+        charge(tally, xp_blame_component(tally->blame, call->stack),
+               (xp_group_t){.remote_us = call->duration_us});
+    }
+}
+
+static const char *const *count_queries(tally_t *tally)
+{
+    const xp_trace_t *trace = tally->trace;
+    const char **fingerprints =
+        apr_palloc(trace->pool, (size_t)trace->queries->nelts * sizeof *fingerprints);
+
+    for (int i = 0; i < trace->queries->nelts; i++) {
+        const xp_trace_query_t *query = XP_AT(trace->queries, i, xp_trace_query_t);
+
+        fingerprints[i] = xp_fingerprint_sql(query->sql, query->driver, trace->pool);
+        count_event(tally, xp_group_make(XP_GROUP_STATEMENT, "", fingerprints[i]), query->stack,
+                    query->duration_us, query->error[0] != '\0');
+        charge(tally, xp_blame_component(tally->blame, query->stack),
+               (xp_group_t){.queries = 1, .db_us = query->duration_us});
+    }
+    return fingerprints;
+}
+
+static void count_time(tally_t *tally)
+{
+    const xp_trace_t *trace = tally->trace;
+
+    for (int i = 0; i < trace->samples->nelts; i++) {
+        const xp_trace_sample_t *sample = XP_AT(trace->samples, i, xp_trace_sample_t);
+
+        charge(tally, xp_blame_component(tally->blame, sample->stack),
+               (xp_group_t){.count = 1, .time_us = sample->duration_us});
+    }
+    for (int i = 0; i < trace->spans->nelts; i++) {
+        const xp_trace_span_t *span = XP_AT(trace->spans, i, xp_trace_span_t);
+
+        if (span->kind != XP_SPAN_CUSTOM) {
+            charge(tally, xp_blame_component(tally->blame, span->stack),
+                   (xp_group_t){.wait_us = span->duration_us});
+        }
+    }
+}
+
+static void add_tag(apr_array_header_t *groups, xp_group_t group, const char *value)
+{
+    group.message = value;
+    xp_group_identify(&group);
+    APR_ARRAY_PUSH(groups, xp_group_t) = group;
+}
+
+static void add_tags(apr_array_header_t *groups, const xp_trace_t *trace)
+{
+    add_tag(groups, xp_group_make(XP_GROUP_VHOST, "", trace->vhost), "");
+    for (int i = 0; i < trace->labels->nelts; i++) {
+        const xp_trace_pair_t *label = XP_AT(trace->labels, i, xp_trace_pair_t);
+
+        add_tag(groups, xp_group_make(XP_GROUP_LABEL, "string", label->name), label->value);
+    }
+    for (int i = 0; i < trace->annotations->nelts; i++) {
+        const xp_trace_annotation_t *note = XP_AT(trace->annotations, i, xp_trace_annotation_t);
+        const char *type = note->type == XP_ANNOTATION_NUMBER    ? "number"
+                           : note->type == XP_ANNOTATION_BOOLEAN ? "boolean"
+                                                                 : "string";
+
+        add_tag(groups, xp_group_make(XP_GROUP_ANNOTATION, type, note->name), note->value);
+    }
+}
+
+xp_digest_t *xp_digest_derive(xp_trace_t *trace)
+{
+    xp_digest_t *digest = apr_palloc(trace->pool, sizeof *digest);
+
+    xp_trace_sanitize(trace);
+    summarize(&digest->summary, trace);
+    digest->groups =
+        apr_array_make(trace->pool, trace->queries->nelts < 32 ? 8 : 48, sizeof(xp_group_t));
+
+    tally_t tally = {.trace = trace, .blame = xp_blame_create(trace), .groups = digest->groups};
+    xp_idmap_init(&tally.by_id, trace->pool);
+    count_errors(&tally);
+    count_remote(&tally);
+    const char *const *fingerprints = count_queries(&tally);
+    count_time(&tally);
+    xp_findings_add(digest, trace, tally.blame, fingerprints);
+    add_tags(digest->groups, trace);
+    return digest;
+}

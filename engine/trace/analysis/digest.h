@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_TRACE_ANALYSIS_DIGEST_H
+#define XP_TRACE_ANALYSIS_DIGEST_H
+
+#include "engine/trace/trace.h"
+
+/*
+ * What is derived from a trace, once, before any back end sees it: the summary that lists and
+ * filters use, and the groups that add up across traces. Strings are never NULL.
+ */
+
+/** Where a request's time went. The layers add up to its duration. The order is stored. */
+typedef enum {
+    XP_LAYER_PHP,
+    XP_LAYER_DB,
+    XP_LAYER_REMOTE,
+    XP_LAYER_WAIT, /* sleeps, locks, and the queue for a PHP-FPM worker */
+    XP_LAYER_HTTPD,
+    XP_LAYER_COUNT
+} xp_layer_t;
+
+/** Every number is an int64_t, so that the filter's keys and the store's columns can be tables. */
+typedef struct {
+    xp_trace_id_t id;
+    int64_t start_us;
+    int64_t duration_us;
+    int64_t response_us;
+    int64_t status;
+    int64_t partial;
+    int64_t has_php;
+    int64_t fatal;
+    int64_t error_count; /* without the silenced */
+    int64_t query_count;
+    int64_t remote_count;
+    int64_t cpu_us;
+    int64_t memory;
+    int64_t finding_kinds; /* a bit for each xp_finding_kind_t */
+    int64_t layer_us[XP_LAYER_COUNT];
+    const char *method;
+    const char *url;
+    const char *client_ip;
+    const char *user_agent;
+    const char *user;
+    const char *host;
+    const char *vhost;
+    const char *endpoint;
+} xp_summary_t;
+
+/** The code that caused something. */
+typedef struct {
+    const char *function;
+    const char *file;
+    const char *component;
+    int64_t line;
+} xp_site_t;
+
+#define XP_SITE_UNKNOWN ((xp_site_t){"", "", "", 0})
+
+/* The numbers are stored: add, never change. */
+typedef enum {
+    /*                    name           type            message          */
+    XP_GROUP_STATEMENT,  /* fingerprint                                    */
+    XP_GROUP_REMOTE,     /* host                                           */
+    XP_GROUP_ERROR,      /* fingerprint    E_WARNING, ...  as raised        */
+    XP_GROUP_FINDING,    /* subject        n-plus-one, ... for the operator */
+    XP_GROUP_COMPONENT,  /* its name       plugin, ...                      */
+    XP_GROUP_VHOST,      /* the site                                       */
+    XP_GROUP_LABEL,      /* key            string          value            */
+    XP_GROUP_ANNOTATION, /* key            number, ...     value            */
+    XP_GROUP_KIND_COUNT
+} xp_group_kind_t;
+
+/** Like things, counted: in one trace, or over many. */
+typedef struct {
+    uint64_t id; /* xp_group_identify() */
+    xp_group_kind_t kind;
+    const char *name;
+    const char *type;
+    const char *message;
+    xp_site_t site; /* where there are several, the costliest */
+    int64_t count;
+    int64_t errors;
+    int64_t time_us; /* for a finding, the time that mending it would save */
+
+    /* Components only. Their `count` is of samples and waits. */
+    int64_t queries;
+    int64_t db_us;
+    int64_t remote_us;
+    int64_t wait_us;
+} xp_group_t;
+
+typedef struct {
+    xp_summary_t summary;
+    apr_array_header_t *groups; /* xp_group_t */
+} xp_digest_t;
+
+/** Sanitizes the trace first. The result is in the trace's pool, and points into the trace. */
+xp_digest_t *xp_digest_derive(xp_trace_t *trace);
+
+/** A group with empty strings and zero counts. */
+xp_group_t xp_group_make(xp_group_kind_t kind, const char *type, const char *name);
+
+/** Set the id from what tells groups of its kind apart. Filters and URLs carry it. */
+void xp_group_identify(xp_group_t *group);
+
+#define XP_GROUP_ID_TEXT_SIZE 17
+
+void xp_group_id_format(char text[XP_GROUP_ID_TEXT_SIZE], const xp_group_t *group);
+
+/** Add the other's counts. */
+void xp_group_add(xp_group_t *group, const xp_group_t *other);
+
+/** A 5xx status, or a fatal error after the status was sent. */
+static inline bool xp_summary_failed(const xp_summary_t *summary)
+{
+    return summary->status >= 500 || summary->fatal != 0;
+}
+
+/** Counts read from a damaged store may be anything, and signed overflow is undefined. */
+static inline void xp_accumulate(int64_t *sum, int64_t amount)
+{
+    *sum = (int64_t)(((uint64_t)*sum + (uint64_t)amount) & INT64_MAX);
+}
+
+static inline int64_t xp_weigh(int64_t amount, int64_t weight)
+{
+    return (int64_t)((uint64_t)amount * (uint64_t)weight & INT64_MAX);
+}
+
+#endif

@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/trace/codec.h"
+
+#define TRACE_VERSION 1
+
+/* These tables are the stored format. Add members at a table's end; never move or remove one. */
+
+// clang-format off
+#define M(type, member) XP_MEMBER(type, STRUCTURE, member)
+#define END {XP_MEMBER_END, 0}
+
+#define STRUCTURE xp_trace_t
+static const xp_member_t TRACE[] = {
+    M(ID, id), M(U64, start_us), M(U64, response_us), M(U64, duration_us), M(TEXT, method),
+    M(TEXT, url), M(TEXT, protocol), M(TEXT, client_ip), M(TEXT, user_agent), M(TEXT, user),
+    M(NAME, host), M(TEXT, vhost), M(TEXT, endpoint), M(U32, status), M(U32, pid),
+    M(U64, bytes_in), M(U64, bytes_out), M(BOOL, partial), M(NAME, sapi), M(NAME, php_version),
+    M(NAME, script), M(NAME, sampling_problem), M(U64, sample_interval_us), M(U64, cpu_user_us),
+    M(U64, cpu_system_us), M(U64, memory_peak), M(U64, memory_limit), M(U32, opcache),
+    M(U32, memory_stack), M(U64, memory_step), M(U64, query_count), M(U64, query_us),
+    M(U64, remote_count), M(U64, remote_us), M(U64, error_count), END};
+#undef STRUCTURE
+
+#define STRUCTURE xp_trace_frame_t
+static const xp_member_t FRAME[] = {M(NAME, name), M(NAME, file), M(U32, line), END};
+#undef STRUCTURE
+
+#define STRUCTURE xp_trace_sample_t
+static const xp_member_t SAMPLE[] = {M(U64, start_us), M(U64, duration_us), M(U32, stack), END};
+#undef STRUCTURE
+
+#define STRUCTURE xp_trace_pair_t
+static const xp_member_t PAIR[] = {M(TEXT, name), M(TEXT, value), END};
+#undef STRUCTURE
+
+#define STRUCTURE xp_trace_annotation_t
+static const xp_member_t ANNOTATION[] = {M(TEXT, name), M(TEXT, value), M(U32, type), END};
+#undef STRUCTURE
+
+#define STRUCTURE xp_trace_phase_t
+static const xp_member_t PHASE[] = {M(NAME, name), M(U64, start_us), M(U64, duration_us), END};
+#undef STRUCTURE
+
+#define STRUCTURE xp_trace_query_t
+static const xp_member_t QUERY[] = {
+    M(TEXT, sql), M(NAME, driver), M(U64, start_us), M(U64, duration_us), M(U32, stack),
+    M(BOOL, prepared), M(TEXT, error), M(BOOL, unfinished), END};
+#undef STRUCTURE
+
+#define STRUCTURE xp_trace_remote_t
+static const xp_member_t REMOTE[] = {
+    M(TEXT, method), M(TEXT, url), M(U64, start_us), M(U64, duration_us), M(U32, status),
+    M(U32, stack), M(TEXT, error), M(TEXT, aws_service), M(TEXT, aws_operation),
+    M(BOOL, unfinished), END};
+#undef STRUCTURE
+
+#define STRUCTURE xp_trace_error_t
+static const xp_member_t ERROR[] = {
+    M(NAME, type), M(TEXT, message), M(NAME, file), M(U64, start_us), M(U32, line), M(U32, count),
+    M(U32, stack), M(BOOL, silenced), M(BOOL, fatal), END};
+#undef STRUCTURE
+
+#define STRUCTURE xp_trace_span_t
+static const xp_member_t SPAN[] = {
+    M(TEXT, name), M(U64, start_us), M(U64, duration_us), M(U32, kind), M(U32, stack),
+    M(BOOL, unfinished), END};
+#undef STRUCTURE
+
+#define STRUCTURE xp_trace_cut_t
+static const xp_member_t CUT[] = {M(NAME, what), M(U64, count), END};
+#undef STRUCTURE
+
+#define LIST(list, members) {offsetof(xp_trace_t, list), members}
+static const struct {
+    size_t offset;
+    const xp_member_t *members;
+} LISTS[] = {
+    LIST(samples, SAMPLE), LIST(get, PAIR), LIST(post, PAIR), LIST(cookie, PAIR),
+    LIST(server, PAIR), LIST(headers, PAIR), LIST(labels, PAIR), LIST(annotations, ANNOTATION),
+    LIST(phases, PHASE), LIST(queries, QUERY), LIST(remote, REMOTE), LIST(errors, ERROR),
+    LIST(spans, SPAN), LIST(cuts, CUT)};
+// clang-format on
+
+#define LIST_COUNT (sizeof LISTS / sizeof *LISTS)
+
+static apr_array_header_t *list_of(const xp_trace_t *trace, size_t index)
+{
+    return *(apr_array_header_t *const *)((const char *)trace + LISTS[index].offset);
+}
+
+/* Most nodes follow their parent and bring the next new frame, which makes both numbers 0. */
+static void put_stacks(xp_encoder_t *encoder, const xp_trace_t *trace)
+{
+    xp_buffer_t *scratch = xp_buffer_create(trace->pool);
+    int64_t next_frame = 0;
+
+    for (int i = 0; encoder->names && i < trace->frames->nelts; i++) {
+        xp_idmap_prefetch(&encoder->names->shared, XP_AT(trace->frames, i, xp_trace_frame_t)->hash);
+    }
+    xp_buffer_varint(encoder->out, (uint64_t)trace->frames->nelts);
+    for (int i = 0; i < trace->frames->nelts; i++) {
+        const xp_trace_frame_t *frame = XP_AT(trace->frames, i, xp_trace_frame_t);
+
+        xp_record_put_shared(encoder, FRAME, frame, frame->hash, scratch);
+    }
+    xp_buffer_varint(encoder->out, (uint64_t)trace->nodes->nelts - 1);
+    for (int i = 1; i < trace->nodes->nelts; i++) {
+        const xp_trace_node_t *node = XP_AT(trace->nodes, i, xp_trace_node_t);
+
+        xp_buffer_varint(encoder->out, (uint64_t)i - 1 - node->parent);
+        xp_wire_put_signed(encoder->out, next_frame - node->frame);
+        next_frame = node->frame >= next_frame ? node->frame + 1 : next_frame;
+    }
+}
+
+static void hash_frame(void *object)
+{
+    xp_trace_frame_t *frame = object;
+
+    frame->hash = xp_trace_frame_hash(frame->name, frame->file, frame->line);
+}
+
+static void get_stacks(xp_trace_t *trace, xp_decoder_t *decoder)
+{
+    xp_wire_t *wire = &decoder->wire;
+    uint64_t next_frame = 0;
+    size_t count = xp_wire_number(wire, XP_RECORD_MAX_LIST);
+
+    for (; count > 0 && !wire->damaged; count--) {
+        xp_record_get_shared(apr_array_push(trace->frames), sizeof(xp_trace_frame_t), decoder,
+                             FRAME, hash_frame);
+    }
+    count = xp_wire_number(wire, XP_RECORD_MAX_LIST);
+    for (size_t i = 1; i <= count && !wire->damaged; i++) {
+        xp_stack_t parent = (xp_stack_t)(i - 1 - xp_wire_number(wire, i - 1));
+        uint64_t frame = next_frame - (uint64_t)xp_wire_signed(wire);
+
+        wire->damaged |= frame >= (uint64_t)trace->frames->nelts;
+        APR_ARRAY_PUSH(trace->nodes, xp_trace_node_t) = (xp_trace_node_t){parent, (uint32_t)frame};
+        next_frame = frame >= next_frame ? frame + 1 : next_frame;
+    }
+}
+
+void xp_trace_encode(xp_buffer_t *out, const xp_trace_t *trace, xp_names_t *names)
+{
+    xp_encoder_t encoder = xp_encoder_open(out, TRACE_VERSION, names);
+
+    xp_record_put(&encoder, TRACE, trace);
+    put_stacks(&encoder, trace);
+    xp_buffer_varint(out, LIST_COUNT);
+    for (size_t i = 0; i < LIST_COUNT; i++) {
+        xp_record_put_list(&encoder, LISTS[i].members, list_of(trace, i));
+    }
+}
+
+xp_trace_t *xp_trace_decode(xp_wire_t wire, xp_decode_t how_much, xp_names_t *names,
+                            apr_pool_t *pool)
+{
+    xp_decoder_t decoder = xp_decoder_open(wire, TRACE_VERSION, names);
+    xp_trace_t *trace = xp_trace_create(pool);
+
+    xp_record_get(trace, &decoder, TRACE);
+    get_stacks(trace, &decoder);
+
+    size_t count = xp_wire_number(&decoder.wire, LIST_COUNT);
+    for (size_t i = 0; i < count && (i == 0 || how_much == XP_DECODE_ALL); i++) {
+        xp_record_get_list(list_of(trace, i), &decoder, LISTS[i].members);
+    }
+    if (decoder.wire.damaged) {
+        return NULL;
+    }
+    xp_trace_sanitize(trace);
+    return trace;
+}

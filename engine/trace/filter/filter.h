@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_TRACE_FILTER_FILTER_H
+#define XP_TRACE_FILTER_FILTER_H
+
+#include "engine/base/problem.h"
+#include "engine/trace/filter/keys.h"
+
+/*
+ * A parsed filter expression (docs/search.md). It is immutable, and lives in the pool that it was
+ * parsed in. A back end either calls xp_filter_matches() or translates the tree for its own engine.
+ * Keys that stand for expressions, such as `ok`, are already expanded.
+ */
+
+enum {
+    XP_FILTER_MAX_BYTES = 4096,
+    XP_FILTER_MAX_DEPTH = 32,
+    XP_FILTER_MAX_TERMS = 100,
+};
+
+typedef enum {
+    XP_FILTER_AND,
+    XP_FILTER_OR,
+    XP_FILTER_NOT,
+    XP_FILTER_TERM,
+} xp_filter_kind_t;
+
+/** A key with several values matches if any does; for NOT_EQUAL, if it has values and none does. */
+typedef enum {
+    XP_OP_PRESENT, /* for a boolean: is true */
+    XP_OP_EQUAL,
+    XP_OP_NOT_EQUAL,
+    XP_OP_LESS,
+    XP_OP_AT_MOST,
+    XP_OP_GREATER,
+    XP_OP_AT_LEAST,
+    XP_OP_CONTAINS,
+    XP_OP_BEGINS_WITH,
+    XP_OP_ENDS_WITH,
+} xp_op_t;
+
+typedef struct xp_filter_t xp_filter_t;
+struct xp_filter_t {
+    xp_filter_kind_t kind;
+    xp_needs_t needs;      /* the most that any of its terms needs */
+    xp_filter_t *children; /* cheapest first; NOT has one */
+    xp_filter_t *next;     /* sibling */
+
+    /* A term. */
+    const xp_key_t *key;
+    const char *suffix;
+    xp_op_t op;
+    xp_key_value_t value; /* in the key's own unit; `text` is always set */
+};
+
+/** @param filter NULL for blank text, which matches every trace */
+bool xp_filter_parse(const xp_filter_t **filter, xp_problem_t *problem, const char *text,
+                     apr_pool_t *pool);
+
+bool xp_filter_matches(const xp_filter_t *filter, xp_subject_t *subject);
+
+/** The text as a string literal of the language. */
+const char *xp_filter_quote(const char *text, apr_pool_t *pool);
+
+#endif

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/trace/filter/filter.h"
+
+#include <string.h>
+
+typedef struct {
+    const xp_filter_t *term;
+    bool has_value;
+} test_t;
+
+static bool compare_numbers(xp_op_t op, double value, double wanted)
+{
+    switch (op) {
+    case XP_OP_LESS:
+        return value < wanted;
+    case XP_OP_AT_MOST:
+        return value <= wanted;
+    case XP_OP_GREATER:
+        return value > wanted;
+    case XP_OP_AT_LEAST:
+        return value >= wanted;
+    default:
+        return value == wanted;
+    }
+}
+
+static bool compare_texts(xp_op_t op, const char *value, const char *wanted)
+{
+    switch (op) {
+    case XP_OP_EQUAL:
+    case XP_OP_NOT_EQUAL:
+        return strcmp(value, wanted) == 0;
+    case XP_OP_CONTAINS:
+        return strstr(value, wanted) != NULL;
+    case XP_OP_BEGINS_WITH:
+        return strncmp(value, wanted, strlen(wanted)) == 0;
+    case XP_OP_ENDS_WITH:
+        return strlen(value) >= strlen(wanted) &&
+               strcmp(value + strlen(value) - strlen(wanted), wanted) == 0;
+    default:
+        return false;
+    }
+}
+
+/* NOT_EQUAL looks for an equal value too; its caller turns the answer round. */
+static bool test_value(const xp_key_value_t *value, void *context)
+{
+    test_t *test = context;
+    const xp_filter_t *term = test->term;
+
+    test->has_value = true;
+    if (term->op == XP_OP_PRESENT) {
+        return value->type != XP_KEY_BOOLEAN || value->number != 0;
+    }
+    if (value->type == term->value.type && value->type != XP_KEY_STRING) {
+        return compare_numbers(term->op, value->number, term->value.number);
+    }
+    return value->text != NULL && compare_texts(term->op, value->text, term->value.text);
+}
+
+static bool term_matches(const xp_filter_t *term, xp_subject_t *subject)
+{
+    test_t test = {term, false};
+    bool found = term->key->visit(term->key, term->suffix, subject, test_value, &test);
+
+    return term->op == XP_OP_NOT_EQUAL ? test.has_value && !found : found;
+}
+
+bool xp_filter_matches(const xp_filter_t *filter, xp_subject_t *subject)
+{
+    if (filter == NULL) {
+        return true;
+    }
+    if (filter->kind == XP_FILTER_TERM) {
+        return term_matches(filter, subject);
+    }
+    if (filter->kind == XP_FILTER_NOT) {
+        return !xp_filter_matches(filter->children, subject);
+    }
+    bool decisive = filter->kind == XP_FILTER_OR;
+    for (const xp_filter_t *child = filter->children; child != NULL; child = child->next) {
+        if (xp_filter_matches(child, subject) == decisive) {
+            return decisive;
+        }
+    }
+    return !decisive;
+}
+
+const char *xp_filter_quote(const char *text, apr_pool_t *pool)
+{
+    char *quoted = apr_palloc(pool, 2 * strlen(text) + 3);
+    char *at = quoted;
+
+    *at++ = '"';
+    for (; *text != '\0'; text++) {
+        if (*text == '"' || *text == '\\') {
+            *at++ = '\\';
+        }
+        *at++ = *text;
+    }
+    *at++ = '"';
+    *at = '\0';
+    return quoted;
+}

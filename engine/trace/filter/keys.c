@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/trace/filter/keys.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "engine/base/ascii.h"
+#include "engine/trace/analysis/findings.h"
+
+#define VISIT_PARAMETERS                                                                           \
+    const xp_key_t *key __attribute__((unused)), const char *suffix __attribute__((unused)),       \
+        xp_subject_t *subject, xp_value_visitor_t *visitor, void *context
+
+static const char *text_at(const void *object, size_t offset)
+{
+    return *(const char *const *)((const char *)object + offset);
+}
+
+static bool show_text(const char *text, xp_value_visitor_t *visitor, void *context)
+{
+    return text[0] != '\0' && visitor(&(xp_key_value_t){XP_KEY_STRING, text, 0}, context);
+}
+
+static bool summary_text(VISIT_PARAMETERS)
+{
+    return show_text(text_at(subject->summary, key->offset), visitor, context);
+}
+
+static bool summary_number(VISIT_PARAMETERS)
+{
+    int64_t number = *(const int64_t *)((const char *)subject->summary + key->offset);
+
+    if ((key->php_only && !subject->summary->has_php) ||
+        (key->offset == offsetof(xp_summary_t, status) && number == 0)) {
+        return false;
+    }
+    return visitor(&(xp_key_value_t){key->type, NULL, (double)number}, context);
+}
+
+static bool trace_id(VISIT_PARAMETERS)
+{
+    char text[XP_TRACE_ID_TEXT_SIZE];
+
+    xp_trace_id_format(text, &subject->summary->id);
+    return show_text(text, visitor, context);
+}
+
+static bool finding_kinds(VISIT_PARAMETERS)
+{
+    for (xp_finding_kind_t kind = 0; kind < XP_FINDING_KIND_COUNT; kind++) {
+        if ((subject->summary->finding_kinds >> kind & 1) != 0 &&
+            show_text(xp_finding_name(kind), visitor, context)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool show_tag(const xp_group_t *tag, xp_value_visitor_t *visitor, void *context)
+{
+    xp_key_value_t value = {XP_KEY_STRING, tag->message, 0};
+
+    if (strcmp(tag->type, "boolean") == 0) {
+        value.type = XP_KEY_BOOLEAN;
+        value.number = strcmp(tag->message, "true") == 0;
+    } else if (strcmp(tag->type, "number") == 0 && xp_real_parse(&value.number, tag->message)) {
+        value.type = XP_KEY_NUMBER;
+    }
+    return visitor(&value, context);
+}
+
+static bool group_values(VISIT_PARAMETERS)
+{
+    const apr_array_header_t *groups = subject->groups(subject);
+    char id[XP_GROUP_ID_TEXT_SIZE];
+
+    for (int i = 0; groups != NULL && i < groups->nelts; i++) {
+        const xp_group_t *group = XP_AT(groups, i, xp_group_t);
+        bool stopped;
+
+        if (group->kind != key->group) {
+            continue;
+        }
+        if (group->kind == XP_GROUP_LABEL || group->kind == XP_GROUP_ANNOTATION) {
+            stopped = strcmp(group->name, suffix) == 0 && show_tag(group, visitor, context);
+        } else if (key->offset == offsetof(xp_group_t, id)) {
+            xp_group_id_format(id, group);
+            stopped = show_text(id, visitor, context);
+        } else {
+            stopped = show_text(text_at(group, key->offset), visitor, context);
+        }
+        if (stopped) {
+            return true;
+        }
+    }
+    return false;
+}
+
+#define LIST_VISITOR(list)                                                                         \
+    static bool list##_values(VISIT_PARAMETERS)                                                    \
+    {                                                                                              \
+        const xp_trace_t *trace = subject->trace(subject);                                         \
+                                                                                                   \
+        return trace != NULL && show_list(trace->list, key->offset, visitor, context);             \
+    }
+
+static bool show_list(const apr_array_header_t *list, size_t offset, xp_value_visitor_t *visitor,
+                      void *context)
+{
+    for (int i = 0; i < list->nelts; i++) {
+        if (show_text(text_at(list->elts + (size_t)i * list->elt_size, offset), visitor, context)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+LIST_VISITOR(queries)
+LIST_VISITOR(remote)
+LIST_VISITOR(spans)
+LIST_VISITOR(frames)
+
+// clang-format off
+#define MEANS(text) .expansion = (text)
+#define TEXT(member) .offset = offsetof(xp_summary_t, member), .visit = summary_text
+#define NUMBER(member) .offset = offsetof(xp_summary_t, member), .visit = summary_number
+#define PHP_NUMBER(member) NUMBER(member), .php_only = true
+#define GROUP(kind, member) .needs = XP_NEEDS_GROUPS, .group = XP_GROUP_##kind, \
+    .offset = offsetof(xp_group_t, member), .visit = group_values
+#define LIST(list, type, member) .needs = XP_NEEDS_TRACE, .offset = offsetof(type, member), \
+    .visit = list##_values
+
+const xp_key_t xp_keys[] = {
+    {"http.url", XP_KEY_STRING, "The whole URL, with scheme and host",
+     "http.url contains \"wp-admin\"", TEXT(url)},
+    {"http.method", XP_KEY_STRING, "The request's method", "http.method = POST", TEXT(method)},
+    {"http.status", XP_KEY_NUMBER, "The status that was sent", "http.status >= 500",
+     NUMBER(status)},
+    {"http.clientip", XP_KEY_STRING, "The client's address", "http.clientip = 1.2.3.4",
+     TEXT(client_ip)},
+    {"http.useragent", XP_KEY_STRING, "The User-Agent header", "http.useragent contains bot",
+     TEXT(user_agent)},
+    {"duration", XP_KEY_TIME, "The whole request, with work after the response", "duration > 500ms",
+     NUMBER(duration_us)},
+    {"responsetime", XP_KEY_TIME, "Until the response was sent", "responsetime > 2",
+     NUMBER(response_us)},
+    {"ok", XP_KEY_BOOLEAN, "The status is 2xx", "!ok",
+     MEANS("http.status >= 200 http.status <= 299")},
+    {"error", XP_KEY_BOOLEAN, "The status is 4xx", "error",
+     MEANS("http.status >= 400 http.status <= 499")},
+    {"throttle", XP_KEY_BOOLEAN, "The status is 429", "throttle", MEANS("http.status = 429")},
+    {"fault", XP_KEY_BOOLEAN, "The status is 5xx", "fault", MEANS("http.status >= 500")},
+    {"failed", XP_KEY_BOOLEAN, "A 5xx status or a fatal error", "failed",
+     MEANS("fault OR php.fatal")},
+    {"partial", XP_KEY_BOOLEAN, "The worker died before the trace was whole", "partial",
+     NUMBER(partial)},
+    {"inferred", XP_KEY_BOOLEAN, "Never true; accepted for filters written for AWS X-Ray",
+     "!inferred", MEANS("http.status = 0")},
+    {"id", XP_KEY_STRING, "The trace's id, as in XPROF_TRACE_ID", "id endswith 5f0c",
+     .offset = offsetof(xp_summary_t, id), .visit = trace_id},
+    {"user", XP_KEY_STRING, "The user whom httpd authenticated", "user = alice", TEXT(user)},
+    {"host", XP_KEY_STRING, "The server", "host = web1", TEXT(host)},
+    {"vhost", XP_KEY_STRING, "The site", "vhost = example.com", TEXT(vhost)},
+    {"endpoint", XP_KEY_STRING, "The method and the URL, with ids and slugs folded",
+     "endpoint = \"GET /\"", TEXT(endpoint)},
+    {"label.", XP_KEY_STRING, "A label from XProfLabel", "label.release = 42",
+     GROUP(LABEL, message)},
+    {"annotation.", XP_KEY_ANY, "An annotation from the application", "annotation.cart_items > 10",
+     GROUP(ANNOTATION, message)},
+    {"php", XP_KEY_BOOLEAN, "PHP ran, with the probe", "!php", NUMBER(has_php)},
+    {"php.time", XP_KEY_TIME, "Time in PHP, less queries, remote calls and waits", "php.time > 1",
+     PHP_NUMBER(layer_us[XP_LAYER_PHP])},
+    {"php.cpu", XP_KEY_TIME, "PHP's CPU time", "php.cpu > 200ms", PHP_NUMBER(cpu_us)},
+    {"php.memory", XP_KEY_SIZE, "PHP's peak memory", "php.memory > 64M", PHP_NUMBER(memory)},
+    {"php.error", XP_KEY_BOOLEAN, "PHP raised an error that was not silenced", "php.error",
+     MEANS("php.error.count > 0")},
+    {"php.fatal", XP_KEY_BOOLEAN, "A fatal error or an uncaught exception", "php.fatal",
+     NUMBER(fatal)},
+    {"php.error.count", XP_KEY_NUMBER, "Errors that were not silenced", "php.error.count > 100",
+     PHP_NUMBER(error_count)},
+    {"php.error.type", XP_KEY_STRING, "An error's level", "php.error.type = E_WARNING",
+     GROUP(ERROR, type)},
+    {"php.error.message", XP_KEY_STRING, "An error's first line",
+     "php.error.message contains Undefined", GROUP(ERROR, message)},
+    {"php.error.id", XP_KEY_STRING, "An error of the overview", "php.error.id", GROUP(ERROR, id)},
+    {"db.count", XP_KEY_NUMBER, "Number of queries", "db.count > 100", PHP_NUMBER(query_count)},
+    {"db.time", XP_KEY_TIME, "Time in queries", "db.time > 250ms",
+     PHP_NUMBER(layer_us[XP_LAYER_DB])},
+    {"db.query", XP_KEY_STRING, "A query's text", "db.query contains \"wp_postmeta\"",
+     LIST(queries, xp_trace_query_t, sql)},
+    {"db.fingerprint", XP_KEY_STRING, "A query's text without its values",
+     "db.fingerprint = \"SELECT SLEEP(?)\"", GROUP(STATEMENT, name)},
+    {"db.id", XP_KEY_STRING, "A statement of the overview", "db.id", GROUP(STATEMENT, id)},
+    {"remote.count", XP_KEY_NUMBER, "Number of remote calls", "remote.count > 0",
+     PHP_NUMBER(remote_count)},
+    {"remote.time", XP_KEY_TIME, "Time in remote calls", "remote.time > 1",
+     PHP_NUMBER(layer_us[XP_LAYER_REMOTE])},
+    {"remote.url", XP_KEY_STRING, "A remote call's URL", "remote.url contains amazonaws",
+     LIST(remote, xp_trace_remote_t, url)},
+    {"remote.host", XP_KEY_STRING, "A remote call's host and port", "remote.host = api.example.com",
+     GROUP(REMOTE, name)},
+    {"wait.time", XP_KEY_TIME, "Time in sleeps, locks and PHP-FPM's queue", "wait.time > 100ms",
+     NUMBER(layer_us[XP_LAYER_WAIT])},
+    {"httpd.time", XP_KEY_TIME, "Time outside PHP", "httpd.time > 1",
+     NUMBER(layer_us[XP_LAYER_HTTPD])},
+    {"function", XP_KEY_STRING, "A function on any of the trace's stacks",
+     "function = \"WP_Query::get_posts\"", LIST(frames, xp_trace_frame_t, name)},
+    {"span", XP_KEY_STRING, "A span's name", "span = checkout", LIST(spans, xp_trace_span_t, name)},
+    {"finding", XP_KEY_STRING, "A finding's kind", "finding = n-plus-one",
+     .offset = offsetof(xp_summary_t, finding_kinds), .visit = finding_kinds},
+    {"finding.id", XP_KEY_STRING, "A finding of the overview", "finding.id", GROUP(FINDING, id)},
+    {"component", XP_KEY_STRING, "A plugin, theme or package that was charged with something",
+     "component = woocommerce", GROUP(COMPONENT, name)},
+    {.name = NULL},
+};
+// clang-format on
+
+const xp_key_t *xp_key_find(const char **suffix, const char *name)
+{
+    size_t length = strlen(name);
+
+    for (const xp_key_t *key = xp_keys; key->name != NULL; key++) {
+        size_t key_length = strlen(key->name);
+        bool takes_suffix = key->name[key_length - 1] == '.';
+
+        if (xp_starts_with(name, length, key->name) && takes_suffix == (length > key_length)) {
+            *suffix = name + key_length;
+            return key;
+        }
+    }
+    return NULL;
+}
+
+const char *xp_key_type_name(xp_key_type_t type)
+{
+    static const char *const names[] = {"boolean", "number", "time", "size", "string", "any"};
+
+    return names[type];
+}
+
+/* strtod would follow the locale, which PHP scripts change in this very process. */
+bool xp_real_parse(double *number, const char *text)
+{
+    const char *at = text + (*text == '-' || *text == '+');
+    double digits = 0;
+    int exponent = 0;
+    bool has_digits = false;
+
+    for (bool in_fraction = false; xp_is_digit(*at) || (*at == '.' && !in_fraction); at++) {
+        if (*at == '.') {
+            in_fraction = true;
+        } else {
+            digits = digits * 10 + (*at - '0');
+            exponent -= in_fraction;
+            has_digits = true;
+        }
+    }
+    if (xp_lower(*at) == 'e' && xp_is_digit(at[at[1] == '-' || at[1] == '+' ? 2 : 1])) {
+        char *end;
+        long stated = strtol(at + 1, &end, 10);
+
+        exponent += (int)(stated > 9999 ? 9999 : stated < -9999 ? -9999 : stated);
+        at = end;
+    }
+    *number = exponent < 0 ? digits / pow(10, -exponent) : digits * pow(10, exponent);
+    *number = *text == '-' ? -*number : *number;
+    return has_digits && *at == '\0' && isfinite(*number);
+}

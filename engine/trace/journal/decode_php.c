@@ -1,0 +1,448 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/trace/journal/decoder.h"
+
+#include <string.h>
+
+typedef struct {
+    const char *name;
+    const char *file;
+    uint32_t line;  /* where it was last met, which is where it is usually met again */
+    uint32_t frame; /* 1 + the frame at that line, or 0 */
+} function_t;
+
+/* What a key stands for: an element of the trace's list for that type of event. */
+typedef struct {
+    uint32_t type;
+    int index;
+} keyed_t;
+
+typedef struct {
+    xp_decoder_t *decoder;
+    xp_trace_t *trace;
+    apr_array_header_t *files;                    /* const char *, by id */
+    apr_array_header_t *functions;                /* function_t, by id */
+    apr_array_header_t *keys;                     /* keyed_t, by key */
+    xp_stack_t stacks[XP_MAX_RECORDED_DEPTH + 1]; /* the current stack, at each depth */
+    size_t depth;
+    int64_t end_us; /* -1 until the run's end is read */
+    bool is_fpm;
+} run_t;
+
+/* The element for an id that is being defined; the list grows with zeros. */
+static void *define(apr_array_header_t *list, uint64_t id)
+{
+    if (id >= XP_MAX_RECORD_ID) {
+        return NULL;
+    }
+    while ((uint64_t)list->nelts <= id) {
+        memset(apr_array_push(list), 0, (size_t)list->elt_size);
+    }
+    return list->elts + id * (size_t)list->elt_size;
+}
+
+static void *look_up(const apr_array_header_t *list, uint64_t id)
+{
+    return id < (uint64_t)list->nelts ? list->elts + id * (size_t)list->elt_size : NULL;
+}
+
+static void define_key(run_t *run, const xp_record_event_t *event, const apr_array_header_t *list)
+{
+    keyed_t *keyed = define(run->keys, event->numbers[0]);
+
+    if (keyed) {
+        *keyed = (keyed_t){event->type, list->nelts - 1};
+    }
+}
+
+static xp_stack_t current_stack(const run_t *run)
+{
+    return run->stacks[run->depth];
+}
+
+static void read_run(run_t *run, const xp_record_event_t *event)
+{
+    xp_trace_t *trace = run->trace;
+
+    run->is_fpm = strcmp(event->strings[0], "fpm-fcgi") == 0;
+    if (run->decoder->wants_request_data) {
+        trace->sample_interval_us = xp_decode_duration(event->numbers[0]);
+        trace->memory_limit = xp_decode_amount(event->numbers[1]);
+        trace->sapi = event->strings[0];
+        trace->php_version = event->strings[1];
+        trace->script = event->strings[2];
+        trace->sampling_problem = event->strings[3];
+    }
+}
+
+static void read_run_end(run_t *run, const xp_record_event_t *event)
+{
+    xp_trace_t *trace = run->trace;
+
+    if (run->end_us >= 0) {
+        return;
+    }
+    run->end_us = xp_decode_time(run->decoder, event->numbers[0]);
+    trace->cpu_user_us += xp_decode_duration(event->numbers[1]);
+    trace->cpu_system_us += xp_decode_duration(event->numbers[2]);
+    if (xp_decode_amount(event->numbers[3]) >= trace->memory_peak) {
+        trace->memory_peak = xp_decode_amount(event->numbers[3]);
+        trace->memory_limit = xp_decode_amount(event->numbers[4]);
+    }
+    trace->opcache = event->numbers[5] <= XP_OPCACHE_FULL ? (uint32_t)event->numbers[5] : 0;
+    if (!run->decoder->responded) {
+        trace->status = xp_decode_status(event->numbers[6]);
+    }
+}
+
+static void read_totals(run_t *run, const xp_record_event_t *event)
+{
+    run->trace->query_count += xp_decode_amount(event->numbers[0]);
+    run->trace->query_us += xp_decode_duration(event->numbers[1]);
+    run->trace->remote_count += xp_decode_amount(event->numbers[2]);
+    run->trace->remote_us += xp_decode_duration(event->numbers[3]);
+    run->trace->error_count += xp_decode_amount(event->numbers[4]);
+}
+
+static void read_pair(run_t *run, const xp_record_event_t *event)
+{
+    apr_array_header_t *list = xp_decode_pair_list(run->trace, event->numbers[0]);
+
+    if (!list || run->decoder->wants_request_data) {
+        xp_trace_add_pair(list ? list : run->decoder->withheld, event->strings[0],
+                          event->strings[1]);
+    }
+}
+
+static void read_cut(run_t *run, const xp_record_event_t *event)
+{
+    xp_trace_note_cut(run->trace, event->strings[0], xp_decode_amount(event->numbers[0]));
+}
+
+static void read_target(run_t *run, const xp_record_event_t *event)
+{
+    run->decoder->target = event->strings[0];
+}
+
+static void read_endpoint(run_t *run, const xp_record_event_t *event)
+{
+    run->trace->endpoint = event->strings[0];
+}
+
+static bool is_number(const char *text)
+{
+    return text[0] != '\0' && text[strspn(text, "0123456789+-.eE")] == '\0';
+}
+
+static void read_annotation(run_t *run, const xp_record_event_t *event)
+{
+    const char *value = event->strings[1];
+    xp_annotation_type_t type = XP_ANNOTATION_STRING;
+
+    if (event->numbers[0] == XP_ANNOTATION_NUMBER && is_number(value)) {
+        type = XP_ANNOTATION_NUMBER;
+    } else if (event->numbers[0] == XP_ANNOTATION_BOOLEAN) {
+        type = XP_ANNOTATION_BOOLEAN;
+        value = strcmp(value, "true") == 0 ? "true" : "false";
+    }
+    xp_trace_annotate(run->trace, event->strings[0], value, type);
+}
+
+static void read_file(run_t *run, const xp_record_event_t *event)
+{
+    const char **file = define(run->files, event->numbers[0]);
+
+    if (file) {
+        *file = event->strings[0];
+    }
+}
+
+static void read_function(run_t *run, const xp_record_event_t *event)
+{
+    function_t *function = define(run->functions, event->numbers[0]);
+    const char **file = look_up(run->files, event->numbers[1]);
+
+    if (function) {
+        *function = (function_t){.name = event->strings[0], .file = file && *file ? *file : ""};
+    }
+}
+
+static void read_return(run_t *run, const xp_record_event_t *event)
+{
+    run->depth = event->numbers[0] < run->depth ? event->numbers[0] : run->depth;
+}
+
+static void read_frame(run_t *run, const xp_record_event_t *event)
+{
+    function_t unknown = {.name = "(unknown)", .file = ""};
+    function_t *function = look_up(run->functions, event->numbers[1]);
+    uint32_t line = (uint32_t)(event->numbers[2] & INT32_MAX);
+
+    read_return(run, event);
+    if (run->depth == XP_MAX_RECORDED_DEPTH) {
+        return;
+    }
+    function = function && function->name ? function : &unknown;
+    if (function->frame == 0 || function->line != line) {
+        function->frame = 1 + xp_trace_frame(run->trace, function->name, function->file, line);
+        function->line = line;
+    }
+    run->stacks[run->depth + 1] =
+        xp_trace_stack(run->trace, current_stack(run), function->frame - 1);
+    run->depth++;
+}
+
+static void add_sample(run_t *run, xp_stack_t stack, int64_t start_us, int64_t duration_us)
+{
+    const apr_array_header_t *samples = run->trace->samples;
+
+    if (samples->nelts > 0) {
+        const xp_trace_sample_t *last = XP_AT(samples, samples->nelts - 1, xp_trace_sample_t);
+        start_us = start_us > last->start_us ? start_us : last->start_us;
+    }
+    if (stack != XP_STACK_NONE && duration_us > 0) {
+        xp_trace_add_sample(run->trace, stack, start_us, duration_us);
+    }
+}
+
+static void read_sample(run_t *run, const xp_record_event_t *event)
+{
+    add_sample(run, current_stack(run), xp_decode_time(run->decoder, event->numbers[0]),
+               xp_decode_duration(event->numbers[1]));
+}
+
+static void read_growth(run_t *run, const xp_record_event_t *event)
+{
+    if (xp_decode_amount(event->numbers[0]) > run->trace->memory_step) {
+        run->trace->memory_step = xp_decode_amount(event->numbers[0]);
+        run->trace->memory_stack = current_stack(run);
+    }
+}
+
+static void read_error(run_t *run, const xp_record_event_t *event)
+{
+    *xp_trace_add_error(run->trace) = (xp_trace_error_t){
+        .type = event->strings[0],
+        .message = event->strings[1],
+        .file = event->strings[2],
+        .start_us = xp_decode_time(run->decoder, event->numbers[1]),
+        .line = (uint32_t)(event->numbers[2] & INT32_MAX),
+        .count = 1,
+        .stack = current_stack(run),
+        .silenced = event->numbers[3] != 0,
+        .fatal = event->numbers[4] != 0,
+    };
+    define_key(run, event, run->trace->errors);
+}
+
+static void read_repeats(run_t *run, const xp_record_event_t *event)
+{
+    const keyed_t *keyed = look_up(run->keys, event->numbers[0]);
+
+    if (keyed && keyed->type == XP_EVENT_ERROR) {
+        XP_AT(run->trace->errors, keyed->index, xp_trace_error_t)->count =
+            event->numbers[1] < INT32_MAX ? (uint32_t)event->numbers[1] : INT32_MAX;
+    }
+}
+
+static void read_query(run_t *run, const xp_record_event_t *event)
+{
+    *xp_trace_add_query(run->trace) = (xp_trace_query_t){
+        .sql = event->strings[0],
+        .driver = event->strings[1],
+        .error = "",
+        .start_us = xp_decode_time(run->decoder, event->numbers[1]),
+        .stack = current_stack(run),
+        .prepared = event->numbers[2] != 0,
+        .unfinished = true,
+    };
+    define_key(run, event, run->trace->queries);
+}
+
+static void read_remote(run_t *run, const xp_record_event_t *event)
+{
+    *xp_trace_add_remote(run->trace) = (xp_trace_remote_t){
+        .method = event->strings[0],
+        .url = event->strings[1],
+        .error = "",
+        .aws_service = event->strings[2],
+        .aws_operation = event->strings[3],
+        .start_us = xp_decode_time(run->decoder, event->numbers[1]),
+        .stack = current_stack(run),
+        .unfinished = true,
+    };
+    define_key(run, event, run->trace->remote);
+}
+
+static void read_span(run_t *run, const xp_record_event_t *event)
+{
+    *xp_trace_add_span(run->trace) = (xp_trace_span_t){
+        .name = event->strings[0],
+        .start_us = xp_decode_time(run->decoder, event->numbers[1]),
+        .kind = event->numbers[2] <= XP_SPAN_LOCK ? (uint32_t)event->numbers[2] : XP_SPAN_CUSTOM,
+        .stack = current_stack(run),
+        .unfinished = true,
+    };
+    define_key(run, event, run->trace->spans);
+}
+
+/* The fields that queries, remote calls and spans have in common. */
+typedef struct {
+    int64_t *start_us;
+    int64_t *duration_us;
+    bool *unfinished;
+    xp_stack_t stack;
+} activity_t;
+
+#define ACTIVITY_OF(item)                                                                          \
+    ((activity_t){&(item)->start_us, &(item)->duration_us, &(item)->unfinished, (item)->stack})
+
+static bool find_activity(activity_t *activity, const xp_trace_t *trace, const keyed_t *keyed)
+{
+    switch (keyed ? keyed->type : 0) {
+    case XP_EVENT_QUERY:
+        *activity = ACTIVITY_OF(XP_AT(trace->queries, keyed->index, xp_trace_query_t));
+        return true;
+    case XP_EVENT_REMOTE:
+        *activity = ACTIVITY_OF(XP_AT(trace->remote, keyed->index, xp_trace_remote_t));
+        return true;
+    case XP_EVENT_SPAN:
+        *activity = ACTIVITY_OF(XP_AT(trace->spans, keyed->index, xp_trace_span_t));
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void read_end(run_t *run, const xp_record_event_t *event)
+{
+    const keyed_t *keyed = look_up(run->keys, event->numbers[0]);
+    activity_t activity;
+
+    if (!find_activity(&activity, run->trace, keyed)) {
+        return;
+    }
+    *activity.duration_us = xp_decode_duration(event->numbers[1]);
+    *activity.unfinished = false;
+    if (keyed->type == XP_EVENT_QUERY) {
+        XP_AT(run->trace->queries, keyed->index, xp_trace_query_t)->error = event->strings[0];
+    } else if (keyed->type == XP_EVENT_REMOTE) {
+        xp_trace_remote_t *remote = XP_AT(run->trace->remote, keyed->index, xp_trace_remote_t);
+
+        remote->status = xp_decode_status(event->numbers[2]);
+        remote->error = event->strings[0];
+        if (event->numbers[3] != 0) {
+            remote->start_us = xp_decode_time(run->decoder, event->numbers[3]);
+        }
+    }
+}
+
+static void (*const readers[XP_EVENT_TYPE_COUNT])(run_t *, const xp_record_event_t *) = {
+    [XP_EVENT_PAIR] = read_pair,         [XP_EVENT_CUT] = read_cut,
+    [XP_EVENT_RUN] = read_run,           [XP_EVENT_RUN_END] = read_run_end,
+    [XP_EVENT_TOTALS] = read_totals,     [XP_EVENT_TARGET] = read_target,
+    [XP_EVENT_ENDPOINT] = read_endpoint, [XP_EVENT_ANNOTATION] = read_annotation,
+    [XP_EVENT_FILE] = read_file,         [XP_EVENT_FUNCTION] = read_function,
+    [XP_EVENT_FRAME] = read_frame,       [XP_EVENT_RETURN] = read_return,
+    [XP_EVENT_SAMPLE] = read_sample,     [XP_EVENT_GROWTH] = read_growth,
+    [XP_EVENT_ERROR] = read_error,       [XP_EVENT_REPEATS] = read_repeats,
+    [XP_EVENT_QUERY] = read_query,       [XP_EVENT_REMOTE] = read_remote,
+    [XP_EVENT_SPAN] = read_span,         [XP_EVENT_END] = read_end,
+};
+
+/* What never ended lasted to the end of the run. */
+static void close_activities(run_t *run)
+{
+    for (int key = 0; key < run->keys->nelts; key++) {
+        activity_t activity;
+
+        if (find_activity(&activity, run->trace, XP_AT(run->keys, key, keyed_t)) &&
+            *activity.unfinished && run->end_us > *activity.start_us) {
+            *activity.duration_us = run->end_us - *activity.start_us;
+        }
+    }
+}
+
+/* A run without an end stood at its last stack from its last sample on. */
+static void end_unfinished_run(run_t *run, int64_t start_us, uint16_t flags)
+{
+    xp_decoder_t *decoder = run->decoder;
+    const apr_array_header_t *samples = run->trace->samples;
+    int64_t seen_us = start_us;
+    bool died = flags & XP_CHUNK_DIED;
+    bool is_alive = flags & XP_CHUNK_LIVE;
+
+    if (samples->nelts > 0) {
+        const xp_trace_sample_t *last = XP_AT(samples, samples->nelts - 1, xp_trace_sample_t);
+        int64_t last_end = last->start_us + last->duration_us;
+        seen_us = last_end > seen_us ? last_end : seen_us;
+    }
+    run->end_us = decoder->now_us;
+    if (decoder->responded && run->trace->response_us >= seen_us && !is_alive) {
+        run->end_us = run->trace->response_us;
+    }
+    run->end_us = run->end_us > seen_us ? run->end_us : seen_us;
+    if (died) {
+        add_sample(run, current_stack(run), seen_us, run->end_us - seen_us);
+    }
+    run->trace->partial = true;
+    decoder->result.in_php = true;
+    decoder->result.stack = current_stack(run);
+}
+
+/* From the start of the handler that sent the request on, until a worker took it. */
+static void add_fpm_wait(xp_trace_t *trace, int64_t start_us)
+{
+    for (int i = trace->phases->nelts - 1; i >= 0; i--) {
+        xp_trace_phase_t phase = *XP_AT(trace->phases, i, xp_trace_phase_t);
+
+        if (strcmp(phase.name, XP_PHASE_HANDLER) == 0 && phase.start_us <= start_us) {
+            xp_trace_add_phase(trace, XP_PHASE_FPM_WAIT, phase.start_us, start_us - phase.start_us);
+            return;
+        }
+    }
+}
+
+static uint16_t last_flags(const xp_chunk_t *chunk)
+{
+    while (chunk->next && chunk->next->header.run == chunk->header.run) {
+        chunk = chunk->next;
+    }
+    return chunk->header.flags;
+}
+
+void xp_decode_php_run(xp_decoder_t *decoder, const xp_chunk_t *first)
+{
+    xp_trace_t *trace = decoder->trace;
+    xp_run_reader_t reader = {.chunk = first, .run = first->header.run};
+    int64_t start_us = xp_decode_time(decoder, first->header.start_us);
+    xp_record_event_t event;
+    run_t run = {
+        .decoder = decoder,
+        .trace = trace,
+        .files = apr_array_make(trace->pool, 0, sizeof(const char *)),
+        .functions = apr_array_make(trace->pool, 0, sizeof(function_t)),
+        .keys = apr_array_make(trace->pool, 0, sizeof(keyed_t)),
+        .end_us = -1,
+    };
+
+    while (xp_run_read(&event, &reader, decoder)) {
+        if (event.type < XP_EVENT_TYPE_COUNT && readers[event.type]) {
+            readers[event.type](&run, &event);
+        }
+    }
+    if (run.end_us < 0) {
+        end_unfinished_run(&run, start_us, last_flags(first));
+    }
+    run.end_us = run.end_us > start_us ? run.end_us : start_us;
+    close_activities(&run);
+    if (decoder->wants_request_data) {
+        decoder->wants_request_data = false;
+        trace->pid = first->header.pid;
+        /* A later run may be a subrequest, which waits for more than a worker. */
+        if (run.is_fpm) {
+            add_fpm_wait(trace, start_us);
+        }
+    }
+    xp_trace_add_phase(trace, XP_PHASE_PHP, start_us, run.end_us - start_us);
+    trace->duration_us = run.end_us > trace->duration_us ? run.end_us : trace->duration_us;
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_TRACE_JOURNAL_FORMAT_H
+#define XP_TRACE_JOURNAL_FORMAT_H
+
+#include "engine/trace/trace.h"
+
+/*
+ * How a trace travels from the processes that serve a request to the collector. It lives only in
+ * the segment, so XP_LAYOUT_VERSION is its version.
+ *
+ * httpd and each run of PHP keep a journal: a list of events, sent in numbered chunks. An event is
+ *
+ *   type (1 byte), count of numbers (4 bits) and of strings (4 bits),
+ *   the numbers (LEB128), the strings (2 bytes of length, the bytes, a NUL).
+ *
+ * Numbers and strings that are left off the end read as 0 and "". Times are microseconds of
+ * CLOCK_MONOTONIC, which all processes share.
+ */
+
+enum {
+    XP_CHUNK_LAST = 1,
+    XP_CHUNK_KEEP = 2, /* the request is in XProfTrace's share, or slow, or failed */
+    XP_CHUNK_DIED = 4, /* the collector took it from a dead worker's slot */
+    XP_CHUNK_LIVE = 8, /* it is a copy of a living worker's slot */
+};
+
+#define XP_RUN_HTTPD 0
+
+typedef struct {
+    xp_trace_id_t id;
+    uint32_t run; /* XP_RUN_HTTPD, or a number that tells one run of PHP from another */
+    uint32_t sequence;
+    uint32_t pid;
+    uint16_t flags;
+    uint16_t php_runs; /* in httpd's last chunk: how many runs of PHP began */
+    uint64_t start_us;
+    int64_t start_unix_us;
+} xp_chunk_header_t;
+
+/* Each with its numbers; then its strings. */
+typedef enum {
+    /* From httpd. */
+    XP_EVENT_REQUEST = 1, /* xp_handler_t; method, origin, target, protocol, client, vhost */
+    XP_EVENT_RESPONSE,    /* end, status, bytes in, bytes out; user */
+    XP_EVENT_PHASE,       /* xp_phase_t, start, end */
+
+    /* From both. */
+    XP_EVENT_PAIR, /* xp_pair_list_t; name, value */
+    XP_EVENT_CUT,  /* count; what */
+
+    /* From PHP. */
+    XP_EVENT_RUN,      /* sample interval, memory limit; SAPI, version, script, sampling problem */
+    XP_EVENT_RUN_END,  /* end, user CPU, system CPU, memory peak, memory limit, opcache, status */
+    XP_EVENT_TOTALS,   /* queries, their time, remote calls, their time, errors */
+    XP_EVENT_TARGET,   /* ; the target, where httpd could not know that it holds a secret */
+    XP_EVENT_ENDPOINT, /* ; name */
+    XP_EVENT_ANNOTATION, /* xp_annotation_type_t; name, value */
+
+    /* These change the current stack, which the events below them refer to. */
+    XP_EVENT_FILE,     /* file; path */
+    XP_EVENT_FUNCTION, /* function, file or 0; name */
+    XP_EVENT_FRAME,    /* depth, function, line: becomes the innermost frame */
+    XP_EVENT_RETURN,   /* depth: only so many frames remain */
+
+    XP_EVENT_SAMPLE,  /* start, duration */
+    XP_EVENT_GROWTH,  /* bytes: the heap's largest step so far */
+    XP_EVENT_ERROR,   /* key, time, line, silenced, fatal; type, message, file */
+    XP_EVENT_REPEATS, /* key of an error, times raised */
+
+    /* Activities: each is unfinished until an END has its key. A later END corrects an earlier. */
+    XP_EVENT_QUERY,  /* key, start, prepared; SQL, driver */
+    XP_EVENT_REMOTE, /* key, start; method, URL, AWS service, AWS operation */
+    XP_EVENT_SPAN,   /* key, start, xp_span_kind_t; name */
+    XP_EVENT_END,    /* key, duration, HTTP status, true start or 0; error */
+
+    XP_EVENT_TYPE_COUNT
+} xp_event_type_t;
+
+typedef enum {
+    XP_HANDLER_OTHER,
+    XP_HANDLER_MOD_PHP,
+    XP_HANDLER_FASTCGI_PHP,
+} xp_handler_t;
+
+typedef enum {
+    XP_PAIRS_GET,
+    XP_PAIRS_POST,
+    XP_PAIRS_COOKIE,
+    XP_PAIRS_SERVER,
+    XP_PAIRS_HEADERS,
+    XP_PAIRS_WITHHELD_HEADERS, /* from httpd without a value, and from PHP with one */
+    XP_PAIR_LIST_COUNT
+} xp_pair_list_t;
+
+typedef enum {
+    XP_IN_READING,
+    XP_IN_REWRITE,
+    XP_IN_AUTH,
+    XP_IN_HANDLER,
+    XP_IN_SENDING,
+    XP_PHASE_COUNT
+} xp_phase_t;
+
+enum {
+    XP_EVENT_MAX_NUMBERS = 8,
+    XP_EVENT_MAX_STRINGS = 6,
+    XP_EVENT_MAX_SIZE = 10 * 1024,
+    XP_CHUNK_MAX_SIZE = 32 * 1024,
+    XP_MAX_RECORDED_DEPTH = 256,
+    XP_MAX_RECORD_ID = 1 << 18, /* of files, functions and keys */
+};
+
+#endif

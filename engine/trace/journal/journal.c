@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/trace/journal/journal.h"
+
+#include <string.h>
+
+#include "engine/base/hot.h"
+
+#define LENGTH_SIZE sizeof(uint16_t)
+#define SHORT_STRING_LIMIT 255
+#define NAME_LIMIT 200
+#define VALUE_LIMIT 2048
+
+/* What each further string of an event needs at least: its length, and room for an ellipsis. */
+#define STRING_RESERVE (LENGTH_SIZE + 4)
+
+void xp_journal_open(xp_journal_t *journal, xp_segment_t *segment, const xp_chunk_header_t *header,
+                     unsigned char *buffer, size_t size)
+{
+    *journal = (xp_journal_t){.segment = segment, .header = *header, .size = size};
+    journal->buffer = buffer;
+}
+
+static bool push(xp_journal_t *journal)
+{
+    xp_ring_t ring = xp_trace_ring(journal->segment);
+
+    return xp_ring_push(&ring, &journal->header, sizeof journal->header, journal->buffer,
+                        journal->length);
+}
+
+static void send_chunk(xp_journal_t *journal)
+{
+    if (!push(journal)) {
+        journal->losses++;
+        xp_count(journal->segment, XP_COUNTER_TRACE_RECORDS, 1);
+    }
+    journal->header.sequence++;
+    journal->sent += journal->length;
+    journal->length = journal->published = 0;
+
+    xp_slot_t *slot = xp_lease_slot(&journal->lease);
+    if (slot) {
+        atomic_store(&slot->length, 0);
+        atomic_store(&slot->sequence, journal->header.sequence);
+    }
+}
+
+XP_HOT void xp_journal_event(xp_journal_t *journal, xp_event_type_t type, const uint64_t *numbers,
+                             size_t count)
+{
+    if (journal->size - journal->length < XP_EVENT_MAX_SIZE) {
+        send_chunk(journal);
+    }
+    unsigned char *at = journal->buffer + journal->length;
+
+    journal->event = journal->length;
+    *at++ = (unsigned char)type;
+    *at++ = (unsigned char)(count << 4);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t number = numbers[i];
+
+        for (; number >= 0x80; number >>= 7) {
+            *at++ = (unsigned char)(number | 0x80);
+        }
+        *at++ = (unsigned char)number;
+    }
+    journal->length = (size_t)(at - journal->buffer);
+}
+
+/* How long the event's next string may be, so that those after it still fit. */
+static size_t room_for_string(const xp_journal_t *journal, size_t limit)
+{
+    size_t strings_left = XP_EVENT_MAX_STRINGS - (journal->buffer[journal->event + 1] & 15U);
+    size_t room = journal->event + XP_EVENT_MAX_SIZE - journal->length - LENGTH_SIZE - 1 -
+                  (strings_left - 1) * STRING_RESERVE;
+
+    return limit < room ? limit : room;
+}
+
+static char *next_string(const xp_journal_t *journal)
+{
+    return (char *)journal->buffer + journal->length + LENGTH_SIZE;
+}
+
+static void end_string(xp_journal_t *journal, size_t length)
+{
+    uint16_t stored = (uint16_t)length;
+
+    next_string(journal)[length] = '\0';
+    memcpy(journal->buffer + journal->length, &stored, sizeof stored);
+    journal->length += LENGTH_SIZE + length + 1;
+    journal->buffer[journal->event + 1]++;
+}
+
+XP_HOT void xp_journal_bytes(xp_journal_t *journal, const char *bytes, size_t length, size_t limit)
+{
+    size_t room = room_for_string(journal, limit);
+
+    length = length < room ? length : room;
+    if (length > 0) {
+        memcpy(next_string(journal), bytes, length);
+    }
+    end_string(journal, length);
+}
+
+void xp_journal_string(xp_journal_t *journal, const char *string)
+{
+    xp_journal_bytes(journal, string, string ? strlen(string) : 0, SHORT_STRING_LIMIT);
+}
+
+xp_text_t xp_journal_open_text(xp_journal_t *journal, size_t limit)
+{
+    *next_string(journal) = '\0';
+    return (xp_text_t){.data = next_string(journal), .size = room_for_string(journal, limit) + 1};
+}
+
+void xp_journal_close_text(xp_journal_t *journal, const xp_text_t *text)
+{
+    end_string(journal, text->length);
+}
+
+bool xp_journal_redacted(xp_journal_t *journal, const xp_secrets_t *secrets, const char *bytes,
+                         size_t length, size_t limit)
+{
+    xp_text_t text = xp_journal_open_text(journal, limit);
+
+    xp_redact_text(&text, secrets, bytes, length);
+    xp_journal_close_text(journal, &text);
+    return !text.cut;
+}
+
+void xp_journal_pair(xp_journal_t *journal, xp_pair_list_t list, const xp_secrets_t *secrets,
+                     const xp_field_t *field)
+{
+    XP_JOURNAL(journal, XP_EVENT_PAIR, list);
+
+    xp_text_t text = xp_journal_open_text(journal, NAME_LIMIT);
+    if (field->kind == XP_FIELD_PARAMETER) {
+        /* A JSON body that was posted as a form arrives as one long name. */
+        xp_redact_text(&text, secrets, field->name, field->name_length);
+    } else {
+        xp_text_add_bytes(&text, field->name, field->name_length);
+    }
+    xp_journal_close_text(journal, &text);
+
+    text = xp_journal_open_text(journal, VALUE_LIMIT);
+    xp_redact_field(&text, secrets, field);
+    xp_journal_close_text(journal, &text);
+    journal->cut_values += text.cut;
+}
+
+void xp_journal_cut(xp_journal_t *journal, const char *what, uint64_t count)
+{
+    if (count > 0) {
+        XP_JOURNAL(journal, XP_EVENT_CUT, count);
+        xp_journal_string(journal, what);
+    }
+}
+
+XP_HOT void xp_journal_publish(xp_journal_t *journal)
+{
+    xp_slot_t *slot = xp_lease_slot(&journal->lease);
+
+    if (!slot) {
+        return;
+    }
+    if (journal->length > journal->lease.capacity) {
+        send_chunk(journal);
+        return;
+    }
+    memcpy(slot->events + journal->published, journal->buffer + journal->published,
+           journal->length - journal->published);
+    journal->published = journal->length;
+    atomic_store_explicit(&slot->length, (uint32_t)journal->length, memory_order_release);
+}
+
+bool xp_journal_close(xp_journal_t *journal, uint16_t flags)
+{
+    journal->header.flags |= (uint16_t)(flags | XP_CHUNK_LAST);
+
+    bool sent = push(journal);
+    xp_lease_release(&journal->lease);
+    return sent;
+}

@@ -1,0 +1,320 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "engine/trace/totals/aggregate.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <apr_strings.h>
+#include <apr_time.h>
+
+#include "engine/base/hash.h"
+#include "engine/trace/codec.h"
+#include "engine/trace/analysis/group_codec.h"
+
+#define AGGREGATE_VERSION 1
+
+static const xp_member_t EXAMPLE[] = {XP_MEMBER(ID, xp_example_t, id),
+                                      XP_MEMBER(U64, xp_example_t, cost_us),
+                                      XP_MEMBER(U64, xp_example_t, start_us),
+                                      {XP_MEMBER_END, 0}};
+
+xp_aggregate_t *xp_aggregate_create(int64_t step, apr_pool_t *pool)
+{
+    xp_aggregate_t *aggregate = apr_pcalloc(pool, sizeof *aggregate);
+
+    aggregate->pool = pool;
+    aggregate->step = step;
+    aggregate->steps = apr_array_make(pool, 4, sizeof(xp_step_sum_t));
+    aggregate->endpoints = apr_array_make(pool, 16, sizeof(xp_endpoint_sum_t));
+    for (int kind = 0; kind < XP_GROUP_KIND_COUNT; kind++) {
+        aggregate->groups[kind] = apr_array_make(pool, 4, sizeof(xp_group_sum_t));
+    }
+    xp_idmap_init(&aggregate->step_places, pool);
+    xp_idmap_init(&aggregate->endpoint_places, pool);
+    xp_idmap_init(&aggregate->group_places, pool);
+    return aggregate;
+}
+
+static xp_stats_t *step_at(xp_aggregate_t *aggregate, int64_t time)
+{
+    int64_t start = time - time % aggregate->step;
+    uint64_t *place = xp_idmap_slot(&aggregate->step_places, (uint64_t)start);
+
+    if (*place == 0) {
+        APR_ARRAY_PUSH(aggregate->steps, xp_step_sum_t) = (xp_step_sum_t){.start = start};
+        *place = (uint64_t)aggregate->steps->nelts;
+    }
+    return &XP_AT(aggregate->steps, *place - 1, xp_step_sum_t)->stats;
+}
+
+const xp_stats_t *xp_aggregate_step(const xp_aggregate_t *aggregate, int64_t start)
+{
+    uint64_t place = xp_idmap_get(&aggregate->step_places, (uint64_t)start);
+
+    return place != 0 ? &XP_AT(aggregate->steps, place - 1, xp_step_sum_t)->stats : NULL;
+}
+
+static xp_endpoint_sum_t *endpoint_named(xp_aggregate_t *aggregate, const char *name)
+{
+    apr_array_header_t *endpoints = aggregate->endpoints;
+
+    if (endpoints->nelts >= XP_AGGREGATE_MAX_ENDPOINTS &&
+        xp_idmap_get(&aggregate->endpoint_places, xp_hash_text(name, 0)) == 0) {
+        name = XP_OTHER_ENDPOINTS;
+    }
+    uint64_t *place = xp_idmap_slot(&aggregate->endpoint_places, xp_hash_text(name, 0));
+    if (*place == 0) {
+        APR_ARRAY_PUSH(endpoints, xp_endpoint_sum_t) =
+            (xp_endpoint_sum_t){.name = apr_pstrdup(aggregate->pool, name), .example.cost_us = -1};
+        *place = (uint64_t)endpoints->nelts;
+    }
+    return XP_AT(endpoints, *place - 1, xp_endpoint_sum_t);
+}
+
+static bool improve_example(xp_example_t *example, const xp_example_t *other)
+{
+    bool is_better = other->cost_us != example->cost_us ? other->cost_us > example->cost_us
+                                                        : other->start_us > example->start_us;
+
+    *example = is_better ? *other : *example;
+    return is_better;
+}
+
+static void keep_text(const char **kept, const char *text, apr_pool_t *pool)
+{
+    if (strcmp(*kept, text) != 0) {
+        *kept = apr_pstrdup(pool, text);
+    }
+}
+
+static void add_group(xp_aggregate_t *aggregate, const xp_group_sum_t *more)
+{
+    const xp_group_t *group = &more->group;
+    apr_array_header_t *list = aggregate->groups[group->kind];
+    apr_pool_t *pool = aggregate->pool;
+    /* One label key has many values, and each is worth listing. */
+    uint64_t key =
+        group->kind == XP_GROUP_LABEL ? xp_hash_text(group->message, group->id) : group->id;
+    uint64_t place = xp_idmap_get(&aggregate->group_places, key);
+
+    if (place == 0 && list->nelts < XP_AGGREGATE_MAX_GROUPS) {
+        xp_group_sum_t *sum = apr_array_push(list);
+
+        *sum = (xp_group_sum_t){.example.cost_us = -1};
+        sum->group = xp_group_make(group->kind, apr_pstrdup(pool, group->type),
+                                   apr_pstrdup(pool, group->name));
+        sum->group.id = group->id;
+        *xp_idmap_slot(&aggregate->group_places, key) = place = (uint64_t)list->nelts;
+    }
+    if (place == 0 || place > (uint64_t)list->nelts) {
+        return;
+    }
+    xp_group_sum_t *sum = XP_AT(list, place - 1, xp_group_sum_t);
+    xp_group_add(&sum->group, group);
+    xp_accumulate(&sum->traces, more->traces);
+    if (improve_example(&sum->example, &more->example)) {
+        keep_text(&sum->group.message, group->message, pool);
+        keep_text(&sum->group.site.function, group->site.function, pool);
+        keep_text(&sum->group.site.file, group->site.file, pool);
+        keep_text(&sum->group.site.component, group->site.component, pool);
+        sum->group.site.line = group->site.line;
+    }
+}
+
+static void weigh_group(xp_group_t *group, int64_t weight)
+{
+    int64_t *const amounts[] = {&group->count, &group->errors,    &group->time_us, &group->queries,
+                                &group->db_us, &group->remote_us, &group->wait_us};
+
+    for (size_t i = 0; i < sizeof amounts / sizeof *amounts; i++) {
+        *amounts[i] = xp_weigh(*amounts[i], weight);
+    }
+}
+
+void xp_aggregate_add(xp_aggregate_t *aggregate, const xp_digest_t *digest, int64_t weight)
+{
+    const xp_summary_t *summary = &digest->summary;
+    xp_endpoint_sum_t *endpoint = endpoint_named(aggregate, summary->endpoint);
+
+    aggregate->sampled |= weight != 1;
+    xp_stats_add(step_at(aggregate, apr_time_sec(summary->start_us)), summary, weight,
+                 aggregate->pool);
+    xp_stats_add(&endpoint->stats, summary, weight, aggregate->pool);
+    improve_example(&endpoint->example,
+                    &(xp_example_t){summary->id, summary->duration_us, summary->start_us});
+    xp_aggregate_add_groups(aggregate, digest, weight);
+}
+
+void xp_aggregate_add_step(xp_aggregate_t *aggregate, int64_t time, const xp_stats_t *stats)
+{
+    xp_stats_merge(step_at(aggregate, time), stats, aggregate->pool);
+}
+
+void xp_aggregate_add_endpoint(xp_aggregate_t *aggregate, const char *name, const xp_stats_t *stats,
+                               const xp_example_t *example)
+{
+    xp_endpoint_sum_t *endpoint = endpoint_named(aggregate, name);
+
+    xp_stats_merge(&endpoint->stats, stats, aggregate->pool);
+    improve_example(&endpoint->example, example);
+}
+
+void xp_aggregate_add_groups(xp_aggregate_t *aggregate, const xp_digest_t *digest, int64_t weight)
+{
+    const xp_summary_t *summary = &digest->summary;
+
+    for (int i = 0; i < digest->groups->nelts; i++) {
+        const xp_group_t *group = XP_AT(digest->groups, i, xp_group_t);
+        xp_group_sum_t more = {*group, weight, {summary->id, group->time_us, summary->start_us}};
+
+        if (group->kind != XP_GROUP_ANNOTATION) {
+            weigh_group(&more.group, weight);
+            add_group(aggregate, &more);
+        }
+    }
+}
+
+xp_stats_t xp_aggregate_totals(const xp_aggregate_t *aggregate)
+{
+    xp_stats_t totals = {0};
+
+    for (int i = 0; i < aggregate->steps->nelts; i++) {
+        xp_stats_merge(&totals, &XP_AT(aggregate->steps, i, xp_step_sum_t)->stats, aggregate->pool);
+    }
+    return totals;
+}
+
+static int descending(int64_t a, int64_t b)
+{
+    return (a < b) - (a > b);
+}
+
+static int costliest_endpoint_first(const void *left, const void *right)
+{
+    const xp_endpoint_sum_t *a = left;
+    const xp_endpoint_sum_t *b = right;
+    int order = descending(a->stats.total_us, b->stats.total_us);
+
+    return order != 0 ? order : strcmp(a->name, b->name);
+}
+
+static int costliest_group_first(const void *left, const void *right)
+{
+    const xp_group_sum_t *a = left;
+    const xp_group_sum_t *b = right;
+    int order = descending(a->group.time_us, b->group.time_us);
+
+    order = order != 0 ? order : descending(a->group.count, b->group.count);
+    order = order != 0 ? order : descending(a->traces, b->traces);
+    return order != 0 ? order : (a->group.id > b->group.id) - (a->group.id < b->group.id);
+}
+
+void xp_aggregate_rank(xp_aggregate_t *aggregate)
+{
+    qsort(aggregate->endpoints->elts, (size_t)aggregate->endpoints->nelts,
+          sizeof(xp_endpoint_sum_t), costliest_endpoint_first);
+    for (int kind = 0; kind < XP_GROUP_KIND_COUNT; kind++) {
+        qsort(aggregate->groups[kind]->elts, (size_t)aggregate->groups[kind]->nelts,
+              sizeof(xp_group_sum_t), costliest_group_first);
+    }
+}
+
+/* The stored form: steps, endpoints and groups, each list after its length. */
+
+static int stored_count(const apr_array_header_t *list)
+{
+    return list->nelts < XP_AGGREGATE_MAX_STORED ? list->nelts : XP_AGGREGATE_MAX_STORED;
+}
+
+static void put_endpoint(xp_encoder_t *encoder, const xp_endpoint_sum_t *endpoint)
+{
+    xp_wire_put_text(encoder->out, endpoint->name);
+    xp_stats_put(encoder, &endpoint->stats);
+    xp_record_put(encoder, EXAMPLE, &endpoint->example);
+}
+
+static void put_endpoints(xp_encoder_t *encoder, const xp_aggregate_t *aggregate)
+{
+    const apr_array_header_t *endpoints = aggregate->endpoints;
+    xp_endpoint_sum_t other = {.name = XP_OTHER_ENDPOINTS};
+    int kept = stored_count(endpoints);
+
+    xp_buffer_varint(encoder->out, (uint64_t)kept + (kept < endpoints->nelts));
+    for (int i = 0; i < endpoints->nelts; i++) {
+        const xp_endpoint_sum_t *endpoint = XP_AT(endpoints, i, xp_endpoint_sum_t);
+
+        if (i < kept) {
+            put_endpoint(encoder, endpoint);
+        } else {
+            xp_stats_merge(&other.stats, &endpoint->stats, aggregate->pool);
+            improve_example(&other.example, &endpoint->example);
+        }
+    }
+    if (kept < endpoints->nelts) {
+        put_endpoint(encoder, &other);
+    }
+}
+
+void xp_aggregate_encode(xp_buffer_t *out, xp_aggregate_t *aggregate)
+{
+    xp_encoder_t encoder = xp_encoder_open(out, AGGREGATE_VERSION, NULL);
+    uint64_t group_count = 0;
+
+    xp_aggregate_rank(aggregate);
+    xp_buffer_varint(out, (uint64_t)aggregate->steps->nelts);
+    for (int i = 0; i < aggregate->steps->nelts; i++) {
+        const xp_step_sum_t *step = XP_AT(aggregate->steps, i, xp_step_sum_t);
+
+        xp_buffer_varint(out, (uint64_t)step->start);
+        xp_stats_put(&encoder, &step->stats);
+    }
+    put_endpoints(&encoder, aggregate);
+
+    for (int kind = 0; kind < XP_GROUP_KIND_COUNT; kind++) {
+        group_count += (uint64_t)stored_count(aggregate->groups[kind]);
+    }
+    xp_buffer_varint(out, group_count);
+    for (int kind = 0; kind < XP_GROUP_KIND_COUNT; kind++) {
+        for (int i = 0; i < stored_count(aggregate->groups[kind]); i++) {
+            const xp_group_sum_t *sum = XP_AT(aggregate->groups[kind], i, xp_group_sum_t);
+
+            xp_group_put(&encoder, &sum->group);
+            xp_buffer_varint(out, (uint64_t)sum->traces);
+            xp_record_put(&encoder, EXAMPLE, &sum->example);
+        }
+    }
+}
+
+bool xp_aggregate_absorb(xp_aggregate_t *aggregate, xp_wire_t stored)
+{
+    enum {
+        MAX_STEPS = 24 * 60
+    };
+    xp_decoder_t decoder = xp_decoder_open(stored, AGGREGATE_VERSION, NULL);
+    xp_wire_t *wire = &decoder.wire;
+
+    for (size_t left = xp_wire_number(wire, MAX_STEPS); left > 0 && !wire->damaged; left--) {
+        int64_t start = (int64_t)xp_wire_number(wire, INT64_MAX);
+
+        xp_stats_absorb(step_at(aggregate, start), &decoder, aggregate->pool);
+    }
+    for (size_t left = xp_wire_count(wire); left > 0 && !wire->damaged; left--) {
+        xp_endpoint_sum_t *endpoint = endpoint_named(aggregate, xp_wire_text(wire));
+        xp_example_t example;
+
+        xp_stats_absorb(&endpoint->stats, &decoder, aggregate->pool);
+        xp_record_get(&example, &decoder, EXAMPLE);
+        improve_example(&endpoint->example, &example);
+    }
+    for (size_t left = xp_wire_count(wire); left > 0 && !wire->damaged; left--) {
+        xp_group_sum_t more;
+
+        xp_group_get(&more.group, &decoder);
+        more.traces = (int64_t)xp_wire_number(wire, INT64_MAX);
+        xp_record_get(&more.example, &decoder, EXAMPLE);
+        if (!wire->damaged) {
+            add_group(aggregate, &more);
+        }
+    }
+    return !wire->damaged;
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_MOD_XPROF_API_TRACE_TRACE_REQUEST_H
+#define XP_MOD_XPROF_API_TRACE_TRACE_REQUEST_H
+
+#include "engine/store/store.h"
+#include "mod_xprof/api/request.h"
+
+/**
+ * One call's reading of the store of traces. As in call.h, a function that returns false has sent
+ * the error reply.
+ */
+typedef struct {
+    xp_call_t *call;
+    const xp_store_t *store;
+    xp_store_config_t config;
+    uint64_t deadline_ns;
+    xp_store_reader_t *reader;
+    apr_pool_t *pool; /* The reader's. */
+    xp_selection_t selection;
+    const char *filter_text; /* "" for none */
+    int64_t now_us;
+} xp_inquiry_t;
+
+/** Read the parameters filter, after, before, tz and time_limit, and open the store. */
+bool xp_inquiry_open(xp_inquiry_t *inquiry, xp_call_t *call);
+
+/** Read PREFIXfilter, PREFIXafter and PREFIXbefore over what the selection already holds. */
+bool xp_inquiry_select(xp_selection_t *selection, const xp_inquiry_t *inquiry, const char *prefix);
+
+/** Whether a read succeeded. */
+bool xp_inquiry_check(const xp_inquiry_t *inquiry, apr_status_t rv);
+
+/** The trace that the route's :id names. */
+bool xp_inquiry_load(xp_trace_t **trace, xp_inquiry_t *inquiry);
+
+/** Close the store, so that a slow client does not pin its snapshot, and reply with 200. */
+int xp_inquiry_reply(xp_inquiry_t *inquiry, json_t *reply);
+
+/** {"after", "before"} */
+json_t *xp_inquiry_range(const xp_inquiry_t *inquiry);
+
+/** The call's own filter and this condition, which may be "", as a JSON string. */
+json_t *xp_inquiry_narrow(const xp_inquiry_t *inquiry, const char *condition);
+
+#endif
