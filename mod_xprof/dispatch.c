@@ -65,79 +65,79 @@ static const xp_route_t *find_route(unsigned *allowed, const char *path, const r
     return NULL;
 }
 
-static int refuse_method(xp_call_t *call, unsigned allowed)
+static int refuse_method(xp_api_request_t *request, unsigned allowed)
 {
-    const char *list =
-        apr_pstrcat(call->pool, allowed & XP_GET ? ", GET" : "", allowed & XP_POST ? ", POST" : "",
-                    allowed & XP_DELETE ? ", DELETE" : "", NULL) +
-        2;
+    const char *list = apr_pstrcat(request->pool, allowed & XP_GET ? ", GET" : "",
+                                   allowed & XP_POST ? ", POST" : "",
+                                   allowed & XP_DELETE ? ", DELETE" : "", NULL) +
+                       2;
 
-    apr_table_setn(call->r->headers_out, "Allow", list);
-    return xp_reply_error(call, HTTP_METHOD_NOT_ALLOWED, "This route takes %s, not %s.", list,
-                          call->r->method);
+    apr_table_setn(request->r->headers_out, "Allow", list);
+    return xp_reply_error(request, HTTP_METHOD_NOT_ALLOWED, "This route takes %s, not %s.", list,
+                          request->r->method);
 }
 
-static bool add_form_params(xp_call_t *call)
+static bool add_form_params(xp_api_request_t *request)
 {
-    const char *type = apr_table_get(call->r->headers_in, "Content-Type");
+    const char *type = apr_table_get(request->r->headers_in, "Content-Type");
     xp_problem_t problem;
     xp_bytes_t body;
 
     if (!type || ap_cstr_casecmpn(type, FORM_TYPE, strlen(FORM_TYPE)) != 0) {
         return true;
     }
-    int status = xp_call_read_body(&body, &problem, call, FORM_LIMIT);
+    int status = xp_api_read_body(&body, &problem, request, FORM_LIMIT);
     if (status == OK && strlen(body.data) != body.length) {
         status = HTTP_BAD_REQUEST;
         xp_problem_set(&problem, 0, "The form holds a NUL byte.");
     }
     if (status != OK) {
-        xp_reply_error(call, status, "%s", problem.message);
+        xp_reply_error(request, status, "%s", problem.message);
         return false;
     }
-    return xp_call_add_params(call, body.data);
+    return xp_api_add_params(request, body.data);
 }
 
-static int run_route(xp_call_t *call, const xp_route_t *route, const char *path)
+static int run_route(xp_api_request_t *request, const xp_route_t *route, const char *path)
 {
-    const char *refusal = route->flags & XP_CHANGES ? xp_access_change_refusal(call->r) : NULL;
+    const char *refusal = route->flags & XP_CHANGES ? xp_access_change_refusal(request->r) : NULL;
 
     if (refusal) {
-        return xp_reply_error(call, HTTP_FORBIDDEN, "%s", refusal);
+        return xp_reply_error(request, HTTP_FORBIDDEN, "%s", refusal);
     }
-    if (!call->server) {
-        return xp_reply_error(call, HTTP_SERVICE_UNAVAILABLE, "The profiler is off: %s",
+    if (!request->server) {
+        return xp_reply_error(request, HTTP_SERVICE_UNAVAILABLE, "The profiler is off: %s",
                               xp_server_failure());
     }
-    if (!xp_call_add_params(call, call->r->args) ||
-        ((route->flags & XP_FORM) && !add_form_params(call))) {
+    if (!xp_api_add_params(request, request->r->args) ||
+        ((route->flags & XP_FORM) && !add_form_params(request))) {
         return OK;
     }
-    match_pattern(call->params, route->pattern, path, call->pool);
-    return route->handle(call);
+    match_pattern(request->params, route->pattern, path, request->pool);
+    return route->handle(request);
 }
 
-static __attribute__((noinline)) int dispatch(xp_call_t *call)
+static __attribute__((noinline)) int dispatch(xp_api_request_t *request)
 {
-    const char *path = call->r->uri + strlen(call->prefix);
+    const char *path = request->r->uri + strlen(request->prefix);
     unsigned allowed;
 
     if (xp_dashboard_has_path(path)) {
-        return call->r->method_number == M_GET ? xp_dashboard_serve(call, path)
-                                               : refuse_method(call, XP_GET);
+        return request->r->method_number == M_GET ? xp_dashboard_serve(request, path)
+                                                  : refuse_method(request, XP_GET);
     }
-    const xp_route_t *route = find_route(&allowed, path, call->r);
+    const xp_route_t *route = find_route(&allowed, path, request->r);
     if (!allowed) {
         /* <Location /api> names the routes' own first segment, not a prefix. */
-        path = call->r->uri;
-        call->prefix = "";
-        route = find_route(&allowed, path, call->r);
+        path = request->r->uri;
+        request->prefix = "";
+        route = find_route(&allowed, path, request->r);
     }
     if (route) {
-        return run_route(call, route, path);
+        return run_route(request, route, path);
     }
-    return allowed ? refuse_method(call, allowed)
-                   : xp_reply_error(call, HTTP_NOT_FOUND, "There is no route %s.", path);
+    return allowed ? refuse_method(request, allowed)
+                   : xp_reply_error(request, HTTP_NOT_FOUND, "There is no route %s.", path);
 }
 
 static XP_HOT int handle(request_rec *r)
@@ -145,7 +145,7 @@ static XP_HOT int handle(request_rec *r)
     if (!r->handler || strcmp(r->handler, XP_HANDLER) != 0) {
         return DECLINED;
     }
-    xp_call_t call = {
+    xp_api_request_t request = {
         .r = r,
         .pool = r->pool,
         .server = xp_server(),
@@ -154,11 +154,11 @@ static XP_HOT int handle(request_rec *r)
     const char *refusal = xp_access_refusal(r);
 
     if (refusal) {
-        return r->main ? HTTP_FORBIDDEN : xp_reply_error(&call, HTTP_FORBIDDEN, "%s", refusal);
+        return r->main ? HTTP_FORBIDDEN : xp_reply_error(&request, HTTP_FORBIDDEN, "%s", refusal);
     }
     xp_request_state(r)->is_ours = true;
-    call.prefix = xp_mount_prefix(r);
-    return dispatch(&call);
+    request.prefix = xp_mount_prefix(r);
+    return dispatch(&request);
 }
 
 void xp_dispatch_register_hooks(void)

@@ -95,7 +95,7 @@ static apr_status_t abandon(void *data)
 static void defer(const deferred_t *timed, request_rec *r)
 {
     xp_request_state_t *state = xp_request_state(r);
-    apr_pool_t *pool = xp_request_origin(r)->pool;
+    apr_pool_t *pool = xp_request_first(r)->pool;
     deferred_t *kept = apr_pmemdup(pool, timed, sizeof *timed);
 
     kept->next = state->monitors;

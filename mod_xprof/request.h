@@ -14,7 +14,7 @@ typedef struct {
 } xp_request_state_t;
 
 /** The request that the client sent, from any of its subrequests and internal redirects. */
-static inline request_rec *xp_request_origin(request_rec *r)
+static inline request_rec *xp_request_first(request_rec *r)
 {
     while (r->main || r->prev) {
         r = r->main ? r->main : r->prev;
@@ -34,7 +34,7 @@ static inline request_rec *xp_request_final(request_rec *r)
 /** The state on r's origin, made of zeros at first use. */
 static inline xp_request_state_t *xp_request_state(request_rec *r)
 {
-    request_rec *origin = xp_request_origin(r);
+    request_rec *origin = xp_request_first(r);
     xp_request_state_t *state = ap_get_module_config(origin->request_config, &xprof_module);
 
     if (!state) {

@@ -16,7 +16,7 @@ enum {
 typedef struct {
     const char *pattern; /* A segment such as ":id" matches any one, and becomes a parameter. */
     unsigned flags;
-    int (*handle)(xp_call_t *call);
+    int (*handle)(xp_api_request_t *request);
 } xp_route_t;
 
 /** The first route that matches the path and the method wins. Ends with a NULL pattern. */

@@ -141,8 +141,8 @@ static bool take_head(xp_profile_head_t *head, xp_wire_t *in, apr_pool_t *scratc
     head->origin = (xp_origin_t)xp_wire_number(in, XP_ORIGIN_TRACED_PROBE);
 
     apr_pool_clear(scratch);
-    return *head->id && is_name(head->id, XP_PROFILE_MAX_ID) &&
-           is_name(head->file, XP_PROFILE_MAX_FILE) && head->time >= 0 &&
+    return *head->id && is_name(head->id, XP_CALLGRAPH_MAX_ID) &&
+           is_name(head->file, XP_CALLGRAPH_MAX_FILE) && head->time >= 0 &&
            head->time < XP_END_OF_TIME && xp_labels_are_valid(head->labels, scratch);
 }
 

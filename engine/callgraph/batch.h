@@ -9,8 +9,8 @@
 /* Profiles on their way to the store, as one byte string that is stored whole or not at all. */
 
 #define XP_BATCH_MAX_PROFILES 20000
-#define XP_PROFILE_MAX_ID 256
-#define XP_PROFILE_MAX_FILE 256
+#define XP_CALLGRAPH_MAX_ID 256
+#define XP_CALLGRAPH_MAX_FILE 256
 
 /** These values are stored. */
 typedef enum {

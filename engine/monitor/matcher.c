@@ -17,7 +17,7 @@ struct xp_matcher_t {
 typedef struct {
     xp_value_t value;
     bool whole;
-    xp_screen_t screen;
+    xp_value_redactor_t redactor;
 } operand_t;
 
 xp_matcher_t *xp_matcher_create(const xp_query_t *query)
@@ -71,7 +71,7 @@ static xp_value_t apply(const xp_node_t *node, const xp_invocation_t *call, cons
         return type_of(call, to);
     }
     if (node->kind == XP_NODE_STRLEN && to->type == XP_VALUE_STRING) {
-        return xp_screen_withholds(call->ops->secrets(call, false), to)
+        return xp_value_redact_withholds(call->ops->secrets(call, false), to)
                    ? xp_value_of_type(XP_VALUE_SECRET)
                    : xp_value_integer((int64_t)to->string.length);
     }
@@ -159,7 +159,7 @@ static bool read_operand(operand_t *operand, const xp_node_t *node, const xp_val
     operand->whole = true;
     if (node->kind != XP_NODE_LITERAL && node->kind != XP_NODE_TYPE) {
         operand->value =
-            xp_screen_string(&operand->screen, &operand->whole, secrets, string, wanted);
+            xp_value_redact_string(&operand->redactor, &operand->whole, secrets, string, wanted);
     }
     return operand->value.type == XP_VALUE_STRING;
 }

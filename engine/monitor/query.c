@@ -11,7 +11,7 @@
 
 _Static_assert(sizeof(xp_query_t) <= 8192, "a query must fit in a monitor's slot");
 
-static bool parse_retmatch(xp_scanner_t *scanner)
+static bool parse_retmatch(xp_query_scanner_t *scanner)
 {
     scanner->in_retmatch = true;
     scanner->program->retmatch = xp_guard_parse(scanner);
@@ -19,14 +19,14 @@ static bool parse_retmatch(xp_scanner_t *scanner)
     return scanner->program->retmatch != NULL;
 }
 
-static bool parse_recursion(xp_scanner_t *scanner)
+static bool parse_recursion(xp_query_scanner_t *scanner)
 {
     scanner->query->all_recursion = xp_scanner_accept(scanner, "all");
     return scanner->query->all_recursion || xp_scanner_accept(scanner, "outermost") ||
            xp_scanner_expected(scanner, "'all' or 'outermost'");
 }
 
-static bool parse_enum(xp_scanner_t *scanner)
+static bool parse_enum(xp_query_scanner_t *scanner)
 {
     return xp_scanner_integer(&scanner->query->enum_size, scanner, "a number of rows",
                               XP_QUERY_ENUM_MIN, XP_QUERY_ENUM_MAX);
@@ -35,7 +35,7 @@ static bool parse_enum(xp_scanner_t *scanner)
 static const struct {
     xp_graph_type_t graph_type;
     const char *key;
-    bool (*parse)(xp_scanner_t *scanner);
+    bool (*parse)(xp_query_scanner_t *scanner);
 } options[] = {
     {XP_GRAPH_PERCENTILES, "retmatch", parse_retmatch},
     {XP_GRAPH_PERCENTILES, "recursion", parse_recursion},
@@ -43,7 +43,7 @@ static const struct {
     {XP_GRAPH_GRID, "recursion", parse_recursion},
 };
 
-static bool parse_option(unsigned *given, xp_scanner_t *scanner)
+static bool parse_option(unsigned *given, xp_query_scanner_t *scanner)
 {
     const char *start = xp_scanner_peek(scanner);
     int32_t graph_type = scanner->query->graph_type;
@@ -66,7 +66,7 @@ static bool parse_option(unsigned *given, xp_scanner_t *scanner)
                                             : "'retmatch', 'recursion' or 'mfa'");
 }
 
-static bool parse_command(xp_scanner_t *scanner)
+static bool parse_command(xp_query_scanner_t *scanner)
 {
     unsigned given = 0;
 
@@ -83,7 +83,7 @@ static bool parse_command(xp_scanner_t *scanner)
     return xp_scanner_require(scanner, "=");
 }
 
-static bool add_condition(xp_scanner_t *scanner, const xp_node_t *condition)
+static bool add_condition(xp_query_scanner_t *scanner, const xp_node_t *condition)
 {
     xp_program_t *program = scanner->program;
 
@@ -93,7 +93,7 @@ static bool add_condition(xp_scanner_t *scanner, const xp_node_t *condition)
     return !scanner->failed;
 }
 
-static bool parse_literal_parameter(xp_scanner_t *scanner, size_t position)
+static bool parse_literal_parameter(xp_query_scanner_t *scanner, size_t position)
 {
     xp_node_t *argument = xp_scanner_node(scanner, XP_NODE_ARGUMENT, NULL, NULL);
 
@@ -105,7 +105,7 @@ static bool parse_literal_parameter(xp_scanner_t *scanner, size_t position)
                          xp_scanner_node(scanner, XP_NODE_EQUAL, argument, xp_term_parse(scanner)));
 }
 
-static bool parse_parameter(xp_scanner_t *scanner)
+static bool parse_parameter(xp_query_scanner_t *scanner)
 {
     const xp_mfa_t *mfa = &scanner->query->mfa;
     const char *start = xp_scanner_peek(scanner);
@@ -134,7 +134,7 @@ static bool parse_parameter(xp_scanner_t *scanner)
     return !scanner->failed;
 }
 
-static bool parse_message_term(xp_scanner_t *scanner)
+static bool parse_message_term(xp_query_scanner_t *scanner)
 {
     xp_program_t *program = scanner->program;
 
@@ -147,7 +147,7 @@ static bool parse_message_term(xp_scanner_t *scanner)
 }
 
 /* Parses items up to and including the closing parenthesis. */
-static bool parse_list(xp_scanner_t *scanner, bool (*parse_item)(xp_scanner_t *))
+static bool parse_list(xp_query_scanner_t *scanner, bool (*parse_item)(xp_query_scanner_t *))
 {
     do {
         if (!parse_item(scanner)) {
@@ -157,7 +157,7 @@ static bool parse_list(xp_scanner_t *scanner, bool (*parse_item)(xp_scanner_t *)
     return xp_scanner_accept(scanner, ")") || xp_scanner_expected(scanner, "',' or ')'");
 }
 
-static bool parse_message(xp_scanner_t *scanner)
+static bool parse_message(xp_query_scanner_t *scanner)
 {
     const xp_program_t *program = scanner->program;
     const xp_node_t *first;
@@ -175,7 +175,7 @@ static bool parse_message(xp_scanner_t *scanner)
     return true;
 }
 
-static bool parse_call(xp_scanner_t *scanner)
+static bool parse_call(xp_query_scanner_t *scanner)
 {
     const char *could_follow = "'(', 'when', '-> message(...)' or the end";
 
@@ -204,7 +204,7 @@ static bool parse_call(xp_scanner_t *scanner)
 }
 
 /* The text is echoed in JSON, byte for byte, so it must be text. */
-static bool check_text(xp_scanner_t *scanner)
+static bool check_text(xp_query_scanner_t *scanner)
 {
     const char *text = scanner->text;
     size_t length = strnlen(text, XP_QUERY_TEXT_MAX + 1);
@@ -226,7 +226,7 @@ static bool check_text(xp_scanner_t *scanner)
 }
 
 /* Parses all that comes before the function's name. */
-static bool parse_start(xp_scanner_t *scanner)
+static bool parse_start(xp_query_scanner_t *scanner)
 {
     memset(scanner->program, 0, sizeof *scanner->program);
     memset(scanner->query, 0, sizeof *scanner->query);
@@ -240,7 +240,7 @@ const char *xp_query_find_target(const char *text)
     xp_program_t program;
     xp_problem_t problem;
     xp_query_t query;
-    xp_scanner_t scanner = {
+    xp_query_scanner_t scanner = {
         .text = text, .at = text, .query = &query, .program = &program, .problem = &problem};
     bool found = parse_start(&scanner);
 
@@ -251,7 +251,7 @@ const char *xp_query_find_target(const char *text)
 bool xp_program_parse(xp_program_t *program, xp_query_t *query, xp_problem_t *problem,
                       const char *text)
 {
-    xp_scanner_t scanner = {
+    xp_query_scanner_t scanner = {
         .text = text, .at = text, .query = query, .program = program, .problem = problem};
 
     if (!parse_start(&scanner) || !parse_call(&scanner)) {

@@ -39,7 +39,7 @@ static const spelling_t functions[] = {
     {NULL, XP_NODE_NEVER},
 };
 
-static const spelling_t *accept_one_of(xp_scanner_t *scanner, const spelling_t *spellings)
+static const spelling_t *accept_one_of(xp_query_scanner_t *scanner, const spelling_t *spellings)
 {
     for (; spellings->token != NULL; spellings++) {
         if (xp_scanner_accept(scanner, spellings->token)) {
@@ -64,8 +64,8 @@ static int shown_length(xp_word_t word)
     return (int)length;
 }
 
-static const xp_node_t *parse_nested(xp_scanner_t *scanner,
-                                     const xp_node_t *(*parse)(xp_scanner_t *))
+static const xp_node_t *parse_nested(xp_query_scanner_t *scanner,
+                                     const xp_node_t *(*parse)(xp_query_scanner_t *))
 {
     const xp_node_t *node;
 
@@ -80,7 +80,7 @@ static const xp_node_t *parse_nested(xp_scanner_t *scanner,
     return node;
 }
 
-static const xp_node_t *value_node(xp_scanner_t *scanner, xp_node_kind_t kind,
+static const xp_node_t *value_node(xp_query_scanner_t *scanner, xp_node_kind_t kind,
                                    const xp_node_t *left, xp_value_t value)
 {
     xp_node_t *node = xp_scanner_node(scanner, kind, left, NULL);
@@ -91,7 +91,7 @@ static const xp_node_t *value_node(xp_scanner_t *scanner, xp_node_kind_t kind,
     return node;
 }
 
-static const xp_node_t *parse_variable(xp_scanner_t *scanner, const char *dollar)
+static const xp_node_t *parse_variable(xp_query_scanner_t *scanner, const char *dollar)
 {
     xp_word_t name = xp_scanner_word(scanner);
     bool is_outcome = word_is(name, "ret") || word_is(name, "exception");
@@ -118,7 +118,7 @@ static const xp_node_t *parse_variable(xp_scanner_t *scanner, const char *dollar
     return NULL;
 }
 
-static const xp_node_t *parse_element(xp_scanner_t *scanner, const xp_node_t *array)
+static const xp_node_t *parse_element(xp_query_scanner_t *scanner, const xp_node_t *array)
 {
     const char *start = xp_scanner_peek(scanner);
     xp_value_t key;
@@ -133,7 +133,7 @@ static const xp_node_t *parse_element(xp_scanner_t *scanner, const xp_node_t *ar
     return value_node(scanner, XP_NODE_ELEMENT, array, key);
 }
 
-static void refuse_request_field(xp_scanner_t *scanner, xp_word_t name)
+static void refuse_request_field(xp_query_scanner_t *scanner, xp_word_t name)
 {
     char known[256];
     size_t length = 0;
@@ -145,7 +145,7 @@ static void refuse_request_field(xp_scanner_t *scanner, xp_word_t name)
     xp_scanner_fail(scanner, name.start, "expected a field of the request (%s)", known);
 }
 
-static const xp_node_t *parse_field(xp_scanner_t *scanner, const xp_node_t *object)
+static const xp_node_t *parse_field(xp_query_scanner_t *scanner, const xp_node_t *object)
 {
     xp_word_t name;
 
@@ -163,7 +163,7 @@ static const xp_node_t *parse_field(xp_scanner_t *scanner, const xp_node_t *obje
 }
 
 /* Takes a `->` that leads to a field, and leaves the one that leads to `message(`. */
-static bool accept_field_arrow(xp_scanner_t *scanner)
+static bool accept_field_arrow(xp_query_scanner_t *scanner)
 {
     const char *arrow = scanner->at;
     const char *after;
@@ -178,7 +178,7 @@ static bool accept_field_arrow(xp_scanner_t *scanner)
     return !is_action;
 }
 
-static const xp_node_t *parse_path(xp_scanner_t *scanner, const char *dollar)
+static const xp_node_t *parse_path(xp_query_scanner_t *scanner, const char *dollar)
 {
     const xp_node_t *node = parse_variable(scanner, dollar);
 
@@ -194,7 +194,7 @@ static const xp_node_t *parse_path(xp_scanner_t *scanner, const char *dollar)
     return node;
 }
 
-const xp_node_t *xp_term_parse(xp_scanner_t *scanner)
+const xp_node_t *xp_term_parse(xp_query_scanner_t *scanner)
 {
     const char *start = xp_scanner_peek(scanner);
     const spelling_t *function;
@@ -221,7 +221,7 @@ const xp_node_t *xp_term_parse(xp_scanner_t *scanner)
     return NULL;
 }
 
-static const xp_node_t *parse_match(xp_scanner_t *scanner, const xp_node_t *subject)
+static const xp_node_t *parse_match(xp_query_scanner_t *scanner, const xp_node_t *subject)
 {
     xp_program_t *program = scanner->program;
     const char *start = xp_scanner_peek(scanner);
@@ -249,7 +249,7 @@ static const xp_node_t *parse_match(xp_scanner_t *scanner, const xp_node_t *subj
     return node;
 }
 
-static const xp_node_t *parse_test(xp_scanner_t *scanner)
+static const xp_node_t *parse_test(xp_query_scanner_t *scanner)
 {
     const xp_node_t *left = xp_term_parse(scanner);
     const spelling_t *comparison = left != NULL ? accept_one_of(scanner, comparisons) : NULL;
@@ -277,7 +277,7 @@ static const xp_node_t *parse_test(xp_scanner_t *scanner)
     return NULL;
 }
 
-static const xp_node_t *parse_negation(xp_scanner_t *scanner)
+static const xp_node_t *parse_negation(xp_query_scanner_t *scanner)
 {
     const xp_node_t *node;
 
@@ -295,7 +295,7 @@ static const xp_node_t *parse_negation(xp_scanner_t *scanner)
     return NULL;
 }
 
-static const xp_node_t *parse_conjunction(xp_scanner_t *scanner)
+static const xp_node_t *parse_conjunction(xp_query_scanner_t *scanner)
 {
     const xp_node_t *node = parse_negation(scanner);
 
@@ -306,7 +306,7 @@ static const xp_node_t *parse_conjunction(xp_scanner_t *scanner)
     return node;
 }
 
-const xp_node_t *xp_guard_parse(xp_scanner_t *scanner)
+const xp_node_t *xp_guard_parse(xp_query_scanner_t *scanner)
 {
     const xp_node_t *node = parse_conjunction(scanner);
 

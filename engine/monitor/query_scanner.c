@@ -34,7 +34,7 @@ static bool continues_character(char c)
     return (c & 0xC0) == 0x80;
 }
 
-bool xp_scanner_fail(xp_scanner_t *scanner, const char *where, const char *format, ...)
+bool xp_scanner_fail(xp_query_scanner_t *scanner, const char *where, const char *format, ...)
 {
     char cause[512];
     size_t column = 1;
@@ -54,7 +54,7 @@ bool xp_scanner_fail(xp_scanner_t *scanner, const char *where, const char *forma
     return false;
 }
 
-bool xp_scanner_expected(xp_scanner_t *scanner, const char *what)
+bool xp_scanner_expected(xp_query_scanner_t *scanner, const char *what)
 {
     const char *token = xp_scanner_peek(scanner);
     int length = 1;
@@ -71,13 +71,13 @@ bool xp_scanner_expected(xp_scanner_t *scanner, const char *what)
     return xp_scanner_fail(scanner, token, "expected %s, found '%.*s'", what, length, token);
 }
 
-const char *xp_scanner_peek(xp_scanner_t *scanner)
+const char *xp_scanner_peek(xp_query_scanner_t *scanner)
 {
     scanner->at += strspn(scanner->at, " \t\r\n");
     return scanner->at;
 }
 
-bool xp_scanner_accept(xp_scanner_t *scanner, const char *token)
+bool xp_scanner_accept(xp_query_scanner_t *scanner, const char *token)
 {
     const char *next = xp_scanner_peek(scanner);
     size_t length = strlen(token);
@@ -90,7 +90,7 @@ bool xp_scanner_accept(xp_scanner_t *scanner, const char *token)
     return true;
 }
 
-bool xp_scanner_require(xp_scanner_t *scanner, const char *token)
+bool xp_scanner_require(xp_query_scanner_t *scanner, const char *token)
 {
     char what[QUOTED_TOKEN_MAX];
 
@@ -101,7 +101,7 @@ bool xp_scanner_require(xp_scanner_t *scanner, const char *token)
     return xp_scanner_expected(scanner, what);
 }
 
-xp_word_t xp_scanner_word(xp_scanner_t *scanner)
+xp_word_t xp_scanner_word(xp_query_scanner_t *scanner)
 {
     xp_word_t word = {scanner->at, 0};
 
@@ -124,7 +124,7 @@ static int hex_digit(char c)
 }
 
 /* As in PHP, a backslash that starts no escape stands for itself: "\d+" and "App\Conn" work. */
-static char take_escape(xp_scanner_t *scanner)
+static char take_escape(xp_query_scanner_t *scanner)
 {
     static const char names[] = "nrt\\\"$";
     static const char meanings[] = "\n\r\t\\\"$";
@@ -142,7 +142,7 @@ static char take_escape(xp_scanner_t *scanner)
     return '\\';
 }
 
-static bool take_string(xp_value_t *value, xp_scanner_t *scanner)
+static bool take_string(xp_value_t *value, xp_query_scanner_t *scanner)
 {
     const char *opening = scanner->at++;
     char *bytes = scanner->program->strings + scanner->program->strings_length;
@@ -167,7 +167,7 @@ static bool take_string(xp_value_t *value, xp_scanner_t *scanner)
     return true;
 }
 
-static bool take_float(xp_value_t *value, xp_scanner_t *scanner)
+static bool take_float(xp_value_t *value, xp_query_scanner_t *scanner)
 {
     locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     char *end;
@@ -184,7 +184,7 @@ static bool take_float(xp_value_t *value, xp_scanner_t *scanner)
     return true;
 }
 
-static bool take_number(xp_value_t *value, xp_scanner_t *scanner)
+static bool take_number(xp_value_t *value, xp_query_scanner_t *scanner)
 {
     const char *start = scanner->at;
     char *end;
@@ -211,7 +211,7 @@ static bool at_number(const char *at)
     return is_digit(at[0]) || (at[0] == '-' && is_digit(at[1]));
 }
 
-static bool take_constant(xp_value_t *value, xp_scanner_t *scanner)
+static bool take_constant(xp_value_t *value, xp_query_scanner_t *scanner)
 {
     if (xp_scanner_accept(scanner, "true")) {
         *value = (xp_value_t){.type = XP_VALUE_BOOL, .boolean = true};
@@ -225,7 +225,7 @@ static bool take_constant(xp_value_t *value, xp_scanner_t *scanner)
     return true;
 }
 
-bool xp_scanner_at_literal(xp_scanner_t *scanner)
+bool xp_scanner_at_literal(xp_query_scanner_t *scanner)
 {
     const char *next = xp_scanner_peek(scanner);
     xp_value_t unused;
@@ -236,7 +236,7 @@ bool xp_scanner_at_literal(xp_scanner_t *scanner)
     return found;
 }
 
-bool xp_scanner_literal(xp_value_t *value, xp_scanner_t *scanner)
+bool xp_scanner_literal(xp_value_t *value, xp_query_scanner_t *scanner)
 {
     const char *next = xp_scanner_peek(scanner);
 
@@ -250,7 +250,8 @@ bool xp_scanner_literal(xp_value_t *value, xp_scanner_t *scanner)
            xp_scanner_expected(scanner, "a number or a quoted string");
 }
 
-bool xp_scanner_integer(int32_t *number, xp_scanner_t *scanner, const char *what, int min, int max)
+bool xp_scanner_integer(int32_t *number, xp_query_scanner_t *scanner, const char *what, int min,
+                        int max)
 {
     const char *start = xp_scanner_peek(scanner);
     xp_value_t value;
@@ -263,7 +264,7 @@ bool xp_scanner_integer(int32_t *number, xp_scanner_t *scanner, const char *what
     return true;
 }
 
-xp_value_t xp_scanner_keep(xp_scanner_t *scanner, xp_word_t word)
+xp_value_t xp_scanner_keep(xp_query_scanner_t *scanner, xp_word_t word)
 {
     char *bytes = scanner->program->strings + scanner->program->strings_length;
 
@@ -272,7 +273,7 @@ xp_value_t xp_scanner_keep(xp_scanner_t *scanner, xp_word_t word)
     return xp_value_string(bytes, word.length);
 }
 
-xp_node_t *xp_scanner_node(xp_scanner_t *scanner, xp_node_kind_t kind, const xp_node_t *left,
+xp_node_t *xp_scanner_node(xp_query_scanner_t *scanner, xp_node_kind_t kind, const xp_node_t *left,
                            const xp_node_t *right)
 {
     xp_program_t *program = scanner->program;
@@ -291,7 +292,7 @@ xp_node_t *xp_scanner_node(xp_scanner_t *scanner, xp_node_kind_t kind, const xp_
     return node;
 }
 
-int xp_scanner_parameter(const xp_scanner_t *scanner, xp_word_t name)
+int xp_scanner_parameter(const xp_query_scanner_t *scanner, xp_word_t name)
 {
     for (size_t i = 0; i < scanner->parameter_count; i++) {
         xp_word_t known = scanner->parameters[i];

@@ -33,7 +33,7 @@ static xp_target_kind_t kind_of(const xp_mfa_t *mfa)
 }
 
 /* Appends a word to one of the mfa's names. */
-static bool store_name(char *name, xp_scanner_t *scanner, xp_word_t word, const char *what)
+static bool store_name(char *name, xp_query_scanner_t *scanner, xp_word_t word, const char *what)
 {
     size_t length = strlen(name);
 
@@ -52,7 +52,7 @@ static bool store_name(char *name, xp_scanner_t *scanner, xp_word_t word, const 
 }
 
 /* Takes a sign that follows with no space between. */
-static bool accept_joined(xp_scanner_t *scanner, const char *sign)
+static bool accept_joined(xp_query_scanner_t *scanner, const char *sign)
 {
     if (strncmp(scanner->at, sign, strlen(sign)) != 0) {
         return false;
@@ -62,7 +62,7 @@ static bool accept_joined(xp_scanner_t *scanner, const char *sign)
 }
 
 /* Takes `A\B\c`, and drops a leading backslash. */
-static xp_word_t take_qualified_name(xp_scanner_t *scanner)
+static xp_word_t take_qualified_name(xp_query_scanner_t *scanner)
 {
     xp_word_t name;
 
@@ -78,7 +78,7 @@ static xp_word_t take_qualified_name(xp_scanner_t *scanner)
     return name;
 }
 
-static bool parse_hook(xp_mfa_t *mfa, xp_scanner_t *scanner)
+static bool parse_hook(xp_mfa_t *mfa, xp_query_scanner_t *scanner)
 {
     xp_word_t module = {scanner->at, strspn(scanner->at, MODULE_CHARACTERS)};
 
@@ -97,14 +97,14 @@ static bool parse_hook(xp_mfa_t *mfa, xp_scanner_t *scanner)
                       "a hook's name, such as translate_name");
 }
 
-static bool parse_function(xp_mfa_t *mfa, xp_scanner_t *scanner, xp_word_t name)
+static bool parse_function(xp_mfa_t *mfa, xp_query_scanner_t *scanner, xp_word_t name)
 {
     memcpy(mfa->mod, XP_MFA_FUNCTIONS, sizeof(XP_MFA_FUNCTIONS));
     return store_name(mfa->fun, scanner, name,
                       "a function, Class::method, hook:module:name or request");
 }
 
-static bool parse_names(xp_mfa_t *mfa, xp_scanner_t *scanner)
+static bool parse_names(xp_mfa_t *mfa, xp_query_scanner_t *scanner)
 {
     const char *start = xp_scanner_peek(scanner);
     xp_word_t name;
@@ -136,7 +136,7 @@ static bool parse_names(xp_mfa_t *mfa, xp_scanner_t *scanner)
     return parse_function(mfa, scanner, name);
 }
 
-static bool parse_arity(xp_mfa_t *mfa, xp_scanner_t *scanner)
+static bool parse_arity(xp_mfa_t *mfa, xp_query_scanner_t *scanner)
 {
     const char *start;
     int32_t arity;
@@ -156,7 +156,7 @@ static bool parse_arity(xp_mfa_t *mfa, xp_scanner_t *scanner)
     return true;
 }
 
-bool xp_target_parse(xp_scanner_t *scanner)
+bool xp_target_parse(xp_query_scanner_t *scanner)
 {
     xp_mfa_t *mfa = &scanner->query->mfa;
 

@@ -70,7 +70,7 @@ static void render_string(xp_text_t *text, const xp_secrets_t *secrets, const xp
     size_t room = room_in(text);
     size_t done = 0;
     size_t end;
-    xp_screen_t screen;
+    xp_value_redactor_t redactor;
     xp_value_t shown;
     bool whole;
 
@@ -78,7 +78,7 @@ static void render_string(xp_text_t *text, const xp_secrets_t *secrets, const xp
         limit = room;
     }
     /* A little more than the limit, so that the last character is not split. */
-    shown = xp_screen_string(&screen, &whole, secrets, string, limit + 4);
+    shown = xp_value_redact_string(&redactor, &whole, secrets, string, limit + 4);
     if (shown.type == XP_VALUE_SECRET) {
         xp_text_add(text, XP_REDACTED);
         return;
@@ -129,9 +129,10 @@ void xp_render_scalar(xp_text_t *text, const xp_secrets_t *secrets, const xp_val
 
 void xp_render_bare(xp_text_t *text, const xp_secrets_t *secrets, const xp_value_t *string)
 {
-    xp_screen_t screen;
+    xp_value_redactor_t redactor;
     bool whole;
-    xp_value_t shown = xp_screen_string(&screen, &whole, secrets, string, room_in(text) + 4);
+    xp_value_t shown =
+        xp_value_redact_string(&redactor, &whole, secrets, string, room_in(text) + 4);
 
     if (shown.type == XP_VALUE_SECRET) {
         xp_text_add(text, XP_REDACTED);

@@ -113,14 +113,14 @@ uint32_t xp_monitor_capture(xp_monitor_table_t *table, const xp_monitor_t *monit
     return id;
 }
 
-xp_tracing_t xp_monitor_tracing(const xp_monitor_table_t *table)
+xp_monitoring_state_t xp_monitor_tracing(const xp_monitor_table_t *table)
 {
     uint32_t tracing = table->tracing;
 
-    return tracing <= XP_TRACING_OVERFLOW ? (xp_tracing_t)tracing : XP_TRACING_INITIALIZED;
+    return tracing <= XP_TRACING_OVERFLOW ? (xp_monitoring_state_t)tracing : XP_TRACING_INITIALIZED;
 }
 
-void xp_monitor_set_tracing(xp_monitor_table_t *table, xp_tracing_t tracing)
+void xp_monitor_set_tracing(xp_monitor_table_t *table, xp_monitoring_state_t tracing)
 {
     if (xp_monitor_tracing(table) != tracing) {
         table->run++;

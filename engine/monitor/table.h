@@ -19,7 +19,7 @@ typedef enum {
     XP_TRACING_RUNNING,
     XP_TRACING_PAUSED,
     XP_TRACING_OVERFLOW,
-} xp_tracing_t;
+} xp_monitoring_state_t;
 
 /** What the workers have found out about a monitor's function. */
 typedef enum {
@@ -58,7 +58,7 @@ typedef struct {
 /** The MONITORS region. Workers only count and capture; other changes need the global mutex. */
 typedef struct {
     _Atomic uint64_t generation; /* Changes whenever workers must look at the table again. */
-    _Atomic uint32_t tracing;    /* xp_tracing_t */
+    _Atomic uint32_t tracing;    /* xp_monitoring_state_t */
     _Atomic uint32_t run;        /* Counts resumptions: a call that spans a pause is void. */
     _Atomic uint64_t overflowed; /* The id of the monitor that cost too much. */
     _Atomic uint64_t last_id;
@@ -100,10 +100,10 @@ void xp_monitor_stop(xp_monitor_table_t *table, const xp_monitor_t *monitor);
 uint32_t xp_monitor_capture(xp_monitor_table_t *table, const xp_monitor_t *monitor,
                             uint32_t threshold_ms, uint32_t limit);
 
-xp_tracing_t xp_monitor_tracing(const xp_monitor_table_t *table);
+xp_monitoring_state_t xp_monitor_tracing(const xp_monitor_table_t *table);
 
 /** @param tracing running or paused */
-void xp_monitor_set_tracing(xp_monitor_table_t *table, xp_tracing_t tracing);
+void xp_monitor_set_tracing(xp_monitor_table_t *table, xp_monitoring_state_t tracing);
 
 /** Pause every monitor because one costs too much. Any worker may, without the mutex. */
 void xp_monitor_overflow(xp_monitor_table_t *table, uint64_t culprit);

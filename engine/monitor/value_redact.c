@@ -7,7 +7,7 @@
 
 /* Each byte may be spelled as four. */
 #define SPELLED_SIZE(length) (4 * (length) + 32)
-#define WINDOW ((XP_SCREEN_SIZE - SPELLED_SIZE(0)) / 4)
+#define WINDOW ((XP_VALUE_REDACT_SIZE - SPELLED_SIZE(0)) / 4)
 #define WINDOW_OVERLAP 512
 
 /* A secret of one character would hide every "1" in the request. */
@@ -37,7 +37,7 @@ static size_t hash_length(const char *bytes, size_t available)
     for (size_t i = 0; i < sizeof schemes / sizeof *schemes && length == 0; i++) {
         length = starts_with(bytes, available, schemes[i]) ? strlen(schemes[i]) : 0;
     }
-    while (length > 0 && length < available && length < XP_SCREEN_SIZE &&
+    while (length > 0 && length < available && length < XP_VALUE_REDACT_SIZE &&
            memchr(HASH_CHARACTERS, bytes[length], sizeof HASH_CHARACTERS - 1)) {
         length++;
     }
@@ -140,15 +140,15 @@ static void redact(xp_text_t *text, const xp_secrets_t *secrets, const char *byt
 /* The length of a start of long text in which nothing needs redacting. */
 static size_t clean_length(const xp_secrets_t *secrets, const char *bytes, size_t length)
 {
-    xp_screen_t screen;
+    xp_value_redactor_t redactor;
     xp_text_t text;
 
     for (size_t start = 0;; start += WINDOW - WINDOW_OVERLAP) {
         size_t size = length - start < WINDOW ? length - start : WINDOW;
 
-        xp_text_init(&text, screen.bytes, sizeof screen.bytes);
+        xp_text_init(&text, redactor.bytes, sizeof redactor.bytes);
         redact(&text, secrets, bytes + start, size, false);
-        if (intact_length(&text, bytes + start, size) < size || start >= XP_SCREEN_READ_MAX) {
+        if (intact_length(&text, bytes + start, size) < size || start >= XP_VALUE_REDACT_READ_MAX) {
             return start;
         }
         if (start + size == length) {
@@ -157,7 +157,7 @@ static size_t clean_length(const xp_secrets_t *secrets, const char *bytes, size_
     }
 }
 
-bool xp_screen_withholds(const xp_secrets_t *secrets, const xp_value_t *string)
+bool xp_value_redact_withholds(const xp_secrets_t *secrets, const xp_value_t *string)
 {
     const char *bytes = string->string.bytes;
     size_t length = string->string.length;
@@ -166,28 +166,30 @@ bool xp_screen_withholds(const xp_secrets_t *secrets, const xp_value_t *string)
            (xp_secrets_equal(secrets, bytes, length) || hash_length(bytes, length) == length);
 }
 
-xp_value_t xp_screen_string(xp_screen_t *screen, bool *whole, const xp_secrets_t *secrets,
-                            const xp_value_t *string, size_t wanted)
+xp_value_t xp_value_redact_string(xp_value_redactor_t *redactor, bool *whole,
+                                  const xp_secrets_t *secrets, const xp_value_t *string,
+                                  size_t wanted)
 {
     const char *bytes = string->string.bytes;
     size_t length = string->string.length;
-    size_t readable = length < XP_SCREEN_READ_MAX ? length : XP_SCREEN_READ_MAX;
+    size_t readable = length < XP_VALUE_REDACT_READ_MAX ? length : XP_VALUE_REDACT_READ_MAX;
     bool is_sql = looks_like_sql(bytes, length);
     xp_text_t text;
     size_t intact;
 
     *whole = true;
-    if (xp_screen_withholds(secrets, string)) {
+    if (xp_value_redact_withholds(secrets, string)) {
         return xp_value_of_type(XP_VALUE_SECRET);
     }
-    xp_text_init(&text, screen->bytes, wanted < WINDOW ? SPELLED_SIZE(wanted) : XP_SCREEN_SIZE);
+    xp_text_init(&text, redactor->bytes,
+                 wanted < WINDOW ? SPELLED_SIZE(wanted) : XP_VALUE_REDACT_SIZE);
     redact(&text, secrets, bytes, readable, is_sql);
     intact = intact_length(&text, bytes, readable);
     if (intact < length && intact < wanted && text.cut && !is_sql) {
         size_t clean = clean_length(secrets, bytes, length);
 
         /* Past what the screen holds, or the screen's own redacted text says more. */
-        if (clean >= XP_SCREEN_SIZE || clean == length) {
+        if (clean >= XP_VALUE_REDACT_SIZE || clean == length) {
             *whole = clean == length;
             return xp_value_string(bytes, clean);
         }

@@ -27,10 +27,10 @@ static void *control(void *unused)
     (void)unused;
     xp_thread_ignore_self();
     pthread_setname_np(pthread_self(), "xprof-control");
-    for (uint32_t heard = region->bell; !agent.stopping; heard = region->bell) {
-        xp_bell_wait(region, heard, xp_participation_tend(agent.segment));
+    for (uint32_t seen = region->wakeup; !agent.stopping; seen = region->wakeup) {
+        xp_wakeup_wait(region, seen, xp_worker_session_update(agent.segment));
     }
-    xp_participation_leave();
+    xp_worker_session_leave();
     return NULL;
 }
 
@@ -94,11 +94,11 @@ int xp_agent_start(xp_segment_t *segment)
     xp_thread_self();
     /* A worker born in a session is sampled from its first request, however late the thread runs.
      */
-    xp_participation_tend(segment);
+    xp_worker_session_update(segment);
     int error = create_control_thread();
 
     if (error) {
-        xp_participation_leave();
+        xp_worker_session_leave();
         return error;
     }
     xp_workers_add_self(xp_sampler_region(segment));
@@ -115,7 +115,7 @@ void xp_agent_stop(bool exiting)
     }
     agent.stopping = true;
     xp_workers_remove_self(xp_sampler_region(agent.segment));
-    xp_bell_ring_own(xp_sampler_region(agent.segment));
+    xp_wakeup_own(xp_sampler_region(agent.segment));
     if (exiting) {
         clock_gettime(CLOCK_REALTIME, &limit);
         limit.tv_sec += EXIT_PATIENCE_SECONDS;
@@ -133,8 +133,8 @@ XP_HOT xp_thread_t *xp_agent_begin_work(const void *work)
         return NULL;
     }
     thread->work = (uintptr_t)work;
-    if (work && xp_participation_needs_waking(thread)) {
-        xp_bell_ring_own(xp_sampler_region(agent.segment));
+    if (work && xp_worker_session_needs_waking(thread)) {
+        xp_wakeup_own(xp_sampler_region(agent.segment));
     }
     return thread;
 }

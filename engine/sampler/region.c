@@ -26,26 +26,26 @@ static uint32_t own_bit(void)
 
 static void ring(xp_sampler_region_t *region, uint32_t bits)
 {
-    atomic_fetch_add(&region->bell, 1);
-    syscall(SYS_futex, &region->bell, FUTEX_WAKE_BITSET, INT_MAX, NULL, NULL, bits);
+    atomic_fetch_add(&region->wakeup, 1);
+    syscall(SYS_futex, &region->wakeup, FUTEX_WAKE_BITSET, INT_MAX, NULL, NULL, bits);
 }
 
-void xp_bell_ring_all(xp_sampler_region_t *region)
+void xp_wakeup_all(xp_sampler_region_t *region)
 {
     ring(region, FUTEX_BITSET_MATCH_ANY);
 }
 
-void xp_bell_ring_own(xp_sampler_region_t *region)
+void xp_wakeup_own(xp_sampler_region_t *region)
 {
     ring(region, own_bit());
 }
 
-void xp_bell_wait(xp_sampler_region_t *region, uint32_t heard, uint64_t until_ns)
+void xp_wakeup_wait(xp_sampler_region_t *region, uint32_t seen, uint64_t until_ns)
 {
     struct timespec until = {(time_t)(until_ns / XP_NS_PER_SECOND),
                              (long)(until_ns % XP_NS_PER_SECOND)};
 
-    syscall(SYS_futex, &region->bell, FUTEX_WAIT_BITSET, heard, until_ns ? &until : NULL, NULL,
+    syscall(SYS_futex, &region->wakeup, FUTEX_WAIT_BITSET, seen, until_ns ? &until : NULL, NULL,
             own_bit());
 }
 

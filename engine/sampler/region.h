@@ -20,8 +20,8 @@ typedef struct {
 
 /** The start of XP_REGION_SAMPLER. The ring of samples fills the rest. */
 typedef struct {
-    _Atomic uint32_t bell; /**< A futex that every control thread waits on. */
-    _Atomic uint64_t seal; /**< The hash of `session` while that is current. */
+    _Atomic uint32_t wakeup; /**< A futex that every control thread waits on. */
+    _Atomic uint64_t seal;   /**< The hash of `session` while that is current. */
     xp_session_t session;
     _Alignas(64) xp_session_tally_t tally;
     _Alignas(64) _Atomic int32_t workers[XP_SAMPLER_MAX_WORKERS];
@@ -37,13 +37,13 @@ xp_ring_t xp_sampler_ring(xp_segment_t *segment);
 
 /* The bell. Read it, look for work, then wait with what was read: no ring is missed. */
 
-void xp_bell_ring_all(xp_sampler_region_t *region);
+void xp_wakeup_all(xp_sampler_region_t *region);
 
 /** Wake this process's control thread, and few others. Async-signal-safe. */
-void xp_bell_ring_own(xp_sampler_region_t *region);
+void xp_wakeup_own(xp_sampler_region_t *region);
 
 /** @param until_ns on the monotonic clock; 0 waits for the bell alone */
-void xp_bell_wait(xp_sampler_region_t *region, uint32_t heard, uint64_t until_ns);
+void xp_wakeup_wait(xp_sampler_region_t *region, uint32_t seen, uint64_t until_ns);
 
 /* The processes that can be sampled. A dead one's place is taken by the next that needs it. */
 

@@ -172,7 +172,7 @@ static void capture(xp_record_t *record, bench_t *bench, const xp_thread_t *thre
     if (!position->registers.known) {
         record->frames[count++] = (xp_record_frame_t){.kind = XP_RECORD_BLOCKED};
     }
-    count += xp_weave(record->frames + count, depth - count, &stacks);
+    count += xp_stack_merge(record->frames + count, depth - count, &stacks);
 
     *head = (xp_record_head_t){.session = sampling.session.number, .tid = thread->tid};
     memcpy(head->thread_name, thread->name, sizeof(head->thread_name));

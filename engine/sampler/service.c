@@ -39,7 +39,7 @@ typedef struct {
     /* The work thread's. */
     xp_session_t session;
     apr_pool_t *pool; /* Of the session being assembled, or NULL. */
-    xp_assembly_t *assembly;
+    xp_session_builder_t *builder;
     uint64_t samples_taken; /* The tally, as of when it was still this session's. */
     uint64_t checkpoint_due_ns;
 } service_t;
@@ -97,7 +97,7 @@ static void assemble(service_t *service, queued_t *queued)
         queued_t *next = queued->next;
 
         if (service->pool) {
-            xp_assembly_add(service->assembly, queued->bytes, queued->length);
+            xp_session_builder_add(service->builder, queued->bytes, queued->length);
         }
         free(queued);
         queued = next;
@@ -114,8 +114,8 @@ static void begin(service_t *service, const xp_session_t *session)
         xp_checkpoint_load(service->collector->settings, session, service->pool);
 
     service->session = *session;
-    service->assembly =
-        xp_assembly_create(session, earlier, &service->region->libraries, service->pool);
+    service->builder =
+        xp_session_builder_create(session, earlier, &service->region->libraries, service->pool);
     service->samples_taken = 0;
     service->checkpoint_due_ns = xp_clock_now() + CHECKPOINT_NS;
 }
@@ -147,7 +147,7 @@ static apr_status_t store_result(service_t *service, apr_pool_t *scratch)
 {
     const xp_settings_t *settings = service->collector->settings;
     const xp_result_ticket_t *ticket = &service->session.ticket;
-    xp_profile_t *profile = xp_assembly_profile(service->assembly);
+    xp_profile_t *profile = xp_session_builder_profile(service->builder);
     const char *failures = describe_failures(&service->region->tally, scratch);
 
     count_dropped(service, profile);
@@ -181,7 +181,7 @@ static void checkpoint(service_t *service, apr_pool_t *scratch)
     uint64_t cpu_before = xp_clock_read(CLOCK_THREAD_CPUTIME_ID);
 
     xp_checkpoint_save(service->collector->settings, &service->session,
-                       xp_assembly_profile(service->assembly), scratch);
+                       xp_session_builder_profile(service->builder), scratch);
     uint64_t cost = xp_clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
 
     service->checkpoint_due_ns = xp_clock_now() + CHECKPOINT_NS + cost * CHECKPOINT_SHARE;

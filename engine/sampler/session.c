@@ -89,7 +89,7 @@ static void publish(xp_sampler_region_t *region, const xp_session_t *session)
     xp_library_table_clear(&region->libraries);
     memcpy(&region->session, session, sizeof(*session));
     atomic_store(&region->seal, seal_of(session));
-    xp_bell_ring_all(region);
+    xp_wakeup_all(region);
 }
 
 apr_status_t xp_session_start(xp_session_t *session, const char **reason, xp_segment_t *segment,

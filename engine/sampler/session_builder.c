@@ -21,7 +21,7 @@ typedef struct {
     xp_symbols_t *symbols;
 } loaded_library_t;
 
-struct xp_assembly_t {
+struct xp_session_builder_t {
     apr_pool_t *pool;
     xp_session_t session;
     xp_profile_t *profile;
@@ -32,92 +32,92 @@ struct xp_assembly_t {
     xp_frame_id_t stack[XP_SESSION_MAX_DEPTH + 2];
 };
 
-xp_assembly_t *xp_assembly_create(const xp_session_t *session, xp_profile_t *earlier,
-                                  xp_library_table_t *libraries, apr_pool_t *pool)
+xp_session_builder_t *xp_session_builder_create(const xp_session_t *session, xp_profile_t *earlier,
+                                                xp_library_table_t *libraries, apr_pool_t *pool)
 {
     const xp_event_t *event = xp_event_at(session->options.event);
-    xp_assembly_t *assembly = apr_pcalloc(pool, sizeof(*assembly));
+    xp_session_builder_t *builder = apr_pcalloc(pool, sizeof(*builder));
 
-    assembly->pool = pool;
-    assembly->session = *session;
-    assembly->table = libraries;
-    assembly->profile = earlier ? earlier : xp_profile_create(event->name, event->unit, pool);
-    xp_idmap_init(&assembly->native_frames, pool);
-    xp_idmap_init(&assembly->script_frames, pool);
+    builder->pool = pool;
+    builder->session = *session;
+    builder->table = libraries;
+    builder->profile = earlier ? earlier : xp_profile_create(event->name, event->unit, pool);
+    xp_idmap_init(&builder->native_frames, pool);
+    xp_idmap_init(&builder->script_frames, pool);
 
-    xp_profile_info_t *info = xp_profile_describe(assembly->profile);
+    xp_profile_info_t *info = xp_profile_describe(builder->profile);
 
     info->start = session->start;
     info->duration_ns = session->options.seconds * XP_NS_PER_SECOND;
     info->interval = session->options.interval;
-    return assembly;
+    return builder;
 }
 
-xp_profile_t *xp_assembly_profile(const xp_assembly_t *assembly)
+xp_profile_t *xp_session_builder_profile(const xp_session_builder_t *builder)
 {
-    return assembly->profile;
+    return builder->profile;
 }
 
-static xp_frame_id_t intern(xp_assembly_t *assembly, xp_frame_kind_t kind, const char *name,
+static xp_frame_id_t intern(xp_session_builder_t *builder, xp_frame_kind_t kind, const char *name,
                             const char *file)
 {
-    return xp_profile_intern(assembly->profile, &(xp_profile_frame_t){name, file, 0, kind});
+    return xp_profile_intern(builder->profile, &(xp_profile_frame_t){name, file, 0, kind});
 }
 
-static xp_frame_id_t marker(xp_assembly_t *assembly, const char *name)
+static xp_frame_id_t marker(xp_session_builder_t *builder, const char *name)
 {
-    return intern(assembly, XP_FRAME_MARKER, name, NULL);
+    return intern(builder, XP_FRAME_MARKER, name, NULL);
 }
 
-static const loaded_library_t *load_library(xp_assembly_t *assembly, unsigned index)
+static const loaded_library_t *load_library(xp_session_builder_t *builder, unsigned index)
 {
     xp_library_t library;
 
     if (index >= XP_MAX_LIBRARIES) {
         return NULL;
     }
-    if (!assembly->libraries[index] && xp_library_table_read(&library, assembly->table, index)) {
-        loaded_library_t loaded = {library, xp_symbols_load(&library, assembly->pool)};
+    if (!builder->libraries[index] && xp_library_table_read(&library, builder->table, index)) {
+        loaded_library_t loaded = {library, xp_symbols_load(&library, builder->pool)};
 
-        assembly->libraries[index] = apr_pmemdup(assembly->pool, &loaded, sizeof(loaded));
+        builder->libraries[index] = apr_pmemdup(builder->pool, &loaded, sizeof(loaded));
     }
-    return assembly->libraries[index];
+    return builder->libraries[index];
 }
 
-static xp_frame_id_t name_native(xp_assembly_t *assembly, const loaded_library_t *loaded,
+static xp_frame_id_t name_native(xp_session_builder_t *builder, const loaded_library_t *loaded,
                                  const xp_record_frame_t *frame)
 {
     const char *path = loaded->library.path;
     const char *file = apr_filepath_name_get(path);
-    const char *name = xp_symbols_find(loaded->symbols, frame->place, assembly->pool);
+    const char *name = xp_symbols_find(loaded->symbols, frame->place, builder->pool);
 
     if (!name) {
         name = frame->kind == XP_RECORD_FUNCTION
-                   ? apr_psprintf(assembly->pool, "%s+0x%" APR_UINT64_T_HEX_FMT, file, frame->place)
-                   : apr_psprintf(assembly->pool, "[%s]", file);
+                   ? apr_psprintf(builder->pool, "%s+0x%" APR_UINT64_T_HEX_FMT, file, frame->place)
+                   : apr_psprintf(builder->pool, "[%s]", file);
     }
-    return intern(assembly, XP_FRAME_NATIVE, name, path);
+    return intern(builder, XP_FRAME_NATIVE, name, path);
 }
 
-static xp_frame_id_t native_frame(xp_assembly_t *assembly, const xp_record_frame_t *frame)
+static xp_frame_id_t native_frame(xp_session_builder_t *builder, const xp_record_frame_t *frame)
 {
-    const loaded_library_t *loaded = load_library(assembly, frame->library);
+    const loaded_library_t *loaded = load_library(builder, frame->library);
 
     if (!loaded || frame->place >> PLACE_BITS) {
-        return marker(assembly, "[unknown]");
+        return marker(builder, "[unknown]");
     }
     uint64_t key = (uint64_t)(1 + frame->library * 2 + frame->kind) << PLACE_BITS | frame->place;
-    uint64_t known = xp_idmap_get(&assembly->native_frames, key);
+    uint64_t known = xp_idmap_get(&builder->native_frames, key);
 
     if (known) {
         return (xp_frame_id_t)(known - 1);
     }
-    if (assembly->native_frames.count == XP_PROFILE_MAX_FRAMES) {
-        return marker(assembly, "[unknown]");
+    if (builder->native_frames.count == XP_PROFILE_MAX_FRAMES) {
+        return marker(builder, "[unknown]");
     }
-    xp_frame_id_t id = name_native(assembly, loaded, frame);
+    xp_frame_id_t id = name_native(builder, loaded, frame);
 
-    *xp_idmap_slot(&assembly->native_frames, key) = (uint64_t)id + 1;
+    *xp_idmap_slot(&builder->native_frames, key) = (uint64_t)id + 1;
     return id;
 }
 
@@ -128,7 +128,7 @@ static void copy_string(char to[XP_PROFILE_MAX_NAME + 1], const char *from, size
     to[length] = '\0';
 }
 
-static xp_frame_id_t script_frame(xp_assembly_t *assembly, const xp_record_frame_t *frame,
+static xp_frame_id_t script_frame(xp_session_builder_t *builder, const xp_record_frame_t *frame,
                                   const char *text, size_t text_length)
 {
     char name[XP_PROFILE_MAX_NAME + 1];
@@ -136,12 +136,12 @@ static xp_frame_id_t script_frame(xp_assembly_t *assembly, const xp_record_frame
 
     if (frame->place > text_length ||
         (size_t)frame->name_length + frame->file_length > text_length - frame->place) {
-        return marker(assembly, "[unknown]");
+        return marker(builder, "[unknown]");
     }
     text += frame->place;
     uint64_t key = xp_hash_bytes(text, (size_t)frame->name_length + frame->file_length,
                                  (uint64_t)frame->kind << 16 | frame->name_length);
-    uint64_t known = xp_idmap_get(&assembly->script_frames, key);
+    uint64_t known = xp_idmap_get(&builder->script_frames, key);
 
     if (known) {
         return (xp_frame_id_t)(known - 1);
@@ -149,93 +149,94 @@ static xp_frame_id_t script_frame(xp_assembly_t *assembly, const xp_record_frame
     copy_string(name, text, frame->name_length);
     copy_string(file, text + frame->name_length, frame->file_length);
     xp_frame_id_t id = intern(
-        assembly, frame->kind == XP_RECORD_SCRIPT ? XP_FRAME_PHP : XP_FRAME_BUILTIN, name, file);
+        builder, frame->kind == XP_RECORD_SCRIPT ? XP_FRAME_PHP : XP_FRAME_BUILTIN, name, file);
 
-    if (assembly->script_frames.count < XP_PROFILE_MAX_FRAMES) {
-        *xp_idmap_slot(&assembly->script_frames, key) = (uint64_t)id + 1;
+    if (builder->script_frames.count < XP_PROFILE_MAX_FRAMES) {
+        *xp_idmap_slot(&builder->script_frames, key) = (uint64_t)id + 1;
     }
     return id;
 }
 
-static xp_frame_id_t frame_id(xp_assembly_t *assembly, const xp_record_head_t *head, size_t index)
+static xp_frame_id_t frame_id(xp_session_builder_t *builder, const xp_record_head_t *head,
+                              size_t index)
 {
     const xp_record_frame_t *frames = (const xp_record_frame_t *)(head + 1);
 
     switch (frames[index].kind) {
     case XP_RECORD_FUNCTION:
     case XP_RECORD_UNLISTED:
-        return native_frame(assembly, &frames[index]);
+        return native_frame(builder, &frames[index]);
     case XP_RECORD_SCRIPT:
     case XP_RECORD_BUILTIN:
-        return script_frame(assembly, &frames[index], (const char *)(frames + head->frame_count),
+        return script_frame(builder, &frames[index], (const char *)(frames + head->frame_count),
                             head->text_length);
     case XP_RECORD_GENERATED:
-        return marker(assembly, "[generated code]");
+        return marker(builder, "[generated code]");
     case XP_RECORD_BLOCKED:
-        return marker(assembly, "[blocked]");
+        return marker(builder, "[blocked]");
     default:
-        return marker(assembly, "[unknown]");
+        return marker(builder, "[unknown]");
     }
 }
 
 /* Outermost first. */
-static size_t build_stack(xp_assembly_t *assembly, const xp_record_head_t *head)
+static size_t build_stack(xp_session_builder_t *builder, const xp_record_head_t *head)
 {
     size_t depth = 0;
 
-    if (assembly->session.options.threads) {
+    if (builder->session.options.threads) {
         char name[64];
 
         apr_snprintf(name, sizeof(name), "[%.*s tid=%d]", XP_THREAD_NAME_SIZE, head->thread_name,
                      head->tid);
-        assembly->stack[depth++] = intern(assembly, XP_FRAME_THREAD, name, NULL);
+        builder->stack[depth++] = intern(builder, XP_FRAME_THREAD, name, NULL);
     }
     if (head->end == XP_STACK_INCOMPLETE) {
-        assembly->stack[depth++] = marker(assembly, "[incomplete stack]");
+        builder->stack[depth++] = marker(builder, "[incomplete stack]");
     }
     for (size_t i = head->frame_count; i-- > 0;) {
-        assembly->stack[depth++] = frame_id(assembly, head, i);
+        builder->stack[depth++] = frame_id(builder, head, i);
     }
     return depth;
 }
 
 /* False if the stack needs more new frames than bufsize leaves. */
-static bool place_stack(xp_node_id_t *node, xp_assembly_t *assembly, size_t depth)
+static bool place_stack(xp_node_id_t *node, xp_session_builder_t *builder, size_t depth)
 {
     size_t known = 0;
     size_t nodes;
 
     *node = XP_NODE_ROOT;
     while (known < depth &&
-           xp_profile_find_child(node, assembly->profile, *node, assembly->stack[known])) {
+           xp_profile_find_child(node, builder->profile, *node, builder->stack[known])) {
         known++;
     }
-    xp_profile_nodes(&nodes, assembly->profile);
-    if (nodes - 1 + depth - known > assembly->session.options.bufsize) {
+    xp_profile_nodes(&nodes, builder->profile);
+    if (nodes - 1 + depth - known > builder->session.options.bufsize) {
         return false;
     }
     for (; known < depth; known++) {
-        *node = xp_profile_child(assembly->profile, *node, assembly->stack[known]);
+        *node = xp_profile_child(builder->profile, *node, builder->stack[known]);
     }
     return true;
 }
 
-void xp_assembly_add(xp_assembly_t *assembly, const void *record, size_t length)
+void xp_session_builder_add(xp_session_builder_t *builder, const void *record, size_t length)
 {
     const xp_record_head_t *head = record;
     xp_node_id_t node;
 
     if (length < sizeof(*head) || length != xp_record_size(head) ||
-        head->session != assembly->session.number || head->frame_count > XP_SESSION_MAX_DEPTH ||
+        head->session != builder->session.number || head->frame_count > XP_SESSION_MAX_DEPTH ||
         head->samples == 0 || head->samples > MAX_RECORD_SAMPLES ||
         head->value > MAX_RECORD_VALUE ||
-        !place_stack(&node, assembly, build_stack(assembly, head))) {
+        !place_stack(&node, builder, build_stack(builder, head))) {
         return;
     }
-    xp_profile_add(assembly->profile, node, head->samples, head->value);
+    xp_profile_add(builder->profile, node, head->samples, head->value);
     if (head->end == XP_STACK_INCOMPLETE) {
-        xp_profile_note(assembly->profile, "incomplete stack", head->samples);
+        xp_profile_note(builder->profile, "incomplete stack", head->samples);
     } else if (head->end == XP_STACK_CUT) {
-        xp_profile_note(assembly->profile, "cut at jstackdepth", head->samples);
+        xp_profile_note(builder->profile, "cut at jstackdepth", head->samples);
     }
 }

@@ -32,13 +32,13 @@ typedef struct {
     /** The thread's timer or counter has fired. In the signal handler, on that thread. */
     void (*on_signal)(xp_thread_t *thread, const xp_session_t *session, const siginfo_t *info,
                       const xp_position_t *position);
-} xp_source_t;
+} xp_sample_source_t;
 
-extern const xp_source_t xp_cpu_source;
-extern const xp_source_t xp_wall_source;
-extern const xp_source_t xp_alloc_source;
-extern const xp_source_t xp_lock_source;
-extern const xp_source_t xp_perf_source;
+extern const xp_sample_source_t xp_cpu_source;
+extern const xp_sample_source_t xp_wall_source;
+extern const xp_sample_source_t xp_alloc_source;
+extern const xp_sample_source_t xp_lock_source;
+extern const xp_sample_source_t xp_perf_source;
 
 /*
  * A timer on a thread's CPU time. It expires only while the thread runs, and the kernel signals on

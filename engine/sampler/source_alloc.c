@@ -137,7 +137,7 @@ static void on_signal(xp_thread_t *thread, const xp_session_t *session, const si
     }
 }
 
-const xp_source_t xp_alloc_source = {
+const xp_sample_source_t xp_alloc_source = {
     .hooks = hooks,
     .watch = watch,
     .unwatch = xp_cpu_timer_delete,

@@ -74,7 +74,7 @@ static void on_signal(xp_thread_t *thread, const xp_session_t *session, const si
     xp_sample_self(thread, position, (xp_weight_t){samples, samples * session->options.interval});
 }
 
-const xp_source_t xp_cpu_source = {
+const xp_sample_source_t xp_cpu_source = {
     .watch = watch,
     .unwatch = xp_cpu_timer_delete,
     .on_signal = on_signal,

@@ -207,7 +207,7 @@ static int watch(xp_thread_t *thread, const xp_session_t *session)
     return 0;
 }
 
-const xp_source_t xp_lock_source = {
+const xp_sample_source_t xp_lock_source = {
     .hooks = hooks,
     .watch = watch,
     .unwatch = unwatch,

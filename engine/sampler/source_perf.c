@@ -91,7 +91,7 @@ static void on_signal(xp_thread_t *thread, const xp_session_t *session, const si
     thread->counter = counter;
 }
 
-const xp_source_t xp_perf_source = {
+const xp_sample_source_t xp_perf_source = {
     .hooks = xp_blocking_interruptible_hooks,
     .watch = watch,
     .unwatch = unwatch,

@@ -112,7 +112,7 @@ static bool count_off(size_t *remaining)
     return true;
 }
 
-size_t xp_weave(xp_record_frame_t *frames, size_t capacity, const xp_stacks_t *stacks)
+size_t xp_stack_merge(xp_record_frame_t *frames, size_t capacity, const xp_stacks_t *stacks)
 {
     loom_t loom = {.frames = frames, .capacity = capacity, .script = stacks->script};
 

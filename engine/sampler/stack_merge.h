@@ -20,6 +20,6 @@ typedef struct {
  * @param frames  a native frame's `place` is its address in this process, and it has no library
  * @return how many frames the whole stack has; only `capacity` of them are written
  */
-size_t xp_weave(xp_record_frame_t *frames, size_t capacity, const xp_stacks_t *stacks);
+size_t xp_stack_merge(xp_record_frame_t *frames, size_t capacity, const xp_stacks_t *stacks);
 
 #endif

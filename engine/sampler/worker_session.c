@@ -14,7 +14,7 @@
 #define DOZE_AFTER_NS (100 * XP_NS_PER_MS)
 #define DOZING UINT64_MAX
 
-static const xp_source_t *const sources[XP_SOURCE_NONE] = {
+static const xp_sample_source_t *const sources[XP_SOURCE_NONE] = {
     [XP_SOURCE_CPU] = &xp_cpu_source,     [XP_SOURCE_WALL] = &xp_wall_source,
     [XP_SOURCE_ALLOC] = &xp_alloc_source, [XP_SOURCE_LOCK] = &xp_lock_source,
     [XP_SOURCE_PERF] = &xp_perf_source,
@@ -120,7 +120,7 @@ static void survey(void)
 
 static void watch_newcomers(void)
 {
-    const xp_source_t *source = sources[part.kind];
+    const xp_sample_source_t *source = sources[part.kind];
     xp_thread_t *thread;
 
     for (size_t i = 0; (thread = xp_thread_at(i)); i++) {
@@ -135,7 +135,7 @@ static void watch_newcomers(void)
 static void join(xp_segment_t *segment)
 {
     uint64_t random = xp_clock_now();
-    const xp_source_t *source;
+    const xp_sample_source_t *source;
 
     part.kind = xp_event_at(part.session.options.event)->source;
     part.tally = &xp_sampler_region(segment)->tally;
@@ -247,17 +247,17 @@ static void give_way_to_successor(xp_segment_t *segment)
 
     if (xp_session_read(&session, segment) && session.number != part.session.number) {
         part.tally = &unread;
-        xp_participation_leave();
+        xp_worker_session_leave();
     }
 }
 
-uint64_t xp_participation_tend(xp_segment_t *segment)
+uint64_t xp_worker_session_update(xp_segment_t *segment)
 {
     if (part.active) {
         give_way_to_successor(segment);
     }
     if (part.active && xp_session_remaining_ns(&part.session) == 0) {
-        xp_participation_leave();
+        xp_worker_session_leave();
     }
     if (!part.active) {
         consider_joining(segment);
@@ -276,7 +276,7 @@ uint64_t xp_participation_tend(xp_segment_t *segment)
     return sources[part.kind]->tick ? earlier(next, tick(now)) : next;
 }
 
-void xp_participation_leave(void)
+void xp_worker_session_leave(void)
 {
     xp_thread_t *thread;
 
@@ -294,7 +294,7 @@ void xp_participation_leave(void)
     xp_got_remove();
 }
 
-bool xp_participation_needs_waking(const xp_thread_t *thread)
+bool xp_worker_session_needs_waking(const xp_thread_t *thread)
 {
     uint64_t dozing = DOZING;
 

@@ -10,12 +10,12 @@
  * Join a session that has begun, do what is due in it, or leave it at its deadline.
  * @return when to call again, on the monotonic clock; 0 for when the bell rings
  */
-uint64_t xp_participation_tend(xp_segment_t *segment);
+uint64_t xp_worker_session_update(xp_segment_t *segment);
 
 /** Undo every timer, counter and wrapper of the session, if there is one. */
-void xp_participation_leave(void);
+void xp_worker_session_leave(void);
 
 /** For a thread that has just set its `work`: whether it must ring for the control thread. */
-bool xp_participation_needs_waking(const xp_thread_t *thread);
+bool xp_worker_session_needs_waking(const xp_thread_t *thread);
 
 #endif

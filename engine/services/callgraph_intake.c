@@ -38,12 +38,12 @@ static void store(intake_t *intake, const char *bytes, size_t length, uint32_t o
 
     apr_pool_create(&pool, intake->scratch);
     graph = xp_graph_make(pool);
-    if (xp_parcel_read(graph, &request, bytes, length)) {
+    if (xp_graph_message_read(graph, &request, bytes, length)) {
         stored = xp_callgraph_keep(graph, &request, pool) == APR_SUCCESS;
     } else {
         xp_count(intake->segment, XP_COUNTER_LOST_CALL_GRAPHS, 1);
     }
-    xp_order_report(intake->segment, order, stored);
+    xp_collect_request_report(intake->segment, order, stored);
     apr_pool_destroy(pool);
 }
 
@@ -84,7 +84,7 @@ static void receive(void *context, const void *record, size_t length)
     }
     memcpy(&head, record, sizeof head);
     length -= sizeof head;
-    if (head.size > XP_PARCEL_SIZE_MAX || head.offset + length > head.size) {
+    if (head.size > XP_GRAPH_MESSAGE_SIZE_MAX || head.offset + length > head.size) {
         xp_count(intake->segment, XP_COUNTER_LOST_CALL_GRAPHS, 1);
     } else if (length == head.size) {
         store(intake, piece, length, head.order);
@@ -97,7 +97,7 @@ static void receive(void *context, const void *record, size_t length)
         }
     } else if (head.offset + length == head.size) {
         xp_count(intake->segment, XP_COUNTER_LOST_CALL_GRAPHS, 1);
-        xp_order_report(intake->segment, head.order, false);
+        xp_collect_request_report(intake->segment, head.order, false);
     }
 }
 
@@ -117,7 +117,7 @@ static apr_status_t start(void **state, const xp_collector_t *collector)
     intake_t *intake = apr_pcalloc(collector->pool, sizeof *intake);
 
     intake->segment = collector->segment;
-    intake->reader.buffer_size = sizeof(xp_piece_head_t) + XP_PARCEL_PIECE_MAX;
+    intake->reader.buffer_size = sizeof(xp_piece_head_t) + XP_GRAPH_MESSAGE_PIECE_MAX;
     intake->reader.buffer = apr_palloc(collector->pool, intake->reader.buffer_size);
     *state = intake;
     return APR_SUCCESS;

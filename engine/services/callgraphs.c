@@ -96,7 +96,7 @@ static const char *identify_request(const xp_callgraph_request_t *request, apr_p
     uint64_t random[] = {xp_clock_now(), (uint64_t)xp_clock_wall_us()};
 
     if (trace_id) {
-        return xp_name_shorten(trace_id, strlen(trace_id), XP_PROFILE_MAX_ID, pool);
+        return xp_name_shorten(trace_id, strlen(trace_id), XP_CALLGRAPH_MAX_ID, pool);
     }
     /* If there is no randomness, the clocks have to do. */
     (void)apr_generate_random_bytes((unsigned char *)random, sizeof random);

@@ -50,10 +50,11 @@ static bool is_busy(void *state)
     return is_flooded;
 }
 
-static void store(const xp_collector_t *collector, const xp_assembly_t *assembly, apr_pool_t *pool)
+static void store(const xp_collector_t *collector, const xp_trace_chunks_t *chunks,
+                  apr_pool_t *pool)
 {
     const xp_settings_t *settings = collector->settings;
-    xp_trace_t *trace = xp_record_decode(assembly->chunks, assembly->last_us, pool).trace;
+    xp_trace_t *trace = xp_record_decode(chunks->chunks, chunks->last_us, pool).trace;
 
     /* Only the end of it is left, and nobody could find or make sense of that. */
     if (trace->url[0] == '\0') {
@@ -70,18 +71,18 @@ static void store(const xp_collector_t *collector, const xp_assembly_t *assembly
 static void store_finished(service_t *service, size_t min_bytes, apr_pool_t *scratch)
 {
     pthread_mutex_lock(&service->lock);
-    xp_assembly_t *assembly = xp_assembler_finished_bytes(service->assembler) >= min_bytes
-                                  ? xp_assembler_take(service->assembler)
-                                  : NULL;
+    xp_trace_chunks_t *chunks = xp_assembler_finished_bytes(service->assembler) >= min_bytes
+                                    ? xp_assembler_take(service->assembler)
+                                    : NULL;
     pthread_mutex_unlock(&service->lock);
 
-    while (assembly) {
-        xp_assembly_t *next = assembly->next;
+    while (chunks) {
+        xp_trace_chunks_t *next = chunks->next;
 
-        store(service->collector, assembly, scratch);
+        store(service->collector, chunks, scratch);
         apr_pool_clear(scratch);
-        xp_assembler_release(service->assembler, assembly);
-        assembly = next;
+        xp_assembler_release(service->assembler, chunks);
+        chunks = next;
     }
 }
 

@@ -23,7 +23,7 @@ typedef struct {
 } xp_probe_info_t;
 
 enum {
-    XP_ROSTER_SIZE = 8
+    XP_PROBE_REGISTRY_SIZE = 8
 };
 
 /** The kinds of probe that have served a request. A new kind evicts the longest silent one. */
@@ -32,14 +32,14 @@ typedef struct {
         _Atomic uint64_t key;      /* The hash of info. */
         _Atomic int64_t last_seen; /* Unix seconds. */
         xp_probe_info_t info;
-    } entries[XP_ROSTER_SIZE];
-} xp_roster_t;
+    } entries[XP_PROBE_REGISTRY_SIZE];
+} xp_probe_registry_t;
 
 /** @param info zero-filled before it was set */
-void xp_roster_sign(xp_roster_t *roster, const xp_probe_info_t *info, int64_t now);
+void xp_probe_registry_add(xp_probe_registry_t *registry, const xp_probe_info_t *info, int64_t now);
 
 /** @return false if that entry is empty, half written or damaged */
-bool xp_roster_read(xp_probe_info_t *info, int64_t *last_seen, const xp_roster_t *roster,
-                    int index);
+bool xp_probe_registry_read(xp_probe_info_t *info, int64_t *last_seen,
+                            const xp_probe_registry_t *registry, int index);
 
 #endif

@@ -44,7 +44,7 @@ typedef struct {
         char problem[248];            /* Why it cannot store them, or "". */
         char graphs_problem[256];     /* Why it cannot send call graphs to the cluster, or "". */
     } store;
-    _Alignas(64) xp_roster_t probes;
+    _Alignas(64) xp_probe_registry_t probes;
     xp_traffic_t traffic;
     _Alignas(64) _Atomic uint64_t counters[XP_COUNTER_COUNT];
 } xp_segment_t;

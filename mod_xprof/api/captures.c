@@ -8,7 +8,7 @@ static bool can_capture(const xp_monitor_t *monitor)
     return monitor->query.graph_type == XP_GRAPH_PERCENTILES;
 }
 
-int xp_api_capture_start(xp_call_t *call)
+int xp_api_capture_start(xp_api_request_t *request)
 {
     int64_t threshold;
     int64_t limit;
@@ -16,46 +16,47 @@ int xp_api_capture_start(xp_call_t *call)
     xp_mfa_t mfa;
     uint32_t id = 0;
 
-    if (!xp_call_require_mfa(&mfa, call) ||
-        !xp_call_require_integer(&threshold, call, "threshold", 0, XP_CAPTURE_MAX_THRESHOLD_MS) ||
-        !xp_call_require_integer(&limit, call, "limit", 1, XP_CAPTURE_MAX_LIMIT)) {
+    if (!xp_api_require_mfa(&mfa, request) ||
+        !xp_api_require_integer(&threshold, request, "threshold", 0, XP_CAPTURE_MAX_THRESHOLD_MS) ||
+        !xp_api_require_integer(&limit, request, "limit", 1, XP_CAPTURE_MAX_LIMIT)) {
         return OK;
     }
     apr_status_t rv = xp_server_lock();
     if (rv != APR_SUCCESS) {
-        return xp_reply_failure(call, rv, "starting a capture");
+        return xp_reply_failure(request, rv, "starting a capture");
     }
-    bool is_monitored = xp_monitor_find(&monitor, xp_call_monitors(call), &mfa);
+    bool is_monitored = xp_monitor_find(&monitor, xp_api_monitors(request), &mfa);
     if (is_monitored && can_capture(&monitor)) {
-        id = xp_monitor_capture(xp_call_monitors(call), &monitor, (uint32_t)threshold,
+        id = xp_monitor_capture(xp_api_monitors(request), &monitor, (uint32_t)threshold,
                                 (uint32_t)limit);
     }
     xp_server_unlock();
 
     if (!is_monitored) {
-        return xp_reply_empty(call, HTTP_NOT_FOUND);
+        return xp_reply_empty(request, HTTP_NOT_FOUND);
     }
-    return id ? xp_reply_json(call, HTTP_ACCEPTED, json_pack("{sI}", "capture_id", (json_int_t)id))
-              : xp_reply_error(call, HTTP_BAD_REQUEST,
+    return id ? xp_reply_json(request, HTTP_ACCEPTED,
+                              json_pack("{sI}", "capture_id", (json_int_t)id))
+              : xp_reply_error(request, HTTP_BAD_REQUEST,
                                "An #argdist monitor counts values, and captures no calls.");
 }
 
-int xp_api_capture_stop(xp_call_t *call)
+int xp_api_capture_stop(xp_api_request_t *request)
 {
     xp_monitor_t monitor;
     xp_mfa_t mfa;
 
-    if (!xp_call_require_mfa(&mfa, call)) {
+    if (!xp_api_require_mfa(&mfa, request)) {
         return OK;
     }
     apr_status_t rv = xp_server_lock();
     if (rv != APR_SUCCESS) {
-        return xp_reply_failure(call, rv, "stopping a capture");
+        return xp_reply_failure(request, rv, "stopping a capture");
     }
-    bool has_captured = xp_monitor_find(&monitor, xp_call_monitors(call), &mfa) &&
+    bool has_captured = xp_monitor_find(&monitor, xp_api_monitors(request), &mfa) &&
                         can_capture(&monitor) && xp_capture_stop(&monitor.slot->latency.capture);
     xp_server_unlock();
-    return xp_reply_empty(call, has_captured ? HTTP_NO_CONTENT : HTTP_NOT_FOUND);
+    return xp_reply_empty(request, has_captured ? HTTP_NO_CONTENT : HTTP_NOT_FOUND);
 }
 
 static json_t *describe_call(const xp_captured_call_t *captured, apr_pool_t *pool)
@@ -72,29 +73,29 @@ static json_t *describe_call(const xp_captured_call_t *captured, apr_pool_t *poo
         (double)captured->time_us / 1e6, "trace_id", xp_json_text(captured->trace_id));
 }
 
-int xp_api_capture_data(xp_call_t *call)
+int xp_api_capture_data(xp_api_request_t *request)
 {
     xp_capture_view_t view = {0};
     int64_t offset = 0;
     xp_monitor_t monitor;
     xp_mfa_t mfa;
 
-    if (!xp_call_require_mfa(&mfa, call) ||
-        !xp_call_integer(&offset, call, "offset", 0, INT64_MAX)) {
+    if (!xp_api_require_mfa(&mfa, request) ||
+        !xp_api_integer(&offset, request, "offset", 0, INT64_MAX)) {
         return OK;
     }
-    if (!xp_monitor_find(&monitor, xp_call_monitors(call), &mfa)) {
-        return xp_reply_empty(call, HTTP_NOT_FOUND);
+    if (!xp_monitor_find(&monitor, xp_api_monitors(request), &mfa)) {
+        return xp_reply_empty(request, HTTP_NOT_FOUND);
     }
     if (can_capture(&monitor)) {
-        xp_capture_read(&view, &monitor.slot->latency.capture, offset, call->pool);
+        xp_capture_read(&view, &monitor.slot->latency.capture, offset, request->pool);
     }
     json_t *items = json_array();
     for (int i = 0; view.calls && i < view.calls->nelts; i++) {
         json_array_append_new(
-            items, describe_call(&APR_ARRAY_IDX(view.calls, i, xp_captured_call_t), call->pool));
+            items, describe_call(&APR_ARRAY_IDX(view.calls, i, xp_captured_call_t), request->pool));
     }
-    return xp_reply_json(call, HTTP_OK,
+    return xp_reply_json(request, HTTP_OK,
                          json_pack("{sI sI sI so sb}", "capture_id",
                                    view.id ? (json_int_t)view.id : -1, "threshold",
                                    view.id ? (json_int_t)view.threshold_ms : -1, "limit",

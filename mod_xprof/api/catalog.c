@@ -22,14 +22,14 @@ static apr_array_header_t *hook_queries(apr_pool_t *pool)
     return queries;
 }
 
-int xp_api_funs(xp_call_t *call)
+int xp_api_funs(xp_api_request_t *request)
 {
-    const char *text = xp_call_param(call, "query");
+    const char *text = xp_api_param(request, "query");
     json_t *matches = json_array();
     xp_completion_t completion;
 
-    xp_complete(&completion, text != NULL ? text : "", xp_catalog_of(call->server->segment),
-                hook_queries(call->pool), call->pool);
+    xp_complete(&completion, text != NULL ? text : "", xp_catalog_of(request->server->segment),
+                hook_queries(request->pool), request->pool);
     for (int i = 0; i < completion.matches->nelts; i++) {
         const xp_match_t *match = &APR_ARRAY_IDX(completion.matches, i, xp_match_t);
 
@@ -37,28 +37,28 @@ int xp_api_funs(xp_call_t *call)
                               json_pack("{so so ss}", "expansion", xp_json_text(match->expansion),
                                         "label", xp_json_text(match->label), "kind", match->kind));
     }
-    return xp_reply_json(call, HTTP_OK,
+    return xp_reply_json(request, HTTP_OK,
                          json_pack("{so so si}", "expansion", xp_json_text(completion.expansion),
                                    "matches", matches, "total", completion.total));
 }
 
-int xp_api_get_callees(xp_call_t *call)
+int xp_api_get_callees(xp_api_request_t *request)
 {
     const apr_array_header_t *callees = NULL;
     json_t *reply;
     xp_mfa_t mfa;
 
-    if (!xp_call_require_mfa(&mfa, call)) {
+    if (!xp_api_require_mfa(&mfa, request)) {
         return OK;
     }
     if (mfa.kind == XP_TARGET_REQUEST) {
-        callees = hook_queries(call->pool);
+        callees = hook_queries(request->pool);
     } else if (xp_mfa_is_php(&mfa)) {
-        callees = xp_callees_of(xp_catalog_of(call->server->segment), &mfa, call->pool);
+        callees = xp_callees_of(xp_catalog_of(request->server->segment), &mfa, request->pool);
     }
     reply = json_array();
     for (int i = 0; callees != NULL && i < callees->nelts; i++) {
         json_array_append_new(reply, xp_json_text(APR_ARRAY_IDX(callees, i, const char *)));
     }
-    return xp_reply_json(call, HTTP_OK, reply);
+    return xp_reply_json(request, HTTP_OK, reply);
 }

@@ -6,7 +6,7 @@
 
 /* The routes that help to write a query. */
 
-int xp_api_funs(xp_call_t *call);
-int xp_api_get_callees(xp_call_t *call);
+int xp_api_funs(xp_api_request_t *request);
+int xp_api_get_callees(xp_api_request_t *request);
 
 #endif

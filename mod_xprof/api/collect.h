@@ -6,8 +6,8 @@
 
 /* /api/callgraphs/collect: the order for call graphs of the next requests that match. */
 
-int xp_api_collect_state(xp_call_t *call);
-int xp_api_collect_start(xp_call_t *call);
-int xp_api_collect_cancel(xp_call_t *call);
+int xp_api_collect_state(xp_api_request_t *request);
+int xp_api_collect_start(xp_api_request_t *request);
+int xp_api_collect_cancel(xp_api_request_t *request);
 
 #endif

@@ -33,11 +33,11 @@ static const xp_asset_t *find_asset(const char *name)
     return NULL;
 }
 
-static int send_inflated(xp_call_t *call, const xp_asset_t *asset)
+static int send_inflated(xp_api_request_t *request, const xp_asset_t *asset)
 {
     const unsigned char *end = asset->gzip + asset->gzip_length;
     uInt length = end[-4] | end[-3] << 8 | end[-2] << 16 | (uInt)end[-1] << 24;
-    Bytef *plain = apr_palloc(call->pool, length);
+    Bytef *plain = apr_palloc(request->pool, length);
     z_stream stream = {.next_in = asset->gzip,
                        .avail_in = (uInt)asset->gzip_length,
                        .next_out = plain,
@@ -46,13 +46,13 @@ static int send_inflated(xp_call_t *call, const xp_asset_t *asset)
         inflateInit2(&stream, GZIP_WINDOW) == Z_OK && inflate(&stream, Z_FINISH) == Z_STREAM_END;
 
     inflateEnd(&stream);
-    return is_whole ? xp_reply_bytes(call, HTTP_OK, asset->content_type, plain, length)
-                    : xp_reply_failure(call, APR_ENOMEM, "unpacking the dashboard");
+    return is_whole ? xp_reply_bytes(request, HTTP_OK, asset->content_type, plain, length)
+                    : xp_reply_failure(request, APR_ENOMEM, "unpacking the dashboard");
 }
 
-static int send_asset(xp_call_t *call, const xp_asset_t *asset)
+static int send_asset(xp_api_request_t *request, const xp_asset_t *asset)
 {
-    request_rec *r = call->r;
+    request_rec *r = request->r;
 
     apr_table_setn(r->headers_out, "Content-Security-Policy", policy);
     apr_table_setn(r->headers_out, "Cache-Control", "private, no-cache");
@@ -61,30 +61,30 @@ static int send_asset(xp_call_t *call, const xp_asset_t *asset)
     /* Weak, because the packed and the plain form share it. */
     apr_table_setn(r->headers_out, "ETag", apr_pstrcat(r->pool, "W/", asset->etag, NULL));
     if (ap_meets_conditions(r) == HTTP_NOT_MODIFIED) {
-        return xp_reply_empty(call, HTTP_NOT_MODIFIED);
+        return xp_reply_empty(request, HTTP_NOT_MODIFIED);
     }
     if (!ap_find_token(r->pool, apr_table_get(r->headers_in, "Accept-Encoding"), "gzip")) {
-        return send_inflated(call, asset);
+        return send_inflated(request, asset);
     }
     apr_table_setn(r->headers_out, "Content-Encoding", "gzip");
-    return xp_reply_bytes(call, HTTP_OK, asset->content_type, asset->gzip, asset->gzip_length);
+    return xp_reply_bytes(request, HTTP_OK, asset->content_type, asset->gzip, asset->gzip_length);
 }
 
-int xp_dashboard_serve(xp_call_t *call, const char *path)
+int xp_dashboard_serve(xp_api_request_t *request, const char *path)
 {
-    request_rec *r = call->r;
+    request_rec *r = request->r;
 
     if (!path[0]) {
         /* The page's links are relative, so its own URL must end in a slash. */
         apr_table_setn(r->headers_out, "Location",
-                       apr_pstrcat(r->pool, ap_escape_uri(r->pool, call->prefix), "/", NULL));
-        return xp_reply_empty(call, HTTP_MOVED_TEMPORARILY);
+                       apr_pstrcat(r->pool, ap_escape_uri(r->pool, request->prefix), "/", NULL));
+        return xp_reply_empty(request, HTTP_MOVED_TEMPORARILY);
     }
     const xp_asset_t *asset = find_asset(path[1] ? path + strlen(ASSETS) : PAGE);
     if (asset) {
-        return send_asset(call, asset);
+        return send_asset(request, asset);
     }
-    return xp_reply_error(call, HTTP_NOT_FOUND, "%s",
+    return xp_reply_error(request, HTTP_NOT_FOUND, "%s",
                           xp_asset_count > 0 ? "The dashboard has no such file."
                                              : "This module was built with --disable-dashboard.");
 }

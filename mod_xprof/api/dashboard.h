@@ -9,6 +9,6 @@
 /** @param path what follows the prefix */
 bool xp_dashboard_has_path(const char *path);
 
-int xp_dashboard_serve(xp_call_t *call, const char *path);
+int xp_dashboard_serve(xp_api_request_t *request, const char *path);
 
 #endif

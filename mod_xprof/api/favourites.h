@@ -4,9 +4,9 @@
 
 #include "mod_xprof/api/request.h"
 
-int xp_api_fav_enabled(xp_call_t *call);
-int xp_api_fav_get_all(xp_call_t *call);
-int xp_api_fav_add(xp_call_t *call);
-int xp_api_fav_remove(xp_call_t *call);
+int xp_api_fav_enabled(xp_api_request_t *request);
+int xp_api_fav_get_all(xp_api_request_t *request);
+int xp_api_fav_add(xp_api_request_t *request);
+int xp_api_fav_remove(xp_api_request_t *request);
 
 #endif

@@ -21,9 +21,9 @@ static void add_problem(json_t *health, const char *message)
     json_array_append_new(json_object_get(health, "problems"), xp_json_text(message));
 }
 
-static void describe_server(json_t *health, const xp_call_t *call)
+static void describe_server(json_t *health, const xp_api_request_t *request)
 {
-    const xp_server_t *server = call->server;
+    const xp_server_t *server = request->server;
 
     json_object_set_new(health, "server",
                         json_pack("{so ss si sI}", "host", xp_json_text(server->settings->host),
@@ -32,7 +32,7 @@ static void describe_server(json_t *health, const xp_call_t *call)
     if (access(server->settings->state_dir, W_OK | X_OK) != 0) {
         apr_status_t rv = errno;
 
-        add_problem(health, apr_psprintf(call->pool,
+        add_problem(health, apr_psprintf(request->pool,
                                          "Nothing can be stored in %s: %pm. XProfStateDir must "
                                          "name a directory that httpd's user can write.",
                                          server->settings->state_dir, &rv));
@@ -72,11 +72,11 @@ static void describe_probes(json_t *health, const xp_segment_t *segment)
     uint32_t foreign_seen = segment->foreign_probe_seen;
     json_t *probes = json_array();
 
-    for (int i = 0; i < XP_ROSTER_SIZE; i++) {
+    for (int i = 0; i < XP_PROBE_REGISTRY_SIZE; i++) {
         xp_probe_info_t info;
         int64_t last_seen;
 
-        if (xp_roster_read(&info, &last_seen, &segment->probes, i)) {
+        if (xp_probe_registry_read(&info, &last_seen, &segment->probes, i)) {
             json_array_append_new(probes, describe_probe(&info, last_seen));
         }
     }
@@ -103,26 +103,26 @@ static void describe_session(json_t *health, xp_segment_t *segment)
                                         (json_int_t)(tally->samples & INT64_MAX)));
 }
 
-static void describe_store(json_t *health, const xp_call_t *call)
+static void describe_store(json_t *health, const xp_api_request_t *request)
 {
-    const xp_server_t *server = call->server;
+    const xp_server_t *server = request->server;
     xp_store_config_t config;
     const xp_store_t *store = xp_store_choose(&config, server->settings, server->cluster);
-    const char *problem = apr_pstrndup(call->pool, server->segment->store.problem,
+    const char *problem = apr_pstrndup(request->pool, server->segment->store.problem,
                                        sizeof server->segment->store.problem);
-    const char *graphs_problem = apr_pstrndup(call->pool, server->segment->store.graphs_problem,
+    const char *graphs_problem = apr_pstrndup(request->pool, server->segment->store.graphs_problem,
                                               sizeof server->segment->store.graphs_problem);
 
     json_object_set_new(health, "store",
                         json_pack("{ss sI sI sI}", "backend", store->name, "bytes",
-                                  (json_int_t)store->disk_bytes(&config, call->pool), "max_bytes",
-                                  (json_int_t)config.max_bytes, "max_age",
+                                  (json_int_t)store->disk_bytes(&config, request->pool),
+                                  "max_bytes", (json_int_t)config.max_bytes, "max_age",
                                   (json_int_t)apr_time_sec(config.max_age_us)));
     if (problem[0] != '\0') {
-        add_problem(health, apr_psprintf(call->pool, "Traces cannot be stored: %s.", problem));
+        add_problem(health, apr_psprintf(request->pool, "Traces cannot be stored: %s.", problem));
     }
     if (server->cluster && graphs_problem[0] != '\0') {
-        add_problem(health, apr_psprintf(call->pool,
+        add_problem(health, apr_psprintf(request->pool,
                                          "Call graphs cannot be sent: %s. They wait on this "
                                          "server's disk.",
                                          graphs_problem));
@@ -140,16 +140,16 @@ static void describe_drops(json_t *health, const xp_segment_t *segment)
     json_object_set_new(health, "dropped", dropped);
 }
 
-int xp_api_health(xp_call_t *call)
+int xp_api_health(xp_api_request_t *request)
 {
     json_t *health = json_pack("{ss s[]}", "version", XP_VERSION, "problems");
 
-    describe_server(health, call);
-    describe_collector(health, call->server->segment);
-    describe_probes(health, call->server->segment);
-    describe_session(health, call->server->segment);
-    describe_store(health, call);
-    json_object_set_new(health, "callgraphs", xp_api_callgraphs_health(call));
-    describe_drops(health, call->server->segment);
-    return xp_reply_json(call, HTTP_OK, health);
+    describe_server(health, request);
+    describe_collector(health, request->server->segment);
+    describe_probes(health, request->server->segment);
+    describe_session(health, request->server->segment);
+    describe_store(health, request);
+    json_object_set_new(health, "callgraphs", xp_api_callgraphs_health(request));
+    describe_drops(health, request->server->segment);
+    return xp_reply_json(request, HTTP_OK, health);
 }

@@ -4,6 +4,6 @@
 
 #include "mod_xprof/api/request.h"
 
-int xp_api_health(xp_call_t *call);
+int xp_api_health(xp_api_request_t *request);
 
 #endif

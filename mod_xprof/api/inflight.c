@@ -5,15 +5,16 @@
 
 #define COLLECTOR_PATIENCE apr_time_from_sec(1)
 
-int xp_api_inflight(xp_call_t *call)
+int xp_api_inflight(xp_api_request_t *request)
 {
     xp_bytes_t reply;
 
     if (xp_collector_call(&reply, XP_INFLIGHT_COMMAND, (xp_bytes_t){"", 0}, COLLECTOR_PATIENCE,
-                          call->pool) == APR_SUCCESS) {
-        return xp_reply_bytes(call, HTTP_OK, "application/json", reply.data, reply.length);
+                          request->pool) == APR_SUCCESS) {
+        return xp_reply_bytes(request, HTTP_OK, "application/json", reply.data, reply.length);
     }
     /* A busy or dead collector is when this list matters most. The slots alone tell most of it. */
-    return xp_reply_json(call, HTTP_OK,
-                         xp_inflight_to_json(xp_inflight_read(call->server->segment, call->pool)));
+    return xp_reply_json(
+        request, HTTP_OK,
+        xp_inflight_to_json(xp_inflight_read(request->server->segment, request->pool)));
 }

@@ -92,15 +92,15 @@ static const char *label_value(const char *raw, apr_pool_t *pool)
     return escaped;
 }
 
-static void put_requests(xp_buffer_t *out, const xp_call_t *call)
+static void put_requests(xp_buffer_t *out, const xp_api_request_t *request)
 {
     uint64_t counts[XP_TRAFFIC_BUCKETS];
     histogram_t histogram = {NULL, XP_TRAFFIC_BUCKETS, counts, xp_traffic_bounds_us, 0, 6};
 
     declare(out, REQUESTS, "histogram", "The site's requests, traced or not, by final status.");
     for (int class = 1; class <= XP_TRAFFIC_CLASSES; class ++) {
-        histogram.labels = apr_psprintf(call->pool, "status=\"%dxx\"", class);
-        xp_traffic_read(counts, &histogram.sum, &call->server->segment->traffic, class);
+        histogram.labels = apr_psprintf(request->pool, "status=\"%dxx\"", class);
+        xp_traffic_read(counts, &histogram.sum, &request->server->segment->traffic, class);
         put_histogram(out, REQUESTS, &histogram);
     }
 }
@@ -127,11 +127,11 @@ static void put_monitor(xp_buffer_t *out, const xp_monitor_t *monitor, apr_pool_
         &(histogram_t){labels, MONITOR_BUCKETS, counts, bounds_ns, latency->totals.sum_ns, 9});
 }
 
-static void put_monitors(xp_buffer_t *out, const xp_call_t *call)
+static void put_monitors(xp_buffer_t *out, const xp_api_request_t *request)
 {
-    xp_monitor_table_t *table = xp_monitor_table(call->server->segment);
-    const apr_array_header_t *monitors = xp_monitor_list(table, call->pool);
-    xp_tracing_t tracing = xp_monitor_tracing(table);
+    xp_monitor_table_t *table = xp_monitor_table(request->server->segment);
+    const apr_array_header_t *monitors = xp_monitor_list(table, request->pool);
+    xp_monitoring_state_t tracing = xp_monitor_tracing(table);
 
     put_single(out, "xprof_monitors", "gauge", "Monitors that exist.", (uint64_t)monitors->nelts);
     put_single(out, "xprof_monitors_paused", "gauge",
@@ -142,7 +142,7 @@ static void put_monitors(xp_buffer_t *out, const xp_call_t *call)
         const xp_monitor_t *monitor = &APR_ARRAY_IDX(monitors, i, xp_monitor_t);
 
         if (monitor->query.graph_type == XP_GRAPH_PERCENTILES) {
-            put_monitor(out, monitor, call->pool);
+            put_monitor(out, monitor, request->pool);
         }
     }
 }
@@ -172,15 +172,15 @@ static void put_health(xp_buffer_t *out, const xp_server_t *server)
     }
 }
 
-int xp_api_metrics(xp_call_t *call)
+int xp_api_metrics(xp_api_request_t *request)
 {
-    xp_buffer_t *out = xp_buffer_create(call->pool);
+    xp_buffer_t *out = xp_buffer_create(request->pool);
 
-    put_health(out, call->server);
-    put_requests(out, call);
-    put_monitors(out, call);
+    put_health(out, request->server);
+    put_requests(out, request);
+    put_monitors(out, request);
     if (out->failed) {
-        return xp_reply_failure(call, APR_ENOMEM, "writing metrics");
+        return xp_reply_failure(request, APR_ENOMEM, "writing metrics");
     }
-    return xp_reply_bytes(call, HTTP_OK, CONTENT_TYPE, out->data, out->length);
+    return xp_reply_bytes(request, HTTP_OK, CONTENT_TYPE, out->data, out->length);
 }

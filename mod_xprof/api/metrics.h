@@ -5,6 +5,6 @@
 #include "mod_xprof/api/request.h"
 
 /** GET /metrics, in Prometheus's text format. It reads shared memory only. */
-int xp_api_metrics(xp_call_t *call);
+int xp_api_metrics(xp_api_request_t *request);
 
 #endif

@@ -6,19 +6,19 @@
 #include "mod_xprof/api/request.h"
 
 /** Reads `mod`, `fun` and `arity`. @return false once it has sent the error reply */
-static inline bool xp_call_require_mfa(xp_mfa_t *mfa, xp_call_t *call)
+static inline bool xp_api_require_mfa(xp_mfa_t *mfa, xp_api_request_t *request)
 {
     const char *mod;
     const char *fun;
     const char *arity;
     xp_problem_t problem;
 
-    if (!xp_call_require(&mod, call, "mod") || !xp_call_require(&fun, call, "fun") ||
-        !xp_call_require(&arity, call, "arity")) {
+    if (!xp_api_require(&mod, request, "mod") || !xp_api_require(&fun, request, "fun") ||
+        !xp_api_require(&arity, request, "arity")) {
         return false;
     }
     if (!xp_mfa_parse(mfa, &problem, mod, fun, arity)) {
-        xp_reply_problem(call, &problem);
+        xp_reply_problem(request, &problem);
         return false;
     }
     return true;

@@ -36,21 +36,21 @@ static const char *hook_obstacle(const xp_mfa_t *mfa, apr_pool_t *pool)
 }
 
 /** @return why none of the probes seen so far can time functions, or NULL */
-static const char *probe_obstacle(bool *has_probe, const xp_call_t *call)
+static const char *probe_obstacle(bool *has_probe, const xp_api_request_t *request)
 {
     const char *obstacle = NULL;
 
     *has_probe = false;
-    for (int i = 0; i < XP_ROSTER_SIZE; i++) {
+    for (int i = 0; i < XP_PROBE_REGISTRY_SIZE; i++) {
         xp_probe_info_t info;
         int64_t last_seen;
 
-        if (xp_roster_read(&info, &last_seen, &call->server->segment->probes, i)) {
+        if (xp_probe_registry_read(&info, &last_seen, &request->server->segment->probes, i)) {
             *has_probe = true;
             if (info.timing != XP_TIMING_NONE) {
                 return NULL;
             }
-            obstacle = apr_pstrdup(call->pool, info.message);
+            obstacle = apr_pstrdup(request->pool, info.message);
         }
     }
     return obstacle;
@@ -62,95 +62,97 @@ static const char *describe_caveat(const xp_mfa_t *mfa, apr_pool_t *pool)
 }
 
 /** @return why monitoring this is sure to give nothing, or NULL */
-static const char *obstacle_to(const xp_mfa_t *mfa, const xp_call_t *call)
+static const char *obstacle_to(const xp_mfa_t *mfa, const xp_api_request_t *request)
 {
     bool has_probe;
 
     if (xp_monitor_caveat(mfa) == XP_CAVEAT_NO_FUNCTION) {
-        return describe_caveat(mfa, call->pool);
+        return describe_caveat(mfa, request->pool);
     }
     if (mfa->kind == XP_TARGET_HOOK) {
-        return hook_obstacle(mfa, call->pool);
+        return hook_obstacle(mfa, request->pool);
     }
-    return is_php(mfa) ? probe_obstacle(&has_probe, call) : NULL;
+    return is_php(mfa) ? probe_obstacle(&has_probe, request) : NULL;
 }
 
-int xp_api_monitor_start(xp_call_t *call)
+int xp_api_monitor_start(xp_api_request_t *request)
 {
-    const char *text = xp_call_param(call, "query");
+    const char *text = xp_api_param(request, "query");
     xp_problem_t problem;
     xp_query_t query;
 
     if (!xp_query_parse(&query, &problem, text ? text : "")) {
-        return text ? xp_reply_problem(call, &problem)
-                    : xp_reply_error(call, HTTP_BAD_REQUEST, "The parameter \"query\" is missing.");
+        return text ? xp_reply_problem(request, &problem)
+                    : xp_reply_error(request, HTTP_BAD_REQUEST,
+                                     "The parameter \"query\" is missing.");
     }
-    const char *obstacle = obstacle_to(&query.mfa, call);
+    const char *obstacle = obstacle_to(&query.mfa, request);
     if (obstacle) {
-        return xp_reply_error(call, HTTP_BAD_REQUEST, "%s", obstacle);
+        return xp_reply_error(request, HTTP_BAD_REQUEST, "%s", obstacle);
     }
     apr_status_t rv = xp_server_lock();
     if (rv == APR_SUCCESS) {
-        rv = xp_monitor_start(xp_call_monitors(call), &query,
+        rv = xp_monitor_start(xp_api_monitors(request), &query,
                               is_php(&query.mfa) ? XP_MONITOR_WAITING : XP_MONITOR_ACTIVE);
         xp_server_unlock();
     }
     switch (rv) {
     case APR_SUCCESS:
-        return xp_reply_empty(call, HTTP_NO_CONTENT);
+        return xp_reply_empty(request, HTTP_NO_CONTENT);
     case APR_EEXIST:
-        return xp_reply_error(call, HTTP_CONFLICT,
+        return xp_reply_error(request, HTTP_CONFLICT,
                               "That function is already monitored. Stop its monitor first.");
     case APR_ENOSPC:
-        return xp_reply_error(call, HTTP_BAD_REQUEST,
+        return xp_reply_error(request, HTTP_BAD_REQUEST,
                               "Too many monitors: the limit is %d. Stop one first.",
                               XP_MAX_MONITORS);
     default:
-        return xp_reply_failure(call, rv, "starting a monitor");
+        return xp_reply_failure(request, rv, "starting a monitor");
     }
 }
 
-int xp_api_monitor_stop(xp_call_t *call)
+int xp_api_monitor_stop(xp_api_request_t *request)
 {
     xp_monitor_t monitor;
     xp_mfa_t mfa;
 
-    if (!xp_call_require_mfa(&mfa, call)) {
+    if (!xp_api_require_mfa(&mfa, request)) {
         return OK;
     }
     apr_status_t rv = xp_server_lock();
     if (rv != APR_SUCCESS) {
-        return xp_reply_failure(call, rv, "stopping a monitor");
+        return xp_reply_failure(request, rv, "stopping a monitor");
     }
-    if (xp_monitor_find(&monitor, xp_call_monitors(call), &mfa)) {
-        xp_monitor_stop(xp_call_monitors(call), &monitor);
+    if (xp_monitor_find(&monitor, xp_api_monitors(request), &mfa)) {
+        xp_monitor_stop(xp_api_monitors(request), &monitor);
     }
     xp_server_unlock();
-    return xp_reply_empty(call, HTTP_NO_CONTENT);
+    return xp_reply_empty(request, HTTP_NO_CONTENT);
 }
 
-static const char *why_waiting(const xp_call_t *call)
+static const char *why_waiting(const xp_api_request_t *request)
 {
     bool has_probe;
 
-    (void)probe_obstacle(&has_probe, call);
+    (void)probe_obstacle(&has_probe, request);
     return has_probe ? "No request has loaded a function of this name since the monitor began."
                      : "No PHP probe has served a request yet. Is extension=xprof.so in php.ini?";
 }
 
 /** A monitor that counts nothing must say why. */
-static void describe_state(json_t *entry, const xp_monitor_t *monitor, const xp_call_t *call)
+static void describe_state(json_t *entry, const xp_monitor_t *monitor,
+                           const xp_api_request_t *request)
 {
     const xp_monitor_slot_t *slot = monitor->slot;
     xp_caveat_t caveat = xp_monitor_caveat(&monitor->query.mfa);
-    const char *message = apr_pstrndup(call->pool, slot->message, sizeof slot->message);
+    const char *message = apr_pstrndup(request->pool, slot->message, sizeof slot->message);
     uint32_t state = slot->state;
 
     if (state != XP_MONITOR_UNTIMED && caveat != XP_CAVEAT_NONE) {
-        message = describe_caveat(&monitor->query.mfa, call->pool);
+        message = describe_caveat(&monitor->query.mfa, request->pool);
         state = caveat == XP_CAVEAT_DIRECT_CALLS ? XP_MONITOR_UNTIMED : state;
     } else if (state == XP_MONITOR_WAITING) {
-        message = why_waiting(call);
+        message = why_waiting(request);
     }
     json_object_set_new(entry, "state",
                         json_string(state == XP_MONITOR_ACTIVE    ? "active"
@@ -159,7 +161,7 @@ static void describe_state(json_t *entry, const xp_monitor_t *monitor, const xp_
     json_object_set_new(entry, "message", xp_json_text(message[0] ? message : NULL));
 }
 
-static json_t *describe_monitor(const xp_monitor_t *monitor, const xp_call_t *call)
+static json_t *describe_monitor(const xp_monitor_t *monitor, const xp_api_request_t *request)
 {
     const xp_query_t *query = &monitor->query;
     json_t *arity =
@@ -169,40 +171,41 @@ static json_t *describe_monitor(const xp_monitor_t *monitor, const xp_call_t *ca
                   xp_json_text(query->mfa.fun), arity, "query", xp_json_text(query->text),
                   "graph_type", query->graph_type == XP_GRAPH_GRID ? "grid" : "percentiles");
 
-    describe_state(entry, monitor, call);
+    describe_state(entry, monitor, request);
     return entry;
 }
 
-int xp_api_monitor_list(xp_call_t *call)
+int xp_api_monitor_list(xp_api_request_t *request)
 {
-    const apr_array_header_t *monitors = xp_monitor_list(xp_call_monitors(call), call->pool);
+    const apr_array_header_t *monitors = xp_monitor_list(xp_api_monitors(request), request->pool);
     json_t *list = json_array();
 
     for (int i = 0; i < monitors->nelts; i++) {
         json_array_append_new(list,
-                              describe_monitor(&APR_ARRAY_IDX(monitors, i, xp_monitor_t), call));
+                              describe_monitor(&APR_ARRAY_IDX(monitors, i, xp_monitor_t), request));
     }
-    return xp_reply_json(call, HTTP_OK, list);
+    return xp_reply_json(request, HTTP_OK, list);
 }
 
-int xp_api_tracing_set(xp_call_t *call)
+int xp_api_tracing_set(xp_api_request_t *request)
 {
     const char *spec;
 
-    if (!xp_call_require(&spec, call, "spec")) {
+    if (!xp_api_require(&spec, request, "spec")) {
         return OK;
     }
     bool is_all = strcmp(spec, "all") == 0;
     if (!is_all && strcmp(spec, "pause") != 0) {
-        return xp_reply_empty(call, HTTP_BAD_REQUEST); /* XProf's 400 has no body. */
+        return xp_reply_empty(request, HTTP_BAD_REQUEST); /* XProf's 400 has no body. */
     }
     apr_status_t rv = xp_server_lock();
     if (rv != APR_SUCCESS) {
-        return xp_reply_failure(call, rv, "pausing or resuming the monitors");
+        return xp_reply_failure(request, rv, "pausing or resuming the monitors");
     }
-    xp_monitor_set_tracing(xp_call_monitors(call), is_all ? XP_TRACING_RUNNING : XP_TRACING_PAUSED);
+    xp_monitor_set_tracing(xp_api_monitors(request),
+                           is_all ? XP_TRACING_RUNNING : XP_TRACING_PAUSED);
     xp_server_unlock();
-    return xp_reply_empty(call, HTTP_NO_CONTENT);
+    return xp_reply_empty(request, HTTP_NO_CONTENT);
 }
 
 static const char *describe_overflow(xp_monitor_table_t *table, apr_pool_t *pool)
@@ -223,24 +226,25 @@ static const char *describe_overflow(xp_monitor_table_t *table, apr_pool_t *pool
                         XP_BUDGET_PERCENT, culprit);
 }
 
-int xp_api_tracing_status(xp_call_t *call)
+int xp_api_tracing_status(xp_api_request_t *request)
 {
     static const char *const names[] = {[XP_TRACING_INITIALIZED] = "initialized",
                                         [XP_TRACING_RUNNING] = "running",
                                         [XP_TRACING_PAUSED] = "paused",
                                         [XP_TRACING_OVERFLOW] = "overflow"};
-    xp_tracing_t tracing = xp_monitor_tracing(xp_call_monitors(call));
+    xp_monitoring_state_t tracing = xp_monitor_tracing(xp_api_monitors(request));
     json_t *reply = json_pack("{ss}", "status", names[tracing]);
 
     if (tracing == XP_TRACING_OVERFLOW) {
-        json_object_set_new(reply, "message",
-                            xp_json_text(describe_overflow(xp_call_monitors(call), call->pool)));
+        json_object_set_new(
+            reply, "message",
+            xp_json_text(describe_overflow(xp_api_monitors(request), request->pool)));
     }
-    return xp_reply_json(call, HTTP_OK, reply);
+    return xp_reply_json(request, HTTP_OK, reply);
 }
 
 /** Of the two that XProf defines, the one whose #command syntax our queries follow. */
-int xp_api_mode(xp_call_t *call)
+int xp_api_mode(xp_api_request_t *request)
 {
-    return xp_reply_json(call, HTTP_OK, json_pack("{ss}", "mode", "erlang"));
+    return xp_reply_json(request, HTTP_OK, json_pack("{ss}", "mode", "erlang"));
 }

@@ -6,12 +6,12 @@
 /* The build makes this from openapi.yaml. */
 extern const unsigned char xp_openapi_text[];
 
-int xp_api_openapi(xp_call_t *call)
+int xp_api_openapi(xp_api_request_t *request)
 {
     /* Only the running server knows its prefix. Once escaped, it is safe within YAML's quotes. */
-    const char *url = *call->prefix ? ap_escape_uri(call->pool, call->prefix) : "/";
-    const char *text = apr_pstrcat(call->pool, (const char *)xp_openapi_text,
+    const char *url = *request->prefix ? ap_escape_uri(request->pool, request->prefix) : "/";
+    const char *text = apr_pstrcat(request->pool, (const char *)xp_openapi_text,
                                    "\nservers: [{url: \"", url, "\"}]\n", NULL);
 
-    return xp_reply_bytes(call, HTTP_OK, "application/yaml", text, strlen(text));
+    return xp_reply_bytes(request, HTTP_OK, "application/yaml", text, strlen(text));
 }

@@ -5,6 +5,6 @@
 #include "mod_xprof/api/request.h"
 
 /** GET /api/openapi.yaml */
-int xp_api_openapi(xp_call_t *call);
+int xp_api_openapi(xp_api_request_t *request);
 
 #endif

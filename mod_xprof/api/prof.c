@@ -20,45 +20,45 @@ typedef struct {
     uint64_t refresh_delay;
 } order_t;
 
-static int reply_text(xp_call_t *call, int status, const char *format, ...)
+static int reply_text(xp_api_request_t *request, int status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-static int reply_text(xp_call_t *call, int status, const char *format, ...)
+static int reply_text(xp_api_request_t *request, int status, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
-    const char *text = apr_pvsprintf(call->pool, format, arguments);
+    const char *text = apr_pvsprintf(request->pool, format, arguments);
     va_end(arguments);
-    text = apr_pstrcat(call->pool, xp_text_clean(text, strlen(text), call->pool), "\n", NULL);
-    return xp_reply_bytes(call, status, "text/plain; charset=utf-8", text, strlen(text));
+    text = apr_pstrcat(request->pool, xp_text_clean(text, strlen(text), request->pool), "\n", NULL);
+    return xp_reply_bytes(request, status, "text/plain; charset=utf-8", text, strlen(text));
 }
 
-static const char *url_of(const xp_call_t *call, const char *path)
+static const char *url_of(const xp_api_request_t *request, const char *path)
 {
-    return ap_escape_uri(call->pool, apr_pstrcat(call->pool, call->prefix, path, NULL));
+    return ap_escape_uri(request->pool, apr_pstrcat(request->pool, request->prefix, path, NULL));
 }
 
 /* A running session's ticket comes from shared memory, so nothing in it is taken on trust. */
-static const char *name_of(const xp_call_t *call, const xp_result_ticket_t *ticket)
+static const char *name_of(const xp_api_request_t *request, const xp_result_ticket_t *ticket)
 {
-    return apr_pstrndup(call->pool, ticket->name, sizeof ticket->name - 1);
+    return apr_pstrndup(request->pool, ticket->name, sizeof ticket->name - 1);
 }
 
-static const char *result_url(const xp_call_t *call, const xp_result_ticket_t *ticket)
+static const char *result_url(const xp_api_request_t *request, const xp_result_ticket_t *ticket)
 {
     xp_output_options_t options = ticket->options;
 
     xp_output_options_repair(&options);
-    return url_of(call, apr_pstrcat(call->pool, "/prof/results/", name_of(call, ticket), ".",
-                                    xp_output_format(options.output)->extension, NULL));
+    return url_of(request, apr_pstrcat(request->pool, "/prof/results/", name_of(request, ticket),
+                                       ".", xp_output_format(options.output)->extension, NULL));
 }
 
 /* The servlet's own syntax, with no space and no "url=". */
-static void set_refresh(xp_call_t *call, uint64_t seconds, const char *url)
+static void set_refresh(xp_api_request_t *request, uint64_t seconds, const char *url)
 {
-    apr_table_setn(call->r->headers_out, "Refresh",
-                   apr_psprintf(call->pool, "%" APR_UINT64_T_FMT ";%s", seconds, url));
+    apr_table_setn(request->r->headers_out, "Refresh",
+                   apr_psprintf(request->pool, "%" APR_UINT64_T_FMT ";%s", seconds, url));
 }
 
 static unsigned whole_seconds(uint64_t ns)
@@ -73,24 +73,24 @@ static const char *event_name(const xp_session_t *session)
     return event != NULL ? event->name : "unknown";
 }
 
-static const char *read_event(uint32_t *index, const xp_call_t *call)
+static const char *read_event(uint32_t *index, const xp_api_request_t *request)
 {
-    const char *name = xp_call_param(call, "event");
+    const char *name = xp_api_param(request, "event");
     const char *message = "Unknown event. Choose one of: ";
 
     if (name == NULL || *name == '\0' || xp_event_find(index, name)) {
         return NULL;
     }
     for (uint32_t i = 0; xp_event_at(i) != NULL; i++) {
-        message = apr_pstrcat(call->pool, message, xp_event_at(i)->name,
+        message = apr_pstrcat(request->pool, message, xp_event_at(i)->name,
                               xp_event_at(i + 1) != NULL ? ", " : ".", NULL);
     }
     return message;
 }
 
-static const char *read_duration(uint32_t *seconds, const xp_call_t *call)
+static const char *read_duration(uint32_t *seconds, const xp_api_request_t *request)
 {
-    const char *text = xp_call_param(call, "duration");
+    const char *text = xp_api_param(request, "duration");
     double number = DEFAULT_SECONDS;
 
     if (text != NULL && *text != '\0' && !xp_parse_decimal(&number, text)) {
@@ -102,24 +102,24 @@ static const char *read_duration(uint32_t *seconds, const xp_call_t *call)
     return NULL;
 }
 
-static const char *read_order(order_t *order, xp_call_t *call)
+static const char *read_order(order_t *order, xp_api_request_t *request)
 {
     xp_session_options_t *session = &order->session;
     uint64_t bufsize = 0;
     uint64_t pid = 0;
     const char *messages[] = {
-        read_event(&session->event, call),
-        read_duration(&session->seconds, call),
-        xp_call_count(&session->interval, call, "interval", 1, XP_SESSION_MAX_INTERVAL),
-        xp_call_count(&bufsize, call, "bufsize", 1, INT64_MAX),
-        xp_call_count(&pid, call, "pid", 1, INT32_MAX),
-        xp_call_count(&order->refresh_delay, call, "refreshDelay", 0, MAX_REFRESH_DELAY),
-        xp_call_output_options(&order->ticket.options, call),
+        read_event(&session->event, request),
+        read_duration(&session->seconds, request),
+        xp_api_count(&session->interval, request, "interval", 1, XP_SESSION_MAX_INTERVAL),
+        xp_api_count(&bufsize, request, "bufsize", 1, INT64_MAX),
+        xp_api_count(&pid, request, "pid", 1, INT32_MAX),
+        xp_api_count(&order->refresh_delay, request, "refreshDelay", 0, MAX_REFRESH_DELAY),
+        xp_api_output_options(&order->ticket.options, request),
     };
 
     session->bufsize = bufsize < UINT32_MAX ? (uint32_t)bufsize : UINT32_MAX;
     session->pid = (int32_t)pid;
-    session->threads = xp_call_flag(call, "thread");
+    session->threads = xp_api_flag(request, "thread");
     /* Here the workers cut the stacks, so the result needs no further cut. */
     session->depth = order->ticket.options.depth;
     order->ticket.options.depth = 0;
@@ -140,46 +140,47 @@ static const char *note_change(apr_pool_t *pool, const char *name, uint64_t aske
                         name, used);
 }
 
-static int reply_started(xp_call_t *call, const order_t *order, const xp_session_t *session)
+static int reply_started(xp_api_request_t *request, const order_t *order,
+                         const xp_session_t *session)
 {
     const xp_session_options_t *asked = &order->session;
     const xp_session_options_t *used = &session->options;
-    const char *url = result_url(call, &order->ticket);
+    const char *url = result_url(request, &order->ticket);
     uint64_t wait = used->seconds + order->refresh_delay;
 
-    set_refresh(call, wait, url);
-    apr_table_setn(call->r->headers_out, "Location", url);
-    return reply_text(call, HTTP_ACCEPTED,
+    set_refresh(request, wait, url);
+    apr_table_setn(request->r->headers_out, "Location", url);
+    return reply_text(request, HTTP_ACCEPTED,
                       "Started [%s] profiling. This page will automatically redirect to %s after "
                       "%" APR_UINT64_T_FMT " seconds.%s%s%s",
                       event_name(session), url, wait,
-                      note_change(call->pool, "interval", asked->interval, used->interval),
-                      note_change(call->pool, "jstackdepth", asked->depth, used->depth),
-                      note_change(call->pool, "bufsize", asked->bufsize, used->bufsize));
+                      note_change(request->pool, "interval", asked->interval, used->interval),
+                      note_change(request->pool, "jstackdepth", asked->depth, used->depth),
+                      note_change(request->pool, "bufsize", asked->bufsize, used->bufsize));
 }
 
-static int reply_busy(xp_call_t *call, const xp_session_t *running)
+static int reply_busy(xp_api_request_t *request, const xp_session_t *running)
 {
     unsigned left = whole_seconds(xp_session_remaining_ns(running));
     const char *earlier = "";
     char finished[APR_RFC822_DATE_LEN];
     xp_result_t last;
 
-    if (xp_result_last(&last, call->server->settings, call->pool)) {
+    if (xp_result_last(&last, request->server->settings, request->pool)) {
         apr_rfc822_date(finished, last.finished);
         earlier = apr_psprintf(
-            call->pool, "\nLast result: %s (%s, %u seconds, completed %s). %s leads to it.",
-            result_url(call, &last.ticket), last.event, whole_seconds(last.duration_ns), finished,
-            apr_pstrcat(call->pool, url_of(call, "/prof"), "?last", NULL));
+            request->pool, "\nLast result: %s (%s, %u seconds, completed %s). %s leads to it.",
+            result_url(request, &last.ticket), last.event, whole_seconds(last.duration_ns),
+            finished, apr_pstrcat(request->pool, url_of(request, "/prof"), "?last", NULL));
     }
-    apr_table_setn(call->r->headers_out, "Retry-After", apr_itoa(call->pool, (int)left + 1));
-    return reply_text(call, HTTP_CONFLICT,
+    apr_table_setn(request->r->headers_out, "Retry-After", apr_itoa(request->pool, (int)left + 1));
+    return reply_text(request, HTTP_CONFLICT,
                       "Another instance of profiler is already running.%s\n"
                       "The running [%s] session has %u seconds left.",
                       earlier, event_name(running), left);
 }
 
-static int start_session(xp_call_t *call, order_t *order)
+static int start_session(xp_api_request_t *request, order_t *order)
 {
     xp_session_t session;
     const char *reason = "";
@@ -187,60 +188,60 @@ static int start_session(xp_call_t *call, order_t *order)
     xp_result_name(&order->ticket, xp_event_at(order->session.event)->name, apr_time_now());
     apr_status_t rv = xp_server_lock();
     if (rv != APR_SUCCESS) {
-        return reply_text(call, HTTP_INTERNAL_SERVER_ERROR,
+        return reply_text(request, HTTP_INTERNAL_SERVER_ERROR,
                           "Unable to acquire the lock that guards sessions: %s.",
-                          apr_psprintf(call->pool, "%pm", &rv));
+                          apr_psprintf(request->pool, "%pm", &rv));
     }
-    rv = xp_session_start(&session, &reason, call->server->segment, &order->session, &order->ticket,
-                          call->pool);
+    rv = xp_session_start(&session, &reason, request->server->segment, &order->session,
+                          &order->ticket, request->pool);
     xp_server_unlock();
 
     switch (rv) {
     case APR_SUCCESS:
-        return reply_started(call, order, &session);
+        return reply_started(request, order, &session);
     case APR_EBUSY:
-        return reply_busy(call, &session);
+        return reply_busy(request, &session);
     case APR_EINVAL:
-        return reply_text(call, HTTP_BAD_REQUEST, "%s", reason);
+        return reply_text(request, HTTP_BAD_REQUEST, "%s", reason);
     default:
-        return reply_text(call, HTTP_INTERNAL_SERVER_ERROR, "Profiler error: %s", reason);
+        return reply_text(request, HTTP_INTERNAL_SERVER_ERROR, "Profiler error: %s", reason);
     }
 }
 
-static int redirect_to_last(xp_call_t *call)
+static int redirect_to_last(xp_api_request_t *request)
 {
     xp_result_t last;
 
-    if (!xp_result_last(&last, call->server->settings, call->pool)) {
-        return reply_text(call, HTTP_NOT_FOUND, "No profiling results yet. Run %s first.",
-                          url_of(call, "/prof"));
+    if (!xp_result_last(&last, request->server->settings, request->pool)) {
+        return reply_text(request, HTTP_NOT_FOUND, "No profiling results yet. Run %s first.",
+                          url_of(request, "/prof"));
     }
-    const char *url = result_url(call, &last.ticket);
-    apr_table_setn(call->r->headers_out, "Location", url);
-    return reply_text(call, HTTP_MOVED_TEMPORARILY, "The last result is at %s", url);
+    const char *url = result_url(request, &last.ticket);
+    apr_table_setn(request->r->headers_out, "Location", url);
+    return reply_text(request, HTTP_MOVED_TEMPORARILY, "The last result is at %s", url);
 }
 
-int xp_api_prof(xp_call_t *call)
+int xp_api_prof(xp_api_request_t *request)
 {
     order_t order = {0};
 
-    if (xp_call_flag(call, "last")) {
-        return redirect_to_last(call);
+    if (xp_api_flag(request, "last")) {
+        return redirect_to_last(request);
     }
-    const char *message = read_order(&order, call);
+    const char *message = read_order(&order, request);
     if (message != NULL) {
-        return reply_text(call, HTTP_BAD_REQUEST, "%s", message);
+        return reply_text(request, HTTP_BAD_REQUEST, "%s", message);
     }
     /* Better now than after an hour of sampling. */
-    if (access(call->server->settings->state_dir, W_OK | X_OK) != 0) {
-        return reply_text(call, HTTP_INTERNAL_SERVER_ERROR,
+    if (access(request->server->settings->state_dir, W_OK | X_OK) != 0) {
+        return reply_text(request, HTTP_INTERNAL_SERVER_ERROR,
                           "Profiler error: the result could not be stored, as httpd's user cannot "
                           "write to XProfStateDir.");
     }
-    return start_session(call, &order);
+    return start_session(request, &order);
 }
 
-int xp_api_prof_events(xp_call_t *call)
+int xp_api_prof_events(xp_api_request_t *request)
 {
     json_t *events = json_array();
     const xp_event_t *event;
@@ -250,22 +251,22 @@ int xp_api_prof_events(xp_call_t *call)
                               json_pack("{ss ss sI so}", "name", event->name, "unit",
                                         xp_unit_name(event->unit), "interval",
                                         (json_int_t)event->default_interval, "unavailable",
-                                        xp_json_text(xp_event_obstacle(event, call->pool))));
+                                        xp_json_text(xp_event_obstacle(event, request->pool))));
     }
-    return xp_reply_json(call, HTTP_OK, json_pack("{so}", "events", events));
+    return xp_reply_json(request, HTTP_OK, json_pack("{so}", "events", events));
 }
 
-static json_t *describe_run(const xp_call_t *call, const xp_result_ticket_t *ticket,
+static json_t *describe_run(const xp_api_request_t *request, const xp_result_ticket_t *ticket,
                             const char *event, apr_time_t start, double seconds)
 {
-    return json_pack("{so ss so sf sf}", "name", xp_json_text(name_of(call, ticket)), "url",
-                     result_url(call, ticket), "event", xp_json_text(event), "start",
+    return json_pack("{so ss so sf sf}", "name", xp_json_text(name_of(request, ticket)), "url",
+                     result_url(request, ticket), "event", xp_json_text(event), "start",
                      (double)start / APR_USEC_PER_SEC, "duration_ms", seconds * 1000);
 }
 
-static json_t *describe_session(const xp_call_t *call, const xp_session_t *session)
+static json_t *describe_session(const xp_api_request_t *request, const xp_session_t *session)
 {
-    json_t *run = describe_run(call, &session->ticket, event_name(session), session->start,
+    json_t *run = describe_run(request, &session->ticket, event_name(session), session->start,
                                session->options.seconds);
 
     json_object_set_new(
@@ -274,9 +275,9 @@ static json_t *describe_session(const xp_call_t *call, const xp_session_t *sessi
     return run;
 }
 
-static json_t *describe_result(const xp_call_t *call, const xp_result_t *result)
+static json_t *describe_result(const xp_api_request_t *request, const xp_result_t *result)
 {
-    json_t *run = describe_run(call, &result->ticket, result->event, result->start,
+    json_t *run = describe_run(request, &result->ticket, result->event, result->start,
                                (double)result->duration_ns / XP_NS_PER_SECOND);
 
     json_object_set_new(run, "samples", json_integer((json_int_t)result->samples));
@@ -287,55 +288,55 @@ static json_t *describe_result(const xp_call_t *call, const xp_result_t *result)
 }
 
 /* A result is stored before its session ends, so asking in this order never misses it. */
-int xp_api_prof_results(xp_call_t *call)
+int xp_api_prof_results(xp_api_request_t *request)
 {
     xp_session_t session;
-    bool running = xp_session_current(&session, call->server->segment);
-    const apr_array_header_t *stored = xp_result_list(call->server->settings, call->pool);
+    bool running = xp_session_current(&session, request->server->segment);
+    const apr_array_header_t *stored = xp_result_list(request->server->settings, request->pool);
     json_t *results = json_array();
 
     for (int i = 0; i < stored->nelts; i++) {
         const xp_result_t *result = &APR_ARRAY_IDX(stored, i, xp_result_t);
 
-        if (!running || strcmp(result->ticket.name, name_of(call, &session.ticket)) != 0) {
-            json_array_append_new(results, describe_result(call, result));
+        if (!running || strcmp(result->ticket.name, name_of(request, &session.ticket)) != 0) {
+            json_array_append_new(results, describe_result(request, result));
         }
     }
-    return xp_reply_json(call, HTTP_OK,
+    return xp_reply_json(request, HTTP_OK,
                          json_pack("{so so}", "running",
-                                   running ? describe_session(call, &session) : json_null(),
+                                   running ? describe_session(request, &session) : json_null(),
                                    "results", results));
 }
 
-static int reply_waiting(xp_call_t *call, const xp_session_t *session, const char *file)
+static int reply_waiting(xp_api_request_t *request, const xp_session_t *session, const char *file)
 {
-    const char *url = url_of(call, apr_pstrcat(call->pool, "/prof/results/", file, NULL));
-    const char *query = call->r->args;
+    const char *url = url_of(request, apr_pstrcat(request->pool, "/prof/results/", file, NULL));
+    const char *query = request->r->args;
 
     if (query != NULL && *ap_scan_vchar_obstext(query) == '\0') {
-        url = apr_pstrcat(call->pool, url, "?", query, NULL);
+        url = apr_pstrcat(request->pool, url, "?", query, NULL);
     }
-    set_refresh(call, POLL_SECONDS, url);
-    return reply_text(call, HTTP_OK,
+    set_refresh(request, POLL_SECONDS, url);
+    return reply_text(request, HTTP_OK,
                       "The [%s] session is still running, with %u seconds left. This page "
                       "refreshes every %d seconds until the result is ready.",
                       event_name(session), whole_seconds(xp_session_remaining_ns(session)),
                       POLL_SECONDS);
 }
 
-static int reply_unreadable(xp_call_t *call, apr_status_t rv)
+static int reply_unreadable(xp_api_request_t *request, apr_status_t rv)
 {
     if (APR_STATUS_IS_ENOENT(rv) || APR_STATUS_IS_ENOTDIR(rv)) {
-        return reply_text(call, HTTP_NOT_FOUND,
+        return reply_text(request, HTTP_NOT_FOUND,
                           "No such result. It may have expired, or httpd was stopped during its "
                           "session, or could not store it (see the error log). %s lists those "
                           "that exist.",
-                          url_of(call, "/prof/results"));
+                          url_of(request, "/prof/results"));
     }
-    return reply_text(call, HTTP_INTERNAL_SERVER_ERROR, "Profiler error: %s.",
+    return reply_text(request, HTTP_INTERNAL_SERVER_ERROR, "Profiler error: %s.",
                       rv == APR_ENOTIMPL ? "a later release of mod_xprof wrote this result"
                       : rv == APR_EINVAL ? "the result's file is damaged"
-                                         : apr_psprintf(call->pool, "%pm", &rv));
+                                         : apr_psprintf(request->pool, "%pm", &rv));
 }
 
 /* XP_OUTPUT_COUNT if no format has this extension. */
@@ -351,37 +352,39 @@ static xp_output_t output_of_extension(const char *extension)
 }
 
 /* The options are the session's, then the extension's format, then this request's parameters. */
-int xp_api_prof_result(xp_call_t *call)
+int xp_api_prof_result(xp_api_request_t *request)
 {
-    const char *file = xp_call_param(call, "file");
+    const char *file = xp_api_param(request, "file");
     const char *dot = strchr(file, '.');
-    const char *name = apr_pstrndup(call->pool, file, strcspn(file, "."));
+    const char *name = apr_pstrndup(request->pool, file, strcspn(file, "."));
     xp_session_t session;
     xp_result_t result;
     xp_profile_t *profile;
 
     if (dot != NULL && output_of_extension(dot + 1) == XP_OUTPUT_COUNT) {
-        return reply_unreadable(call, APR_ENOENT);
+        return reply_unreadable(request, APR_ENOENT);
     }
-    if (xp_session_current(&session, call->server->segment) &&
-        strcmp(name, name_of(call, &session.ticket)) == 0) {
-        return reply_waiting(call, &session, file);
+    if (xp_session_current(&session, request->server->segment) &&
+        strcmp(name, name_of(request, &session.ticket)) == 0) {
+        return reply_waiting(request, &session, file);
     }
-    apr_status_t rv = xp_result_load(&result, &profile, call->server->settings, name, call->pool);
+    apr_status_t rv =
+        xp_result_load(&result, &profile, request->server->settings, name, request->pool);
     if (rv != APR_SUCCESS) {
-        return reply_unreadable(call, rv);
+        return reply_unreadable(request, rv);
     }
     if (result.failure != NULL) {
-        return reply_text(call, HTTP_INTERNAL_SERVER_ERROR, "Profiler error: %s", result.failure);
+        return reply_text(request, HTTP_INTERNAL_SERVER_ERROR, "Profiler error: %s",
+                          result.failure);
     }
 
     xp_output_options_t options = result.ticket.options;
     if (dot != NULL) {
         options.output = output_of_extension(dot + 1);
     }
-    const char *message = xp_call_output_options(&options, call);
+    const char *message = xp_api_output_options(&options, request);
     if (message != NULL) {
-        return reply_text(call, HTTP_BAD_REQUEST, "%s", message);
+        return reply_text(request, HTTP_BAD_REQUEST, "%s", message);
     }
-    return xp_reply_profile_as(call, profile, &options, name);
+    return xp_reply_profile_as(request, profile, &options, name);
 }

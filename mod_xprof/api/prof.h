@@ -10,15 +10,15 @@
  */
 
 /** GET /prof: start a session, or redirect to the last result. */
-int xp_api_prof(xp_call_t *call);
+int xp_api_prof(xp_api_request_t *request);
 
 /** GET /prof/events */
-int xp_api_prof_events(xp_call_t *call);
+int xp_api_prof_events(xp_api_request_t *request);
 
 /** GET /prof/results */
-int xp_api_prof_results(xp_call_t *call);
+int xp_api_prof_results(xp_api_request_t *request);
 
 /** GET /prof/results/:file */
-int xp_api_prof_result(xp_call_t *call);
+int xp_api_prof_result(xp_api_request_t *request);
 
 #endif

@@ -11,26 +11,26 @@
  * @param name of the downloaded file, without its extension: letters, digits and hyphens
  * @return what the handler returns
  */
-int xp_reply_profile(xp_call_t *call, const xp_profile_t *profile, const char *name);
+int xp_reply_profile(xp_api_request_t *request, const xp_profile_t *profile, const char *name);
 
 /**
  * Read those parameters over the values already in `options`. A handler whose profile is costly
  * to build can call this first, to refuse early.
  * @return NULL, or a message for a 400
  */
-const char *xp_call_output_options(xp_output_options_t *options, xp_call_t *call);
+const char *xp_api_output_options(xp_output_options_t *options, xp_api_request_t *request);
 
 /** Reply with options that the handler has already read. */
-int xp_reply_profile_as(xp_call_t *call, const xp_profile_t *profile,
+int xp_reply_profile_as(xp_api_request_t *request, const xp_profile_t *profile,
                         const xp_output_options_t *options, const char *name);
 
 /**
  * Read a whole number from `least` to `most`, unless the parameter is absent or empty. Unlike
- * xp_call_integer it sends nothing, since /prof's errors are plain text.
+ * xp_api_integer it sends nothing, since /prof's errors are plain text.
  * @return NULL, or a message for a 400
  */
-const char *xp_call_count(uint64_t *count, const xp_call_t *call, const char *name, uint64_t least,
-                          uint64_t most);
+const char *xp_api_count(uint64_t *count, const xp_api_request_t *request, const char *name,
+                         uint64_t least, uint64_t most);
 
 /** A plain decimal number with an optional sign, such as -1 or 0.25. */
 bool xp_parse_decimal(double *number, const char *text);

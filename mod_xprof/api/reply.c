@@ -20,84 +20,85 @@ static void set_default_header(request_rec *r, const char *name, const char *val
 
 /* The status goes in the record and the handler returns OK, or the site's ErrorDocument would
  * replace our body. */
-int xp_reply_empty(xp_call_t *call, int status)
+int xp_reply_empty(xp_api_request_t *request, int status)
 {
-    call->r->status = status;
-    set_default_header(call->r, "Cache-Control", "no-store");
-    set_default_header(call->r, "Content-Security-Policy",
+    request->r->status = status;
+    set_default_header(request->r, "Cache-Control", "no-store");
+    set_default_header(request->r, "Content-Security-Policy",
                        "default-src 'none'; frame-ancestors 'self'");
-    set_default_header(call->r, "X-Content-Type-Options", "nosniff");
+    set_default_header(request->r, "X-Content-Type-Options", "nosniff");
     return OK;
 }
 
-int xp_reply_bytes(xp_call_t *call, int status, const char *content_type, const void *bytes,
-                   size_t length)
+int xp_reply_bytes(xp_api_request_t *request, int status, const char *content_type,
+                   const void *bytes, size_t length)
 {
-    xp_reply_empty(call, status);
-    ap_set_content_type(call->r, content_type);
-    ap_set_content_length(call->r, (apr_off_t)length);
-    for (size_t sent = 0; sent < length && !call->r->header_only; sent += WRITE_SIZE) {
+    xp_reply_empty(request, status);
+    ap_set_content_type(request->r, content_type);
+    ap_set_content_length(request->r, (apr_off_t)length);
+    for (size_t sent = 0; sent < length && !request->r->header_only; sent += WRITE_SIZE) {
         size_t piece = length - sent < WRITE_SIZE ? length - sent : WRITE_SIZE;
 
-        if (ap_rwrite((const char *)bytes + sent, (int)piece, call->r) < 0) {
+        if (ap_rwrite((const char *)bytes + sent, (int)piece, request->r) < 0) {
             break;
         }
     }
     return OK;
 }
 
-int xp_reply_json(xp_call_t *call, int status, json_t *value)
+int xp_reply_json(xp_api_request_t *request, int status, json_t *value)
 {
     /* 15 digits print 0.1 as 0.1, and still hold a Unix time to ten microseconds. */
     char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(16));
 
     json_decref(value);
     if (!text) {
-        ap_log_rerror(APLOG_MARK, APLOG_ERR, 0, call->r, "a reply could not be written as JSON");
+        ap_log_rerror(APLOG_MARK, APLOG_ERR, 0, request->r, "a reply could not be written as JSON");
         return HTTP_INTERNAL_SERVER_ERROR;
     }
-    xp_reply_bytes(call, status, "application/json", text, strlen(text));
+    xp_reply_bytes(request, status, "application/json", text, strlen(text));
     free(text);
     return OK;
 }
 
-int xp_reply_error(xp_call_t *call, int status, const char *format, ...)
+int xp_reply_error(xp_api_request_t *request, int status, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
-    const char *message = apr_pvsprintf(call->pool, format, arguments);
+    const char *message = apr_pvsprintf(request->pool, format, arguments);
     va_end(arguments);
-    return xp_reply_json(call, status,
-                         call->shape_error ? call->shape_error(status, message)
-                                           : json_pack("{so}", "message", xp_json_text(message)));
+    return xp_reply_json(request, status,
+                         request->shape_error
+                             ? request->shape_error(status, message)
+                             : json_pack("{so}", "message", xp_json_text(message)));
 }
 
-int xp_reply_problem(xp_call_t *call, const xp_problem_t *problem)
+int xp_reply_problem(xp_api_request_t *request, const xp_problem_t *problem)
 {
     json_t *reply = json_pack("{so}", "message", xp_json_text(problem->message));
 
     if (problem->column > 0) {
         json_object_set_new(reply, "column", json_integer((json_int_t)problem->column));
     }
-    return xp_reply_json(call, HTTP_BAD_REQUEST, reply);
+    return xp_reply_json(request, HTTP_BAD_REQUEST, reply);
 }
 
-int xp_reply_failure(xp_call_t *call, apr_status_t rv, const char *doing)
+int xp_reply_failure(xp_api_request_t *request, apr_status_t rv, const char *doing)
 {
     if (rv == XP_CLUSTER_FAILED) {
-        return xp_reply_error(call, HTTP_SERVICE_UNAVAILABLE, "Failed while %s. %s.", doing,
+        return xp_reply_error(request, HTTP_SERVICE_UNAVAILABLE, "Failed while %s. %s.", doing,
                               xp_cluster_failure());
     }
-    ap_log_rerror(APLOG_MARK, APLOG_ERR, rv, call->r, "failed while %s", doing);
+    ap_log_rerror(APLOG_MARK, APLOG_ERR, rv, request->r, "failed while %s", doing);
     if (APR_STATUS_IS_TIMEUP(rv) || APR_STATUS_IS_EAGAIN(rv)) {
-        return xp_reply_error(call, HTTP_SERVICE_UNAVAILABLE, "Time ran out while %s.", doing);
+        return xp_reply_error(request, HTTP_SERVICE_UNAVAILABLE, "Time ran out while %s.", doing);
     }
     if (APR_STATUS_IS_ECONNREFUSED(rv) || APR_STATUS_IS_ECONNRESET(rv) || APR_STATUS_IS_EOF(rv) ||
         APR_STATUS_IS_EPIPE(rv)) {
-        return xp_reply_error(call, HTTP_SERVICE_UNAVAILABLE,
+        return xp_reply_error(request, HTTP_SERVICE_UNAVAILABLE,
                               "The collector was not running while %s. Try again shortly.", doing);
     }
-    return xp_reply_error(call, HTTP_INTERNAL_SERVER_ERROR, "Failed while %s: %s.", doing,
-                          apr_psprintf(call->pool, "%pm", &rv));
+    return xp_reply_error(request, HTTP_INTERNAL_SERVER_ERROR, "Failed while %s: %s.", doing,
+                          apr_psprintf(request->pool, "%pm", &rv));
 }

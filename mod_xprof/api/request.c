@@ -13,24 +13,25 @@
 #define MAX_PARAMS 256
 #define READ_SIZE (256 * XP_KIB)
 
-const char *xp_call_param(const xp_call_t *call, const char *name)
+const char *xp_api_param(const xp_api_request_t *request, const char *name)
 {
-    return apr_table_get(call->params, name);
+    return apr_table_get(request->params, name);
 }
 
-bool xp_call_require(const char **value, xp_call_t *call, const char *name)
+bool xp_api_require(const char **value, xp_api_request_t *request, const char *name)
 {
-    *value = xp_call_param(call, name);
+    *value = xp_api_param(request, name);
     if (!*value || !**value) {
-        xp_reply_error(call, HTTP_BAD_REQUEST, "The parameter \"%s\" is missing.", name);
+        xp_reply_error(request, HTTP_BAD_REQUEST, "The parameter \"%s\" is missing.", name);
         return false;
     }
     return true;
 }
 
-bool xp_call_integer(int64_t *value, xp_call_t *call, const char *name, int64_t min, int64_t max)
+bool xp_api_integer(int64_t *value, xp_api_request_t *request, const char *name, int64_t min,
+                    int64_t max)
 {
-    const char *text = xp_call_param(call, name);
+    const char *text = xp_api_param(request, name);
     char *end;
 
     if (!text || !*text) {
@@ -44,26 +45,28 @@ bool xp_call_integer(int64_t *value, xp_call_t *call, const char *name, int64_t 
     }
     const char *range =
         max == INT64_MAX
-            ? (min == INT64_MIN ? ""
-                                : apr_psprintf(call->pool, " of %" APR_INT64_T_FMT " or more", min))
-            : apr_psprintf(call->pool, " from %" APR_INT64_T_FMT " to %" APR_INT64_T_FMT, min, max);
-    xp_reply_error(call, HTTP_BAD_REQUEST,
+            ? (min == INT64_MIN
+                   ? ""
+                   : apr_psprintf(request->pool, " of %" APR_INT64_T_FMT " or more", min))
+            : apr_psprintf(request->pool, " from %" APR_INT64_T_FMT " to %" APR_INT64_T_FMT, min,
+                           max);
+    xp_reply_error(request, HTTP_BAD_REQUEST,
                    "The parameter \"%s\" must be a whole number%s, not \"%.64s\".", name, range,
                    text);
     return false;
 }
 
-bool xp_call_require_integer(int64_t *value, xp_call_t *call, const char *name, int64_t min,
-                             int64_t max)
+bool xp_api_require_integer(int64_t *value, xp_api_request_t *request, const char *name,
+                            int64_t min, int64_t max)
 {
     const char *text;
 
-    return xp_call_require(&text, call, name) && xp_call_integer(value, call, name, min, max);
+    return xp_api_require(&text, request, name) && xp_api_integer(value, request, name, min, max);
 }
 
-bool xp_call_flag(const xp_call_t *call, const char *name)
+bool xp_api_flag(const xp_api_request_t *request, const char *name)
 {
-    const char *text = xp_call_param(call, name);
+    const char *text = xp_api_param(request, name);
 
     return text && strcmp(text, "0") != 0 && ap_cstr_casecmp(text, "false") != 0;
 }
@@ -90,14 +93,14 @@ static bool decode(char *text)
     return true;
 }
 
-bool xp_call_add_params(xp_call_t *call, const char *encoded)
+bool xp_api_add_params(xp_api_request_t *request, const char *encoded)
 {
     char *rest = NULL;
 
     if (!encoded) {
         return true;
     }
-    for (char *name = apr_strtok(apr_pstrdup(call->pool, encoded), "&", &rest); name;
+    for (char *name = apr_strtok(apr_pstrdup(request->pool, encoded), "&", &rest); name;
          name = apr_strtok(NULL, "&", &rest)) {
         char *value = name + strcspn(name, "=");
 
@@ -105,15 +108,16 @@ bool xp_call_add_params(xp_call_t *call, const char *encoded)
             *value++ = '\0';
         }
         if (!decode(name) || !decode(value)) {
-            xp_reply_error(call, HTTP_BAD_REQUEST, "The parameter \"%.64s\" holds a NUL byte.",
+            xp_reply_error(request, HTTP_BAD_REQUEST, "The parameter \"%.64s\" holds a NUL byte.",
                            name);
             return false;
         }
-        if (apr_table_elts(call->params)->nelts == MAX_PARAMS) {
-            xp_reply_error(call, HTTP_BAD_REQUEST, "At most %d parameters are read.", MAX_PARAMS);
+        if (apr_table_elts(request->params)->nelts == MAX_PARAMS) {
+            xp_reply_error(request, HTTP_BAD_REQUEST, "At most %d parameters are read.",
+                           MAX_PARAMS);
             return false;
         }
-        apr_table_setn(call->params, name, value);
+        apr_table_setn(request->params, name, value);
     }
     return true;
 }
@@ -148,10 +152,10 @@ static apr_status_t pass_brigade(stream_t *stream, apr_bucket_brigade *brigade)
     return rv;
 }
 
-int xp_call_stream_body(xp_problem_t *problem, xp_call_t *call, size_t limit,
-                        xp_body_consumer_t *consume, void *context)
+int xp_api_stream_body(xp_problem_t *problem, xp_api_request_t *request, size_t limit,
+                       xp_body_consumer_t *consume, void *context)
 {
-    request_rec *r = call->r;
+    request_rec *r = request->r;
     const char *declared = apr_table_get(r->headers_in, "Content-Length");
     apr_bucket_brigade *brigade = apr_brigade_create(r->pool, r->connection->bucket_alloc);
     stream_t stream = {consume, context, limit, 0, false};
@@ -188,12 +192,13 @@ static apr_status_t append_to_buffer(void *buffer, xp_bytes_t bytes)
     return ((xp_buffer_t *)buffer)->failed ? APR_ENOMEM : APR_SUCCESS;
 }
 
-int xp_call_read_body(xp_bytes_t *bytes, xp_problem_t *problem, xp_call_t *call, size_t limit)
+int xp_api_read_body(xp_bytes_t *bytes, xp_problem_t *problem, xp_api_request_t *request,
+                     size_t limit)
 {
-    xp_buffer_t *body = xp_buffer_create(call->r->pool);
+    xp_buffer_t *body = xp_buffer_create(request->r->pool);
 
     body->limit = limit;
-    int status = xp_call_stream_body(problem, call, limit, append_to_buffer, body);
+    int status = xp_api_stream_body(problem, request, limit, append_to_buffer, body);
     *bytes = (xp_bytes_t){"", 0};
     if (status == OK && body->length > 0) {
         body->data[body->length] = '\0'; /* A buffer always has a spare byte. */

@@ -17,60 +17,62 @@ typedef struct {
 
     /** A handler may set this to give its errors another shape than {"message": …}. */
     json_t *(*shape_error)(int status, const char *message);
-} xp_call_t;
+} xp_api_request_t;
 
 /* Reading. A function that returns false has sent the error reply: return OK. */
 
 /** From the route's pattern, the query string or a form body. NULL if absent, "" for `?last`. */
-const char *xp_call_param(const xp_call_t *call, const char *name);
+const char *xp_api_param(const xp_api_request_t *request, const char *name);
 
-bool xp_call_require(const char **value, xp_call_t *call, const char *name);
+bool xp_api_require(const char **value, xp_api_request_t *request, const char *name);
 
 /** A whole number from min to max. An absent or empty parameter leaves *value as it is. */
-bool xp_call_integer(int64_t *value, xp_call_t *call, const char *name, int64_t min, int64_t max);
+bool xp_api_integer(int64_t *value, xp_api_request_t *request, const char *name, int64_t min,
+                    int64_t max);
 
-bool xp_call_require_integer(int64_t *value, xp_call_t *call, const char *name, int64_t min,
-                             int64_t max);
+bool xp_api_require_integer(int64_t *value, xp_api_request_t *request, const char *name,
+                            int64_t min, int64_t max);
 
 /** True if present, unless it is "0" or "false". */
-bool xp_call_flag(const xp_call_t *call, const char *name);
+bool xp_api_flag(const xp_api_request_t *request, const char *name);
 
 /**
  * Read the whole body; a NUL follows it. Sends nothing, as error shapes differ between routes.
  * @return OK, or the HTTP status to refuse with: 413 past the limit, 400, 408
  */
-int xp_call_read_body(xp_bytes_t *bytes, xp_problem_t *problem, xp_call_t *call, size_t limit);
+int xp_api_read_body(xp_bytes_t *bytes, xp_problem_t *problem, xp_api_request_t *request,
+                     size_t limit);
 
 typedef apr_status_t xp_body_consumer_t(void *context, xp_bytes_t bytes);
 
 /** The same for a body that is not kept: each piece goes to the consumer as it arrives. */
-int xp_call_stream_body(xp_problem_t *problem, xp_call_t *call, size_t limit,
-                        xp_body_consumer_t *consume, void *context);
+int xp_api_stream_body(xp_problem_t *problem, xp_api_request_t *request, size_t limit,
+                       xp_body_consumer_t *consume, void *context);
 
 /** Add the parameters of a query string or a form body. For the dispatcher. */
-bool xp_call_add_params(xp_call_t *call, const char *encoded);
+bool xp_api_add_params(xp_api_request_t *request, const char *encoded);
 
 /* Replying. Each returns what the handler returns. Set further headers in r->headers_out first. */
 
 /** Takes over the reference to the value. */
-int xp_reply_json(xp_call_t *call, int status, json_t *value);
+int xp_reply_json(xp_api_request_t *request, int status, json_t *value);
 
-int xp_reply_bytes(xp_call_t *call, int status, const char *content_type, const void *bytes,
-                   size_t length);
+int xp_reply_bytes(xp_api_request_t *request, int status, const char *content_type,
+                   const void *bytes, size_t length);
 
-int xp_reply_empty(xp_call_t *call, int status);
+int xp_reply_empty(xp_api_request_t *request, int status);
 
 /** {"message": …}. The format is APR's. */
-int xp_reply_error(xp_call_t *call, int status, const char *format, ...)
+int xp_reply_error(xp_api_request_t *request, int status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /** 400, with the problem's message and column. */
-int xp_reply_problem(xp_call_t *call, const xp_problem_t *problem);
+int xp_reply_problem(xp_api_request_t *request, const xp_problem_t *problem);
 
 /**
  * A fault of ours: logged, and answered with 503 if trying again may help, otherwise 500.
  * @param doing such as "loading a trace"
  */
-int xp_reply_failure(xp_call_t *call, apr_status_t rv, const char *doing);
+int xp_reply_failure(xp_api_request_t *request, apr_status_t rv, const char *doing);
 
 #endif

@@ -74,21 +74,21 @@ static void add_grid(json_t *second, const xp_grid_graph_t *grid, size_t index)
     json_object_set_new(second, "other", json_integer(grid->history[index][XP_GRID_OTHER]));
 }
 
-int xp_api_monitor_data(xp_call_t *call)
+int xp_api_monitor_data(xp_api_request_t *request)
 {
-    bool has_bins = xp_call_flag(call, "buckets");
+    bool has_bins = xp_api_flag(request, "buckets");
     int64_t last_time = 0;
     xp_monitor_t monitor;
     xp_mfa_t mfa;
 
-    if (!xp_call_require_mfa(&mfa, call) ||
-        !xp_call_integer(&last_time, call, "last_ts", INT64_MIN, INT64_MAX)) {
+    if (!xp_api_require_mfa(&mfa, request) ||
+        !xp_api_integer(&last_time, request, "last_ts", INT64_MIN, INT64_MAX)) {
         return OK;
     }
-    if (!xp_monitor_find(&monitor, xp_call_monitors(call), &mfa)) {
-        return xp_reply_empty(call, HTTP_NOT_FOUND);
+    if (!xp_monitor_find(&monitor, xp_api_monitors(request), &mfa)) {
+        return xp_reply_empty(request, HTTP_NOT_FOUND);
     }
-    xp_history_span_t span = xp_history_since(xp_call_monitors(call), &monitor, last_time);
+    xp_history_span_t span = xp_history_since(xp_api_monitors(request), &monitor, last_time);
     json_t *seconds = json_array();
     for (int nth = 0; nth < span.count; nth++) {
         json_t *second = json_pack("{sI}", "time", (json_int_t)span.first_time + nth);
@@ -101,5 +101,5 @@ int xp_api_monitor_data(xp_call_t *call)
         }
         json_array_append_new(seconds, second);
     }
-    return xp_reply_json(call, HTTP_OK, seconds);
+    return xp_reply_json(request, HTTP_OK, seconds);
 }

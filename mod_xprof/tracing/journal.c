@@ -119,8 +119,8 @@ void xp_tracing_announce(xp_request_trace_t *trace, request_rec *origin, uint64_
 
     open_writer(&writer, trace, origin, owner);
     write_request(&writer, trace, ANNOUNCED_TARGET_LIMIT);
-    trace->lease = xp_slot_claim(writer.journal.segment, owner, &writer.journal.header);
-    writer.journal.lease = trace->lease;
+    trace->claim = xp_slot_claim(writer.journal.segment, owner, &writer.journal.header);
+    writer.journal.claim = trace->claim;
     xp_journal_publish(&writer.journal);
 }
 
@@ -258,7 +258,7 @@ void xp_tracing_send(xp_request_trace_t *trace, request_rec *origin, uint64_t ow
                      uint64_t end_us, bool keep)
 {
     request_rec *final = xp_request_final(origin);
-    xp_slot_t *slot = xp_lease_slot(&trace->lease);
+    xp_slot_t *slot = xp_lease_slot(&trace->claim);
     writer_t writer;
     xp_journal_t *journal = &writer.journal;
 
@@ -269,7 +269,7 @@ void xp_tracing_send(xp_request_trace_t *trace, request_rec *origin, uint64_t ow
     }
     if (slot && is_withheld(&writer, "")) {
         slot->length = 0;
-        memset(slot->events, 0, trace->lease.capacity);
+        memset(slot->events, 0, trace->claim.capacity);
     }
     xp_tracing_learn_table(writer.secrets, final->headers_out);
     xp_journal_cut(journal, "url", !write_request(&writer, trace, TARGET_LIMIT));

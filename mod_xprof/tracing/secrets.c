@@ -42,7 +42,7 @@ xp_secrets_t *xp_request_secrets(request_rec *r)
         return NULL;
     }
     xp_request_trace_t *trace = xp_tracing_state(r);
-    request_rec *origin = xp_request_origin(r);
+    request_rec *origin = xp_request_first(r);
 
     if (!trace->secrets) {
         trace->secrets = apr_palloc(origin->pool, sizeof *trace->secrets);

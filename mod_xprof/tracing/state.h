@@ -20,7 +20,7 @@ typedef struct xp_request_trace_t {
     uint8_t mark_count;
     uint32_t share;
     uint64_t start_us; /* 0 until xp_tracing_start_us() is first asked */
-    xp_lease_t lease;
+    xp_slot_claim_t claim;
     xp_secrets_t *secrets;
 
     /* When each phase after the reading began. */

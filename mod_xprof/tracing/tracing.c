@@ -61,7 +61,7 @@ static void make_id(xp_request_trace_t *trace, const request_rec *origin)
 static XP_HOT void mark_at(xp_request_trace_t *trace, xp_phase_t phase, uint64_t time_us)
 {
     size_t count = trace->mark_count;
-    xp_slot_t *slot = xp_lease_slot(&trace->lease);
+    xp_slot_t *slot = xp_lease_slot(&trace->claim);
 
     if (count > 0 && trace->phases[count - 1] == phase) {
         return;
@@ -86,7 +86,7 @@ XP_HOT xp_request_trace_t *xp_tracing_state(request_rec *r)
     xp_request_state_t *state = xp_request_state(r);
 
     if (!state->trace) {
-        request_rec *origin = xp_request_origin(r);
+        request_rec *origin = xp_request_first(r);
 
         state->trace = apr_palloc(origin->pool, sizeof *state->trace);
         memset(state->trace, 0, offsetof(xp_request_trace_t, phases));
@@ -225,14 +225,14 @@ static apr_status_t release_slot(void *data)
     xp_request_trace_t *trace = data;
 
     if (child.server) {
-        xp_lease_release(&trace->lease);
+        xp_lease_release(&trace->claim);
     }
     return APR_SUCCESS;
 }
 
 static void begin_running(xp_request_trace_t *trace, request_rec *r, const char *handler)
 {
-    request_rec *origin = xp_request_origin(r);
+    request_rec *origin = xp_request_first(r);
 
     if (trace->handler == XP_HANDLER_OTHER) {
         trace->handler = (uint8_t)classify(r, handler);
@@ -308,7 +308,7 @@ static bool may_be_slow(request_rec *origin)
 
 static XP_HOT int end_request(request_rec *r)
 {
-    request_rec *origin = xp_request_origin(r);
+    request_rec *origin = xp_request_first(r);
 
     /* A connection that timed out before its first line is no request. */
     if (!child.server || !origin->the_request || origin->the_request[0] == '\0') {
@@ -327,7 +327,7 @@ static XP_HOT int end_request(request_rec *r)
     }
     uint64_t start_us = xp_tracing_start_us(trace, origin);
     uint64_t end_us = now_us();
-    const xp_slot_t *slot = xp_lease_slot(&trace->lease);
+    const xp_slot_t *slot = xp_lease_slot(&trace->claim);
     bool ran_php = slot && slot->php_runs > 0;
     bool is_notable = final->status >= HTTP_BAD_REQUEST ||
                       (end_us - start_us) * XP_NS_PER_US >= child.server->settings->slow_ns;
@@ -337,7 +337,7 @@ static XP_HOT int end_request(request_rec *r)
     if (is_notable || is_php) {
         xp_tracing_send(trace, origin, child.owner, end_us, is_notable || is_in_share(trace));
     }
-    xp_lease_release(&trace->lease);
+    xp_lease_release(&trace->claim);
     return DECLINED;
 }
 

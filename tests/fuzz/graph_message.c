@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     xp_graph_t *graph = xp_graph_make(xp_fuzz_pool());
     xp_callgraph_request_t request;
 
-    if (xp_parcel_read(graph, &request, data, size)) {
+    if (xp_graph_message_read(graph, &request, data, size)) {
         XP_FUZZ_CHECK(graph->edges[0].caller == XP_NO_SYMBOL);
         for (uint32_t i = 1; i < graph->edge_count; i++) {
             const xp_edge_t *edge = &graph->edges[i];

@@ -95,10 +95,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         now_ns += 60 * XP_NS_PER_SECOND;
         xp_assembler_drain(assembler, now_ns);
     }
-    for (xp_assembly_t *assembly = xp_assembler_take(assembler), *next; assembly; assembly = next) {
-        next = assembly->next;
-        check_trace(xp_record_decode(assembly->chunks, START_US + 5000, xp_fuzz_pool()).trace);
-        xp_assembler_release(assembler, assembly);
+    for (xp_trace_chunks_t *chunks = xp_assembler_take(assembler), *next; chunks; chunks = next) {
+        next = chunks->next;
+        check_trace(xp_record_decode(chunks->chunks, START_US + 5000, xp_fuzz_pool()).trace);
+        xp_assembler_release(assembler, chunks);
     }
     return 0;
 }

@@ -31,23 +31,24 @@ typedef struct {
 static const char *const names[FUNCTIONS] = {"a", "b", "c", "d", "e"};
 
 // NOLINTNEXTLINE(misc-no-recursion): DEPTH bounds it.
-static void call_at_random(xp_meter_t *meter, run_t *run, int depth)
+static void call_at_random(xp_graph_builder_t *builder, run_t *run, int depth)
 {
     int function = rand_r(&run->seed) % FUNCTIONS;
     int level = run->open[function]++;
     int64_t before = run->heap.used;
-    uint32_t outside = meter->depth;
+    uint32_t outside = builder->depth;
 
-    xp_meter_enter(meter, run, xp_meter_function(meter, names[function], 1), true, run->heap);
+    xp_graph_builder_enter(builder, run, xp_graph_builder_function(builder, names[function], 1),
+                           true, run->heap);
     /* Sometimes through a call that is not shown, and that returns with its caller. */
     if (rand_r(&run->seed) % 4 == 0) {
-        xp_meter_enter(meter, run, XP_NO_SYMBOL, true, run->heap);
+        xp_graph_builder_enter(builder, run, XP_NO_SYMBOL, true, run->heap);
     }
     for (int callees = rand_r(&run->seed) % 4; callees > 0 && depth + 1 < DEPTH; callees--) {
         run->heap.used += rand_r(&run->seed) % 200 - 100;
-        call_at_random(meter, run, depth + 1);
+        call_at_random(builder, run, depth + 1);
     }
-    xp_meter_leave(meter, outside, run->heap);
+    xp_graph_builder_leave(builder, outside, run->heap);
     run->open[function]--;
     run->calls[function][level]++;
     run->memory[function][level] += run->heap.used - before;
@@ -55,12 +56,12 @@ static void call_at_random(xp_meter_t *meter, run_t *run, int depth)
 
 static xp_graph_t *random_graph(run_t *run)
 {
-    xp_meter_t *meter = xp_meter_start(run->heap, pool);
+    xp_graph_builder_t *builder = xp_graph_builder_start(run->heap, pool);
 
     for (int i = 0; i < 20; i++) {
-        call_at_random(meter, run, 0);
+        call_at_random(builder, run, 0);
     }
-    return xp_meter_finish(meter, run->heap);
+    return xp_graph_builder_finish(builder, run->heap);
 }
 
 static xp_cost_t inclusive(const xp_graph_t *graph, const char *name)
@@ -76,12 +77,13 @@ static xp_cost_t inclusive(const xp_graph_t *graph, const char *name)
     return sum;
 }
 
-static xp_buffer_t *parcel_of(const xp_graph_t *graph)
+static xp_buffer_t *message_of(const xp_graph_t *graph)
 {
-    xp_buffer_t *parcel = xp_buffer_create(pool);
+    xp_buffer_t *message = xp_buffer_create(pool);
 
-    xp_parcel_write(parcel, graph, &(xp_callgraph_request_t){"", "GET /", "GET", 1700000000});
-    return parcel;
+    xp_graph_message_write(message, graph,
+                           &(xp_callgraph_request_t){"", "GET /", "GET", 1700000000});
+    return message;
 }
 
 static void test_random_calls_add_up_after_their_journey(void **state)
@@ -89,11 +91,11 @@ static void test_random_calls_add_up_after_their_journey(void **state)
     (void)state;
     for (unsigned seed = 1; seed <= 20; seed++) {
         run_t run = {.seed = seed};
-        const xp_buffer_t *parcel = parcel_of(random_graph(&run));
+        const xp_buffer_t *message = message_of(random_graph(&run));
         xp_graph_t *graph = xp_graph_make(pool);
         xp_callgraph_request_t request;
 
-        assert_true(xp_parcel_read(graph, &request, parcel->data, parcel->length));
+        assert_true(xp_graph_message_read(graph, &request, message->data, message->length));
         assert_null(request.trace_id);
         assert_string_equal(request.endpoint, "GET /");
         assert_int_equal(inclusive(graph, XP_GRAPH_ROOT).of[XP_METRIC_MU], run.heap.used);
@@ -111,56 +113,59 @@ static void test_random_calls_add_up_after_their_journey(void **state)
     }
 }
 
-static void test_a_parcel_cut_short_is_refused(void **state)
+static void test_a_message_cut_short_is_refused(void **state)
 {
     run_t run = {.seed = 1};
-    const xp_buffer_t *parcel = parcel_of(random_graph(&run));
+    const xp_buffer_t *message = message_of(random_graph(&run));
     xp_graph_t *graph = xp_graph_make(pool);
     xp_callgraph_request_t request;
 
     (void)state;
-    for (size_t length = 0; length < parcel->length; length++) {
+    for (size_t length = 0; length < message->length; length++) {
         xp_graph_clear(graph);
-        assert_false(xp_parcel_read(graph, &request, parcel->data, length));
+        assert_false(xp_graph_message_read(graph, &request, message->data, length));
     }
 }
 
 static void test_too_many_open_calls_fail_the_graph(void **state)
 {
     xp_heap_t heap = {0};
-    xp_meter_t *meter = xp_meter_start(heap, pool);
+    xp_graph_builder_t *builder = xp_graph_builder_start(heap, pool);
 
     (void)state;
-    for (int i = 0; i < 2 * XP_METER_DEPTH_MAX; i++) {
-        xp_meter_enter(meter, NULL, xp_meter_function(meter, "f", 1), true, heap);
+    for (int i = 0; i < 2 * XP_GRAPH_BUILDER_DEPTH_MAX; i++) {
+        xp_graph_builder_enter(builder, NULL, xp_graph_builder_function(builder, "f", 1), true,
+                               heap);
     }
-    assert_null(xp_meter_finish(meter, heap));
+    assert_null(xp_graph_builder_finish(builder, heap));
 }
 
 static void test_an_order_ends_when_filled_replaced_or_expired(void **state)
 {
     xp_segment_t *segment =
         mmap(NULL, XP_REGIONS_END, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    const xp_order_t two = {.count = 2};
-    xp_order_t first;
-    xp_order_t second;
+    const xp_collect_request_t two = {.count = 2};
+    xp_collect_request_t first;
+    xp_collect_request_t second;
 
     (void)state;
-    assert_false(xp_order_is_open(segment));
-    xp_order_place(segment, &two, 1000);
-    xp_order_read(&first, segment, 1000);
-    assert_true(xp_order_take(segment, first.id, 1000) && xp_order_take(segment, first.id, 1000));
-    assert_false(xp_order_take(segment, first.id, 1000));
+    assert_false(xp_collect_request_is_open(segment));
+    xp_collect_request_place(segment, &two, 1000);
+    xp_collect_request_read(&first, segment, 1000);
+    assert_true(xp_collect_request_take(segment, first.id, 1000) &&
+                xp_collect_request_take(segment, first.id, 1000));
+    assert_false(xp_collect_request_take(segment, first.id, 1000));
 
-    xp_order_place(segment, &two, 1000);
-    assert_false(xp_order_take(segment, first.id, 1000));
-    xp_order_report(segment, first.id, true);
-    xp_order_read(&second, segment, 1000 + XP_ORDER_LIFE_SECONDS - 1);
+    xp_collect_request_place(segment, &two, 1000);
+    assert_false(xp_collect_request_take(segment, first.id, 1000));
+    xp_collect_request_report(segment, first.id, true);
+    xp_collect_request_read(&second, segment, 1000 + XP_COLLECT_REQUEST_LIFE_SECONDS - 1);
     assert_int_equal(second.collected, 0);
-    assert_true(xp_order_take(segment, second.id, 1000));
+    assert_true(xp_collect_request_take(segment, second.id, 1000));
 
-    xp_order_read(&second, segment, 1000 + XP_ORDER_LIFE_SECONDS);
-    assert_false(xp_order_is_open(segment) || xp_order_take(segment, second.id, 1000));
+    xp_collect_request_read(&second, segment, 1000 + XP_COLLECT_REQUEST_LIFE_SECONDS);
+    assert_false(xp_collect_request_is_open(segment) ||
+                 xp_collect_request_take(segment, second.id, 1000));
     munmap(segment, XP_REGIONS_END);
 }
 
@@ -168,7 +173,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_random_calls_add_up_after_their_journey),
-        cmocka_unit_test(test_a_parcel_cut_short_is_refused),
+        cmocka_unit_test(test_a_message_cut_short_is_refused),
         cmocka_unit_test(test_too_many_open_calls_fail_the_graph),
         cmocka_unit_test(test_an_order_ends_when_filled_replaced_or_expired),
     };

@@ -18,7 +18,7 @@
 
 static xp_segment_t *segment;
 static xp_assembler_t *assembler;
-static xp_assembly_t *taken;
+static xp_trace_chunks_t *taken;
 static apr_pool_t *pool;
 static uint64_t now_ns;
 static xp_journal_t php;
@@ -35,7 +35,7 @@ static int set_up(void **state)
 
 static void free_taken(void)
 {
-    for (xp_assembly_t *next; taken; taken = next) {
+    for (xp_trace_chunks_t *next; taken; taken = next) {
         next = taken->next;
         xp_assembler_release(assembler, taken);
     }
@@ -64,7 +64,7 @@ static void begin_php(uint32_t request)
     xp_chunk_header_t header = header_of(request, PHP_RUN);
 
     xp_journal_open(&php, segment, &header, buffer, sizeof buffer);
-    php.lease = xp_slot_claim(segment, xp_slot_owner_self(), &header);
+    php.claim = xp_slot_claim(segment, xp_slot_owner_self(), &header);
 }
 
 /* Each is larger than a slot, and so is sent as a chunk of its own. */
@@ -204,7 +204,7 @@ static void a_store_that_takes_nothing_costs_counted_traces_and_bounded_memory(v
         xp_assembler_drain(assembler, now_ns);
     }
     taken = xp_assembler_take(assembler);
-    for (const xp_assembly_t *assembly = taken; assembly; assembly = assembly->next) {
+    for (const xp_trace_chunks_t *chunks = taken; chunks; chunks = chunks->next) {
         kept++;
     }
     assert_in_range(kept, 1, XP_ASSEMBLER_BYTES / 4 / XP_PHP_SLOT_SIZE);

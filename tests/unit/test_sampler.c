@@ -117,7 +117,8 @@ static void test_random_bytes_lock_nothing(void **state)
  * any other function. Script: a capital was entered from C, 'x' is a built-in function whose code
  * is '7'.
  */
-static void check_weave(const char *native, bool rooted, const char *script, const char *expected)
+static void check_stack_merge(const char *native, bool rooted, const char *script,
+                              const char *expected)
 {
     static xp_script_stack_t scripts;
     const uintptr_t interpreter[XP_INTERPRETER_PARTS] = {'@', '%'};
@@ -139,8 +140,8 @@ static void check_weave(const char *native, bool rooted, const char *script, con
                                 letter == 'x' ? '7' : 0,
                                 letter < 'a'};
     }
-    size_t count = xp_weave(frames, 32,
-                            &(xp_stacks_t){natives, strlen(native), rooted, &scripts, interpreter});
+    size_t count = xp_stack_merge(
+        frames, 32, &(xp_stacks_t){natives, strlen(native), rooted, &scripts, interpreter});
 
     for (size_t i = 0; i < count; i++) {
         woven[i] = (char)frames[i].place;
@@ -148,23 +149,23 @@ static void check_weave(const char *native, bool rooted, const char *script, con
     assert_string_equal(woven, expected);
 }
 
-static void test_weave(void **state)
+static void test_stack_merge(void **state)
 {
     (void)state;
-    check_weave("321", true, "", "321");
-    check_weave("87@1", true, "xbA", "87xbA@1");
-    check_weave("@27%1", true, "dCxbA", "dC@27xbA%1");
+    check_stack_merge("321", true, "", "321");
+    check_stack_merge("87@1", true, "xbA", "87xbA@1");
+    check_stack_merge("@27%1", true, "dCxbA", "dC@27xbA%1");
     /* The built-in function jumped to its helper. */
-    check_weave("8@1", true, "xA", "8xA@1");
+    check_stack_merge("8@1", true, "xA", "8xA@1");
     /* The callback's frame is pushed, but the interpreter is not called yet; and the reverse. */
-    check_weave("27@1", true, "CxA", "C27xA@1");
-    check_weave("@27@1", true, "xA", "@27xA@1");
+    check_stack_merge("27@1", true, "CxA", "C27xA@1");
+    check_stack_merge("@27@1", true, "xA", "@27xA@1");
     /* A regex's generated code, under the interpreter and under a JIT. */
-    check_weave("#7@1", true, "xA", "#7xA@1");
-    check_weave("#8#1", true, "xbA", "#8x#bA1");
+    check_stack_merge("#7@1", true, "xA", "#7xA@1");
+    check_stack_merge("#8#1", true, "xbA", "#8x#bA1");
     /* A fiber's machine stack ends early. */
-    check_weave("@2", false, "CxbA", "C@2xbA");
-    check_weave("", false, "xbA", "xbA");
+    check_stack_merge("@2", false, "CxbA", "C@2xbA");
+    check_stack_merge("", false, "xbA", "xbA");
 }
 
 int main(void)
@@ -174,7 +175,7 @@ int main(void)
         cmocka_unit_test_setup(test_a_session_that_nobody_ends_expires, clear_region),
         cmocka_unit_test_setup(test_an_impossible_session_is_none, clear_region),
         cmocka_unit_test_setup(test_random_bytes_lock_nothing, clear_region),
-        cmocka_unit_test(test_weave),
+        cmocka_unit_test(test_stack_merge),
     };
 
     apr_initialize();

@@ -94,9 +94,10 @@ static void read_id(envelope_t *envelope, xp_token_t *value, const field_t *fiel
     } else if (value->length > 0 && value->kind != XP_TOKEN_BOOLEAN &&
                field->rank > envelope->id_rank) {
         envelope->id_rank = field->rank;
-        draft->id = xp_name_shorten(value->text, value->length, 2 * XP_PROFILE_MAX_ID, draft->pool);
-        if (strlen(draft->id) > XP_PROFILE_MAX_ID) {
-            xp_draft_flaw(draft, value, "the id is longer than %d bytes", XP_PROFILE_MAX_ID);
+        draft->id =
+            xp_name_shorten(value->text, value->length, 2 * XP_CALLGRAPH_MAX_ID, draft->pool);
+        if (strlen(draft->id) > XP_CALLGRAPH_MAX_ID) {
+            xp_draft_flaw(draft, value, "the id is longer than %d bytes", XP_CALLGRAPH_MAX_ID);
             draft->id = NULL;
         }
     }

@@ -280,7 +280,7 @@ bool xp_xhprof_reader_read(xp_refusal_t *refusal, xp_xhprof_reader_t *reader, co
     apr_pool_t *pool = reader->file_pool;
     file_t file = {
         .reader = reader,
-        .name = name ? xp_name_shorten(name, strlen(name), XP_PROFILE_MAX_FILE, pool) : NULL,
+        .name = name ? xp_name_shorten(name, strlen(name), XP_CALLGRAPH_MAX_FILE, pool) : NULL,
         .content = xp_unwrap(bytes, reader->budget, pool),
         .refusal = refusal,
     };

@@ -18,8 +18,8 @@ typedef struct {
     _Atomic uint32_t cancelled;
     _Atomic int64_t expires;
     _Atomic int64_t last_taken;
-    char url[XP_ORDER_TEXT_SIZE];
-    char endpoint[XP_ORDER_TEXT_SIZE];
+    char url[XP_COLLECT_REQUEST_TEXT_SIZE];
+    char endpoint[XP_COLLECT_REQUEST_TEXT_SIZE];
 } shared_order_t;
 
 _Static_assert(sizeof(shared_order_t) <= RING_OFFSET, "the order must fit before the ring");
@@ -39,7 +39,8 @@ static bool is_open(uint64_t state)
     return !(state & STATE_CLOSED) && (state & STATE_REMAINING) > 0;
 }
 
-void xp_order_place(xp_segment_t *segment, const xp_order_t *wanted, int64_t now)
+void xp_collect_request_place(xp_segment_t *segment, const xp_collect_request_t *wanted,
+                              int64_t now)
 {
     shared_order_t *shared = order_in(segment);
     uint64_t id = STATE_ID(shared->state) % UINT32_MAX + 1;
@@ -50,14 +51,14 @@ void xp_order_place(xp_segment_t *segment, const xp_order_t *wanted, int64_t now
     shared->collected = 0;
     shared->failed = 0;
     shared->cancelled = 0;
-    shared->expires = now + XP_ORDER_LIFE_SECONDS;
+    shared->expires = now + XP_COLLECT_REQUEST_LIFE_SECONDS;
     shared->last_taken = now;
     memcpy(shared->url, wanted->url, sizeof shared->url);
     memcpy(shared->endpoint, wanted->endpoint, sizeof shared->endpoint);
     shared->state = id << 32 | wanted->count;
 }
 
-void xp_order_cancel(xp_segment_t *segment)
+void xp_collect_request_cancel(xp_segment_t *segment)
 {
     shared_order_t *shared = order_in(segment);
 
@@ -66,34 +67,35 @@ void xp_order_cancel(xp_segment_t *segment)
     }
 }
 
-bool xp_order_is_open(xp_segment_t *segment)
+bool xp_collect_request_is_open(xp_segment_t *segment)
 {
     return is_open(atomic_load_explicit(&order_in(segment)->state, memory_order_relaxed));
 }
 
-void xp_order_read(xp_order_t *order, xp_segment_t *segment, int64_t now)
+void xp_collect_request_read(xp_collect_request_t *order, xp_segment_t *segment, int64_t now)
 {
     shared_order_t *shared = order_in(segment);
     uint64_t state = shared->state;
 
-    *order = (xp_order_t){.id = STATE_ID(state),
-                          .count = shared->count,
-                          .remaining = (uint32_t)(state & STATE_REMAINING),
-                          .collected = shared->collected,
-                          .failed = shared->failed,
-                          .cancelled = shared->cancelled != 0,
-                          .expires = shared->expires,
-                          .last_taken = shared->last_taken};
+    *order = (xp_collect_request_t){.id = STATE_ID(state),
+                                    .count = shared->count,
+                                    .remaining = (uint32_t)(state & STATE_REMAINING),
+                                    .collected = shared->collected,
+                                    .failed = shared->failed,
+                                    .cancelled = shared->cancelled != 0,
+                                    .expires = shared->expires,
+                                    .last_taken = shared->last_taken};
     memcpy(order->url, shared->url, sizeof order->url - 1);
     memcpy(order->endpoint, shared->endpoint, sizeof order->endpoint - 1);
     /* An order that no handler could have placed is a scribble, and would slow the site for long.
      */
-    if (is_open(state) && (now >= order->expires || order->remaining > XP_ORDER_COUNT_MAX)) {
+    if (is_open(state) &&
+        (now >= order->expires || order->remaining > XP_COLLECT_REQUEST_COUNT_MAX)) {
         atomic_compare_exchange_strong(&shared->state, &state, state | STATE_CLOSED);
     }
 }
 
-bool xp_order_take(xp_segment_t *segment, uint32_t id, int64_t now)
+bool xp_collect_request_take(xp_segment_t *segment, uint32_t id, int64_t now)
 {
     shared_order_t *shared = order_in(segment);
     uint64_t state = shared->state;
@@ -107,7 +109,7 @@ bool xp_order_take(xp_segment_t *segment, uint32_t id, int64_t now)
     return false;
 }
 
-void xp_order_report(xp_segment_t *segment, uint32_t id, bool collected)
+void xp_collect_request_report(xp_segment_t *segment, uint32_t id, bool collected)
 {
     shared_order_t *shared = order_in(segment);
 

@@ -11,9 +11,9 @@
  * lock, the caller's.
  */
 
-#define XP_ORDER_COUNT_MAX 1000
-#define XP_ORDER_TEXT_SIZE 256
-#define XP_ORDER_LIFE_SECONDS 3600
+#define XP_COLLECT_REQUEST_COUNT_MAX 1000
+#define XP_COLLECT_REQUEST_TEXT_SIZE 256
+#define XP_COLLECT_REQUEST_LIFE_SECONDS 3600
 
 typedef struct {
     uint32_t id; /* 0 until the first is placed. */
@@ -22,28 +22,29 @@ typedef struct {
     uint32_t collected;
     uint32_t failed;
     bool cancelled;
-    int64_t expires;                   /* Unix seconds. */
-    int64_t last_taken;                /* Unix seconds. */
-    char url[XP_ORDER_TEXT_SIZE];      /* What the path and query must contain. */
-    char endpoint[XP_ORDER_TEXT_SIZE]; /* What the endpoint must be, unless empty. */
-} xp_order_t;
+    int64_t expires;                             /* Unix seconds. */
+    int64_t last_taken;                          /* Unix seconds. */
+    char url[XP_COLLECT_REQUEST_TEXT_SIZE];      /* What the path and query must contain. */
+    char endpoint[XP_COLLECT_REQUEST_TEXT_SIZE]; /* What the endpoint must be, unless empty. */
+} xp_collect_request_t;
 
 /** Replaces the order with one for `count`, `url` and `endpoint`. */
-void xp_order_place(xp_segment_t *segment, const xp_order_t *wanted, int64_t now);
+void xp_collect_request_place(xp_segment_t *segment, const xp_collect_request_t *wanted,
+                              int64_t now);
 
-void xp_order_cancel(xp_segment_t *segment);
+void xp_collect_request_cancel(xp_segment_t *segment);
 
 /** One load: whether requests remain to be chosen. */
-bool xp_order_is_open(xp_segment_t *segment);
+bool xp_collect_request_is_open(xp_segment_t *segment);
 
 /** A private copy, with terminated texts. An order that has expired is closed on the way. */
-void xp_order_read(xp_order_t *order, xp_segment_t *segment, int64_t now);
+void xp_collect_request_read(xp_collect_request_t *order, xp_segment_t *segment, int64_t now);
 
 /** Claims one of the order's requests. @return false if none remains, or it was replaced */
-bool xp_order_take(xp_segment_t *segment, uint32_t id, int64_t now);
+bool xp_collect_request_take(xp_segment_t *segment, uint32_t id, int64_t now);
 
 /** Tells what became of a claimed request. */
-void xp_order_report(xp_segment_t *segment, uint32_t id, bool collected);
+void xp_collect_request_report(xp_segment_t *segment, uint32_t id, bool collected);
 
 xp_ring_t xp_callgraph_ring(xp_segment_t *segment);
 

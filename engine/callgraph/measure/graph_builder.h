@@ -10,10 +10,10 @@
  * thread. At a limit, or when memory is short, it sets `failed` and then ignores everything.
  */
 
-#define XP_METER_DEPTH_MAX 8192
-#define XP_METER_EDGES_MAX 100000
+#define XP_GRAPH_BUILDER_DEPTH_MAX 8192
+#define XP_GRAPH_BUILDER_EDGES_MAX 100000
 
-#define XP_METER_METRICS                                                                           \
+#define XP_GRAPH_BUILDER_METRICS                                                                   \
     (XP_METRIC_BIT(XP_METRIC_CT) | XP_METRIC_BIT(XP_METRIC_WT) | XP_METRIC_BIT(XP_METRIC_CPU) |    \
      XP_METRIC_BIT(XP_METRIC_MU) | XP_METRIC_BIT(XP_METRIC_PMU))
 
@@ -42,27 +42,27 @@ typedef struct {
     } * recursion;
     size_t recursion_capacity;
     uint32_t depth;
-    xp_open_call_t calls[XP_METER_DEPTH_MAX]; /* The first is main(). */
-} xp_meter_t;
+    xp_open_call_t calls[XP_GRAPH_BUILDER_DEPTH_MAX]; /* The first is main(). */
+} xp_graph_builder_t;
 
 /** Starts main(). The meter's memory goes with the pool. */
-xp_meter_t *xp_meter_start(xp_heap_t heap, apr_pool_t *pool);
+xp_graph_builder_t *xp_graph_builder_start(xp_heap_t heap, apr_pool_t *pool);
 
 /** The number that stands for a function's name. */
-uint32_t xp_meter_function(xp_meter_t *meter, const char *name, size_t length);
+uint32_t xp_graph_builder_function(xp_graph_builder_t *builder, const char *name, size_t length);
 
 /**
  * @param function XP_NO_SYMBOL charges the call, and its callees, to its caller
  * @param is_new   false when a call that was suspended goes on
  */
-void xp_meter_enter(xp_meter_t *meter, const void *frame, uint32_t function, bool is_new,
-                    xp_heap_t heap);
+void xp_graph_builder_enter(xp_graph_builder_t *builder, const void *frame, uint32_t function,
+                            bool is_new, xp_heap_t heap);
 
 /** Ends the innermost calls until `depth` are left. */
-void xp_meter_leave(xp_meter_t *meter, uint32_t depth, xp_heap_t heap);
+void xp_graph_builder_leave(xp_graph_builder_t *builder, uint32_t depth, xp_heap_t heap);
 
 /** Ends every call. @return the graph with calls, wall time, CPU and memory, or NULL if it failed
  */
-xp_graph_t *xp_meter_finish(xp_meter_t *meter, xp_heap_t heap);
+xp_graph_t *xp_graph_builder_finish(xp_graph_builder_t *builder, xp_heap_t heap);
 
 #endif

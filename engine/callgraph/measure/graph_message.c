@@ -13,44 +13,45 @@
 
 static bool is_sent(int metric)
 {
-    return (XP_METER_METRICS & XP_METRIC_BIT(metric)) != 0;
+    return (XP_GRAPH_BUILDER_METRICS & XP_METRIC_BIT(metric)) != 0;
 }
 
-void xp_parcel_write(xp_buffer_t *parcel, const xp_graph_t *graph,
-                     const xp_callgraph_request_t *request)
+void xp_graph_message_write(xp_buffer_t *message, const xp_graph_t *graph,
+                            const xp_callgraph_request_t *request)
 {
-    parcel->limit = XP_PARCEL_SIZE_MAX;
-    xp_wire_put_text(parcel, request->trace_id);
-    xp_wire_put_text(parcel, request->endpoint);
-    xp_wire_put_text(parcel, request->method);
-    xp_wire_put_signed(parcel, request->time);
-    xp_buffer_varint(parcel, graph->symbol_count);
+    message->limit = XP_GRAPH_MESSAGE_SIZE_MAX;
+    xp_wire_put_text(message, request->trace_id);
+    xp_wire_put_text(message, request->endpoint);
+    xp_wire_put_text(message, request->method);
+    xp_wire_put_signed(message, request->time);
+    xp_buffer_varint(message, graph->symbol_count);
     for (uint32_t symbol = 0; symbol < graph->symbol_count; symbol++) {
-        xp_wire_put_text(parcel, xp_graph_name(graph, symbol));
+        xp_wire_put_text(message, xp_graph_name(graph, symbol));
     }
-    xp_buffer_varint(parcel, graph->edge_count);
+    xp_buffer_varint(message, graph->edge_count);
     for (uint32_t i = 0; i < graph->edge_count; i++) {
         const xp_edge_t *edge = &graph->edges[i];
 
-        xp_buffer_varint(parcel, edge->caller == XP_NO_SYMBOL ? 0 : edge->caller + 1);
-        xp_buffer_varint(parcel, edge->callee);
+        xp_buffer_varint(message, edge->caller == XP_NO_SYMBOL ? 0 : edge->caller + 1);
+        xp_buffer_varint(message, edge->callee);
         for (int metric = 0; metric < XP_METRIC_COUNT; metric++) {
             if (is_sent(metric)) {
-                xp_wire_put_signed(parcel, edge->cost.of[metric]);
+                xp_wire_put_signed(message, edge->cost.of[metric]);
             }
         }
     }
 }
 
-bool xp_parcel_send(const xp_ring_t *ring, const xp_buffer_t *parcel, uint64_t id, uint32_t order)
+bool xp_graph_message_send(const xp_ring_t *ring, const xp_buffer_t *message, uint64_t id,
+                           uint32_t order)
 {
-    xp_piece_head_t head = {.parcel = id, .order = order, .size = parcel->length};
+    xp_piece_head_t head = {.message = id, .order = order, .size = message->length};
 
-    while (head.offset < parcel->length) {
-        size_t left = parcel->length - head.offset;
-        size_t length = left < XP_PARCEL_PIECE_MAX ? left : XP_PARCEL_PIECE_MAX;
+    while (head.offset < message->length) {
+        size_t left = message->length - head.offset;
+        size_t length = left < XP_GRAPH_MESSAGE_PIECE_MAX ? left : XP_GRAPH_MESSAGE_PIECE_MAX;
 
-        if (!xp_ring_push(ring, &head, sizeof head, parcel->data + head.offset, length)) {
+        if (!xp_ring_push(ring, &head, sizeof head, message->data + head.offset, length)) {
             return false;
         }
         head.offset += (uint32_t)length;
@@ -105,8 +106,8 @@ static bool read_edges(xp_graph_t *graph, xp_wire_t *wire)
     return count > 0;
 }
 
-bool xp_parcel_read(xp_graph_t *graph, xp_callgraph_request_t *request, const void *bytes,
-                    size_t length)
+bool xp_graph_message_read(xp_graph_t *graph, xp_callgraph_request_t *request, const void *bytes,
+                           size_t length)
 {
     xp_wire_t wire = xp_wire_open(bytes, length);
 
@@ -118,7 +119,7 @@ bool xp_parcel_read(xp_graph_t *graph, xp_callgraph_request_t *request, const vo
         wire.at != wire.end) {
         return false;
     }
-    graph->metrics = XP_METER_METRICS;
+    graph->metrics = XP_GRAPH_BUILDER_METRICS;
     xp_graph_finish(graph);
     return true;
 }

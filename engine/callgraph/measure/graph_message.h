@@ -11,8 +11,8 @@
  * ring's records, so it travels in pieces.
  */
 
-#define XP_PARCEL_SIZE_MAX ((size_t)2 << 20)
-#define XP_PARCEL_PIECE_MAX ((size_t)256 << 10)
+#define XP_GRAPH_MESSAGE_SIZE_MAX ((size_t)2 << 20)
+#define XP_GRAPH_MESSAGE_PIECE_MAX ((size_t)256 << 10)
 
 /** The request that the probe measured. Texts may hold any bytes; long ones are cut. */
 typedef struct {
@@ -24,24 +24,25 @@ typedef struct {
 
 /** Starts each record. One parcel's pieces arrive in order, between those of others. */
 typedef struct {
-    uint64_t parcel; /* Tells it from all others on their way. */
-    uint32_t order;  /* The order that it fills, or 0. */
+    uint64_t message; /* Tells it from all others on their way. */
+    uint32_t order;   /* The order that it fills, or 0. */
     uint32_t offset;
     uint64_t size; /* Of the whole parcel. */
 } xp_piece_head_t;
 
 /** The request's texts must not be NULL. A parcel that is too large fails the buffer. */
-void xp_parcel_write(xp_buffer_t *parcel, const xp_graph_t *graph,
-                     const xp_callgraph_request_t *request);
+void xp_graph_message_write(xp_buffer_t *message, const xp_graph_t *graph,
+                            const xp_callgraph_request_t *request);
 
 /** @return false if the ring had no room for all of it */
-bool xp_parcel_send(const xp_ring_t *ring, const xp_buffer_t *parcel, uint64_t id, uint32_t order);
+bool xp_graph_message_send(const xp_ring_t *ring, const xp_buffer_t *message, uint64_t id,
+                           uint32_t order);
 
 /**
  * Fills an empty graph and finishes it. The request's texts point into the bytes, or are NULL.
  * @return false if the bytes are no parcel
  */
-bool xp_parcel_read(xp_graph_t *graph, xp_callgraph_request_t *request, const void *bytes,
-                    size_t length);
+bool xp_graph_message_read(xp_graph_t *graph, xp_callgraph_request_t *request, const void *bytes,
+                           size_t length);
 
 #endif

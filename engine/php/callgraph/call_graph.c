@@ -63,8 +63,8 @@ static bool describe_request(void)
     facts->method = cleaned(SG(request_info).request_method);
     facts->script = cleaned(SG(request_info).path_translated);
     facts->sapi = sapi_module.name;
-    xp_request_fields_visit(XP_SOURCE_GET, add_field, facts->get);
-    xp_request_fields_visit(XP_SOURCE_POST, add_field, facts->post);
+    xp_request_fields_visit(XP_SUPERGLOBAL_GET, add_field, facts->get);
+    xp_request_fields_visit(XP_SUPERGLOBAL_POST, add_field, facts->post);
     return true;
 }
 
@@ -79,12 +79,12 @@ static void forget_request(void)
 /* @return the id of the order, if this request matches it; otherwise 0 */
 static uint32_t matching_order(xp_segment_t *segment)
 {
-    xp_order_t order;
+    xp_collect_request_t order;
 
-    if (!xp_order_is_open(segment) || !describe_request()) {
+    if (!xp_collect_request_is_open(segment) || !describe_request()) {
         return 0;
     }
-    xp_order_read(&order, segment, time(NULL));
+    xp_collect_request_read(&order, segment, time(NULL));
     return strstr(current.facts->url, order.url) != NULL &&
                    (order.endpoint[0] == '\0' ||
                     strcmp(xp_endpoint_name(current.facts), order.endpoint) == 0)
@@ -125,7 +125,7 @@ static bool choose(xp_segment_t *segment)
         return false;
     }
     current.time = time(NULL);
-    if (current.order != 0 && !xp_order_take(segment, current.order, current.time)) {
+    if (current.order != 0 && !xp_collect_request_take(segment, current.order, current.time)) {
         current.order = 0;
     }
     if (!in_share && current.order == 0) {
@@ -152,15 +152,16 @@ static bool send_graph(xp_segment_t *segment, const xp_graph_t *graph)
     xp_callgraph_request_t request = {.trace_id = cleaned(xp_php_trace_id()),
                                       .method = current.facts->method,
                                       .time = current.time};
-    xp_buffer_t *parcel = xp_buffer_create(current.pool);
+    xp_buffer_t *message = xp_buffer_create(current.pool);
     xp_ring_t ring = xp_callgraph_ring(segment);
 
     current.facts->status = (uint32_t)SG(sapi_headers).http_response_code;
     current.facts->endpoint = xp_php_endpoint();
     request.endpoint = xp_endpoint_name(current.facts);
-    xp_parcel_write(parcel, graph, &request);
-    return !parcel->failed &&
-           xp_parcel_send(&ring, parcel, xp_clock_now() ^ (uint64_t)getpid() << 40, current.order);
+    xp_graph_message_write(message, graph, &request);
+    return !message->failed &&
+           xp_graph_message_send(&ring, message, xp_clock_now() ^ (uint64_t)getpid() << 40,
+                                 current.order);
 }
 
 static void request_end(void)
@@ -176,7 +177,7 @@ static void request_end(void)
     is_whole = end_measuring() && graph != NULL;
     if (segment != NULL && !(is_whole && send_graph(segment, graph))) {
         xp_count(segment, XP_COUNTER_LOST_CALL_GRAPHS, 1);
-        xp_order_report(segment, current.order, false);
+        xp_collect_request_report(segment, current.order, false);
     }
     forget_request();
 }

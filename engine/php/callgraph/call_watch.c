@@ -26,7 +26,7 @@ typedef struct {
 } strand_t;
 
 static struct {
-    xp_meter_t *meter; /* NULL between graphs. */
+    xp_graph_builder_t *builder; /* NULL between graphs. */
     bool patches;
     bool is_in_chain; /* of zend_execute_internal */
     bool saw_bailout;
@@ -75,8 +75,8 @@ __attribute__((noinline)) static uint32_t get_to_know(struct known *entry, uint6
     char name[XP_FRAME_NAME_SIZE];
 
     patch(function);
-    *entry =
-        (struct known){key, xp_meter_function(watch.meter, name, xp_frame_name(name, function))};
+    *entry = (struct known){
+        key, xp_graph_builder_function(watch.builder, name, xp_frame_name(name, function))};
     return entry->function;
 }
 
@@ -124,22 +124,23 @@ static void notice_bailout(void)
     if (CG(unclean_shutdown) && !watch.saw_bailout) {
         watch.saw_bailout = true;
         watch.strand = watch.strands;
-        xp_meter_leave(watch.meter, watch.strand->floor, heap_now());
+        xp_graph_builder_leave(watch.builder, watch.strand->floor, heap_now());
     }
 }
 
 /* @return whether there is room for this call's callees */
 static bool enter(const zend_execute_data *frame, bool is_new)
 {
-    xp_meter_t *meter = watch.meter;
+    xp_graph_builder_t *builder = watch.builder;
 
-    if (meter->depth < watch.strand->ceiling) {
-        xp_meter_enter(meter, frame, function_in(frame), is_new, heap_now());
-        return !meter->failed;
+    if (builder->depth < watch.strand->ceiling) {
+        xp_graph_builder_enter(builder, frame, function_in(frame), is_new, heap_now());
+        return !builder->failed;
     }
-    if (meter->depth == watch.strand->ceiling) {
-        xp_meter_enter(meter, frame, xp_meter_function(meter, ZEND_STRL(XP_TOO_DEEP)), is_new,
-                       heap_now());
+    if (builder->depth == watch.strand->ceiling) {
+        xp_graph_builder_enter(builder, frame,
+                               xp_graph_builder_function(builder, ZEND_STRL(XP_TOO_DEEP)), is_new,
+                               heap_now());
     }
     return false;
 }
@@ -147,17 +148,17 @@ static bool enter(const zend_execute_data *frame, bool is_new)
 /* The frame may be gone by now, so only its address is used. */
 static void leave(const zend_execute_data *frame)
 {
-    xp_meter_t *meter = watch.meter;
+    xp_graph_builder_t *builder = watch.builder;
     uint32_t floor;
 
-    if (meter == NULL || meter->failed) {
+    if (builder == NULL || builder->failed) {
         return;
     }
     /* Below XP_TOO_DEEP, calls return that were never entered. */
-    floor = meter->depth > watch.strand->ceiling ? watch.strand->ceiling : watch.strand->floor;
-    for (uint32_t depth = meter->depth; depth > floor; depth--) {
-        if (meter->calls[depth - 1].frame == frame) {
-            xp_meter_leave(meter, depth - 1, heap_now());
+    floor = builder->depth > watch.strand->ceiling ? watch.strand->ceiling : watch.strand->floor;
+    for (uint32_t depth = builder->depth; depth > floor; depth--) {
+        if (builder->calls[depth - 1].frame == frame) {
+            xp_graph_builder_leave(builder, depth - 1, heap_now());
             return;
         }
     }
@@ -168,8 +169,8 @@ static void run_user_code(zend_execute_data *frame);
 /* Never below XP_TOO_DEEP, where each time that it was set would cost another level of C stack. */
 static void set_user_hook(void)
 {
-    const xp_meter_t *meter = watch.meter;
-    bool has_room = meter != NULL && !meter->failed && meter->depth <= watch.strand->ceiling;
+    const xp_graph_builder_t *builder = watch.builder;
+    bool has_room = builder != NULL && !builder->failed && builder->depth <= watch.strand->ceiling;
 
     zend_execute_ex = has_room ? run_user_code : next_execute_ex;
 }
@@ -193,7 +194,7 @@ static void run_built_in(zend_execute_data *frame, zval *result)
 {
     bool is_too_deep = false;
 
-    if (watch.meter != NULL) {
+    if (watch.builder != NULL) {
         notice_bailout();
         is_too_deep = !enter(frame, true);
     }
@@ -227,14 +228,14 @@ static void clear_hooks(void)
 /* Code that is compiled while the hooks are set gets slower opcodes, which opcache would keep. */
 XP_HOT void xp_call_watch_compiling(bool is_compiling)
 {
-    if (watch.meter != NULL && watch.patches) {
+    if (watch.builder != NULL && watch.patches) {
         (is_compiling ? clear_hooks : set_hooks)();
     }
 }
 
 static void observe_begin(zend_execute_data *frame)
 {
-    if (watch.meter != NULL) {
+    if (watch.builder != NULL) {
         enter(frame, true);
     }
 }
@@ -249,14 +250,14 @@ static void observe_end(zend_execute_data *frame, zval *result)
 static zend_observer_fcall_handlers choose_handlers(zend_execute_data *frame)
 {
     (void)frame;
-    return watch.meter != NULL ? (zend_observer_fcall_handlers){observe_begin, observe_end}
-                               : (zend_observer_fcall_handlers){NULL, NULL};
+    return watch.builder != NULL ? (zend_observer_fcall_handlers){observe_begin, observe_end}
+                                 : (zend_observer_fcall_handlers){NULL, NULL};
 }
 
 static strand_t strand_at(const zend_fiber_context *context, size_t stack_size)
 {
     size_t levels = stack_size / STACK_BYTES_PER_LEVEL;
-    uint32_t floor = watch.meter->depth;
+    uint32_t floor = watch.builder->depth;
 
     return (strand_t){context, floor, floor + (uint32_t)MIN(levels, XP_CALL_WATCH_DEPTH_MAX)};
 }
@@ -284,13 +285,13 @@ static void switch_strand(zend_fiber_context *to)
 {
     for (strand_t *strand = watch.strands; strand < watch.strand; strand++) {
         if (strand->context == to) {
-            xp_meter_leave(watch.meter, strand[1].floor, heap_now());
+            xp_graph_builder_leave(watch.builder, strand[1].floor, heap_now());
             watch.strand = strand;
             return;
         }
     }
     if (watch.strand == &watch.strands[FIBERS_MAX - 1]) {
-        watch.meter->failed = true;
+        watch.builder->failed = true;
         return;
     }
     *++watch.strand = strand_at(to, (size_t)EG(fiber_stack_size));
@@ -302,7 +303,7 @@ static void switch_strand(zend_fiber_context *to)
 static void switch_fiber(zend_fiber_context *from, zend_fiber_context *to)
 {
     (void)from;
-    if (watch.meter == NULL || watch.meter->failed) {
+    if (watch.builder == NULL || watch.builder->failed) {
         return;
     }
     switch_strand(to);
@@ -328,7 +329,7 @@ void xp_call_watch_start(apr_pool_t *pool)
     watch.known = apr_pcalloc(pool, ((1 << KNOWN_BITS) + KNOWN_WAYS) * sizeof *watch.known);
     watch.patches = xp_mode_timing() == XP_TIMING_PATCH;
     watch.saw_bailout = false;
-    watch.meter = xp_meter_start(heap_now(), pool);
+    watch.builder = xp_graph_builder_start(heap_now(), pool);
     watch.strand = watch.strands;
     *watch.strand = strand_at(EG(current_fiber_context), (size_t)stack.rlim_cur);
     if (watch.patches) {
@@ -339,11 +340,11 @@ void xp_call_watch_start(apr_pool_t *pool)
 
 xp_graph_t *xp_call_watch_stop(void)
 {
-    xp_meter_t *meter = watch.meter;
+    xp_graph_builder_t *builder = watch.builder;
 
-    watch.meter = NULL;
+    watch.builder = NULL;
     if (watch.patches) {
         clear_hooks();
     }
-    return xp_meter_finish(meter, heap_now());
+    return xp_graph_builder_finish(builder, heap_now());
 }

@@ -18,7 +18,7 @@ static struct {
     uint64_t epoch;
     char address[128]; /* As httpd last gave it, whether or not attaching worked. */
     uint64_t retry_at;
-    uint64_t sign_at;
+    uint64_t register_at;
     bool is_forked;
     uint64_t settings_hash;
     xp_settings_t settings;
@@ -66,7 +66,7 @@ static void detach(void)
         attachment.pool = NULL;
     }
     attachment.settings_hash = 0;
-    attachment.sign_at = 0;
+    attachment.register_at = 0;
 }
 
 static apr_status_t attach(const char *address)
@@ -127,7 +127,7 @@ static bool refresh_settings(void)
     return attachment.settings_hash != 0;
 }
 
-static void sign_roster(xp_timing_t timing, const char *reason, uint64_t now)
+static void register_probe(xp_timing_t timing, const char *reason, uint64_t now)
 {
     xp_probe_info_t info;
 
@@ -137,8 +137,8 @@ static void sign_roster(xp_timing_t timing, const char *reason, uint64_t now)
     apr_cpystrn(info.version, XP_VERSION, sizeof info.version);
     apr_cpystrn(info.message, reason, sizeof info.message);
     info.timing = timing;
-    xp_roster_sign(&attachment.segment->probes, &info, xp_clock_wall_us() / 1000000);
-    attachment.sign_at = now + XP_NS_PER_SECOND;
+    xp_probe_registry_add(&attachment.segment->probes, &info, xp_clock_wall_us() / 1000000);
+    attachment.register_at = now + XP_NS_PER_SECOND;
 }
 
 void xp_attachment_begin_request(xp_timing_t timing, const char *reason)
@@ -152,8 +152,8 @@ void xp_attachment_begin_request(xp_timing_t timing, const char *reason)
     follow(address, now);
     if (attachment.segment && refresh_settings()) {
         request_segment = attachment.segment;
-        if (now >= attachment.sign_at) {
-            sign_roster(timing, reason, now);
+        if (now >= attachment.register_at) {
+            register_probe(timing, reason, now);
         }
     }
 }

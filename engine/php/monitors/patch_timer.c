@@ -96,7 +96,7 @@ static uint32_t watching_or_reclaim(const zend_function *function)
     xp_lessee_t lessee;
 
     if (!slots && xp_mode_timing() == XP_TIMING_PATCH) {
-        xp_lease_reclaim(&function->op_array, xp_monitors_lessee(&lessee) ? &lessee : NULL);
+        xp_patch_lease_reclaim(&function->op_array, xp_monitors_lessee(&lessee) ? &lessee : NULL);
     }
     return slots;
 }

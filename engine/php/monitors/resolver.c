@@ -48,7 +48,7 @@ static void instrument(zend_function *function)
             xp_builtin_timer_attach(function);
         }
     } else if (xp_mode_timing() == XP_TIMING_PATCH && xp_monitors_lessee(&lessee)) {
-        xp_lease_patch(&function->op_array, lessee);
+        xp_patch_lease_take(&function->op_array, lessee);
     }
 }
 

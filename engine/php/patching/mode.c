@@ -87,7 +87,7 @@ void xp_mode_post_startup(void)
     has_opcache = is_on("opcache.enable");
 
     const char *obstacle = obstacle_in_settings();
-    if (!obstacle && !(xp_breakpoints_self_test() && xp_leases_create())) {
+    if (!obstacle && !(xp_breakpoints_self_test() && xp_patch_leases_create())) {
         obstacle = "Patching needs x86-64 and PHP's hybrid VM, and failed its self-test." ADVICE;
     }
     can_patch = !obstacle;
@@ -103,5 +103,5 @@ void xp_mode_begin_request(void)
 
 void xp_mode_shutdown(void)
 {
-    xp_leases_destroy();
+    xp_patch_leases_destroy();
 }

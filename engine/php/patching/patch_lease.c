@@ -23,7 +23,7 @@ typedef union {
 
 static _Atomic uint64_t *leases;
 
-bool xp_leases_create(void)
+bool xp_patch_leases_create(void)
 {
     void *memory = mmap(NULL, LEASE_COUNT * sizeof *leases, PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -32,7 +32,7 @@ bool xp_leases_create(void)
     return leases != NULL;
 }
 
-void xp_leases_destroy(void)
+void xp_patch_leases_destroy(void)
 {
     if (leases) {
         munmap((void *)leases, LEASE_COUNT * sizeof *leases);
@@ -51,7 +51,7 @@ static uint32_t now(void)
     return (uint32_t)(xp_clock_coarse() / XP_NS_PER_SECOND);
 }
 
-void xp_lease_patch(const zend_op_array *code, xp_lessee_t lessee)
+void xp_patch_lease_take(const zend_op_array *code, xp_lessee_t lessee)
 {
     _Atomic uint64_t *lease = lease_on(code);
     lease_t renewed = {
@@ -74,7 +74,7 @@ static bool is_held(const zend_op_array *code, const xp_lessee_t *lessee)
     return lease.expiry > now();
 }
 
-void xp_lease_reclaim(const zend_op_array *code, const xp_lessee_t *lessee)
+void xp_patch_lease_reclaim(const zend_op_array *code, const xp_lessee_t *lessee)
 {
     uint64_t before = *lease_on(code);
 

@@ -18,16 +18,16 @@ typedef struct {
 } xp_lessee_t;
 
 /** Before workers are forked, so that all who share an opcache share the leases. */
-bool xp_leases_create(void);
-void xp_leases_destroy(void);
+bool xp_patch_leases_create(void);
+void xp_patch_leases_destroy(void);
 
 /** Renew the lease and set the breakpoints. */
-void xp_lease_patch(const zend_op_array *code, xp_lessee_t lessee);
+void xp_patch_lease_take(const zend_op_array *code, xp_lessee_t lessee);
 
 /**
  * Take the breakpoints out, unless someone holds a lease.
  * @param lessee the asking worker's own server, or NULL
  */
-void xp_lease_reclaim(const zend_op_array *code, const xp_lessee_t *lessee);
+void xp_patch_lease_reclaim(const zend_op_array *code, const xp_lessee_t *lessee);
 
 #endif

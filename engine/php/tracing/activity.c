@@ -35,7 +35,7 @@ static bool has_room_for_more(void)
     return xp_journal_size(&xp_run.journal) < XP_RUN_MAX_BYTES / 2;
 }
 
-static void list(xp_activity_t *activity)
+static void list(xp_pending_call_t *activity)
 {
     tallies[activity->kind].listed++;
     activity->key = ++xp_run.last_key;
@@ -43,14 +43,14 @@ static void list(xp_activity_t *activity)
     activity->describe(activity, activity->subject);
 }
 
-XP_HOT void xp_activity_begin(xp_activity_t *activity, xp_activity_kind_t kind, uint64_t start_us,
-                              xp_describe_fn *describe, void *subject)
+XP_HOT void xp_activity_begin(xp_pending_call_t *activity, xp_activity_kind_t kind,
+                              uint64_t start_us, xp_describe_fn *describe, void *subject)
 {
     if (start_us == 0) {
         start_us = xp_run_now();
         xp_samples_before_wait(start_us);
     }
-    *activity = (xp_activity_t){kind, 0, start_us, 0, describe, subject};
+    *activity = (xp_pending_call_t){kind, 0, start_us, 0, describe, subject};
     tallies[kind].count++;
     if (tallies[kind].listed < kinds[kind].limit && has_room_for_more()) {
         list(activity);
@@ -58,7 +58,7 @@ XP_HOT void xp_activity_begin(xp_activity_t *activity, xp_activity_kind_t kind, 
     }
 }
 
-XP_HOT void xp_activity_end(xp_activity_t *activity, const xp_outcome_t *outcome)
+XP_HOT void xp_activity_end(xp_pending_call_t *activity, const xp_outcome_t *outcome)
 {
     xp_journal_t *journal = &xp_run.journal;
     xp_activity_kind_t kind = activity->kind;

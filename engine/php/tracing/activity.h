@@ -17,12 +17,12 @@ typedef enum {
     XP_ACTIVITY_KIND_COUNT
 } xp_activity_kind_t;
 
-typedef struct xp_activity_t xp_activity_t;
+typedef struct xp_pending_call_t xp_pending_call_t;
 
 /** Writes the QUERY, REMOTE or SPAN event, with the activity's key and start. */
-typedef void xp_describe_fn(const xp_activity_t *activity, void *subject);
+typedef void xp_describe_fn(const xp_pending_call_t *activity, void *subject);
 
-struct xp_activity_t {
+struct xp_pending_call_t {
     xp_activity_kind_t kind;
     uint32_t key; /* 0 while it is not listed */
     uint64_t start_us;
@@ -34,7 +34,7 @@ struct xp_activity_t {
 };
 
 /** Begin it at the current stack, and show it in the slot. @param start_us 0 for now */
-void xp_activity_begin(xp_activity_t *activity, xp_activity_kind_t kind, uint64_t start_us,
+void xp_activity_begin(xp_pending_call_t *activity, xp_activity_kind_t kind, uint64_t start_us,
                        xp_describe_fn *describe, void *subject);
 
 typedef struct {
@@ -45,7 +45,7 @@ typedef struct {
 } xp_outcome_t;
 
 /** End it. It may be ended again later, which lengthens it. */
-void xp_activity_end(xp_activity_t *activity, const xp_outcome_t *outcome);
+void xp_activity_end(xp_pending_call_t *activity, const xp_outcome_t *outcome);
 
 /** Around a call that may block and is no activity: shows its stack, and charges it its time. */
 void xp_blocking_begin(void);

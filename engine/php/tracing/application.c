@@ -20,7 +20,7 @@ static struct {
     size_t open_count;
     struct {
         zend_long id;
-        xp_activity_t activity;
+        xp_pending_call_t activity;
     } open[MAX_OPEN_SPANS];
 } run;
 
@@ -126,7 +126,7 @@ static PHP_FUNCTION(xprof_annotate)
     }
 }
 
-static void describe_span(const xp_activity_t *activity, void *subject)
+static void describe_span(const xp_pending_call_t *activity, void *subject)
 {
     XP_JOURNAL(&xp_run.journal, XP_EVENT_SPAN, activity->key, activity->start_us, XP_SPAN_CUSTOM);
     write_name(subject);
@@ -135,7 +135,7 @@ static void describe_span(const xp_activity_t *activity, void *subject)
 static PHP_FUNCTION(xprof_span_start)
 {
     zend_string *name;
-    xp_activity_t activity;
+    xp_pending_call_t activity;
 
     if (zend_parse_parameters(ZEND_NUM_ARGS(), "S", &name) != SUCCESS) {
         RETURN_THROWS();

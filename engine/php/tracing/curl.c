@@ -38,7 +38,7 @@ typedef struct {
     options_t options;
     bool is_in_multi;
     uint64_t started_us; /* by the first curl_multi_exec() after it was added; 0 until then */
-    xp_activity_t activity;
+    xp_pending_call_t activity;
 } handle_t;
 
 static xp_builtin_t get_info;
@@ -250,7 +250,8 @@ static void add_missing_scheme(zval *url)
     }
 }
 
-static void begin_transfer(xp_activity_t *activity, const options_t *options, const zval *object)
+static void begin_transfer(xp_pending_call_t *activity, const options_t *options,
+                           const zval *object)
 {
     const char *method = options->method ? options->method : "GET";
     zval url;
@@ -266,7 +267,7 @@ static void begin_transfer(xp_activity_t *activity, const options_t *options, co
     zval_ptr_dtor(&url);
 }
 
-static void end_transfer(xp_activity_t *activity, const zval *object, xp_outcome_t outcome)
+static void end_transfer(xp_pending_call_t *activity, const zval *object, xp_outcome_t outcome)
 {
     zval status;
     zval error;
@@ -287,7 +288,7 @@ static void record_exec(const xp_wrapped_call_t *call)
 {
     const zval *object = argument(call, 1);
     const handle_t *handle = handle_of(object);
-    xp_activity_t activity;
+    xp_pending_call_t activity;
 
     if (!is_curl_handle(object)) {
         xp_wrapped_run(call);

@@ -64,7 +64,7 @@ static bool write_sql(xp_text_t *text, xp_sql_dialect_t dialect, const char *sql
     return is_masked;
 }
 
-static void describe_query(const xp_activity_t *activity, void *subject)
+static void describe_query(const xp_pending_call_t *activity, void *subject)
 {
     xp_journal_t *journal = &xp_run.journal;
     xp_sql_query_t *query = subject;

@@ -16,7 +16,7 @@ typedef struct {
     /* Set here. */
     zend_ulong statement;
     bool hides_values; /* so its error must not show them either */
-    xp_activity_t activity;
+    xp_pending_call_t activity;
 } xp_sql_query_t;
 
 void xp_sql_query_begin(xp_sql_query_t *query);

@@ -6,7 +6,7 @@
 #define URL_LIMIT 2048
 #define ERROR_SIZE 512
 
-static void describe_remote(const xp_activity_t *activity, void *subject)
+static void describe_remote(const xp_pending_call_t *activity, void *subject)
 {
     const xp_remote_request_t *request = subject;
     xp_aws_call_t aws =
@@ -24,13 +24,14 @@ static void describe_remote(const xp_activity_t *activity, void *subject)
     xp_journal_cut(journal, "url", !is_whole);
 }
 
-void xp_remote_begin(xp_activity_t *activity, const xp_remote_request_t *request, uint64_t start_us)
+void xp_remote_begin(xp_pending_call_t *activity, const xp_remote_request_t *request,
+                     uint64_t start_us)
 {
     xp_activity_begin(activity, XP_ACTIVITY_REMOTE, start_us, describe_remote, (void *)request);
     activity->describe = NULL;
 }
 
-void xp_remote_end(xp_activity_t *activity, xp_outcome_t outcome)
+void xp_remote_end(xp_pending_call_t *activity, xp_outcome_t outcome)
 {
     char buffer[ERROR_SIZE];
     xp_text_t text;

@@ -66,14 +66,14 @@ static void write_field(void *context, const xp_field_t *field)
 static void begin(void)
 {
     static const struct {
-        xp_source_t source;
+        xp_superglobal_t source;
         xp_pair_list_t list;
         const char *name;
     } lists[] = {
-        {XP_SOURCE_SERVER, XP_PAIRS_SERVER, "server"},
-        {XP_SOURCE_GET, XP_PAIRS_GET, "get"},
-        {XP_SOURCE_POST, XP_PAIRS_POST, "post"},
-        {XP_SOURCE_COOKIE, XP_PAIRS_COOKIE, "cookie"},
+        {XP_SUPERGLOBAL_SERVER, XP_PAIRS_SERVER, "server"},
+        {XP_SUPERGLOBAL_GET, XP_PAIRS_GET, "get"},
+        {XP_SUPERGLOBAL_POST, XP_PAIRS_POST, "post"},
+        {XP_SUPERGLOBAL_COOKIE, XP_PAIRS_COOKIE, "cookie"},
     };
     xp_journal_t *journal = &xp_run.journal;
     const xp_secrets_t *secrets = xp_php_secrets();

@@ -73,7 +73,7 @@ static void open_journal(xp_segment_t *segment, const xp_trace_id_t *id, uint64_
 
     xp_run = (xp_run_t){.httpd_slot = xp_slot_find_httpd(segment, id)};
     xp_journal_open(&xp_run.journal, segment, &header, worker.buffer, sizeof worker.buffer);
-    xp_run.journal.lease = xp_slot_claim(segment, worker.owner, &header);
+    xp_run.journal.claim = xp_slot_claim(segment, worker.owner, &header);
     if (xp_run.httpd_slot.slot) {
         atomic_fetch_add(&xp_run.httpd_slot.slot->php_runs, 1);
     }

@@ -19,7 +19,7 @@ typedef struct {
     bool is_recording; /* Every hook looks at this first. */
     bool has_failed;   /* by a fatal error */
     uint32_t last_key;
-    xp_lease_t httpd_slot;
+    xp_slot_claim_t httpd_slot;
     xp_journal_t journal;
 } xp_run_t;
 

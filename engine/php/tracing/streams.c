@@ -29,7 +29,7 @@ typedef struct {
     uint64_t start_us; /* of the connection, for its first request; otherwise 0 */
     uint64_t heard_us;
     const char *error;
-    xp_activity_t activity;
+    xp_pending_call_t activity;
     char peer[256];
     size_t length;
     char request[REQUEST_SIZE];
@@ -275,7 +275,7 @@ static void record_failed_connection(php_stream *stream, const watch_t *watch,
     char url[sizeof watch->peer + sizeof "tcp://"];
     char method[METHOD_SIZE] = "CONNECT";
     xp_remote_request_t request = {method, url, 0, &(xp_aws_call_t){"", ""}};
-    xp_activity_t activity;
+    xp_pending_call_t activity;
 
     if (is_wrapper && (http_option(stream, "proxy") || serves(watch->peer, Z_STRVAL_P(target)))) {
         const zend_string *given = http_option(stream, "method");

@@ -5,7 +5,7 @@
 
 #include <ext/standard/flock_compat.h>
 
-static void describe_wait(const xp_activity_t *activity, void *subject)
+static void describe_wait(const xp_pending_call_t *activity, void *subject)
 {
     const xp_wrapped_call_t *call = subject;
     const zend_string *name = call->frame->func->common.function_name;
@@ -17,7 +17,7 @@ static void describe_wait(const xp_activity_t *activity, void *subject)
 
 static void record_wait(const xp_wrapped_call_t *call)
 {
-    xp_activity_t activity;
+    xp_pending_call_t activity;
 
     xp_activity_begin(&activity, XP_ACTIVITY_WAIT, 0, describe_wait, (void *)call);
     xp_wrapped_run(call);

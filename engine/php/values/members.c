@@ -11,7 +11,7 @@
 #define SETTING_NAME_MAX 96
 #define SETTING_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:"
 
-xp_value_t xp_member_visible(const xp_member_t *member)
+xp_value_t xp_member_visible(const xp_php_member_t *member)
 {
     const xp_value_t *value = &member->value;
     bool tells_nothing = value->type == XP_VALUE_MISSING || value->type == XP_VALUE_NULL ||
@@ -138,9 +138,10 @@ static bool is_secret_pair(const xp_value_t *holder, xp_value_t key)
            xp_php_has_secret_label(xp_php_secrets()->rules, holder);
 }
 
-static bool set_element(xp_member_t *member, xp_value_t holder, xp_value_t key, const zval *value)
+static bool set_element(xp_php_member_t *member, xp_value_t holder, xp_value_t key,
+                        const zval *value)
 {
-    *member = (xp_member_t){.key = key, .value = xp_php_value(value)};
+    *member = (xp_php_member_t){.key = key, .value = xp_php_value(value)};
     member->secret = is_secret_name(key);
     member->is_doubtful = member->secret && name_is(&key, "key");
     if (!member->secret && is_secret_pair(&holder, key)) {
@@ -149,7 +150,7 @@ static bool set_element(xp_member_t *member, xp_value_t holder, xp_value_t key, 
     return member->value.type != XP_VALUE_MISSING;
 }
 
-static bool set_property(xp_member_t *member, const zend_object *object, xp_value_t name,
+static bool set_property(xp_php_member_t *member, const zend_object *object, xp_value_t name,
                          const zval *value)
 {
     name = unmangled(name);
@@ -164,7 +165,7 @@ static bool set_property(xp_member_t *member, const zend_object *object, xp_valu
     return true;
 }
 
-bool xp_php_element(xp_member_t *member, const HashTable *array, const xp_value_t *key)
+bool xp_php_element(xp_php_member_t *member, const HashTable *array, const xp_value_t *key)
 {
     /* PHP's "12" is the key 12. Its test reads a terminated string. */
     char digits[MAX_LENGTH_OF_LONG + 1] = "";
@@ -183,7 +184,7 @@ bool xp_php_element(xp_member_t *member, const HashTable *array, const xp_value_
                            : zend_hash_str_find(array, key->string.bytes, key->string.length));
 }
 
-bool xp_php_property(xp_member_t *member, const zend_object *object, const xp_value_t *name)
+bool xp_php_property(xp_php_member_t *member, const zend_object *object, const xp_value_t *name)
 {
     return set_property(member, object, *name,
                         find_property(object, name->string.bytes, name->string.length));
@@ -242,9 +243,9 @@ static bool names_a_secret(const zend_execute_data *frame, uint32_t position)
            !xp_secrets_equal(xp_php_secrets(), value.string.bytes, value.string.length);
 }
 
-bool xp_php_argument(xp_member_t *member, const zend_execute_data *frame, uint32_t position)
+bool xp_php_argument(xp_php_member_t *member, const zend_execute_data *frame, uint32_t position)
 {
-    *member = (xp_member_t){.value = xp_php_value(argument_slot(frame, position))};
+    *member = (xp_php_member_t){.value = xp_php_value(argument_slot(frame, position))};
     if (member->value.type == XP_VALUE_MISSING) {
         return false;
     }
@@ -292,7 +293,7 @@ void xp_members_of_call(xp_members_t *members, const zend_execute_data *frame)
     *members = (xp_members_t){.frame = frame, .table = named_extras(frame)};
 }
 
-static bool next_declared_property(xp_member_t *member, xp_members_t *members)
+static bool next_declared_property(xp_php_member_t *member, xp_members_t *members)
 {
     const zend_class_entry *class = members->object->ce;
 
@@ -308,7 +309,7 @@ static bool next_declared_property(xp_member_t *member, xp_members_t *members)
     return false;
 }
 
-static bool next_in_table(xp_member_t *member, xp_members_t *members)
+static bool next_in_table(xp_php_member_t *member, xp_members_t *members)
 {
     /* PHP's iteration functions take no const table, but change only the position. */
     HashTable *table = (HashTable *)members->table;
@@ -335,7 +336,7 @@ static bool next_in_table(xp_member_t *member, xp_members_t *members)
     return false;
 }
 
-bool xp_members_next(xp_member_t *member, xp_members_t *members)
+bool xp_members_next(xp_php_member_t *member, xp_members_t *members)
 {
     const zend_execute_data *frame = members->frame;
 

@@ -14,23 +14,23 @@ typedef struct {
     xp_value_t value;
     bool secret;      /* by its name: the value may be learnt, but never shown or tested */
     bool is_doubtful; /* The name may mean something harmless, as `$key` mostly does. */
-} xp_member_t;
+} xp_php_member_t;
 
 /** What a query may see of a member. */
-xp_value_t xp_member_visible(const xp_member_t *member);
+xp_value_t xp_member_visible(const xp_php_member_t *member);
 
 /** Follows references. NULL and undefined values are missing. */
 xp_value_t xp_php_value(const zval *value);
 
 /** @return false if there is no such member */
-bool xp_php_element(xp_member_t *member, const HashTable *array, const xp_value_t *key);
-bool xp_php_property(xp_member_t *member, const zend_object *object, const xp_value_t *name);
+bool xp_php_element(xp_php_member_t *member, const HashTable *array, const xp_value_t *key);
+bool xp_php_property(xp_php_member_t *member, const zend_object *object, const xp_value_t *name);
 
 /** Whether the `name` or `key` of this array or object says that its `value` is a secret. */
 bool xp_php_has_secret_label(const xp_redact_rules_t *rules, const xp_value_t *holder);
 
 /** Also finds a parameter that was left to its default. */
-bool xp_php_argument(xp_member_t *member, const zend_execute_data *frame, uint32_t position);
+bool xp_php_argument(xp_php_member_t *member, const zend_execute_data *frame, uint32_t position);
 
 /** Whether the names of a function and its arguments say that it returns a secret. */
 bool xp_php_result_is_secret(const zend_execute_data *frame, const xp_value_t *result);
@@ -50,7 +50,7 @@ void xp_members_of_value(xp_members_t *members, const xp_value_t *value);
 /** The arguments that were passed: by position, then those that a variadic took by name. */
 void xp_members_of_call(xp_members_t *members, const zend_execute_data *frame);
 
-bool xp_members_next(xp_member_t *member, xp_members_t *members);
+bool xp_members_next(xp_php_member_t *member, xp_members_t *members);
 
 uint32_t xp_php_argument_count(const zend_execute_data *frame);
 

@@ -156,17 +156,17 @@ static void walk_server(walk_t *walk)
     zval_ptr_dtor(&unfiltered);
 }
 
-static void walk_source(xp_source_t source, xp_field_visit_fn *visit, void *context,
+static void walk_source(xp_superglobal_t source, xp_field_visit_fn *visit, void *context,
                         xp_secrets_t *learner)
 {
     static const struct {
         int global;
         xp_field_kind_t kind;
     } sources[] = {
-        [XP_SOURCE_GET] = {TRACK_VARS_GET, XP_FIELD_PARAMETER},
-        [XP_SOURCE_POST] = {TRACK_VARS_POST, XP_FIELD_PARAMETER},
-        [XP_SOURCE_COOKIE] = {TRACK_VARS_COOKIE, XP_FIELD_COOKIE},
-        [XP_SOURCE_SERVER] = {TRACK_VARS_SERVER, XP_FIELD_HEADER},
+        [XP_SUPERGLOBAL_GET] = {TRACK_VARS_GET, XP_FIELD_PARAMETER},
+        [XP_SUPERGLOBAL_POST] = {TRACK_VARS_POST, XP_FIELD_PARAMETER},
+        [XP_SUPERGLOBAL_COOKIE] = {TRACK_VARS_COOKIE, XP_FIELD_COOKIE},
+        [XP_SUPERGLOBAL_SERVER] = {TRACK_VARS_SERVER, XP_FIELD_HEADER},
     };
     walk_t walk;
 
@@ -174,14 +174,14 @@ static void walk_source(xp_source_t source, xp_field_visit_fn *visit, void *cont
     walk.visit = visit;
     walk.context = context;
     walk.learner = learner;
-    if (source == XP_SOURCE_SERVER) {
+    if (source == XP_SUPERGLOBAL_SERVER) {
         walk_server(&walk);
     } else {
         walk_array(&walk, &PG(http_globals)[sources[source].global], 0, 0, false);
     }
 }
 
-void xp_request_fields_visit(xp_source_t source, xp_field_visit_fn *visit, void *context)
+void xp_request_fields_visit(xp_superglobal_t source, xp_field_visit_fn *visit, void *context)
 {
     walk_source(source, visit, context, NULL);
 }
@@ -191,7 +191,7 @@ static void learn_field(void *secrets, const xp_field_t *field)
     xp_secrets_learn_field(secrets, field);
 }
 
-void xp_request_fields_learn(xp_secrets_t *secrets, xp_source_t source)
+void xp_request_fields_learn(xp_secrets_t *secrets, xp_superglobal_t source)
 {
     walk_source(source, learn_field, secrets, secrets);
 }

@@ -7,11 +7,11 @@
 /* The running request's data as it arrived, whatever the script has since done to its copies. */
 
 typedef enum {
-    XP_SOURCE_GET,
-    XP_SOURCE_POST,
-    XP_SOURCE_COOKIE,
-    XP_SOURCE_SERVER,
-} xp_source_t;
+    XP_SUPERGLOBAL_GET,
+    XP_SUPERGLOBAL_POST,
+    XP_SUPERGLOBAL_COOKIE,
+    XP_SUPERGLOBAL_SERVER,
+} xp_superglobal_t;
 
 /**
  * The field lasts only for the call. It is not redacted, unless it is the secret value of a pair:
@@ -23,10 +23,10 @@ typedef void xp_field_visit_fn(void *context, const xp_field_t *field);
  * Visit each value of one superglobal; a nested one is named like `user[password]`. $_SERVER is
  * read without being created, which a script could notice.
  */
-void xp_request_fields_visit(xp_source_t source, xp_field_visit_fn *visit, void *context);
+void xp_request_fields_visit(xp_superglobal_t source, xp_field_visit_fn *visit, void *context);
 
 /** Add the secrets that those values hold. */
-void xp_request_fields_learn(xp_secrets_t *secrets, xp_source_t source);
+void xp_request_fields_learn(xp_secrets_t *secrets, xp_superglobal_t source);
 
 /** Split a response header's line. @return false if it has no name */
 bool xp_header_line_split(xp_field_t *field, const char *line, size_t length);

@@ -74,8 +74,8 @@ static void learn_authorization(void)
 static void learn_request(void)
 {
     /* Should the set fill up, it then holds those that matter most. */
-    static const xp_source_t sources[] = {XP_SOURCE_COOKIE, XP_SOURCE_POST, XP_SOURCE_SERVER,
-                                          XP_SOURCE_GET};
+    static const xp_superglobal_t sources[] = {XP_SUPERGLOBAL_COOKIE, XP_SUPERGLOBAL_POST,
+                                               XP_SUPERGLOBAL_SERVER, XP_SUPERGLOBAL_GET};
     const char *password = SG(request_info).auth_password;
 
     refresh_rules();

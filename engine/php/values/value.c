@@ -20,11 +20,11 @@ typedef struct {
 } learner_t;
 
 /* Adds what lies under secret names, so that it is also redacted where it recurs without one. */
-static void learn(learner_t *learner, const xp_member_t *holder, unsigned depth)
+static void learn(learner_t *learner, const xp_php_member_t *holder, unsigned depth)
 {
     const xp_value_t *value = &holder->value;
     xp_members_t members;
-    xp_member_t member;
+    xp_php_member_t member;
 
     if (value->type == XP_VALUE_STRING && holder->secret &&
         (!holder->is_doubtful || value->string.length >= DOUBTFUL_LENGTH_MIN)) {
@@ -50,7 +50,7 @@ static void learn_arguments(learner_t *learner, const zend_execute_data *frame)
 {
     unsigned left = LEARN_BUDGET;
     xp_members_t arguments;
-    xp_member_t argument;
+    xp_php_member_t argument;
 
     xp_members_of_call(&arguments, frame);
     for (unsigned i = 0; i < LEARN_BUDGET && xp_members_next(&argument, &arguments); i++) {
@@ -71,14 +71,14 @@ static const xp_secrets_t *php_secrets(const xp_invocation_t *call, bool thoroug
     }
     if (thoroughly && call->result.type != XP_VALUE_MISSING) {
         learner.budget = LEARN_BUDGET;
-        learn(&learner, &(xp_member_t){.value = call->result}, 0);
+        learn(&learner, &(xp_php_member_t){.value = call->result}, 0);
     }
     return learner.secrets;
 }
 
 static xp_value_t php_argument(const xp_invocation_t *call, unsigned position)
 {
-    xp_member_t argument = {0};
+    xp_php_member_t argument = {0};
 
     if (call->subject != NULL) {
         xp_php_argument(&argument, call->subject, position);
@@ -88,7 +88,7 @@ static xp_value_t php_argument(const xp_invocation_t *call, unsigned position)
 
 static xp_value_t php_result(const xp_invocation_t *call)
 {
-    xp_member_t result = {.value = call->result};
+    xp_php_member_t result = {.value = call->result};
 
     result.secret = call->subject != NULL && call->result.type > XP_VALUE_BOOL &&
                     xp_php_result_is_secret(call->subject, &call->result);
@@ -97,7 +97,7 @@ static xp_value_t php_result(const xp_invocation_t *call)
 
 static xp_value_t php_element(const xp_value_t *array, const xp_value_t *key)
 {
-    xp_member_t element;
+    xp_php_member_t element;
 
     xp_php_element(&element, array->handle, key);
     return xp_member_visible(&element);
@@ -105,7 +105,7 @@ static xp_value_t php_element(const xp_value_t *array, const xp_value_t *key)
 
 static xp_value_t php_field(const xp_value_t *object, const xp_value_t *name)
 {
-    xp_member_t property;
+    xp_php_member_t property;
 
     xp_php_property(&property, object->handle, name);
     return xp_member_visible(&property);

@@ -46,7 +46,7 @@ static void render_members(renderer_t *renderer, const xp_value_t *container)
     bool is_list = container->type == XP_VALUE_ARRAY;
     xp_text_t *text = renderer->text;
     xp_members_t members;
-    xp_member_t member;
+    xp_php_member_t member;
 
     xp_members_of_value(&members, container);
     for (int64_t shown = 0; !text->cut && xp_members_next(&member, &members); shown++) {
@@ -72,7 +72,7 @@ static void render_members(renderer_t *renderer, const xp_value_t *container)
 static xp_value_t property_of(const zend_object *object, const char *name)
 {
     xp_value_t key = xp_value_string(name, strlen(name));
-    xp_member_t member;
+    xp_php_member_t member;
 
     xp_php_property(&member, object, &key);
     return member.value;
@@ -134,7 +134,7 @@ void xp_php_render_arguments(xp_text_t *text, const xp_secrets_t *secrets,
                              const zend_execute_data *frame)
 {
     xp_members_t arguments;
-    xp_member_t argument;
+    xp_php_member_t argument;
     xp_text_t *item;
     xp_list_t list;
 

@@ -29,10 +29,10 @@ static apr_status_t await_outbox(reader_t *reader, apr_pool_t *pool)
     const char *outage;
 
     while (!(outage = xp_outbox_outage(reader->outbox, pool))) {
-        const apr_array_header_t *parcels = xp_outbox_list(reader->outbox, pool);
+        const apr_array_header_t *bulk_files = xp_outbox_list(reader->outbox, pool);
 
-        if (parcels->nelts == 0 ||
-            APR_ARRAY_IDX(parcels, 0, xp_parcel_t).written_us > reader->opened_us) {
+        if (bulk_files->nelts == 0 ||
+            APR_ARRAY_IDX(bulk_files, 0, xp_bulk_file_t).written_us > reader->opened_us) {
             return APR_SUCCESS;
         }
         if (xp_clock_now() > deadline) {
@@ -56,7 +56,7 @@ static apr_status_t search(json_t **reply, reader_t *reader, const char *conditi
         return rv;
     }
     return xp_indexes_search(
-        reply, reader->cluster, &xp_graph_family,
+        reply, reader->cluster, &xp_graph_index_kind,
         apr_psprintf(pool,
                      "{\"query\":{\"bool\":{\"filter\":[{\"range\":{\"written\":"
                      "{\"gte\":%" APR_INT64_T_FMT "}}}%s]}},%s}",
@@ -305,7 +305,7 @@ xp_callgraph_reader_t *xp_opensearch_graph_reader(const xp_settings_t *settings,
                       .list_labels = list_labels,
                       .measure = measure},
         .cluster = xp_cluster_create(cluster, pool),
-        .outbox = xp_outbox_path(settings->state_dir, xp_graph_family.name, pool),
+        .outbox = xp_outbox_path(settings->state_dir, xp_graph_index_kind.name, pool),
         .opened_us = now_us,
         .oldest_us = now_us - apr_time_from_sec(settings->retention_seconds),
         .pool = pool,

@@ -31,7 +31,7 @@ static const char *mappings(apr_pool_t *pool)
            "\"values\":{\"type\":\"binary\",\"store\":true}}}";
 }
 
-const xp_family_t xp_graph_family = {"graphs", 1, "", mappings};
+const xp_index_kind_t xp_graph_index_kind = {"graphs", 1, "", mappings};
 
 typedef struct {
     xp_callgraph_writer_t interface;
@@ -78,8 +78,8 @@ static json_t *document_of(const writer_t *writer, const xp_batch_item_t *item, 
 static apr_status_t post(writer_t *writer, const apr_array_header_t *items, apr_pool_t *scratch)
 {
     int64_t now_us = xp_clock_wall_us();
-    const char *index =
-        xp_index_name(writer->collector->cluster, &xp_graph_family, apr_time_sec(now_us), scratch);
+    const char *index = xp_index_name(writer->collector->cluster, &xp_graph_index_kind,
+                                      apr_time_sec(now_us), scratch);
     xp_buffer_t *bulk = xp_buffer_create(scratch);
     apr_status_t rv = APR_SUCCESS;
     uint64_t records = 0;
@@ -190,7 +190,7 @@ static apr_status_t send_new(uint64_t *refused, xp_cluster_t *cluster, const cha
             xp_json_quote(APR_ARRAY_IDX(records, i, record_t).id, pool);
     }
     apr_status_t rv = xp_indexes_search(
-        &reply, cluster, &xp_graph_family,
+        &reply, cluster, &xp_graph_index_kind,
         apr_psprintf(pool, "{\"size\":%d,\"_source\":false,\"query\":{\"ids\":{\"values\":[%s]}}}",
                      ids->nelts, apr_array_pstrcat(pool, ids, ',')),
         pool);
@@ -225,11 +225,11 @@ xp_callgraph_writer_t *xp_opensearch_graph_writer(xp_callgraph_writer_t *local,
         .interface = {.add = add, .maintain = maintain, .prepare = prepare, .check = check},
         .local = local,
         .collector = collector,
-        .outbox = xp_outbox_path(settings->state_dir, xp_graph_family.name, collector->pool),
+        .outbox = xp_outbox_path(settings->state_dir, xp_graph_index_kind.name, collector->pool),
         .zstd = xp_zstd_create(collector->pool),
     };
     writer->shipper = xp_shipper_start(
-        &(xp_shipping_t){&xp_graph_family, collector->cluster, writer->outbox,
+        &(xp_shipping_t){&xp_graph_index_kind, collector->cluster, writer->outbox,
                          apr_time_from_sec(settings->retention_seconds), 0, send_new},
         collector->pool);
     return &writer->interface;

@@ -7,10 +7,10 @@
 
 /*
  * Call graphs in the cluster: a document for each profile, in the index of the day on which it
- * was written. `shape` and `values` are its packed form, compressed; `lot` orders those written
- * in the same microsecond.
+ * was written. `shape` and `values` are its packed form, compressed; `tie_breaker` orders those
+ * written in the same microsecond.
  */
-extern const xp_family_t xp_graph_family;
+extern const xp_index_kind_t xp_graph_index_kind;
 
 /**
  * The cluster must not be waited for, yet an upload is answered only when it is checked, known to

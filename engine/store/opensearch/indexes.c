@@ -20,27 +20,28 @@ static const char *day_of(int64_t time, apr_pool_t *pool)
     return apr_psprintf(pool, "%04d.%02d.%02d", day.tm_year + 1900, day.tm_mon + 1, day.tm_mday);
 }
 
-static const char *stem_of(const xp_cluster_address_t *address, const xp_family_t *family,
+static const char *stem_of(const xp_cluster_address_t *address, const xp_index_kind_t *kind,
                            apr_pool_t *pool)
 {
-    return apr_psprintf(pool, "%s-%s-v%d", address->prefix, family->name, family->version);
+    return apr_psprintf(pool, "%s-%s-v%d", address->prefix, kind->name, kind->version);
 }
 
-static const char *pattern_of(const xp_cluster_t *cluster, const xp_family_t *family,
+static const char *pattern_of(const xp_cluster_t *cluster, const xp_index_kind_t *kind,
                               apr_pool_t *pool)
 {
-    return apr_psprintf(pool, "%s-%s-v*", cluster->address->prefix, family->name);
+    return apr_psprintf(pool, "%s-%s-v*", cluster->address->prefix, kind->name);
 }
 
-const char *xp_index_name(const xp_cluster_address_t *address, const xp_family_t *family,
+const char *xp_index_name(const xp_cluster_address_t *address, const xp_index_kind_t *kind,
                           int64_t time, apr_pool_t *pool)
 {
-    return apr_pstrcat(pool, stem_of(address, family, pool), "-", day_of(time, pool), NULL);
+    return apr_pstrcat(pool, stem_of(address, kind, pool), "-", day_of(time, pool), NULL);
 }
 
-apr_status_t xp_indexes_prepare(xp_cluster_t *cluster, const xp_family_t *family, apr_pool_t *pool)
+apr_status_t xp_indexes_prepare(xp_cluster_t *cluster, const xp_index_kind_t *kind,
+                                apr_pool_t *pool)
 {
-    const char *stem = stem_of(cluster->address, family, pool);
+    const char *stem = stem_of(cluster->address, kind, pool);
     json_t *reply;
 
     /* With a refresh_interval of its own, an index that nobody searches stays fresh too. */
@@ -50,11 +51,11 @@ apr_status_t xp_indexes_prepare(xp_cluster_t *cluster, const xp_family_t *family
                      "{\"index_patterns\":[\"%s-*\"],\"template\":{\"settings\":{%s"
                      "\"number_of_shards\":%d,\"auto_expand_replicas\":\"0-1\","
                      "\"refresh_interval\":\"1s\"},\"mappings\":%s}}",
-                     stem, family->settings, cluster->address->shards, family->mappings(pool)),
+                     stem, kind->settings, cluster->address->shards, kind->mappings(pool)),
         pool);
 }
 
-apr_status_t xp_indexes_expire(xp_cluster_t *cluster, const xp_family_t *family, int64_t before,
+apr_status_t xp_indexes_expire(xp_cluster_t *cluster, const xp_index_kind_t *kind, int64_t before,
                                apr_pool_t *pool)
 {
     const char *first_kept = day_of(before, pool);
@@ -62,7 +63,7 @@ apr_status_t xp_indexes_expire(xp_cluster_t *cluster, const xp_family_t *family,
     json_t *reply;
     apr_status_t rv = xp_cluster_call(
         &listing, cluster, "GET",
-        apr_pstrcat(pool, "/_resolve/index/", pattern_of(cluster, family, pool), NULL), NULL, pool);
+        apr_pstrcat(pool, "/_resolve/index/", pattern_of(cluster, kind, pool), NULL), NULL, pool);
     const json_t *indexes = xp_json_at(listing, "indices");
 
     for (size_t i = 0; i < json_array_size(indexes) && rv == APR_SUCCESS; i++) {
@@ -86,11 +87,11 @@ apr_status_t xp_indexes_expire(xp_cluster_t *cluster, const xp_family_t *family,
     return rv;
 }
 
-apr_status_t xp_indexes_search(json_t **reply, xp_cluster_t *cluster, const xp_family_t *family,
+apr_status_t xp_indexes_search(json_t **reply, xp_cluster_t *cluster, const xp_index_kind_t *kind,
                                const char *body, apr_pool_t *pool)
 {
     const char *path = apr_psprintf(pool, "/%s/_search?allow_partial_search_results=false",
-                                    pattern_of(cluster, family, pool));
+                                    pattern_of(cluster, kind, pool));
     apr_status_t rv = xp_cluster_call(reply, cluster, "POST", path, body, pool);
 
     /* The day's first index is searched before its shards have started, or an old one goes. */

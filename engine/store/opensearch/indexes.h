@@ -10,21 +10,22 @@ typedef struct {
     int version;          /* A new one is needed to change a field. Searches read them all. */
     const char *settings; /* More members of the index's settings, each followed by a comma. */
     const char *(*mappings)(apr_pool_t *pool);
-} xp_family_t;
+} xp_index_kind_t;
 
 /** The index for a Unix time. */
-const char *xp_index_name(const xp_cluster_address_t *address, const xp_family_t *family,
+const char *xp_index_name(const xp_cluster_address_t *address, const xp_index_kind_t *kind,
                           int64_t time, apr_pool_t *pool);
 
 /** Tell the cluster how to make the family's indexes. */
-apr_status_t xp_indexes_prepare(xp_cluster_t *cluster, const xp_family_t *family, apr_pool_t *pool);
+apr_status_t xp_indexes_prepare(xp_cluster_t *cluster, const xp_index_kind_t *kind,
+                                apr_pool_t *pool);
 
 /** Delete the indexes of days that ended before a Unix time. */
-apr_status_t xp_indexes_expire(xp_cluster_t *cluster, const xp_family_t *family, int64_t before,
+apr_status_t xp_indexes_expire(xp_cluster_t *cluster, const xp_index_kind_t *kind, int64_t before,
                                apr_pool_t *pool);
 
 /** Search them all. A shard that does not answer is a failure, never a smaller result. */
-apr_status_t xp_indexes_search(json_t **reply, xp_cluster_t *cluster, const xp_family_t *family,
+apr_status_t xp_indexes_search(json_t **reply, xp_cluster_t *cluster, const xp_index_kind_t *kind,
                                const char *body, apr_pool_t *pool);
 
 /**

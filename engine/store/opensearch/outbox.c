@@ -59,63 +59,63 @@ apr_status_t xp_outbox_put(const char *outbox, const xp_buffer_t *bulk, uint64_t
 
 static int oldest_first(const void *left, const void *right)
 {
-    int64_t a = ((const xp_parcel_t *)left)->written_us;
-    int64_t b = ((const xp_parcel_t *)right)->written_us;
+    int64_t a = ((const xp_bulk_file_t *)left)->written_us;
+    int64_t b = ((const xp_bulk_file_t *)right)->written_us;
 
     return (a > b) - (a < b);
 }
 
-static bool parse_name(xp_parcel_t *parcel, const char *name)
+static bool parse_name(xp_bulk_file_t *bulk_file, const char *name)
 {
     char *end;
 
-    parcel->written_us = apr_strtoi64(name, &end, 10);
+    bulk_file->written_us = apr_strtoi64(name, &end, 10);
     if (*end != '-') {
         return false;
     }
-    parcel->records = (uint32_t)apr_strtoi64(end + 1, &end, 10);
+    bulk_file->records = (uint32_t)apr_strtoi64(end + 1, &end, 10);
     return strcmp(end, SUFFIX) == 0;
 }
 
 apr_array_header_t *xp_outbox_list(const char *outbox, apr_pool_t *pool)
 {
-    apr_array_header_t *parcels = apr_array_make(pool, 8, sizeof(xp_parcel_t));
+    apr_array_header_t *bulk_files = apr_array_make(pool, 8, sizeof(xp_bulk_file_t));
     apr_dir_t *directory;
     apr_finfo_t entry;
     apr_status_t rv;
 
     if (apr_dir_open(&directory, outbox, pool) != APR_SUCCESS) {
-        return parcels;
+        return bulk_files;
     }
     while ((rv = apr_dir_read(&entry, APR_FINFO_NAME | APR_FINFO_SIZE, directory)) == APR_SUCCESS ||
            rv == APR_INCOMPLETE) {
-        xp_parcel_t parcel = {.bytes = (uint64_t)entry.size};
+        xp_bulk_file_t bulk_file = {.bytes = (uint64_t)entry.size};
 
-        if (rv == APR_SUCCESS && parse_name(&parcel, entry.name)) {
-            parcel.path = apr_pstrcat(pool, outbox, "/", entry.name, NULL);
-            APR_ARRAY_PUSH(parcels, xp_parcel_t) = parcel;
+        if (rv == APR_SUCCESS && parse_name(&bulk_file, entry.name)) {
+            bulk_file.path = apr_pstrcat(pool, outbox, "/", entry.name, NULL);
+            APR_ARRAY_PUSH(bulk_files, xp_bulk_file_t) = bulk_file;
         }
     }
     apr_dir_close(directory);
-    qsort(parcels->elts, (size_t)parcels->nelts, sizeof(xp_parcel_t), oldest_first);
-    return parcels;
+    qsort(bulk_files->elts, (size_t)bulk_files->nelts, sizeof(xp_bulk_file_t), oldest_first);
+    return bulk_files;
 }
 
-uint64_t xp_outbox_bytes(const apr_array_header_t *parcels)
+uint64_t xp_outbox_bytes(const apr_array_header_t *bulk_files)
 {
     uint64_t bytes = 0;
 
-    for (int i = 0; i < parcels->nelts; i++) {
-        bytes += APR_ARRAY_IDX(parcels, i, xp_parcel_t).bytes;
+    for (int i = 0; i < bulk_files->nelts; i++) {
+        bytes += APR_ARRAY_IDX(bulk_files, i, xp_bulk_file_t).bytes;
     }
     return bytes;
 }
 
-apr_status_t xp_outbox_read(const char **bulk, const xp_parcel_t *parcel, apr_pool_t *pool)
+apr_status_t xp_outbox_read(const char **bulk, const xp_bulk_file_t *bulk_file, apr_pool_t *pool)
 {
     xp_file_content_t content;
     apr_pool_t *scratch;
-    apr_status_t rv = xp_file_read(&content, parcel->path, XP_BUFFER_MAX, pool);
+    apr_status_t rv = xp_file_read(&content, bulk_file->path, XP_BUFFER_MAX, pool);
 
     if (rv != APR_SUCCESS) {
         return rv;

@@ -17,7 +17,7 @@ typedef struct {
     int64_t written_us;
     uint64_t records;
     uint64_t bytes;
-} xp_parcel_t;
+} xp_bulk_file_t;
 
 const char *xp_outbox_path(const char *state_dir, const char *name, apr_pool_t *pool);
 
@@ -25,13 +25,13 @@ const char *xp_outbox_path(const char *state_dir, const char *name, apr_pool_t *
 apr_status_t xp_outbox_put(const char *outbox, const xp_buffer_t *bulk, uint64_t records,
                            apr_pool_t *scratch);
 
-/** An array of xp_parcel_t, oldest first. */
+/** An array of xp_bulk_file_t, oldest first. */
 apr_array_header_t *xp_outbox_list(const char *outbox, apr_pool_t *pool);
 
-uint64_t xp_outbox_bytes(const apr_array_header_t *parcels);
+uint64_t xp_outbox_bytes(const apr_array_header_t *bulk_files);
 
 /** @return APR_EINVAL if it is damaged, APR_ENOENT if it is gone */
-apr_status_t xp_outbox_read(const char **bulk, const xp_parcel_t *parcel, apr_pool_t *pool);
+apr_status_t xp_outbox_read(const char **bulk, const xp_bulk_file_t *bulk_file, apr_pool_t *pool);
 
 /** Leave a note that the cluster is out of reach, or with "", remove it. */
 void xp_outbox_note_outage(const char *outbox, const char *cause, apr_pool_t *scratch);

@@ -46,44 +46,45 @@ static int64_t oldest_kept_us(const xp_shipper_t *shipper)
     return xp_expiry_clock_read(shipper->clock) - shipper->shipping.max_age_us;
 }
 
-static void drop(xp_shipper_t *shipper, const xp_parcel_t *parcel, apr_pool_t *scratch)
+static void drop(xp_shipper_t *shipper, const xp_bulk_file_t *bulk_file, apr_pool_t *scratch)
 {
-    if (apr_file_remove(parcel->path, scratch) == APR_SUCCESS) {
-        shipper->losses += parcel->records;
+    if (apr_file_remove(bulk_file->path, scratch) == APR_SUCCESS) {
+        shipper->losses += bulk_file->records;
     }
 }
 
 /** @return the index of the first parcel that stays */
-static int enforce_bounds(xp_shipper_t *shipper, const apr_array_header_t *parcels,
+static int enforce_bounds(xp_shipper_t *shipper, const apr_array_header_t *bulk_files,
                           apr_pool_t *scratch)
 {
     uint64_t max_bytes = shipper->shipping.max_bytes;
-    uint64_t bytes = xp_outbox_bytes(parcels);
+    uint64_t bytes = xp_outbox_bytes(bulk_files);
     int first = 0;
 
-    for (; first < parcels->nelts; first++) {
-        const xp_parcel_t *parcel = &APR_ARRAY_IDX(parcels, first, xp_parcel_t);
+    for (; first < bulk_files->nelts; first++) {
+        const xp_bulk_file_t *bulk_file = &APR_ARRAY_IDX(bulk_files, first, xp_bulk_file_t);
 
-        if (parcel->written_us >= oldest_kept_us(shipper) && (!max_bytes || bytes <= max_bytes)) {
+        if (bulk_file->written_us >= oldest_kept_us(shipper) &&
+            (!max_bytes || bytes <= max_bytes)) {
             break;
         }
-        drop(shipper, parcel, scratch);
-        bytes -= parcel->bytes;
+        drop(shipper, bulk_file, scratch);
+        bytes -= bulk_file->bytes;
     }
     return first;
 }
 
-static void set_aside(xp_shipper_t *shipper, const xp_parcel_t *parcel, apr_status_t rv,
+static void set_aside(xp_shipper_t *shipper, const xp_bulk_file_t *bulk_file, apr_status_t rv,
                       apr_pool_t *scratch)
 {
-    xp_log(XP_LOG_ERROR, rv, "%s cannot be read, and is set aside", parcel->path);
-    (void)apr_file_rename(parcel->path, apr_pstrcat(scratch, parcel->path, ".damaged", NULL),
+    xp_log(XP_LOG_ERROR, rv, "%s cannot be read, and is set aside", bulk_file->path);
+    (void)apr_file_rename(bulk_file->path, apr_pstrcat(scratch, bulk_file->path, ".damaged", NULL),
                           scratch);
-    shipper->losses += parcel->records;
+    shipper->losses += bulk_file->records;
 }
 
 /** Send the parcel at `next` and, while they are small, those after it, in one request. */
-static apr_status_t ship(xp_shipper_t *shipper, const apr_array_header_t *parcels, int *next,
+static apr_status_t ship(xp_shipper_t *shipper, const apr_array_header_t *bulk_files, int *next,
                          apr_pool_t *scratch)
 {
     apr_array_header_t *bulks = apr_array_make(scratch, 8, sizeof(const char *));
@@ -92,17 +93,17 @@ static apr_status_t ship(xp_shipper_t *shipper, const apr_array_header_t *parcel
     size_t bytes = 0;
     int first = *next;
 
-    for (; *next < parcels->nelts && bytes < JOINED_BYTES && records < JOINED_RECORDS; ++*next) {
-        const xp_parcel_t *parcel = &APR_ARRAY_IDX(parcels, *next, xp_parcel_t);
+    for (; *next < bulk_files->nelts && bytes < JOINED_BYTES && records < JOINED_RECORDS; ++*next) {
+        const xp_bulk_file_t *bulk_file = &APR_ARRAY_IDX(bulk_files, *next, xp_bulk_file_t);
         const char *bulk;
-        apr_status_t rv = xp_outbox_read(&bulk, parcel, scratch);
+        apr_status_t rv = xp_outbox_read(&bulk, bulk_file, scratch);
 
         if (rv == APR_SUCCESS) {
             APR_ARRAY_PUSH(bulks, const char *) = bulk;
             bytes += strlen(bulk);
-            records += parcel->records;
+            records += bulk_file->records;
         } else {
-            set_aside(shipper, parcel, rv, scratch);
+            set_aside(shipper, bulk_file, rv, scratch);
         }
     }
     shipper->cluster->deadline_ns = xp_clock_now() + CALL_TIMEOUT_NS;
@@ -111,7 +112,7 @@ static apr_status_t ship(xp_shipper_t *shipper, const apr_array_header_t *parcel
                           : shipper->shipping.send(&refused, shipper->cluster,
                                                    apr_array_pstrcat(scratch, bulks, 0), scratch);
     for (int i = first; rv == APR_SUCCESS && i < *next; i++) {
-        (void)apr_file_remove(APR_ARRAY_IDX(parcels, i, xp_parcel_t).path, scratch);
+        (void)apr_file_remove(APR_ARRAY_IDX(bulk_files, i, xp_bulk_file_t).path, scratch);
     }
     shipper->losses += refused;
     return rv;
@@ -120,7 +121,7 @@ static apr_status_t ship(xp_shipper_t *shipper, const apr_array_header_t *parcel
 static void report(xp_shipper_t *shipper, apr_status_t rv, apr_pool_t *scratch)
 {
     const char *cause = rv == APR_SUCCESS ? "" : apr_pstrdup(scratch, xp_cluster_failure());
-    const char *name = shipper->shipping.family->name;
+    const char *name = shipper->shipping.kind->name;
     bool is_refusal = cause[0] && shipper->cluster->has_answered;
 
     /* Its text may differ each time, by the milliseconds that it names. */
@@ -140,14 +141,14 @@ static void report(xp_shipper_t *shipper, apr_status_t rv, apr_pool_t *scratch)
 /** Also after each failure, as the cluster that answers next may be a new and empty one. */
 static apr_status_t keep_up(xp_shipper_t *shipper, apr_pool_t *scratch)
 {
-    const xp_family_t *family = shipper->shipping.family;
+    const xp_index_kind_t *kind = shipper->shipping.kind;
     xp_cluster_t *cluster = shipper->cluster;
 
     cluster->deadline_ns = xp_clock_now() + CHECK_TIMEOUT_NS;
-    apr_status_t rv = xp_indexes_prepare(cluster, family, scratch);
+    apr_status_t rv = xp_indexes_prepare(cluster, kind, scratch);
     if (rv == APR_SUCCESS) {
         xp_outbox_note_outage(shipper->shipping.outbox, "", scratch);
-        rv = xp_indexes_expire(cluster, family, apr_time_sec(oldest_kept_us(shipper)), scratch);
+        rv = xp_indexes_expire(cluster, kind, apr_time_sec(oldest_kept_us(shipper)), scratch);
     }
     shipper->next_upkeep_ns = xp_clock_now() + UPKEEP_INTERVAL_NS;
     return rv;
@@ -155,8 +156,8 @@ static apr_status_t keep_up(xp_shipper_t *shipper, apr_pool_t *scratch)
 
 static apr_status_t make_round(xp_shipper_t *shipper, apr_pool_t *scratch)
 {
-    const apr_array_header_t *parcels = xp_outbox_list(shipper->shipping.outbox, scratch);
-    int next = enforce_bounds(shipper, parcels, scratch);
+    const apr_array_header_t *bulk_files = xp_outbox_list(shipper->shipping.outbox, scratch);
+    int next = enforce_bounds(shipper, bulk_files, scratch);
     apr_status_t rv = APR_SUCCESS;
     apr_pool_t *each;
 
@@ -166,9 +167,9 @@ static apr_status_t make_round(xp_shipper_t *shipper, apr_pool_t *scratch)
     apr_pool_create(&each, scratch);
 
     /* A long backlog is sent in rounds, so that its bounds hold meanwhile. */
-    while (next < parcels->nelts && rv == APR_SUCCESS && !shipper->is_stopping &&
+    while (next < bulk_files->nelts && rv == APR_SUCCESS && !shipper->is_stopping &&
            xp_clock_now() < shipper->next_upkeep_ns) {
-        rv = ship(shipper, parcels, &next, each);
+        rv = ship(shipper, bulk_files, &next, each);
         apr_pool_clear(each);
     }
     if (!shipper->is_stopping) {

@@ -13,7 +13,7 @@
 typedef struct xp_shipper_t xp_shipper_t;
 
 typedef struct {
-    const xp_family_t *family;
+    const xp_index_kind_t *kind;
     const xp_cluster_address_t *address;
     const char *outbox;
     int64_t max_age_us;

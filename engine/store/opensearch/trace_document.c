@@ -96,7 +96,7 @@ static const char *mappings(apr_pool_t *pool)
 }
 
 /* Kept newest first, so that a search stops at the end of its first page. */
-const xp_family_t xp_trace_family = {
+const xp_index_kind_t xp_trace_index_kind = {
     "traces", 1, "\"sort.field\":[\"start\",\"lot\"],\"sort.order\":[\"desc\",\"desc\"],",
     mappings};
 
@@ -215,7 +215,8 @@ json_t *xp_trace_document(const xp_trace_t *trace, const xp_digest_t *digest, xp
     xp_trace_encode(body, trace, NULL);
     builder.document = json_pack(
         "{sI sI sb so sI si sI so so}", "start", (json_int_t)summary->start_us, "lot",
-        (json_int_t)(xp_hash_bytes(&summary->id, sizeof summary->id, 0) >> (64 - XP_LOT_BITS)),
+        (json_int_t)(xp_hash_bytes(&summary->id, sizeof summary->id, 0) >>
+                     (64 - XP_TIE_BREAKER_BITS)),
         "notable", is_notable, "endpoint", xp_json_text(summary->endpoint), "class",
         (json_int_t)xp_duration_class(summary->duration_us, XP_STATS_CLASS_BITS), "failed",
         xp_summary_failed(summary), "us_total", (json_int_t)summary->duration_us, "digest",

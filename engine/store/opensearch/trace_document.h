@@ -16,9 +16,9 @@
  *                                apart from the rest, so that the rare ones are all read
  *   lot                          a hash of the id: picks samples, and orders equal starts
  */
-extern const xp_family_t xp_trace_family;
+extern const xp_index_kind_t xp_trace_index_kind;
 
-#define XP_LOT_BITS 52
+#define XP_TIE_BREAKER_BITS 52
 
 /** The field with each layer's time. */
 extern const char *const xp_layer_fields[XP_LAYER_COUNT];

@@ -18,8 +18,8 @@ static apr_status_t open_reader(xp_store_reader_t **handle, const xp_store_confi
 
     *reader = (xp_cluster_reader_t){
         .cluster = xp_cluster_create(config->cluster, pool),
-        .outage =
-            xp_outbox_outage(xp_outbox_path(config->state_dir, xp_trace_family.name, pool), pool),
+        .outage = xp_outbox_outage(
+            xp_outbox_path(config->state_dir, xp_trace_index_kind.name, pool), pool),
         .oldest_us = xp_clock_wall_us() - config->max_age_us,
         .zstd = xp_zstd_create(pool),
         .pool = pool,
@@ -36,7 +36,7 @@ apr_status_t xp_cluster_reader_search(json_t **reply, const xp_cluster_reader_t 
     if (reader->outage) {
         return xp_cluster_fail("%s", reader->outage);
     }
-    return xp_indexes_search(reply, reader->cluster, &xp_trace_family,
+    return xp_indexes_search(reply, reader->cluster, &xp_trace_index_kind,
                              apr_psprintf(pool, "{\"query\":%s,%s}", query, members), pool);
 }
 
@@ -129,16 +129,16 @@ static const char *search_after(const char *cursor, apr_pool_t *pool)
     }
     errno = 0;
     int64_t start = apr_strtoi64(cursor, &end, 10);
-    int64_t lot = *end == '-' ? apr_strtoi64(end + 1, &end, 10) : -1;
-    return errno == 0 && !*end && lot >= 0
+    int64_t tie_breaker = *end == '-' ? apr_strtoi64(end + 1, &end, 10) : -1;
+    return errno == 0 && !*end && tie_breaker >= 0
                ? apr_psprintf(pool, ",\"search_after\":[%" APR_INT64_T_FMT ",%" APR_INT64_T_FMT "]",
-                              start, lot)
+                              start, tie_breaker)
                : NULL;
 }
 
-static const char *cursor_at(int64_t start_us, int64_t lot, apr_pool_t *pool)
+static const char *cursor_at(int64_t start_us, int64_t tie_breaker, apr_pool_t *pool)
 {
-    return apr_psprintf(pool, "%" APR_INT64_T_FMT "-%" APR_INT64_T_FMT, start_us, lot);
+    return apr_psprintf(pool, "%" APR_INT64_T_FMT "-%" APR_INT64_T_FMT, start_us, tie_breaker);
 }
 
 /** @return APR_INCOMPLETE if the next page is wanted */
@@ -203,12 +203,12 @@ static apr_status_t scan_sample(visit_t *visit, xp_scan_t *scan)
 {
     const xp_cluster_reader_t *reader = visit->reader;
     sample_t sample = {reader, apr_array_make(reader->pool, 1024, sizeof(xp_digest_t *))};
-    xp_census_t census;
-    apr_status_t rv = xp_census_take(&census, reader, &scan->selection);
+    xp_trace_counts_t counts;
+    apr_status_t rv = xp_trace_counts_take(&counts, reader, &scan->selection);
 
     if (rv == APR_SUCCESS) {
-        rv =
-            xp_census_visit(&census, reader, "digest", (int64_t)scan->wanted, keep_digest, &sample);
+        rv = xp_trace_counts_visit(&counts, reader, "digest", (int64_t)scan->wanted, keep_digest,
+                                   &sample);
     }
     qsort(sample.digests->elts, (size_t)sample.digests->nelts, sizeof(xp_digest_t *), newest_first);
     for (int i = 0; i < sample.digests->nelts &&
@@ -216,7 +216,7 @@ static apr_status_t scan_sample(visit_t *visit, xp_scan_t *scan)
          i++) {
     }
     scan->passed_over =
-        xp_clamp(census.counts[0] + census.counts[1] - sample.digests->nelts, INT64_MAX);
+        xp_clamp(counts.counts[0] + counts.counts[1] - sample.digests->nelts, INT64_MAX);
     return rv;
 }
 
@@ -244,8 +244,8 @@ static apr_status_t scan_traces(xp_store_reader_t *handle, xp_scan_t *scan)
 
 static uint64_t disk_bytes(const xp_store_config_t *config, apr_pool_t *scratch)
 {
-    return xp_outbox_bytes(
-        xp_outbox_list(xp_outbox_path(config->state_dir, xp_trace_family.name, scratch), scratch));
+    return xp_outbox_bytes(xp_outbox_list(
+        xp_outbox_path(config->state_dir, xp_trace_index_kind.name, scratch), scratch));
 }
 
 /** The cluster looks after its own files. */

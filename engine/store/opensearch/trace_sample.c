@@ -10,36 +10,39 @@
 /* OpenSearch's default limit on one page. */
 #define MAX_HITS 10000
 
-apr_status_t xp_census_take(xp_census_t *census, const xp_cluster_reader_t *reader,
-                            const xp_selection_t *selection)
+apr_status_t xp_trace_counts_take(xp_trace_counts_t *counts, const xp_cluster_reader_t *reader,
+                                  const xp_selection_t *selection)
 {
     apr_status_t rv = APR_SUCCESS;
 
-    *census = (xp_census_t){xp_selection_query(reader, selection), {0}};
+    *counts = (xp_trace_counts_t){xp_selection_query(reader, selection), {0}};
 
     /* Counting all and the notable few is quicker than counting each kind. */
     for (int stratum = 0; stratum < XP_STRATA && rv == APR_SUCCESS; stratum++) {
         json_t *reply;
 
-        rv = xp_cluster_reader_search(
-            &reply, reader, stratum ? xp_census_sample(census, 1, 1, reader->pool) : census->query,
-            "\"size\":0,\"track_total_hits\":true", reader->pool);
-        census->counts[stratum] = xp_clamp(xp_json_number_at(reply, "hits.total.value"), INT64_MAX);
+        rv = xp_cluster_reader_search(&reply, reader,
+                                      stratum ? xp_trace_counts_sample(counts, 1, 1, reader->pool)
+                                              : counts->query,
+                                      "\"size\":0,\"track_total_hits\":true", reader->pool);
+        counts->counts[stratum] = xp_clamp(xp_json_number_at(reply, "hits.total.value"), INT64_MAX);
     }
-    census->counts[0] = xp_clamp(census->counts[0] - census->counts[1], INT64_MAX);
+    counts->counts[0] = xp_clamp(counts->counts[0] - counts->counts[1], INT64_MAX);
     return rv;
 }
 
-const char *xp_census_sample(const xp_census_t *census, int stratum, int64_t most, apr_pool_t *pool)
+const char *xp_trace_counts_sample(const xp_trace_counts_t *counts, int stratum, int64_t most,
+                                   apr_pool_t *pool)
 {
-    int64_t count = census->counts[stratum];
+    int64_t count = counts->counts[stratum];
     const char *lots =
-        count > most ? apr_psprintf(pool, ",{\"range\":{\"lot\":{\"lt\":%" APR_INT64_T_FMT "}}}",
-                                    (int64_t)ldexp((double)most / (double)count, XP_LOT_BITS))
-                     : "";
+        count > most
+            ? apr_psprintf(pool, ",{\"range\":{\"lot\":{\"lt\":%" APR_INT64_T_FMT "}}}",
+                           (int64_t)ldexp((double)most / (double)count, XP_TIE_BREAKER_BITS))
+            : "";
 
     return apr_psprintf(pool, "{\"bool\":{\"filter\":[%s,{\"term\":{\"notable\":%s}}%s]}}",
-                        census->query, stratum ? "true" : "false", lots);
+                        counts->query, stratum ? "true" : "false", lots);
 }
 
 int64_t xp_apportion(int64_t whole, int64_t before, int64_t part, int64_t parts)
@@ -51,21 +54,21 @@ int64_t xp_apportion(int64_t whole, int64_t before, int64_t part, int64_t parts)
                : 0;
 }
 
-apr_status_t xp_census_visit(const xp_census_t *census, const xp_cluster_reader_t *reader,
-                             const char *stored_field, int64_t most, xp_hit_visitor_t *visit,
-                             void *context)
+apr_status_t xp_trace_counts_visit(const xp_trace_counts_t *counts,
+                                   const xp_cluster_reader_t *reader, const char *stored_field,
+                                   int64_t most, xp_hit_visitor_t *visit, void *context)
 {
     apr_status_t rv = APR_SUCCESS;
     apr_pool_t *pool;
 
     apr_pool_create(&pool, reader->pool);
     for (int stratum = 0; stratum < XP_STRATA && rv == APR_SUCCESS; stratum++) {
-        int64_t count = census->counts[stratum];
+        int64_t count = counts->counts[stratum];
         json_t *reply = NULL;
 
         if (count > 0) {
             rv = xp_cluster_reader_search(
-                &reply, reader, xp_census_sample(census, stratum, most, pool),
+                &reply, reader, xp_trace_counts_sample(counts, stratum, most, pool),
                 apr_psprintf(pool,
                              "\"size\":%d,\"track_total_hits\":false,\"stored_fields\":[\"%s\"]",
                              (int)xp_clamp(2 * most, MAX_HITS), stored_field),

@@ -199,20 +199,20 @@ apr_status_t xp_opensearch_aggregate(xp_aggregate_t *aggregate, xp_store_reader_
 {
     const xp_cluster_reader_t *reader = (xp_cluster_reader_t *)handle;
     adder_t adder = {.reader = reader, .aggregate = aggregate};
-    xp_census_t census;
-    apr_status_t rv = xp_census_take(&census, reader, selection);
+    xp_trace_counts_t counts;
+    apr_status_t rv = xp_trace_counts_take(&counts, reader, selection);
 
     apr_pool_create(&adder.scratch, reader->pool);
     for (int i = 0; i < XP_STRATA && rv == APR_SUCCESS; i++) {
-        if (census.counts[i] > 0) {
-            rv = sum_stratum(&(stratum_t){aggregate, reader,
-                                          xp_census_sample(&census, i, MAX_SUMMED, adder.scratch),
-                                          census.counts[i], adder.scratch});
+        if (counts.counts[i] > 0) {
+            rv = sum_stratum(&(stratum_t){
+                aggregate, reader, xp_trace_counts_sample(&counts, i, MAX_SUMMED, adder.scratch),
+                counts.counts[i], adder.scratch});
             apr_pool_clear(adder.scratch);
         }
     }
     return rv == APR_SUCCESS
-               ? xp_census_visit(&census, reader, "digest", MAX_DIGESTS, add_groups, &adder)
+               ? xp_trace_counts_visit(&counts, reader, "digest", MAX_DIGESTS, add_groups, &adder)
                : rv;
 }
 
@@ -234,13 +234,13 @@ apr_status_t xp_opensearch_merge(xp_profile_t *profile, xp_store_reader_t *handl
 {
     const xp_cluster_reader_t *reader = (xp_cluster_reader_t *)handle;
     adder_t adder = {.reader = reader, .profile = profile};
-    xp_census_t census;
-    apr_status_t rv = xp_census_take(&census, reader, selection);
+    xp_trace_counts_t counts;
+    apr_status_t rv = xp_trace_counts_take(&counts, reader, selection);
 
     apr_pool_create(&adder.scratch, reader->pool);
     if (rv == APR_SUCCESS) {
-        rv = xp_census_visit(&census, reader, "body", MAX_PROFILES, add_samples, &adder);
+        rv = xp_trace_counts_visit(&counts, reader, "body", MAX_PROFILES, add_samples, &adder);
     }
-    xp_merge_note_sample(profile, adder.read, census.counts[0] + census.counts[1], reader->pool);
+    xp_merge_note_sample(profile, adder.read, counts.counts[0] + counts.counts[1], reader->pool);
     return rv;
 }

@@ -10,7 +10,7 @@
 #define MAX_BULK_BYTES ((size_t)8 << 20)
 
 /* So that the outbox can shed a part when it is full. */
-#define PARCELS_PER_BUDGET 4
+#define BULK_FILES_PER_BUDGET 4
 
 typedef struct {
     const xp_cluster_address_t *address;
@@ -35,16 +35,16 @@ xp_store_writer_t *xp_opensearch_open_writer(const xp_store_config_t *config,
                                              xp_store_losses_t *losses, apr_pool_t *pool)
 {
     writer_t *writer = apr_pcalloc(pool, sizeof *writer);
-    uint64_t share = config->max_bytes / PARCELS_PER_BUDGET;
+    uint64_t share = config->max_bytes / BULK_FILES_PER_BUDGET;
 
     writer->address = config->cluster;
-    writer->outbox = xp_outbox_path(config->state_dir, xp_trace_family.name, pool);
+    writer->outbox = xp_outbox_path(config->state_dir, xp_trace_index_kind.name, pool);
     writer->losses = losses;
     writer->zstd = xp_zstd_create(pool);
     writer->bulk = xp_buffer_create(pool);
     writer->max_bulk_bytes = share < MAX_BULK_BYTES ? share : MAX_BULK_BYTES;
     writer->shipper =
-        xp_shipper_start(&(xp_shipping_t){&xp_trace_family, config->cluster, writer->outbox,
+        xp_shipper_start(&(xp_shipping_t){&xp_trace_index_kind, config->cluster, writer->outbox,
                                           config->max_age_us, config->max_bytes, send_traces},
                          pool);
     return (xp_store_writer_t *)writer;
@@ -64,7 +64,7 @@ bool xp_opensearch_add(xp_store_writer_t *handle, const xp_trace_t *trace,
     /* Should an id have two traces, a whole one is better than a partial one. */
     xp_trace_id_format(id, &trace->id);
     xp_bulk_add(writer->bulk, trace->partial ? "create" : "index",
-                xp_index_name(writer->address, &xp_trace_family, apr_time_sec(trace->start_us),
+                xp_index_name(writer->address, &xp_trace_index_kind, apr_time_sec(trace->start_us),
                               trace->pool),
                 id, document);
     writer->records++;

@@ -40,14 +40,14 @@ enum {
 typedef struct {
     const char *query;
     int64_t counts[XP_STRATA];
-} xp_census_t;
+} xp_trace_counts_t;
 
-apr_status_t xp_census_take(xp_census_t *census, const xp_cluster_reader_t *reader,
-                            const xp_selection_t *selection);
+apr_status_t xp_trace_counts_take(xp_trace_counts_t *counts, const xp_cluster_reader_t *reader,
+                                  const xp_selection_t *selection);
 
 /** A query for all of a stratum, or if it is larger, for an even sample of about `most`. */
-const char *xp_census_sample(const xp_census_t *census, int stratum, int64_t most,
-                             apr_pool_t *pool);
+const char *xp_trace_counts_sample(const xp_trace_counts_t *counts, int stratum, int64_t most,
+                                   apr_pool_t *pool);
 
 /** The part of `whole` that falls to `before` … `before + part`, out of `parts`. */
 int64_t xp_apportion(int64_t whole, int64_t before, int64_t part, int64_t parts);
@@ -55,9 +55,9 @@ int64_t xp_apportion(int64_t whole, int64_t before, int64_t part, int64_t parts)
 typedef void xp_hit_visitor_t(const json_t *hit, int64_t weight, void *context);
 
 /** Visit a sample of each stratum, with whole weights that add up to the census. */
-apr_status_t xp_census_visit(const xp_census_t *census, const xp_cluster_reader_t *reader,
-                             const char *stored_field, int64_t most, xp_hit_visitor_t *visit,
-                             void *context);
+apr_status_t xp_trace_counts_visit(const xp_trace_counts_t *counts,
+                                   const xp_cluster_reader_t *reader, const char *stored_field,
+                                   int64_t most, xp_hit_visitor_t *visit, void *context);
 
 /* trace_totals.c */
 

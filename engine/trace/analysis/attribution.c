@@ -27,7 +27,7 @@ typedef struct {
     xp_stack_t site;
 } charge_t;
 
-struct xp_blame_t {
+struct xp_attribution_t {
     const xp_trace_t *trace;
     xp_component_t core;
     xp_idmap_t owners; /* by the hash of a file's path */
@@ -81,12 +81,12 @@ static void name_package(owner_t *owner, const char *name, apr_pool_t *pool)
 }
 
 /* The outermost match wins, so a plugin answers for the packages that it bundles. */
-static owner_t *classify(const xp_blame_t *blame, const char *file)
+static owner_t *classify(const xp_attribution_t *attribution, const char *file)
 {
-    apr_pool_t *pool = blame->trace->pool;
+    apr_pool_t *pool = attribution->trace->pool;
     owner_t *owner = apr_pcalloc(pool, sizeof *owner);
 
-    for (const char *at = within_site(file, blame->trace->script);;) {
+    for (const char *at = within_site(file, attribution->trace->script);;) {
         size_t length = strcspn(at, "/");
         const char *next = at + length + 1;
 
@@ -104,23 +104,23 @@ static owner_t *classify(const xp_blame_t *blame, const char *file)
             } else if (xp_is_word(at, length, "vendor")) {
                 name_package(owner, next, pool);
             } else if (xp_is_word(at, length, "includes") || xp_is_word(at, length, "src")) {
-                owner->component = blame->core;
+                owner->component = attribution->core;
             }
         }
         at = next;
     }
     if (owner->component.name == NULL) {
-        owner->component = blame->core;
+        owner->component = attribution->core;
     }
     return owner;
 }
 
-static const owner_t *owner_of(xp_blame_t *blame, const char *file)
+static const owner_t *owner_of(xp_attribution_t *attribution, const char *file)
 {
-    uint64_t *slot = xp_idmap_slot(&blame->owners, xp_hash_text(file, 0));
+    uint64_t *slot = xp_idmap_slot(&attribution->owners, xp_hash_text(file, 0));
 
     if (*slot == 0) {
-        *slot = (uintptr_t)classify(blame, file);
+        *slot = (uintptr_t)classify(attribution, file);
     }
     return (const owner_t *)(uintptr_t)*slot;
 }
@@ -149,65 +149,68 @@ static xp_component_t core_of(const xp_trace_t *trace)
     return (xp_component_t){"application", "core"};
 }
 
-xp_blame_t *xp_blame_create(const xp_trace_t *trace)
+xp_attribution_t *xp_attribution_create(const xp_trace_t *trace)
 {
-    xp_blame_t *blame = apr_palloc(trace->pool, sizeof *blame);
+    xp_attribution_t *attribution = apr_palloc(trace->pool, sizeof *attribution);
 
-    blame->trace = trace;
-    blame->core = core_of(trace);
-    xp_idmap_init(&blame->owners, trace->pool);
-    blame->charge_count = (size_t)trace->nodes->nelts;
-    blame->charges = apr_pcalloc(trace->pool, blame->charge_count * sizeof *blame->charges);
+    attribution->trace = trace;
+    attribution->core = core_of(trace);
+    xp_idmap_init(&attribution->owners, trace->pool);
+    attribution->charge_count = (size_t)trace->nodes->nelts;
+    attribution->charges =
+        apr_pcalloc(trace->pool, attribution->charge_count * sizeof *attribution->charges);
 
-    for (xp_stack_t stack = 1; stack < blame->charge_count; stack++) {
+    for (xp_stack_t stack = 1; stack < attribution->charge_count; stack++) {
         const char *file = xp_trace_stack_frame(trace, stack)->file;
-        charge_t charge = blame->charges[xp_trace_stack_parent(trace, stack)];
+        charge_t charge = attribution->charges[xp_trace_stack_parent(trace, stack)];
 
         if (file[0] != '\0') {
-            const owner_t *owner = owner_of(blame, file);
+            const owner_t *owner = owner_of(attribution, file);
 
             charge = takes_over(owner, charge.owner) ? (charge_t){owner, stack} : charge;
         }
-        blame->charges[stack] = charge;
+        attribution->charges[stack] = charge;
     }
-    return blame;
+    return attribution;
 }
 
-static charge_t charge_of(const xp_blame_t *blame, xp_stack_t stack)
+static charge_t charge_of(const xp_attribution_t *attribution, xp_stack_t stack)
 {
-    return blame->charges[stack < blame->charge_count ? stack : XP_STACK_NONE];
+    return attribution->charges[stack < attribution->charge_count ? stack : XP_STACK_NONE];
 }
 
-xp_site_t xp_blame_site(const xp_blame_t *blame, xp_stack_t stack)
+xp_code_location_t xp_attribution_location(const xp_attribution_t *attribution, xp_stack_t stack)
 {
-    charge_t charge = charge_of(blame, stack);
+    charge_t charge = charge_of(attribution, stack);
 
     if (charge.owner == NULL) {
         return XP_SITE_UNKNOWN;
     }
-    const xp_trace_frame_t *frame = xp_trace_stack_frame(blame->trace, charge.site);
-    return (xp_site_t){frame->name, frame->file, charge.owner->component.name, frame->line};
+    const xp_trace_frame_t *frame = xp_trace_stack_frame(attribution->trace, charge.site);
+    return (xp_code_location_t){frame->name, frame->file, charge.owner->component.name,
+                                frame->line};
 }
 
-const xp_component_t *xp_blame_component(const xp_blame_t *blame, xp_stack_t stack)
+const xp_component_t *xp_attribution_component(const xp_attribution_t *attribution,
+                                               xp_stack_t stack)
 {
-    const owner_t *owner = charge_of(blame, stack).owner;
+    const owner_t *owner = charge_of(attribution, stack).owner;
 
     return owner != NULL ? &owner->component : NULL;
 }
 
-const xp_component_t *xp_blame_error(xp_site_t *site, xp_blame_t *blame,
-                                     const xp_trace_error_t *error)
+const xp_component_t *xp_attribution_error(xp_code_location_t *site, xp_attribution_t *attribution,
+                                           const xp_trace_error_t *error)
 {
-    const owner_t *owner = charge_of(blame, error->stack).owner;
+    const owner_t *owner = charge_of(attribution, error->stack).owner;
 
-    *site = xp_blame_site(blame, error->stack);
+    *site = xp_attribution_location(attribution, error->stack);
     if (error->file[0] != '\0' && strcmp(error->file, site->file) != 0) {
-        const owner_t *raiser = owner_of(blame, error->file);
+        const owner_t *raiser = owner_of(attribution, error->file);
 
         if (takes_over(raiser, owner)) {
             owner = raiser;
-            *site = (xp_site_t){"", error->file, owner->component.name, error->line};
+            *site = (xp_code_location_t){"", error->file, owner->component.name, error->line};
         }
     } else if (error->file[0] != '\0') {
         site->line = error->line;

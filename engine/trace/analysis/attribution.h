@@ -9,7 +9,7 @@
  * the innermost frame that is not part of a database or HTTP client. It lives in the trace's pool,
  * and knows the stacks that the trace had when it was made.
  */
-typedef struct xp_blame_t xp_blame_t;
+typedef struct xp_attribution_t xp_attribution_t;
 
 /** Told from a file's path alone, by the conventions of PHP's applications and of Composer. */
 typedef struct {
@@ -17,16 +17,17 @@ typedef struct {
     const char *kind; /* plugin, theme, package or core */
 } xp_component_t;
 
-xp_blame_t *xp_blame_create(const xp_trace_t *trace);
+xp_attribution_t *xp_attribution_create(const xp_trace_t *trace);
 
 /** XP_SITE_UNKNOWN for a stack without PHP code. */
-xp_site_t xp_blame_site(const xp_blame_t *blame, xp_stack_t stack);
+xp_code_location_t xp_attribution_location(const xp_attribution_t *attribution, xp_stack_t stack);
 
 /** NULL for a stack without PHP code. */
-const xp_component_t *xp_blame_component(const xp_blame_t *blame, xp_stack_t stack);
+const xp_component_t *xp_attribution_component(const xp_attribution_t *attribution,
+                                               xp_stack_t stack);
 
-/** As xp_blame_component, but an error also names a file, which may not be on its stack. */
-const xp_component_t *xp_blame_error(xp_site_t *site, xp_blame_t *blame,
-                                     const xp_trace_error_t *error);
+/** As xp_attribution_component, but an error also names a file, which may not be on its stack. */
+const xp_component_t *xp_attribution_error(xp_code_location_t *site, xp_attribution_t *attribution,
+                                           const xp_trace_error_t *error);
 
 #endif

@@ -185,7 +185,7 @@ static void summarize(xp_summary_t *summary, const xp_trace_t *trace)
 
 typedef struct {
     const xp_trace_t *trace;
-    xp_blame_t *blame;
+    xp_attribution_t *attribution;
     apr_array_header_t *groups;
     xp_idmap_t by_id;
 } tally_t;
@@ -211,7 +211,7 @@ static void count_group(tally_t *tally, xp_group_t group)
 static void count_event(tally_t *tally, xp_group_t group, xp_stack_t stack, int64_t duration_us,
                         bool failed)
 {
-    group.site = xp_blame_site(tally->blame, stack);
+    group.site = xp_attribution_location(tally->attribution, stack);
     group.count = 1;
     group.errors = failed;
     group.time_us = duration_us;
@@ -245,7 +245,7 @@ static void count_errors(tally_t *tally)
         xp_text_copy(message, MAX_MESSAGE, error->message, strcspn(error->message, "\n"));
         group.message = message;
         group.count = group.errors = larger(error->count, 1);
-        charge(tally, xp_blame_error(&group.site, tally->blame, error),
+        charge(tally, xp_attribution_error(&group.site, tally->attribution, error),
                (xp_group_t){.errors = group.errors});
         count_group(tally, group);
     }
@@ -260,7 +260,7 @@ static void count_remote(tally_t *tally)
 
         count_event(tally, xp_group_make(XP_GROUP_REMOTE, "", xp_url_host(call->url, trace->pool)),
                     call->stack, call->duration_us, call->error[0] != '\0' || call->status >= 500);
-        charge(tally, xp_blame_component(tally->blame, call->stack),
+        charge(tally, xp_attribution_component(tally->attribution, call->stack),
                (xp_group_t){.remote_us = call->duration_us});
     }
 }
@@ -277,7 +277,7 @@ static const char *const *count_queries(tally_t *tally)
         fingerprints[i] = xp_fingerprint_sql(query->sql, query->driver, trace->pool);
         count_event(tally, xp_group_make(XP_GROUP_STATEMENT, "", fingerprints[i]), query->stack,
                     query->duration_us, query->error[0] != '\0');
-        charge(tally, xp_blame_component(tally->blame, query->stack),
+        charge(tally, xp_attribution_component(tally->attribution, query->stack),
                (xp_group_t){.queries = 1, .db_us = query->duration_us});
     }
     return fingerprints;
@@ -290,14 +290,14 @@ static void count_time(tally_t *tally)
     for (int i = 0; i < trace->samples->nelts; i++) {
         const xp_trace_sample_t *sample = XP_AT(trace->samples, i, xp_trace_sample_t);
 
-        charge(tally, xp_blame_component(tally->blame, sample->stack),
+        charge(tally, xp_attribution_component(tally->attribution, sample->stack),
                (xp_group_t){.count = 1, .time_us = sample->duration_us});
     }
     for (int i = 0; i < trace->spans->nelts; i++) {
         const xp_trace_span_t *span = XP_AT(trace->spans, i, xp_trace_span_t);
 
         if (span->kind != XP_SPAN_CUSTOM) {
-            charge(tally, xp_blame_component(tally->blame, span->stack),
+            charge(tally, xp_attribution_component(tally->attribution, span->stack),
                    (xp_group_t){.wait_us = span->duration_us});
         }
     }
@@ -337,13 +337,14 @@ xp_digest_t *xp_digest_derive(xp_trace_t *trace)
     digest->groups =
         apr_array_make(trace->pool, trace->queries->nelts < 32 ? 8 : 48, sizeof(xp_group_t));
 
-    tally_t tally = {.trace = trace, .blame = xp_blame_create(trace), .groups = digest->groups};
+    tally_t tally = {
+        .trace = trace, .attribution = xp_attribution_create(trace), .groups = digest->groups};
     xp_idmap_init(&tally.by_id, trace->pool);
     count_errors(&tally);
     count_remote(&tally);
     const char *const *fingerprints = count_queries(&tally);
     count_time(&tally);
-    xp_findings_add(digest, trace, tally.blame, fingerprints);
+    xp_findings_add(digest, trace, tally.attribution, fingerprints);
     add_tags(digest->groups, trace);
     return digest;
 }

@@ -52,9 +52,9 @@ typedef struct {
     const char *file;
     const char *component;
     int64_t line;
-} xp_site_t;
+} xp_code_location_t;
 
-#define XP_SITE_UNKNOWN ((xp_site_t){"", "", "", 0})
+#define XP_SITE_UNKNOWN ((xp_code_location_t){"", "", "", 0})
 
 /* The numbers are stored: add, never change. */
 typedef enum {
@@ -77,7 +77,7 @@ typedef struct {
     const char *name;
     const char *type;
     const char *message;
-    xp_site_t site; /* where there are several, the costliest */
+    xp_code_location_t site; /* where there are several, the costliest */
     int64_t count;
     int64_t errors;
     int64_t time_us; /* for a finding, the time that mending it would save */

@@ -46,27 +46,27 @@ typedef struct {
 typedef struct {
     const xp_trace_t *trace;
     const xp_summary_t *summary;
-    const xp_blame_t *blame;
+    const xp_attribution_t *attribution;
     apr_array_header_t *suspects;
     xp_idmap_t by_id;
     xp_idmap_t times_by_stack;
-} inquiry_t;
+} search_t;
 
-static void suspect(inquiry_t *inquiry, xp_finding_kind_t kind, const char *subject,
-                    xp_stack_t stack, int64_t time_us)
+static void suspect(search_t *search, xp_finding_kind_t kind, const char *subject, xp_stack_t stack,
+                    int64_t time_us)
 {
     xp_group_t group = xp_group_make(XP_GROUP_FINDING, NAMES[kind], subject);
 
-    group.site = xp_blame_site(inquiry->blame, stack);
+    group.site = xp_attribution_location(search->attribution, stack);
     xp_group_identify(&group);
 
-    uint64_t *slot = xp_idmap_slot(&inquiry->by_id, group.id);
+    uint64_t *slot = xp_idmap_slot(&search->by_id, group.id);
     if (*slot == 0) {
-        APR_ARRAY_PUSH(inquiry->suspects, suspect_t) = (suspect_t){kind, group, 0, 0};
-        *slot = (uint64_t)inquiry->suspects->nelts;
+        APR_ARRAY_PUSH(search->suspects, suspect_t) = (suspect_t){kind, group, 0, 0};
+        *slot = (uint64_t)search->suspects->nelts;
     }
-    suspect_t *known = XP_AT(inquiry->suspects, *slot - 1, suspect_t);
-    uint64_t times = ++*xp_idmap_slot(&inquiry->times_by_stack, group.id + stack);
+    suspect_t *known = XP_AT(search->suspects, *slot - 1, suspect_t);
+    uint64_t times = ++*xp_idmap_slot(&search->times_by_stack, group.id + stack);
     if (times > known->most_from_one_stack) {
         known->most_from_one_stack = times;
     }
@@ -86,21 +86,21 @@ static bool is_repeatable(const xp_trace_query_t *query, const char *fingerprint
            strstr(query->sql, "= ?") == NULL;
 }
 
-static void examine_queries(inquiry_t *inquiry, const char *const *fingerprints)
+static void examine_queries(search_t *search, const char *const *fingerprints)
 {
-    const apr_array_header_t *queries = inquiry->trace->queries;
+    const apr_array_header_t *queries = search->trace->queries;
     xp_idmap_t seen;
 
-    xp_idmap_init(&seen, inquiry->trace->pool);
+    xp_idmap_init(&seen, search->trace->pool);
     for (int i = 0; i < queries->nelts; i++) {
         const xp_trace_query_t *query = XP_AT(queries, i, xp_trace_query_t);
         uint64_t *times = xp_idmap_slot(&seen, xp_hash_text(query->sql, 0));
         bool is_repeat = ++*times > 1 && is_repeatable(query, fingerprints[i]);
 
-        suspect(inquiry, is_repeat ? XP_FINDING_DUPLICATE_QUERY : XP_FINDING_N_PLUS_ONE,
+        suspect(search, is_repeat ? XP_FINDING_DUPLICATE_QUERY : XP_FINDING_N_PLUS_ONE,
                 fingerprints[i], query->stack, query->duration_us);
         if (query->duration_us >= SLOW_US) {
-            suspect(inquiry, XP_FINDING_SLOW_QUERY, fingerprints[i], query->stack,
+            suspect(search, XP_FINDING_SLOW_QUERY, fingerprints[i], query->stack,
                     query->duration_us);
         }
     }
@@ -126,26 +126,26 @@ static bool ran_alone(const apr_array_header_t *calls, int index)
     return true;
 }
 
-static void examine_remote(inquiry_t *inquiry)
+static void examine_remote(search_t *search)
 {
-    const apr_array_header_t *calls = inquiry->trace->remote;
+    const apr_array_header_t *calls = search->trace->remote;
 
     for (int i = 0; i < calls->nelts; i++) {
         const xp_trace_remote_t *call = XP_AT(calls, i, xp_trace_remote_t);
 
         if (call->duration_us >= SLOW_US) {
-            suspect(inquiry, XP_FINDING_SLOW_REMOTE, xp_url_host(call->url, inquiry->trace->pool),
+            suspect(search, XP_FINDING_SLOW_REMOTE, xp_url_host(call->url, search->trace->pool),
                     call->stack, call->duration_us);
         }
         if (ran_alone(calls, i)) {
-            suspect(inquiry, XP_FINDING_SERIAL_REMOTE, "", call->stack, call->duration_us);
+            suspect(search, XP_FINDING_SERIAL_REMOTE, "", call->stack, call->duration_us);
         }
     }
 }
 
-static void examine_waits(inquiry_t *inquiry)
+static void examine_waits(search_t *search)
 {
-    const xp_trace_t *trace = inquiry->trace;
+    const xp_trace_t *trace = search->trace;
 
     for (int i = 0; i < trace->spans->nelts; i++) {
         const xp_trace_span_t *span = XP_AT(trace->spans, i, xp_trace_span_t);
@@ -154,14 +154,14 @@ static void examine_waits(inquiry_t *inquiry)
                                                                       : XP_FINDING_LOCK;
 
         if (span->kind != XP_SPAN_CUSTOM) {
-            suspect(inquiry, kind, span->name, span->stack, span->duration_us);
+            suspect(search, kind, span->name, span->stack, span->duration_us);
         }
     }
     for (int i = 0; i < trace->phases->nelts; i++) {
         const xp_trace_phase_t *phase = XP_AT(trace->phases, i, xp_trace_phase_t);
 
         if (strcmp(phase->name, XP_PHASE_FPM_WAIT) == 0) {
-            suspect(inquiry, XP_FINDING_FPM_WAIT, "", XP_STACK_NONE, phase->duration_us);
+            suspect(search, XP_FINDING_FPM_WAIT, "", XP_STACK_NONE, phase->duration_us);
         }
     }
 }
@@ -210,11 +210,11 @@ static const bool *waiting_stacks(const xp_trace_t *trace)
     return is_waiting;
 }
 
-static void examine_samples(inquiry_t *inquiry)
+static void examine_samples(search_t *search)
 {
-    const xp_trace_t *trace = inquiry->trace;
+    const xp_trace_t *trace = search->trace;
 
-    if (inquiry->summary->cpu_us < HOT_CPU_US && !trace->partial) {
+    if (search->summary->cpu_us < HOT_CPU_US && !trace->partial) {
         return;
     }
     const bool *is_waiting = waiting_stacks(trace);
@@ -229,7 +229,7 @@ static void examine_samples(inquiry_t *inquiry)
     }
     for (xp_stack_t stack = 1; stack < (xp_stack_t)trace->nodes->nelts; stack++) {
         if (time_at[stack] > 0) {
-            suspect(inquiry, XP_FINDING_HOT_FUNCTION, xp_trace_stack_frame(trace, stack)->name,
+            suspect(search, XP_FINDING_HOT_FUNCTION, xp_trace_stack_frame(trace, stack)->name,
                     stack, time_at[stack]);
         }
     }
@@ -254,33 +254,33 @@ static int64_t compile_time(const xp_trace_t *trace)
     return time_us;
 }
 
-static void examine_runtime(inquiry_t *inquiry)
+static void examine_runtime(search_t *search)
 {
-    const xp_trace_t *trace = inquiry->trace;
+    const xp_trace_t *trace = search->trace;
 
     if (trace->memory_limit > 0 &&
         trace->memory_peak >= trace->memory_limit / 100 * MEMORY_PERCENT) {
-        suspect(inquiry, XP_FINDING_MEMORY, "", trace->memory_stack, 0);
+        suspect(search, XP_FINDING_MEMORY, "", trace->memory_stack, 0);
     }
     if (trace->opcache == XP_OPCACHE_OFF || trace->opcache == XP_OPCACHE_FULL) {
-        suspect(inquiry,
+        suspect(search,
                 trace->opcache == XP_OPCACHE_OFF ? XP_FINDING_OPCACHE_OFF : XP_FINDING_OPCACHE_FULL,
                 "", XP_STACK_NONE, compile_time(trace));
     }
 }
 
 /* Wall time in one function may only mean that the machine was busy, so scale it to CPU time. */
-static bool is_hot(const inquiry_t *inquiry, int64_t time_us)
+static bool is_hot(const search_t *search, int64_t time_us)
 {
-    double php_us = (double)inquiry->summary->layer_us[XP_LAYER_PHP];
+    double php_us = (double)search->summary->layer_us[XP_LAYER_PHP];
     double share = (double)time_us >= php_us ? 1 : (double)time_us / php_us;
-    double cpu_us = inquiry->trace->partial ? php_us : (double)inquiry->summary->cpu_us;
+    double cpu_us = search->trace->partial ? php_us : (double)search->summary->cpu_us;
 
     return time_us >= HOT_CPU_US && share * 100 >= HOT_PERCENT && share * cpu_us >= HOT_CPU_US;
 }
 
 /* Whether the evidence suffices. If so, time_us becomes the time that could be saved. */
-static bool convict(suspect_t *suspect, const inquiry_t *inquiry)
+static bool convict(suspect_t *suspect, const search_t *search)
 {
     xp_group_t *group = &suspect->group;
 
@@ -303,7 +303,7 @@ static bool convict(suspect_t *suspect, const inquiry_t *inquiry)
         return group->time_us >= FPM_WAIT_US;
     case XP_FINDING_HOT_FUNCTION:
         group->count = 1;
-        return is_hot(inquiry, group->time_us);
+        return is_hot(search, group->time_us);
     default:
         return true;
     }
@@ -366,24 +366,24 @@ static int costliest_first(const void *left, const void *right)
                                     : (a->id > b->id) - (a->id < b->id);
 }
 
-void xp_findings_add(xp_digest_t *digest, const xp_trace_t *trace, const xp_blame_t *blame,
-                     const char *const *fingerprints)
+void xp_findings_add(xp_digest_t *digest, const xp_trace_t *trace,
+                     const xp_attribution_t *attribution, const char *const *fingerprints)
 {
-    inquiry_t inquiry = {.trace = trace, .summary = &digest->summary, .blame = blame};
+    search_t search = {.trace = trace, .summary = &digest->summary, .attribution = attribution};
     int convicted = 0;
 
-    inquiry.suspects = apr_array_make(trace->pool, trace->queries->nelts + 4, sizeof(suspect_t));
-    xp_idmap_init(&inquiry.by_id, trace->pool);
-    xp_idmap_init(&inquiry.times_by_stack, trace->pool);
-    examine_queries(&inquiry, fingerprints);
-    examine_remote(&inquiry);
-    examine_waits(&inquiry);
-    examine_samples(&inquiry);
-    examine_runtime(&inquiry);
+    search.suspects = apr_array_make(trace->pool, trace->queries->nelts + 4, sizeof(suspect_t));
+    xp_idmap_init(&search.by_id, trace->pool);
+    xp_idmap_init(&search.times_by_stack, trace->pool);
+    examine_queries(&search, fingerprints);
+    examine_remote(&search);
+    examine_waits(&search);
+    examine_samples(&search);
+    examine_runtime(&search);
 
-    suspect_t *suspects = (suspect_t *)inquiry.suspects->elts;
-    for (int i = 0; i < inquiry.suspects->nelts; i++) {
-        if (convict(&suspects[i], &inquiry)) {
+    suspect_t *suspects = (suspect_t *)search.suspects->elts;
+    for (int i = 0; i < search.suspects->nelts; i++) {
+        if (convict(&suspects[i], &search)) {
             suspects[convicted++] = suspects[i];
         }
     }

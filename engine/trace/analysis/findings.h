@@ -29,7 +29,7 @@ const char *xp_finding_name(xp_finding_kind_t kind);
  * Add the trace's findings to a digest whose summary is complete, costliest first.
  * @param fingerprints of the trace's queries, in their order
  */
-void xp_findings_add(xp_digest_t *digest, const xp_trace_t *trace, const xp_blame_t *blame,
-                     const char *const *fingerprints);
+void xp_findings_add(xp_digest_t *digest, const xp_trace_t *trace,
+                     const xp_attribution_t *attribution, const char *const *fingerprints);
 
 #endif

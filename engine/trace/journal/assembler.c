@@ -24,7 +24,7 @@
 #define MAX_UNSEALED_SWEEPS 4
 
 typedef struct request_t {
-    xp_assembly_t assembly; /* first, so that freeing it frees the request */
+    xp_trace_chunks_t chunks; /* first, so that freeing it frees the request */
     struct request_t *next_in_bucket;
     struct request_t *next_changed;
     bool is_changed;
@@ -46,8 +46,8 @@ struct xp_assembler_t {
     uint32_t unfinished_count;
     uint32_t finished_count;
     request_t *changed; /* in this drain, newest first */
-    xp_assembly_t *finished;
-    xp_assembly_t **finished_end;
+    xp_trace_chunks_t *finished;
+    xp_trace_chunks_t **finished_end;
     xp_ring_reader_t reader;
     request_t *buckets[BUCKETS];
     uint8_t unsealed_sweeps[XP_SLOT_COUNT];
@@ -142,14 +142,14 @@ static void add_chunk(xp_assembler_t *assembler, const xp_chunk_header_t *header
     }
     *chunk = (xp_chunk_t){.length = length, .header = *header};
     memcpy(chunk->events, events, length);
-    if (xp_chunk_insert(&request->assembly.chunks, chunk)) {
+    if (xp_chunk_insert(&request->chunks.chunks, chunk)) {
         request->chunk_count++;
         request->bytes += cost;
         assembler->unfinished_bytes += cost;
     } else {
         free(chunk);
     }
-    request->alive_us = request->assembly.last_us = assembler->now_us;
+    request->alive_us = request->chunks.last_us = assembler->now_us;
     if (!request->is_changed) {
         request->is_changed = true;
         request->next_changed = assembler->changed;
@@ -181,7 +181,7 @@ static progress_t progress_of(const request_t *request)
     size_t expected_runs = 0;
     size_t runs = 0;
 
-    for (const xp_chunk_t *chunk = request->assembly.chunks; chunk; chunk = chunk->next) {
+    for (const xp_chunk_t *chunk = request->chunks.chunks; chunk; chunk = chunk->next) {
         const xp_chunk_header_t *header = &chunk->header;
         bool is_last = header->flags & XP_CHUNK_LAST;
 
@@ -201,14 +201,14 @@ static progress_t progress_of(const request_t *request)
     return progress;
 }
 
-void xp_assembler_release(xp_assembler_t *assembler, xp_assembly_t *assembly)
+void xp_assembler_release(xp_assembler_t *assembler, xp_trace_chunks_t *chunks)
 {
     assembler->segment->store.waiting--;
-    for (xp_chunk_t *chunk = assembly->chunks, *next; chunk; chunk = next) {
+    for (xp_chunk_t *chunk = chunks->chunks, *next; chunk; chunk = next) {
         next = chunk->next;
         free(chunk);
     }
-    free(assembly);
+    free(chunks);
 }
 
 static void finish(xp_assembler_t *assembler, request_t *request, bool keep)
@@ -226,13 +226,13 @@ static void finish(xp_assembler_t *assembler, request_t *request, bool keep)
     bool fits = assembler->finished_bytes + request->bytes <= XP_ASSEMBLER_BYTES / 4;
     if (!keep || !fits) {
         xp_count(assembler->segment, XP_COUNTER_TRACE_BACKLOG, keep);
-        xp_assembler_release(assembler, &request->assembly);
+        xp_assembler_release(assembler, &request->chunks);
         return;
     }
     assembler->finished_bytes += request->bytes;
     assembler->finished_count++;
-    *assembler->finished_end = &request->assembly;
-    assembler->finished_end = &request->assembly.next;
+    *assembler->finished_end = &request->chunks;
+    assembler->finished_end = &request->chunks.next;
 }
 
 static void finish_changed(xp_assembler_t *assembler)
@@ -355,9 +355,9 @@ size_t xp_assembler_finished_bytes(const xp_assembler_t *assembler)
     return assembler->finished_bytes;
 }
 
-xp_assembly_t *xp_assembler_take(xp_assembler_t *assembler)
+xp_trace_chunks_t *xp_assembler_take(xp_assembler_t *assembler)
 {
-    xp_assembly_t *finished = assembler->finished;
+    xp_trace_chunks_t *finished = assembler->finished;
 
     assembler->finished = NULL;
     assembler->finished_end = &assembler->finished;
@@ -372,33 +372,33 @@ const xp_chunk_t *xp_assembler_peek(const xp_assembler_t *assembler, const xp_tr
 {
     const request_t *request = find(assembler, id);
 
-    return request ? request->assembly.chunks : NULL;
+    return request ? request->chunks.chunks : NULL;
 }
 
-static void hand_on(xp_assembler_t *assembler, xp_assembly_t *assembly)
+static void hand_on(xp_assembler_t *assembler, xp_trace_chunks_t *chunks)
 {
     xp_segment_t *segment = assembler->segment;
     xp_ring_t ring = xp_trace_ring(segment);
 
-    for (const xp_chunk_t *chunk = assembly->chunks; chunk; chunk = chunk->next) {
+    for (const xp_chunk_t *chunk = chunks->chunks; chunk; chunk = chunk->next) {
         if (!xp_ring_push(&ring, &chunk->header, sizeof chunk->header, chunk->events,
                           chunk->length)) {
             xp_count(segment, XP_COUNTER_TRACE_RECORDS, 1);
         }
     }
-    xp_assembler_release(assembler, assembly);
+    xp_assembler_release(assembler, chunks);
 }
 
 void xp_assembler_destroy(xp_assembler_t *assembler)
 {
-    for (xp_assembly_t *assembly = xp_assembler_take(assembler), *next; assembly; assembly = next) {
-        next = assembly->next;
-        hand_on(assembler, assembly);
+    for (xp_trace_chunks_t *chunks = xp_assembler_take(assembler), *next; chunks; chunks = next) {
+        next = chunks->next;
+        hand_on(assembler, chunks);
     }
     for (size_t i = 0; i < BUCKETS; i++) {
         for (request_t *request = assembler->buckets[i], *next; request; request = next) {
             next = request->next_in_bucket;
-            hand_on(assembler, &request->assembly);
+            hand_on(assembler, &request->chunks);
         }
     }
     free(assembler);

@@ -15,11 +15,11 @@ typedef struct xp_assembler_t xp_assembler_t;
 #define XP_ASSEMBLER_BYTES (64 * XP_MIB)
 
 /** A request's chunks, for xp_record_decode(). */
-typedef struct xp_assembly_t {
-    struct xp_assembly_t *next;
+typedef struct xp_trace_chunks_t {
+    struct xp_trace_chunks_t *next;
     xp_chunk_t *chunks;
     uint64_t last_us; /* when the latest chunk came, or its worker was found dead */
-} xp_assembly_t;
+} xp_trace_chunks_t;
 
 /** @return NULL when out of memory */
 xp_assembler_t *xp_assembler_create(xp_segment_t *segment);
@@ -37,10 +37,10 @@ bool xp_assembler_is_flooded(const xp_assembler_t *assembler);
 size_t xp_assembler_finished_bytes(const xp_assembler_t *assembler);
 
 /** The finished requests, oldest first. Release them all before taking more. */
-xp_assembly_t *xp_assembler_take(xp_assembler_t *assembler);
+xp_trace_chunks_t *xp_assembler_take(xp_assembler_t *assembler);
 
 /** Free a request, which no longer counts as lost if the collector dies. Needs no lock. */
-void xp_assembler_release(xp_assembler_t *assembler, xp_assembly_t *assembly);
+void xp_assembler_release(xp_assembler_t *assembler, xp_trace_chunks_t *chunks);
 
 /** The chunks of an unfinished request, or NULL. They last until the next drain. */
 const xp_chunk_t *xp_assembler_peek(const xp_assembler_t *assembler, const xp_trace_id_t *id);

@@ -34,7 +34,7 @@ apr_array_header_t *xp_decode_pair_list(const xp_trace_t *trace, uint64_t list)
     return list <= XP_PAIRS_HEADERS ? lists[list] : NULL;
 }
 
-bool xp_run_read(xp_record_event_t *event, xp_run_reader_t *reader, xp_decoder_t *decoder)
+bool xp_run_read(xp_record_event_t *event, xp_run_reader_t *reader, xp_journal_decoder_t *decoder)
 {
     xp_trace_t *trace = decoder->trace;
 
@@ -56,7 +56,7 @@ bool xp_run_read(xp_record_event_t *event, xp_run_reader_t *reader, xp_decoder_t
     return false;
 }
 
-static void read_request(xp_decoder_t *decoder, const xp_record_event_t *event)
+static void read_request(xp_journal_decoder_t *decoder, const xp_record_event_t *event)
 {
     xp_trace_t *trace = decoder->trace;
 
@@ -69,7 +69,7 @@ static void read_request(xp_decoder_t *decoder, const xp_record_event_t *event)
     trace->vhost = event->strings[5];
 }
 
-static void read_response(xp_decoder_t *decoder, const xp_record_event_t *event)
+static void read_response(xp_journal_decoder_t *decoder, const xp_record_event_t *event)
 {
     xp_trace_t *trace = decoder->trace;
 
@@ -81,7 +81,7 @@ static void read_response(xp_decoder_t *decoder, const xp_record_event_t *event)
     trace->user = event->strings[0];
 }
 
-static void read_phase(xp_decoder_t *decoder, const xp_record_event_t *event)
+static void read_phase(xp_journal_decoder_t *decoder, const xp_record_event_t *event)
 {
     const char *name = xp_phase_name(event->numbers[0]);
     int64_t start = xp_decode_time(decoder, event->numbers[1]);
@@ -106,7 +106,7 @@ static void read_pair(xp_trace_t *trace, const xp_record_event_t *event)
     }
 }
 
-static void read_httpd(xp_decoder_t *decoder, const xp_chunk_t *first)
+static void read_httpd(xp_journal_decoder_t *decoder, const xp_chunk_t *first)
 {
     xp_run_reader_t reader = {.chunk = first, .run = XP_RUN_HTTPD};
     xp_record_event_t event;
@@ -134,7 +134,7 @@ static void read_httpd(xp_decoder_t *decoder, const xp_chunk_t *first)
     }
 }
 
-static void restore_withheld_headers(const xp_decoder_t *decoder)
+static void restore_withheld_headers(const xp_journal_decoder_t *decoder)
 {
     const apr_array_header_t *headers = decoder->trace->headers;
 
@@ -161,7 +161,7 @@ static const char *server_variable(const xp_trace_t *trace, const char *name)
 }
 
 /* Without httpd's journal, $_SERVER says what the request was. */
-static void describe_from_server(xp_decoder_t *decoder)
+static void describe_from_server(xp_journal_decoder_t *decoder)
 {
     xp_trace_t *trace = decoder->trace;
     const char *host = server_variable(trace, "HTTP_HOST");
@@ -178,7 +178,7 @@ static void describe_from_server(xp_decoder_t *decoder)
                           *host ? host : trace->vhost, NULL);
 }
 
-static void finish(xp_decoder_t *decoder)
+static void finish(xp_journal_decoder_t *decoder)
 {
     xp_trace_t *trace = decoder->trace;
 
@@ -203,7 +203,7 @@ xp_decoded_t xp_record_decode(const xp_chunk_t *chunks, uint64_t now_us, apr_poo
 {
     const xp_chunk_header_t *first = &chunks->header;
     xp_trace_t *trace = xp_trace_create(pool);
-    xp_decoder_t decoder = {
+    xp_journal_decoder_t decoder = {
         .trace = trace,
         .start_us = first->start_us,
         .wants_request_data = true,

@@ -17,7 +17,7 @@ typedef struct {
 } keyed_t;
 
 typedef struct {
-    xp_decoder_t *decoder;
+    xp_journal_decoder_t *decoder;
     xp_trace_t *trace;
     apr_array_header_t *files;                    /* const char *, by id */
     apr_array_header_t *functions;                /* function_t, by id */
@@ -365,7 +365,7 @@ static void close_activities(run_t *run)
 /* A run without an end stood at its last stack from its last sample on. */
 static void end_unfinished_run(run_t *run, int64_t start_us, uint16_t flags)
 {
-    xp_decoder_t *decoder = run->decoder;
+    xp_journal_decoder_t *decoder = run->decoder;
     const apr_array_header_t *samples = run->trace->samples;
     int64_t seen_us = start_us;
     bool died = flags & XP_CHUNK_DIED;
@@ -410,7 +410,7 @@ static uint16_t last_flags(const xp_chunk_t *chunk)
     return chunk->header.flags;
 }
 
-void xp_decode_php_run(xp_decoder_t *decoder, const xp_chunk_t *first)
+void xp_decode_php_run(xp_journal_decoder_t *decoder, const xp_chunk_t *first)
 {
     xp_trace_t *trace = decoder->trace;
     xp_run_reader_t reader = {.chunk = first, .run = first->header.run};

@@ -20,7 +20,7 @@ typedef struct {
     const char *target;
     apr_array_header_t *withheld; /* xp_trace_pair_t: PHP's version of some response headers */
     xp_decoded_t result;
-} xp_decoder_t;
+} xp_journal_decoder_t;
 
 /** Steps through the events of one run. */
 typedef struct {
@@ -30,14 +30,14 @@ typedef struct {
     uint32_t next_sequence;
 } xp_run_reader_t;
 
-bool xp_run_read(xp_record_event_t *event, xp_run_reader_t *reader, xp_decoder_t *decoder);
+bool xp_run_read(xp_record_event_t *event, xp_run_reader_t *reader, xp_journal_decoder_t *decoder);
 
 static inline int64_t xp_decode_duration(uint64_t duration_us)
 {
     return duration_us < (uint64_t)XP_MAX_RECORDED_US ? (int64_t)duration_us : XP_MAX_RECORDED_US;
 }
 
-static inline int64_t xp_decode_time(const xp_decoder_t *decoder, uint64_t time_us)
+static inline int64_t xp_decode_time(const xp_journal_decoder_t *decoder, uint64_t time_us)
 {
     return time_us > decoder->start_us ? xp_decode_duration(time_us - decoder->start_us) : 0;
 }
@@ -57,6 +57,6 @@ static inline uint32_t xp_decode_status(uint64_t status)
 apr_array_header_t *xp_decode_pair_list(const xp_trace_t *trace, uint64_t list);
 
 /** Read the run of PHP that starts with this chunk. */
-void xp_decode_php_run(xp_decoder_t *decoder, const xp_chunk_t *first);
+void xp_decode_php_run(xp_journal_decoder_t *decoder, const xp_chunk_t *first);
 
 #endif

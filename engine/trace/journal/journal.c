@@ -38,7 +38,7 @@ static void send_chunk(xp_journal_t *journal)
     journal->sent += journal->length;
     journal->length = journal->published = 0;
 
-    xp_slot_t *slot = xp_lease_slot(&journal->lease);
+    xp_slot_t *slot = xp_lease_slot(&journal->claim);
     if (slot) {
         atomic_store(&slot->length, 0);
         atomic_store(&slot->sequence, journal->header.sequence);
@@ -159,12 +159,12 @@ void xp_journal_cut(xp_journal_t *journal, const char *what, uint64_t count)
 
 XP_HOT void xp_journal_publish(xp_journal_t *journal)
 {
-    xp_slot_t *slot = xp_lease_slot(&journal->lease);
+    xp_slot_t *slot = xp_lease_slot(&journal->claim);
 
     if (!slot) {
         return;
     }
-    if (journal->length > journal->lease.capacity) {
+    if (journal->length > journal->claim.capacity) {
         send_chunk(journal);
         return;
     }
@@ -179,6 +179,6 @@ bool xp_journal_close(xp_journal_t *journal, uint16_t flags)
     journal->header.flags |= (uint16_t)(flags | XP_CHUNK_LAST);
 
     bool sent = push(journal);
-    xp_lease_release(&journal->lease);
+    xp_lease_release(&journal->claim);
     return sent;
 }

@@ -13,7 +13,7 @@
 typedef struct {
     xp_segment_t *segment;
     xp_chunk_header_t header;
-    xp_lease_t lease; /* may be empty */
+    xp_slot_claim_t claim; /* may be empty */
     unsigned char *buffer;
     size_t size;
     size_t length;

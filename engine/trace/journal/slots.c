@@ -27,14 +27,14 @@ xp_ring_t xp_trace_ring(xp_segment_t *segment)
     return xp_ring_at(region + RING_OFFSET, XP_TRACES_SIZE - RING_OFFSET);
 }
 
-static xp_lease_t slot_at(xp_segment_t *segment, size_t index)
+static xp_slot_claim_t slot_at(xp_segment_t *segment, size_t index)
 {
     char *region = xp_segment_region(segment, XP_REGION_TRACES);
     bool is_php = index >= XP_HTTPD_SLOTS;
     size_t offset = is_php ? PHP_SLOTS_OFFSET + (index - XP_HTTPD_SLOTS) * XP_PHP_SLOT_SIZE
                            : HTTPD_SLOTS_OFFSET + index * XP_HTTPD_SLOT_SIZE;
 
-    return (xp_lease_t){
+    return (xp_slot_claim_t){
         .slot = (xp_slot_t *)(region + offset),
         .owner = (_Atomic uint64_t *)region + index,
         .capacity = (is_php ? XP_PHP_SLOT_SIZE : XP_HTTPD_SLOT_SIZE) - sizeof(xp_slot_t),
@@ -80,52 +80,53 @@ bool xp_slot_owner_is_dead(uint64_t owner, uint64_t self)
     return pid <= 0 || (kill(pid, 0) != 0 && errno == ESRCH);
 }
 
-xp_lease_t xp_slot_claim(xp_segment_t *segment, uint64_t owner, const xp_chunk_header_t *header)
+xp_slot_claim_t xp_slot_claim(xp_segment_t *segment, uint64_t owner,
+                              const xp_chunk_header_t *header)
 {
     for (size_t probe = 0; probe < MAX_PROBES; probe++) {
-        xp_lease_t lease =
+        xp_slot_claim_t claim =
             slot_at(segment, header->run == XP_RUN_HTTPD ? httpd_index(&header->id, probe)
                                                          : php_index(owner, probe));
-        xp_slot_t *slot = lease.slot;
+        xp_slot_t *slot = claim.slot;
         uint64_t nobody = 0;
 
-        if (atomic_compare_exchange_strong(lease.owner, &nobody, owner)) {
+        if (atomic_compare_exchange_strong(claim.owner, &nobody, owner)) {
             slot->header = *header;
             atomic_store_explicit(&slot->sequence, 0, memory_order_relaxed);
             atomic_store_explicit(&slot->length, 0, memory_order_relaxed);
             atomic_store_explicit(&slot->phase, XP_IN_HANDLER, memory_order_relaxed);
             atomic_store_explicit(&slot->php_runs, 0, memory_order_relaxed);
             atomic_store_explicit(&slot->withheld, 0, memory_order_relaxed);
-            lease.seal = seal_of(owner, header);
-            atomic_store_explicit(&slot->seal, lease.seal, memory_order_release);
-            return lease;
+            claim.seal = seal_of(owner, header);
+            atomic_store_explicit(&slot->seal, claim.seal, memory_order_release);
+            return claim;
         }
     }
-    return (xp_lease_t){0};
+    return (xp_slot_claim_t){0};
 }
 
-xp_lease_t xp_slot_find_httpd(xp_segment_t *segment, const xp_trace_id_t *id)
+xp_slot_claim_t xp_slot_find_httpd(xp_segment_t *segment, const xp_trace_id_t *id)
 {
     for (size_t probe = 0; probe < MAX_PROBES; probe++) {
-        xp_lease_t lease = slot_at(segment, httpd_index(id, probe));
+        xp_slot_claim_t claim = slot_at(segment, httpd_index(id, probe));
 
-        lease.seal = atomic_load_explicit(&lease.slot->seal, memory_order_acquire);
-        if (lease.seal != 0 && memcmp(&lease.slot->header.id, id, sizeof *id) == 0) {
-            return lease;
+        claim.seal = atomic_load_explicit(&claim.slot->seal, memory_order_acquire);
+        if (claim.seal != 0 && memcmp(&claim.slot->header.id, id, sizeof *id) == 0) {
+            return claim;
         }
     }
-    return (xp_lease_t){0};
+    return (xp_slot_claim_t){0};
 }
 
-void xp_lease_release(xp_lease_t *lease)
+void xp_lease_release(xp_slot_claim_t *claim)
 {
-    xp_slot_t *slot = xp_lease_slot(lease);
+    xp_slot_t *slot = xp_lease_slot(claim);
 
     if (slot) {
         atomic_store_explicit(&slot->seal, 0, memory_order_relaxed);
-        atomic_store_explicit(lease->owner, 0, memory_order_release);
+        atomic_store_explicit(claim->owner, 0, memory_order_release);
     }
-    lease->slot = NULL;
+    claim->slot = NULL;
 }
 
 uint64_t xp_withheld_bits(const char *name, size_t length)
@@ -139,9 +140,9 @@ uint64_t xp_withheld_bits(const char *name, size_t length)
            UINT64_C(1) << (hash >> 46 & 63);
 }
 
-static bool copy_slot(xp_slot_view_t *view, unsigned char *events, const xp_lease_t *lease)
+static bool copy_slot(xp_slot_view_t *view, unsigned char *events, const xp_slot_claim_t *claim)
 {
-    xp_slot_t *slot = lease->slot;
+    xp_slot_t *slot = claim->slot;
     uint64_t seal = atomic_load_explicit(&slot->seal, memory_order_acquire);
     uint32_t sequence = atomic_load_explicit(&slot->sequence, memory_order_acquire);
     size_t length = atomic_load_explicit(&slot->length, memory_order_acquire);
@@ -154,7 +155,7 @@ static bool copy_slot(xp_slot_view_t *view, unsigned char *events, const xp_leas
     view->header.sequence = sequence;
     view->header.php_runs = (uint16_t)php_runs;
     view->phase = atomic_load_explicit(&slot->phase, memory_order_relaxed);
-    view->length = length <= lease->capacity ? length : 0;
+    view->length = length <= claim->capacity ? length : 0;
     if (events) {
         memcpy(events, slot->events, view->length);
     }
@@ -175,14 +176,14 @@ size_t xp_slot_next_taken(xp_segment_t *segment, size_t index)
 xp_slot_state_t xp_slot_read(xp_slot_view_t *view, unsigned char *events, xp_segment_t *segment,
                              size_t index)
 {
-    xp_lease_t lease = slot_at(segment, index);
+    xp_slot_claim_t claim = slot_at(segment, index);
 
     for (int attempt = 0; attempt < 3; attempt++) {
-        view->owner = atomic_load_explicit(lease.owner, memory_order_acquire);
+        view->owner = atomic_load_explicit(claim.owner, memory_order_acquire);
         if (view->owner == 0) {
             return XP_SLOT_FREE;
         }
-        if (copy_slot(view, events, &lease)) {
+        if (copy_slot(view, events, &claim)) {
             return XP_SLOT_IN_USE;
         }
     }
@@ -191,10 +192,10 @@ xp_slot_state_t xp_slot_read(xp_slot_view_t *view, unsigned char *events, xp_seg
 
 void xp_slot_evict(xp_segment_t *segment, size_t index, uint64_t owner)
 {
-    xp_lease_t lease = slot_at(segment, index);
+    xp_slot_claim_t claim = slot_at(segment, index);
 
-    if (atomic_load(lease.owner) == owner) {
-        atomic_store(&lease.slot->seal, 0);
-        atomic_compare_exchange_strong(lease.owner, &owner, 0);
+    if (atomic_load(claim.owner) == owner) {
+        atomic_store(&claim.slot->seal, 0);
+        atomic_compare_exchange_strong(claim.owner, &owner, 0);
     }
 }

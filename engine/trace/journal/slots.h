@@ -41,7 +41,7 @@ typedef struct {
     _Atomic uint64_t *owner; /* the slot's; 0 when it is free */
     uint64_t seal;
     size_t capacity; /* of `events` */
-} xp_lease_t;
+} xp_slot_claim_t;
 
 xp_ring_t xp_trace_ring(xp_segment_t *segment);
 
@@ -54,21 +54,22 @@ static inline uint32_t xp_slot_owner_pid(uint64_t owner)
 }
 
 /** Take a slot for a journal, without waiting. The lease is empty if all are taken. */
-xp_lease_t xp_slot_claim(xp_segment_t *segment, uint64_t owner, const xp_chunk_header_t *header);
+xp_slot_claim_t xp_slot_claim(xp_segment_t *segment, uint64_t owner,
+                              const xp_chunk_header_t *header);
 
 /** httpd's slot for this trace, for the probe. The lease is empty if there is none. */
-xp_lease_t xp_slot_find_httpd(xp_segment_t *segment, const xp_trace_id_t *id);
+xp_slot_claim_t xp_slot_find_httpd(xp_segment_t *segment, const xp_trace_id_t *id);
 
 /** The slot, or NULL if it has been freed or overwritten since. */
-static inline xp_slot_t *xp_lease_slot(const xp_lease_t *lease)
+static inline xp_slot_t *xp_lease_slot(const xp_slot_claim_t *claim)
 {
-    return lease->slot &&
-                   atomic_load_explicit(&lease->slot->seal, memory_order_relaxed) == lease->seal
-               ? lease->slot
+    return claim->slot &&
+                   atomic_load_explicit(&claim->slot->seal, memory_order_relaxed) == claim->seal
+               ? claim->slot
                : NULL;
 }
 
-void xp_lease_release(xp_lease_t *lease);
+void xp_lease_release(xp_slot_claim_t *claim);
 
 /**
  * httpd cannot know a form's secrets. When the probe finds one in a response header, or in the

@@ -61,20 +61,20 @@ static json_t *render_stat(const xp_cost_t *cost, const xp_analysis_t *analysis,
 }
 
 /** An array of XhProfileInfo. */
-static json_t *render_listings(const apr_array_header_t *listings, xp_call_t *call)
+static json_t *render_listings(const apr_array_header_t *listings, xp_api_request_t *request)
 {
     json_t *list = json_array();
 
     for (int i = 0; i < listings->nelts; i++) {
         const xp_graph_listing_t *listing = &APR_ARRAY_IDX(listings, i, xp_graph_listing_t);
         const xp_graph_summary_t *summary = &listing->summary;
-        style_t style = {(unsigned)summary->metrics, xp_call_flag(call, "raw")};
+        style_t style = {(unsigned)summary->metrics, xp_api_flag(request, "raw")};
         xp_cost_t cost = {{[XP_METRIC_WT] = summary->wt,
                            [XP_METRIC_CPU] = summary->cpu,
                            [XP_METRIC_IO] = summary->io,
                            [XP_METRIC_PMU] = summary->peak_memory}};
         json_t *info =
-            json_pack("{so sI sI}", "addr", xp_json_address(&listing->head, call->pool), "edges",
+            json_pack("{so sI sI}", "addr", xp_json_address(&listing->head, request->pool), "edges",
                       (json_int_t)summary->edges, "profiles", (json_int_t)summary->profiles);
 
         put_figure(info, "wt", style, &cost, XP_METRIC_WT);
@@ -86,49 +86,49 @@ static json_t *render_listings(const apr_array_header_t *listings, xp_call_t *ca
     return list;
 }
 
-int xp_api_profile_list(xp_call_t *call)
+int xp_api_profile_list(xp_api_request_t *request)
 {
     xp_listings_t listings;
 
-    call->shape_error = xp_aggregator_error;
-    if (!xp_load_listings(&listings, call, NULL)) {
+    request->shape_error = xp_aggregator_error;
+    if (!xp_load_listings(&listings, request, NULL)) {
         return OK;
     }
-    return xp_reply_json(call, HTTP_OK,
+    return xp_reply_json(request, HTTP_OK,
                          json_pack("{so so}", "activeAggregates",
-                                   render_listings(listings.aggregates, call), "recent",
-                                   render_listings(listings.profiles, call)));
+                                   render_listings(listings.aggregates, request), "recent",
+                                   render_listings(listings.profiles, request)));
 }
 
-int xp_api_profile_dot(xp_call_t *call)
+int xp_api_profile_dot(xp_api_request_t *request)
 {
-    xp_buffer_t *dot = xp_buffer_create(call->pool);
+    xp_buffer_t *dot = xp_buffer_create(request->pool);
     xp_drawing_t drawing;
 
-    call->shape_error = xp_aggregator_error;
-    if (!xp_load_drawing(&drawing, call)) {
+    request->shape_error = xp_aggregator_error;
+    if (!xp_load_drawing(&drawing, request)) {
         return OK;
     }
     xp_drawing_write_dot(dot, &drawing);
     if (dot->failed) {
-        return xp_reply_failure(call, APR_ENOMEM, "drawing a call graph");
+        return xp_reply_failure(request, APR_ENOMEM, "drawing a call graph");
     }
-    return xp_reply_bytes(call, HTTP_OK, "text/vnd.graphviz", dot->data, dot->length);
+    return xp_reply_bytes(request, HTTP_OK, "text/vnd.graphviz", dot->data, dot->length);
 }
 
-int xp_api_profile_find_symbol(xp_call_t *call)
+int xp_api_profile_find_symbol(xp_api_request_t *request)
 {
     int64_t limit = DEFAULT_SYMBOLS;
     xp_analysis_t analysis;
     xp_ranked_t *found;
 
-    call->shape_error = xp_aggregator_error;
-    if (!xp_param_count(&limit, call, "limit", XP_GRAPH_MAX_SYMBOLS) ||
-        !xp_load_analysis(&analysis, call, "aggregate")) {
+    request->shape_error = xp_aggregator_error;
+    if (!xp_param_count(&limit, request, "limit", XP_GRAPH_MAX_SYMBOLS) ||
+        !xp_load_analysis(&analysis, request, "aggregate")) {
         return OK;
     }
     size_t count =
-        xp_analysis_search(&found, analysis.graph, xp_param_name(call, "match"), call->pool);
+        xp_analysis_search(&found, analysis.graph, xp_param_name(request, "match"), request->pool);
     for (size_t i = 0; i < count; i++) {
         found[i].weight = analysis.inclusive[found[i].symbol].of[XP_METRIC_WT];
     }
@@ -138,7 +138,7 @@ int xp_api_profile_find_symbol(xp_call_t *call)
     for (size_t i = 0; i < count && i < (size_t)limit; i++) {
         json_array_append_new(symbols, json_string(found[i].name));
     }
-    return xp_reply_json(call, HTTP_OK, json_pack("{so}", "symbols", symbols));
+    return xp_reply_json(request, HTTP_OK, json_pack("{so}", "symbols", symbols));
 }
 
 static json_t *render_neighbours(const xp_analysis_t *analysis, const xp_adjacency_t *groups,
@@ -156,15 +156,15 @@ static json_t *render_neighbours(const xp_analysis_t *analysis, const xp_adjacen
     return neighbours;
 }
 
-int xp_api_profile_symbol(xp_call_t *call)
+int xp_api_profile_symbol(xp_api_request_t *request)
 {
-    bool raw = xp_call_flag(call, "raw");
+    bool raw = xp_api_flag(request, "raw");
     xp_analysis_t analysis;
     uint32_t symbol;
 
-    call->shape_error = xp_aggregator_error;
-    if (!xp_load_analysis(&analysis, call, "aggregate") ||
-        !xp_load_symbol(&symbol, call, &analysis, "symbol", "")) {
+    request->shape_error = xp_aggregator_error;
+    if (!xp_load_analysis(&analysis, request, "aggregate") ||
+        !xp_load_symbol(&symbol, request, &analysis, "symbol", "")) {
         return OK;
     }
     json_t *reply = json_object();
@@ -176,14 +176,14 @@ int xp_api_profile_symbol(xp_call_t *call)
                         render_neighbours(&analysis, &analysis.callers, symbol, raw));
     json_object_set_new(reply, "callees",
                         render_neighbours(&analysis, &analysis.callees, symbol, raw));
-    return xp_reply_json(call, HTTP_OK, reply);
+    return xp_reply_json(request, HTTP_OK, reply);
 }
 
 /** XhTraceInfo. @param bytes grows by about the memory that it takes */
 static json_t *render_trace(size_t *bytes, const xp_path_t *path, const xp_analysis_t *analysis,
-                            xp_call_t *call)
+                            xp_api_request_t *request)
 {
-    const char **names = apr_palloc(call->pool, path->length * sizeof *names);
+    const char **names = apr_palloc(request->pool, path->length * sizeof *names);
     json_t *trace = json_array();
     xp_cost_t cost;
 
@@ -195,12 +195,12 @@ static json_t *render_trace(size_t *bytes, const xp_path_t *path, const xp_analy
     xp_path_cost(&cost, path, analysis);
     return json_pack(
         "{ss ss so so}", "hash",
-        apr_psprintf(call->pool, "%016" APR_UINT64_T_HEX_FMT, xp_path_hash(names, path->length)),
+        apr_psprintf(request->pool, "%016" APR_UINT64_T_HEX_FMT, xp_path_hash(names, path->length)),
         "symbol", names[path->length - 1], "trace", trace, "stat",
-        render_stat(&cost, analysis, xp_call_flag(call, "raw")));
+        render_stat(&cost, analysis, xp_api_flag(request, "raw")));
 }
 
-int xp_api_top_traces(xp_call_t *call)
+int xp_api_top_traces(xp_api_request_t *request)
 {
     int64_t limit = DEFAULT_TRACES;
     xp_metric_t resource;
@@ -208,18 +208,18 @@ int xp_api_top_traces(xp_call_t *call)
     uint32_t root;
     const xp_path_t **top;
 
-    call->shape_error = xp_aggregator_error;
-    if (!xp_param_count(&limit, call, "limit", XP_PATHS_MAX_LIMIT) ||
-        !xp_param_resource(&resource, call, "resource") ||
-        !xp_load_analysis(&analysis, call, "aggregate") ||
-        !xp_load_symbol(&root, call, &analysis, "rootSymbol", XP_GRAPH_ROOT)) {
+    request->shape_error = xp_aggregator_error;
+    if (!xp_param_count(&limit, request, "limit", XP_PATHS_MAX_LIMIT) ||
+        !xp_param_resource(&resource, request, "resource") ||
+        !xp_load_analysis(&analysis, request, "aggregate") ||
+        !xp_load_symbol(&root, request, &analysis, "rootSymbol", XP_GRAPH_ROOT)) {
         return OK;
     }
     size_t count = xp_paths_find(&top, &analysis, root, xp_analysis_resource(&analysis, resource),
-                                 (size_t)limit, call->pool);
+                                 (size_t)limit, request->pool);
     json_t *traces = json_array();
     for (size_t i = 0, bytes = 0; i < count && bytes < MAX_TRACE_BYTES; i++) {
-        json_array_append_new(traces, render_trace(&bytes, top[i], &analysis, call));
+        json_array_append_new(traces, render_trace(&bytes, top[i], &analysis, request));
     }
-    return xp_reply_json(call, HTTP_OK, traces);
+    return xp_reply_json(request, HTTP_OK, traces);
 }

@@ -26,7 +26,7 @@ static json_t *render_side(const xp_analysis_t *analysis, xp_metric_t metric)
                      xp_mean(analysis, &analysis->total, XP_METRIC_CT));
 }
 
-int xp_api_callgraphs_compare(xp_call_t *call)
+int xp_api_callgraphs_compare(xp_api_request_t *request)
 {
     int64_t limit = DEFAULT_FUNCTIONS;
     xp_analysis_t base;
@@ -34,18 +34,20 @@ int xp_api_callgraphs_compare(xp_call_t *call)
     xp_comparison_t comparison = {.base = &base, .current = &current};
     xp_difference_t *differences;
 
-    if (!xp_param_count(&limit, call, "limit", MAX_FUNCTIONS) ||
-        !xp_param_metric(&comparison.metric, call, "metric") ||
-        !xp_param_choice(&comparison.inclusive, call, "part", "exclusive", "inclusive") ||
-        !xp_load_analysis(&current, call, "aggregate") || !xp_load_analysis(&base, call, "base")) {
+    if (!xp_param_count(&limit, request, "limit", MAX_FUNCTIONS) ||
+        !xp_param_metric(&comparison.metric, request, "metric") ||
+        !xp_param_choice(&comparison.inclusive, request, "part", "exclusive", "inclusive") ||
+        !xp_load_analysis(&current, request, "aggregate") ||
+        !xp_load_analysis(&base, request, "base")) {
         return OK;
     }
     xp_metric_t metric = comparison.metric;
     if (!(base.graph->metrics & current.graph->metrics & XP_METRIC_BIT(metric))) {
-        return xp_reply_error(call, HTTP_BAD_REQUEST, "\"%s\" was not recorded on both sides.",
+        return xp_reply_error(request, HTTP_BAD_REQUEST, "\"%s\" was not recorded on both sides.",
                               xp_metric_names[metric]);
     }
-    size_t count = xp_compare(&differences, &comparison, xp_param_name(call, "match"), call->pool);
+    size_t count =
+        xp_compare(&differences, &comparison, xp_param_name(request, "match"), request->pool);
 
     json_t *functions = json_array();
     for (size_t i = 0; i < count && i < (size_t)limit; i++) {
@@ -57,7 +59,7 @@ int xp_api_callgraphs_compare(xp_call_t *call)
                                         render_mean(&base, difference->base, metric), "current",
                                         render_mean(&current, difference->current, metric)));
     }
-    return xp_reply_json(call, HTTP_OK,
+    return xp_reply_json(request, HTTP_OK,
                          json_pack("{so so sI so}", "base", render_side(&base, metric), "current",
                                    render_side(&current, metric), "matched", (json_int_t)count,
                                    "functions", functions));

@@ -71,36 +71,36 @@ static json_t *render_listings(const apr_array_header_t *listings, bool are_prof
     return list;
 }
 
-int xp_api_callgraphs_list(xp_call_t *call)
+int xp_api_callgraphs_list(xp_api_request_t *request)
 {
-    const char *id = xp_param_name(call, "id");
+    const char *id = xp_param_name(request, "id");
     xp_listings_t listings;
 
-    if (!xp_load_listings(&listings, call, *id ? id : NULL)) {
+    if (!xp_load_listings(&listings, request, *id ? id : NULL)) {
         return OK;
     }
-    return xp_reply_json(call, HTTP_OK,
+    return xp_reply_json(request, HTTP_OK,
                          json_pack("{so so}", "aggregates",
                                    render_listings(listings.aggregates, false), "profiles",
                                    render_listings(listings.profiles, true)));
 }
 
-int xp_api_callgraphs_labels(xp_call_t *call)
+int xp_api_callgraphs_labels(xp_api_request_t *request)
 {
     apr_array_header_t *labels;
     xp_graph_label_t label;
 
-    if (!xp_load_labels(&labels, call)) {
+    if (!xp_load_labels(&labels, request)) {
         return OK;
     }
     json_t *list = json_array();
     for (int i = 0; i < labels->nelts; i++) {
-        if (xp_labels_next(&label, &APR_ARRAY_IDX(labels, i, const char *), call->pool)) {
+        if (xp_labels_next(&label, &APR_ARRAY_IDX(labels, i, const char *), request->pool)) {
             json_array_append_new(list, json_pack("{so so}", "key", xp_json_text(label.key),
                                                   "value", xp_json_text(label.value)));
         }
     }
-    return xp_reply_json(call, HTTP_OK, json_pack("{so}", "labels", list));
+    return xp_reply_json(request, HTTP_OK, json_pack("{so}", "labels", list));
 }
 
 typedef struct {
@@ -110,29 +110,30 @@ typedef struct {
     bool reversed;
 } order_t;
 
-static bool read_order(order_t *order, xp_call_t *call)
+static bool read_order(order_t *order, xp_api_request_t *request)
 {
-    order->by_name = strcmp(xp_param_name(call, "sort"), "name") == 0;
-    order->reversed = xp_call_flag(call, "reverse");
+    order->by_name = strcmp(xp_param_name(request, "sort"), "name") == 0;
+    order->reversed = xp_api_flag(request, "reverse");
     order->metric = XP_METRIC_WT;
-    return (order->by_name || xp_param_metric(&order->metric, call, "sort")) &&
-           xp_param_choice(&order->inclusive, call, "part", "exclusive", "inclusive");
+    return (order->by_name || xp_param_metric(&order->metric, request, "sort")) &&
+           xp_param_choice(&order->inclusive, request, "part", "exclusive", "inclusive");
 }
 
-int xp_api_callgraphs_functions(xp_call_t *call)
+int xp_api_callgraphs_functions(xp_api_request_t *request)
 {
     int64_t limit = DEFAULT_FUNCTIONS;
     order_t order;
     xp_analysis_t analysis;
     xp_ranked_t *found;
 
-    if (!xp_param_count(&limit, call, "limit", MAX_FUNCTIONS) || !read_order(&order, call) ||
-        !xp_load_analysis(&analysis, call, "aggregate")) {
+    if (!xp_param_count(&limit, request, "limit", MAX_FUNCTIONS) || !read_order(&order, request) ||
+        !xp_load_analysis(&analysis, request, "aggregate")) {
         return OK;
     }
     const xp_graph_t *graph = analysis.graph;
     const xp_cost_t *costs = order.inclusive ? analysis.inclusive : analysis.exclusive;
-    size_t count = xp_analysis_search(&found, graph, xp_param_name(call, "match"), call->pool);
+    size_t count =
+        xp_analysis_search(&found, graph, xp_param_name(request, "match"), request->pool);
     for (size_t i = 0; i < count && !order.by_name; i++) {
         found[i].weight = xp_cost_shown(&costs[found[i].symbol], order.metric);
     }
@@ -145,7 +146,7 @@ int xp_api_callgraphs_functions(xp_call_t *call)
         json_array_append_new(functions, render_function(&analysis, symbol));
     }
     return xp_reply_json(
-        call, HTTP_OK,
+        request, HTTP_OK,
         json_pack("{so so sI sI sI so}", "total", render_cost(&analysis.total, graph->metrics),
                   "peak_memory",
                   optional_integer(graph->metrics, XP_METRIC_PMU, graph->peak_memory), "edges",
@@ -153,11 +154,11 @@ int xp_api_callgraphs_functions(xp_call_t *call)
                   "matched", (json_int_t)count, "functions", functions));
 }
 
-int xp_api_callgraphs_graph(xp_call_t *call)
+int xp_api_callgraphs_graph(xp_api_request_t *request)
 {
     xp_drawing_t drawing;
 
-    if (!xp_load_drawing(&drawing, call)) {
+    if (!xp_load_drawing(&drawing, request)) {
         return OK;
     }
     unsigned metrics = drawing.analysis->graph->metrics;
@@ -173,28 +174,28 @@ int xp_api_callgraphs_graph(xp_call_t *call)
         json_array_append_new(links, json_pack("{si si so}", "from", (int)link->from, "to",
                                                (int)link->to, "cost", cost));
     }
-    return xp_reply_json(call, HTTP_OK,
+    return xp_reply_json(request, HTTP_OK,
                          json_pack("{ss sI so so}", "resource", xp_metric_names[drawing.resource],
                                    "reachable", (json_int_t)drawing.reachable, "nodes", nodes,
                                    "links", links));
 }
 
-int xp_api_callgraphs_xhprof(xp_call_t *call)
+int xp_api_callgraphs_xhprof(xp_api_request_t *request)
 {
-    xp_buffer_t *json = xp_buffer_create(call->pool);
+    xp_buffer_t *json = xp_buffer_create(request->pool);
     xp_analysis_t analysis;
 
-    if (!xp_load_analysis(&analysis, call, "aggregate")) {
+    if (!xp_load_analysis(&analysis, request, "aggregate")) {
         return OK;
     }
     xp_graph_write_json(json, analysis.graph);
     if (json->failed) {
-        return xp_reply_error(call, HTTP_UNPROCESSABLE_ENTITY,
+        return xp_reply_error(request, HTTP_UNPROCESSABLE_ENTITY,
                               "The file would be larger than %d MiB. Narrow the labels or the "
                               "interval.",
                               (int)(json->limit / XP_MIB));
     }
-    apr_table_setn(call->r->headers_out, "Content-Disposition",
+    apr_table_setn(request->r->headers_out, "Content-Disposition",
                    "attachment; filename=\"callgraph.xhprof.json\"");
-    return xp_reply_bytes(call, HTTP_OK, "application/json", json->data, json->length);
+    return xp_reply_bytes(request, HTTP_OK, "application/json", json->data, json->length);
 }

@@ -26,90 +26,90 @@ typedef struct {
     apr_status_t status;
 } visit_t;
 
-static visit_t begin_visit(const xp_call_t *call)
+static visit_t begin_visit(const xp_api_request_t *request)
 {
     visit_t visit;
 
-    apr_pool_create(&visit.pool, call->pool);
-    visit.status = xp_callgraph_reader_open(&visit.reader, call->server->settings,
-                                            call->server->cluster, deadline(), visit.pool);
+    apr_pool_create(&visit.pool, request->pool);
+    visit.status = xp_callgraph_reader_open(&visit.reader, request->server->settings,
+                                            request->server->cluster, deadline(), visit.pool);
     return visit;
 }
 
 /** The reply does not depend on the collector's answer. */
-static void hint(const xp_call_t *call, const char *command, const char *text)
+static void hint(const xp_api_request_t *request, const char *command, const char *text)
 {
     (void)xp_collector_call(NULL, command, (xp_bytes_t){text, strlen(text)}, HINT_TIMEOUT,
-                            call->pool);
+                            request->pool);
 }
 
-static void end_visit(const visit_t *visit, const xp_call_t *call)
+static void end_visit(const visit_t *visit, const xp_api_request_t *request)
 {
     const char *unprepared = visit->reader->unprepared;
 
     apr_pool_destroy(visit->pool);
     if (xp_callgraphs_are_damaged(visit->status)) {
-        hint(call, XP_CALLGRAPH_CHECK, "");
+        hint(request, XP_CALLGRAPH_CHECK, "");
     } else if (unprepared) {
-        hint(call, XP_CALLGRAPH_PREPARE, unprepared);
+        hint(request, XP_CALLGRAPH_PREPARE, unprepared);
     }
 }
 
 /** An empty store is no failure. */
-static bool succeeded(xp_call_t *call, apr_status_t rv)
+static bool succeeded(xp_api_request_t *request, apr_status_t rv)
 {
     if (rv == APR_SUCCESS || APR_STATUS_IS_ENOENT(rv)) {
         return true;
     }
     if (rv == XP_GRAPH_TOO_LARGE) {
-        xp_reply_error(call, HTTP_UNPROCESSABLE_ENTITY,
+        xp_reply_error(request, HTTP_UNPROCESSABLE_ENTITY,
                        "These call graphs together have more than %d edges or too many names. "
                        "Narrow the labels or the interval.",
                        XP_GRAPH_MAX_EDGES);
     } else if (APR_STATUS_IS_TIMEUP(rv)) {
-        xp_reply_error(call, HTTP_SERVICE_UNAVAILABLE,
+        xp_reply_error(request, HTTP_SERVICE_UNAVAILABLE,
                        "The query took more than %d seconds. Narrow the labels or the interval.",
                        TIME_LIMIT_SECONDS);
     } else if (xp_callgraphs_are_damaged(rv)) {
-        xp_reply_error(call, HTTP_SERVICE_UNAVAILABLE,
+        xp_reply_error(request, HTTP_SERVICE_UNAVAILABLE,
                        "The store of call graphs is damaged. It will be set aside, and a new one "
                        "begun; the error log has its name.");
     } else {
-        xp_reply_failure(call, rv, "reading call graphs");
+        xp_reply_failure(request, rv, "reading call graphs");
     }
     return false;
 }
 
-bool xp_load_analysis(xp_analysis_t *analysis, xp_call_t *call, const char *parameter)
+bool xp_load_analysis(xp_analysis_t *analysis, xp_api_request_t *request, const char *parameter)
 {
     xp_graph_selector_t selector;
 
-    if (!xp_param_selector(&selector, call, parameter)) {
+    if (!xp_param_selector(&selector, request, parameter)) {
         return false;
     }
-    xp_sum_t *sum = xp_sum_make(call->pool);
-    visit_t visit = begin_visit(call);
+    xp_sum_t *sum = xp_sum_make(request->pool);
+    visit_t visit = begin_visit(request);
     if (visit.status == APR_SUCCESS) {
         visit.status = visit.reader->select(visit.reader, sum, &selector);
     }
-    end_visit(&visit, call);
+    end_visit(&visit, request);
 
     if (visit.status == APR_SUCCESS) {
-        xp_analysis_init(analysis, xp_sum_graph(sum), call->pool);
+        xp_analysis_init(analysis, xp_sum_graph(sum), request->pool);
         return true;
     }
-    if (succeeded(call, visit.status)) {
-        xp_reply_error(call, HTTP_NOT_FOUND, "%s",
+    if (succeeded(request, visit.status)) {
+        xp_reply_error(request, HTTP_NOT_FOUND, "%s",
                        selector.id ? "No profile or aggregate has this id; it may have expired."
                                    : "No profile matches these labels and times.");
     }
     return false;
 }
 
-bool xp_load_symbol(uint32_t *symbol, xp_call_t *call, const xp_analysis_t *analysis,
+bool xp_load_symbol(uint32_t *symbol, xp_api_request_t *request, const xp_analysis_t *analysis,
                     const char *parameter, const char *fallback)
 {
-    const char *name = xp_param_name(call, parameter);
+    const char *name = xp_param_name(request, parameter);
 
     name = *name ? name : fallback;
     *symbol = xp_graph_find(analysis->graph, name);
@@ -117,62 +117,62 @@ bool xp_load_symbol(uint32_t *symbol, xp_call_t *call, const xp_analysis_t *anal
         return true;
     }
     if (*name) {
-        xp_reply_error(call, HTTP_NOT_FOUND, "These profiles have no symbol \"%.200s\".", name);
+        xp_reply_error(request, HTTP_NOT_FOUND, "These profiles have no symbol \"%.200s\".", name);
     } else {
-        xp_reply_error(call, HTTP_NOT_FOUND, "The parameter \"%s\" names no symbol.", parameter);
+        xp_reply_error(request, HTTP_NOT_FOUND, "The parameter \"%s\" names no symbol.", parameter);
     }
     return false;
 }
 
-bool xp_load_drawing(xp_drawing_t *drawing, xp_call_t *call)
+bool xp_load_drawing(xp_drawing_t *drawing, xp_api_request_t *request)
 {
-    xp_analysis_t *analysis = apr_palloc(call->pool, sizeof *analysis);
+    xp_analysis_t *analysis = apr_palloc(request->pool, sizeof *analysis);
     uint64_t until = deadline();
     int64_t limit = DEFAULT_NODES;
     xp_metric_t resource;
     uint32_t root;
 
-    return xp_param_count(&limit, call, "graphLimit", XP_DRAWING_MAX_NODES) &&
-           xp_param_resource(&resource, call, "graphPriority") &&
-           xp_load_analysis(analysis, call, "aggregate") &&
-           xp_load_symbol(&root, call, analysis, "rootSymbol", XP_GRAPH_ROOT) &&
-           succeeded(call, xp_drawing_make(drawing, analysis, root,
-                                           xp_analysis_resource(analysis, resource), (size_t)limit,
-                                           until, call->pool));
+    return xp_param_count(&limit, request, "graphLimit", XP_DRAWING_MAX_NODES) &&
+           xp_param_resource(&resource, request, "graphPriority") &&
+           xp_load_analysis(analysis, request, "aggregate") &&
+           xp_load_symbol(&root, request, analysis, "rootSymbol", XP_GRAPH_ROOT) &&
+           succeeded(request, xp_drawing_make(drawing, analysis, root,
+                                              xp_analysis_resource(analysis, resource),
+                                              (size_t)limit, until, request->pool));
 }
 
-bool xp_load_listings(xp_listings_t *listings, xp_call_t *call, const char *id)
+bool xp_load_listings(xp_listings_t *listings, xp_api_request_t *request, const char *id)
 {
-    visit_t visit = begin_visit(call);
+    visit_t visit = begin_visit(request);
     xp_callgraph_reader_t *reader = visit.reader;
 
-    listings->aggregates = apr_array_make(call->pool, 16, sizeof(xp_graph_listing_t));
-    listings->profiles = apr_array_make(call->pool, 16, sizeof(xp_graph_listing_t));
+    listings->aggregates = apr_array_make(request->pool, 16, sizeof(xp_graph_listing_t));
+    listings->profiles = apr_array_make(request->pool, 16, sizeof(xp_graph_listing_t));
     if (visit.status == APR_SUCCESS) {
         visit.status = reader->list_aggregates(reader, listings->aggregates, id, LISTED_AGGREGATES);
     }
     if (visit.status == APR_SUCCESS) {
         visit.status = reader->list_profiles(reader, listings->profiles, id, LISTED_PROFILES);
     }
-    end_visit(&visit, call);
-    return succeeded(call, visit.status);
+    end_visit(&visit, request);
+    return succeeded(request, visit.status);
 }
 
-bool xp_load_labels(apr_array_header_t **labels, xp_call_t *call)
+bool xp_load_labels(apr_array_header_t **labels, xp_api_request_t *request)
 {
-    visit_t visit = begin_visit(call);
+    visit_t visit = begin_visit(request);
 
-    *labels = apr_array_make(call->pool, 16, sizeof(const char *));
+    *labels = apr_array_make(request->pool, 16, sizeof(const char *));
     if (visit.status == APR_SUCCESS) {
         visit.status = visit.reader->list_labels(visit.reader, *labels, LISTED_LABELS);
     }
-    end_visit(&visit, call);
-    return succeeded(call, visit.status);
+    end_visit(&visit, request);
+    return succeeded(request, visit.status);
 }
 
-json_t *xp_api_callgraphs_health(xp_call_t *call)
+json_t *xp_api_callgraphs_health(xp_api_request_t *request)
 {
-    visit_t visit = begin_visit(call);
+    visit_t visit = begin_visit(request);
     xp_callgraph_usage_t usage = {0};
 
     if (visit.status == APR_SUCCESS) {

@@ -12,14 +12,14 @@
  */
 
 /** The sum that a parameter selects; 404 if it selects nothing. */
-bool xp_load_analysis(xp_analysis_t *analysis, xp_call_t *call, const char *parameter);
+bool xp_load_analysis(xp_analysis_t *analysis, xp_api_request_t *request, const char *parameter);
 
 /** The symbol that a parameter names; 404 if the graph lacks it. */
-bool xp_load_symbol(uint32_t *symbol, xp_call_t *call, const xp_analysis_t *analysis,
+bool xp_load_symbol(uint32_t *symbol, xp_api_request_t *request, const xp_analysis_t *analysis,
                     const char *parameter, const char *fallback);
 
 /** By aggregate, rootSymbol, graphLimit and graphPriority. */
-bool xp_load_drawing(xp_drawing_t *drawing, xp_call_t *call);
+bool xp_load_drawing(xp_drawing_t *drawing, xp_api_request_t *request);
 
 typedef struct {
     apr_array_header_t *aggregates; /* xp_graph_listing_t */
@@ -27,10 +27,10 @@ typedef struct {
 } xp_listings_t;
 
 /** @param id of the only one wanted, or NULL for the latest */
-bool xp_load_listings(xp_listings_t *listings, xp_call_t *call, const char *id);
+bool xp_load_listings(xp_listings_t *listings, xp_api_request_t *request, const char *id);
 
 /** @param labels each a set of one label */
-bool xp_load_labels(apr_array_header_t **labels, xp_call_t *call);
+bool xp_load_labels(apr_array_header_t **labels, xp_api_request_t *request);
 
 /** {"id", "labels", "start", "end"}, which selects the same again. */
 json_t *xp_json_address(const xp_profile_head_t *head, apr_pool_t *pool);

@@ -41,24 +41,25 @@ static const char *clean(const char *text, apr_pool_t *pool)
     return xp_name_clean(text, strlen(text), pool);
 }
 
-const char *xp_param_name(const xp_call_t *call, const char *name)
+const char *xp_param_name(const xp_api_request_t *request, const char *name)
 {
-    const char *text = xp_call_param(call, name);
+    const char *text = xp_api_param(request, name);
 
-    return text ? clean(text, call->pool) : "";
+    return text ? clean(text, request->pool) : "";
 }
 
-static bool refuse(xp_call_t *call, const char *name, const char *rule)
+static bool refuse(xp_api_request_t *request, const char *name, const char *rule)
 {
-    xp_reply_error(call, HTTP_BAD_REQUEST, "In the parameter \"%s\", %s.", name, rule);
+    xp_reply_error(request, HTTP_BAD_REQUEST, "In the parameter \"%s\", %s.", name, rule);
     return false;
 }
 
-static bool put_label(const char **labels, xp_call_t *call, const char *name, const char *key,
-                      const char *value)
+static bool put_label(const char **labels, xp_api_request_t *request, const char *name,
+                      const char *key, const char *value)
 {
-    return xp_labels_put(labels, clean(key, call->pool), clean(value, call->pool), call->pool) ||
-           refuse(call, name, xp_labels_limits);
+    return xp_labels_put(labels, clean(key, request->pool), clean(value, request->pool),
+                         request->pool) ||
+           refuse(request, name, xp_labels_limits);
 }
 
 /** PHP's json_encode() writes an empty map as []. */
@@ -67,18 +68,19 @@ static bool is_nothing(const json_t *value)
     return !value || json_is_null(value) || (json_is_array(value) && json_array_size(value) == 0);
 }
 
-static bool read_json_labels(const char **labels, xp_call_t *call, const char *name, json_t *map)
+static bool read_json_labels(const char **labels, xp_api_request_t *request, const char *name,
+                             json_t *map)
 {
     if (!json_is_object(map)) {
-        return is_nothing(map) || refuse(call, name, "labels must map names to strings");
+        return is_nothing(map) || refuse(request, name, "labels must map names to strings");
     }
     for (void *at = json_object_iter(map); at; at = json_object_iter_next(map, at)) {
         const char *value = json_string_value(json_object_iter_value(at));
 
         if (!value) {
-            return refuse(call, name, "labels must map names to strings");
+            return refuse(request, name, "labels must map names to strings");
         }
-        if (!put_label(labels, call, name, json_object_iter_key(at), value)) {
+        if (!put_label(labels, request, name, json_object_iter_key(at), value)) {
             return false;
         }
     }
@@ -86,9 +88,9 @@ static bool read_json_labels(const char **labels, xp_call_t *call, const char *n
 }
 
 /** Every parameter called name[KEY]. */
-static bool read_bracket_labels(const char **labels, xp_call_t *call, const char *name)
+static bool read_bracket_labels(const char **labels, xp_api_request_t *request, const char *name)
 {
-    const apr_array_header_t *params = apr_table_elts(call->params);
+    const apr_array_header_t *params = apr_table_elts(request->params);
     size_t prefix = strlen(name);
 
     for (int i = 0; i < params->nelts; i++) {
@@ -98,9 +100,9 @@ static bool read_bracket_labels(const char **labels, xp_call_t *call, const char
         if (strncmp(param->key, name, prefix) == 0 && param->key[prefix] == '[' &&
             param->key[length - 1] == ']') {
             const char *key =
-                apr_pstrmemdup(call->pool, param->key + prefix + 1, length - prefix - 2);
+                apr_pstrmemdup(request->pool, param->key + prefix + 1, length - prefix - 2);
 
-            if (!put_label(labels, call, name, key, param->val)) {
+            if (!put_label(labels, request, name, key, param->val)) {
                 return false;
             }
         }
@@ -115,9 +117,9 @@ static apr_status_t release_json(void *value)
 }
 
 /** @param object lasts as long as the call; NULL if the parameter is absent */
-static bool parse_object(json_t **object, xp_call_t *call, const char *name)
+static bool parse_object(json_t **object, xp_api_request_t *request, const char *name)
 {
-    const char *text = xp_call_param(call, name);
+    const char *text = xp_api_param(request, name);
     json_error_t error;
 
     *object = NULL;
@@ -126,41 +128,44 @@ static bool parse_object(json_t **object, xp_call_t *call, const char *name)
     }
     *object = json_loads(text, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &error);
     if (!*object) {
-        return refuse(call, name,
-                      apr_psprintf(call->pool, "the JSON is invalid at offset %d: %s",
+        return refuse(request, name,
+                      apr_psprintf(request->pool, "the JSON is invalid at offset %d: %s",
                                    error.position, error.text));
     }
-    apr_pool_cleanup_register(call->pool, *object, release_json, apr_pool_cleanup_null);
+    apr_pool_cleanup_register(request->pool, *object, release_json, apr_pool_cleanup_null);
     return json_is_object(*object) || is_nothing(*object) ||
-           refuse(call, name, "a JSON object is expected");
+           refuse(request, name, "a JSON object is expected");
 }
 
-bool xp_param_labels(const char **labels, xp_call_t *call)
+bool xp_param_labels(const char **labels, xp_api_request_t *request)
 {
     json_t *map;
 
     *labels = "";
-    return parse_object(&map, call, "labels") && read_json_labels(labels, call, "labels", map) &&
-           read_bracket_labels(labels, call, "labels");
+    return parse_object(&map, request, "labels") &&
+           read_json_labels(labels, request, "labels", map) &&
+           read_bracket_labels(labels, request, "labels");
 }
 
-static const char *bracket_name(const xp_call_t *call, const char *name, const char *field)
+static const char *bracket_name(const xp_api_request_t *request, const char *name,
+                                const char *field)
 {
-    return apr_pstrcat(call->pool, name, "[", field, "]", NULL);
+    return apr_pstrcat(request->pool, name, "[", field, "]", NULL);
 }
 
 /** A number, or a time as people write it, in the zone that `tz` names. */
-static bool parse_time(double *seconds, xp_call_t *call, const char *name, const char *text)
+static bool parse_time(double *seconds, xp_api_request_t *request, const char *name,
+                       const char *text)
 {
-    const char *zone_name = xp_call_param(call, "tz");
+    const char *zone_name = xp_api_param(request, "tz");
     const xp_zone_t *zone;
     xp_problem_t problem;
     int64_t us = 0;
 
     if (*text && !xp_numeral_parse(&us, text, strlen(text), 6) &&
-        (!xp_zone_load(&zone, &problem, zone_name ? zone_name : "", call->pool) ||
-         !xp_human_time_parse(&us, &problem, text, call->r->request_time, zone))) {
-        xp_reply_error(call, HTTP_BAD_REQUEST, "A time in the parameter \"%s\" is invalid. %s",
+        (!xp_zone_load(&zone, &problem, zone_name ? zone_name : "", request->pool) ||
+         !xp_human_time_parse(&us, &problem, text, request->r->request_time, zone))) {
+        xp_reply_error(request, HTTP_BAD_REQUEST, "A time in the parameter \"%s\" is invalid. %s",
                        name, problem.message);
         return false;
     }
@@ -169,46 +174,46 @@ static bool parse_time(double *seconds, xp_call_t *call, const char *name, const
 }
 
 /** @param to_second floor or ceil, so that the interval only grows */
-static bool read_time(int64_t *time, xp_call_t *call, const char *name, const json_t *object,
-                      const char *field, double (*to_second)(double))
+static bool read_time(int64_t *time, xp_api_request_t *request, const char *name,
+                      const json_t *object, const char *field, double (*to_second)(double))
 {
     const json_t *value = json_object_get(object, field);
-    const char *text = xp_call_param(call, bracket_name(call, name, field));
+    const char *text = xp_api_param(request, bracket_name(request, name, field));
     double seconds = is_nothing(value) ? 0 : json_is_number(value) ? json_number_value(value) : -1;
 
     text = text ? text : json_string_value(value);
-    if (text && !parse_time(&seconds, call, name, text)) {
+    if (text && !parse_time(&seconds, request, name, text)) {
         return false;
     }
     *time = (int64_t)fmin(to_second(fmax(seconds, 0)), (double)XP_END_OF_TIME);
-    return seconds >= 0 || refuse(call, name, "start and end must be Unix times in seconds");
+    return seconds >= 0 || refuse(request, name, "start and end must be Unix times in seconds");
 }
 
-bool xp_param_selector(xp_graph_selector_t *selector, xp_call_t *call, const char *name)
+bool xp_param_selector(xp_graph_selector_t *selector, xp_api_request_t *request, const char *name)
 {
-    const char *id = xp_call_param(call, bracket_name(call, name, "id"));
+    const char *id = xp_api_param(request, bracket_name(request, name, "id"));
     json_t *object;
 
     *selector = (xp_graph_selector_t){.labels = ""};
-    if (!parse_object(&object, call, name)) {
+    if (!parse_object(&object, request, name)) {
         return false;
     }
     const json_t *json_id = json_object_get(object, "id");
     if (!json_is_string(json_id) && !is_nothing(json_id)) {
-        return refuse(call, name, "id must be a string");
+        return refuse(request, name, "id must be a string");
     }
     id = id ? id : json_string_value(json_id);
     if (id && *id) {
-        selector->id = clean(id, call->pool);
+        selector->id = clean(id, request->pool);
         return true;
     }
-    return read_json_labels(&selector->labels, call, name, json_object_get(object, "labels")) &&
-           read_bracket_labels(&selector->labels, call, bracket_name(call, name, "labels")) &&
-           read_time(&selector->start, call, name, object, "start", floor) &&
-           read_time(&selector->end, call, name, object, "end", ceil);
+    return read_json_labels(&selector->labels, request, name, json_object_get(object, "labels")) &&
+           read_bracket_labels(&selector->labels, request, bracket_name(request, name, "labels")) &&
+           read_time(&selector->start, request, name, object, "start", floor) &&
+           read_time(&selector->end, request, name, object, "end", ceil);
 }
 
-bool xp_parse_count(int64_t *count, xp_call_t *call, const char *name, const char *text,
+bool xp_parse_count(int64_t *count, xp_api_request_t *request, const char *name, const char *text,
                     int64_t most)
 {
     int64_t number;
@@ -220,7 +225,7 @@ bool xp_parse_count(int64_t *count, xp_call_t *call, const char *name, const cha
     /* A number too large for the second reading has no fraction worth noticing. */
     if (!xp_numeral_parse(&number, text, strlen(text), 0) || number < 0 ||
         (xp_numeral_parse(&millionths, text, strlen(text), 6) && millionths % MILLION != 0)) {
-        xp_reply_error(call, HTTP_BAD_REQUEST,
+        xp_reply_error(request, HTTP_BAD_REQUEST,
                        "The parameter \"%s\" must be a whole number of 0 or more, not \"%.64s\".",
                        name, text);
         return false;
@@ -231,14 +236,15 @@ bool xp_parse_count(int64_t *count, xp_call_t *call, const char *name, const cha
     return true;
 }
 
-bool xp_param_count(int64_t *count, xp_call_t *call, const char *name, int64_t most)
+bool xp_param_count(int64_t *count, xp_api_request_t *request, const char *name, int64_t most)
 {
-    return xp_parse_count(count, call, name, xp_call_param(call, name), most);
+    return xp_parse_count(count, request, name, xp_api_param(request, name), most);
 }
 
-static bool read_metric(xp_metric_t *metric, xp_call_t *call, const char *name, int first, int last)
+static bool read_metric(xp_metric_t *metric, xp_api_request_t *request, const char *name, int first,
+                        int last)
 {
-    const char *text = xp_call_param(call, name);
+    const char *text = xp_api_param(request, name);
     const char *choices = xp_metric_names[first];
 
     *metric = XP_METRIC_WT;
@@ -251,35 +257,36 @@ static bool read_metric(xp_metric_t *metric, xp_call_t *call, const char *name, 
             return true;
         }
         if (i > first) {
-            choices = apr_pstrcat(call->pool, choices, i < last ? ", " : " or ", xp_metric_names[i],
-                                  NULL);
+            choices = apr_pstrcat(request->pool, choices, i < last ? ", " : " or ",
+                                  xp_metric_names[i], NULL);
         }
     }
-    xp_reply_error(call, HTTP_BAD_REQUEST, "The parameter \"%s\" must be %s, not \"%.64s\".", name,
-                   choices, text);
+    xp_reply_error(request, HTTP_BAD_REQUEST, "The parameter \"%s\" must be %s, not \"%.64s\".",
+                   name, choices, text);
     return false;
 }
 
-bool xp_param_resource(xp_metric_t *resource, xp_call_t *call, const char *name)
+bool xp_param_resource(xp_metric_t *resource, xp_api_request_t *request, const char *name)
 {
-    return read_metric(resource, call, name, XP_METRIC_WT, XP_METRIC_IO);
+    return read_metric(resource, request, name, XP_METRIC_WT, XP_METRIC_IO);
 }
 
-bool xp_param_metric(xp_metric_t *metric, xp_call_t *call, const char *name)
+bool xp_param_metric(xp_metric_t *metric, xp_api_request_t *request, const char *name)
 {
-    return read_metric(metric, call, name, 0, XP_METRIC_COUNT - 1);
+    return read_metric(metric, request, name, 0, XP_METRIC_COUNT - 1);
 }
 
-bool xp_param_choice(bool *is_second, xp_call_t *call, const char *name, const char *first,
-                     const char *second)
+bool xp_param_choice(bool *is_second, xp_api_request_t *request, const char *name,
+                     const char *first, const char *second)
 {
-    const char *text = xp_param_name(call, name);
+    const char *text = xp_param_name(request, name);
 
     *is_second = strcmp(text, second) == 0;
     if (*is_second || !*text || strcmp(text, first) == 0) {
         return true;
     }
-    xp_reply_error(call, HTTP_BAD_REQUEST, "The parameter \"%s\" must be %s or %s, not \"%.64s\".",
-                   name, first, second, text);
+    xp_reply_error(request, HTTP_BAD_REQUEST,
+                   "The parameter \"%s\" must be %s or %s, not \"%.64s\".", name, first, second,
+                   text);
     return false;
 }

@@ -16,7 +16,7 @@
 #define STORE_TIMEOUT apr_time_from_sec(120)
 
 typedef struct {
-    xp_call_t *call;
+    xp_api_request_t *request;
     xp_batch_t *batch;
     xp_xhprof_reader_t *reader;
     xp_multipart_t *form;
@@ -38,28 +38,28 @@ static json_t *import_error(int status, const char *message)
 static bool reply_refusal(const upload_t *upload)
 {
     const xp_refusal_t *refusal = &upload->refusal;
-    xp_call_t *call = upload->call;
+    xp_api_request_t *request = upload->request;
     int status = refusal->is_too_large ? HTTP_REQUEST_ENTITY_TOO_LARGE : HTTP_BAD_REQUEST;
-    json_t *error = call->shape_error(
-        status, apr_pstrcat(call->pool, refusal->message, ". Nothing was stored.", NULL));
+    json_t *error = request->shape_error(
+        status, apr_pstrcat(request->pool, refusal->message, ". Nothing was stored.", NULL));
 
     json_object_set_new(error, "context",
                         json_pack("{so sI}", "file", xp_json_text(refusal->file), "offset",
                                   (json_int_t)refusal->offset));
-    xp_reply_json(call, status, error);
+    xp_reply_json(request, status, error);
     return false;
 }
 
 static bool reply_problem(const upload_t *upload, int status)
 {
-    xp_reply_error(upload->call, status, "%s Nothing was stored.", upload->problem.message);
+    xp_reply_error(upload->request, status, "%s Nothing was stored.", upload->problem.message);
     return false;
 }
 
 static bool read_whole_body(upload_t *upload, size_t limit)
 {
     xp_bytes_t body;
-    int status = xp_call_read_body(&body, &upload->problem, upload->call, limit);
+    int status = xp_api_read_body(&body, &upload->problem, upload->request, limit);
 
     if (status != OK) {
         return reply_problem(upload, status);
@@ -85,7 +85,7 @@ static bool read_part(void *context, const xp_form_part_t *part)
         size_t length = part->content.length;
 
         upload->sample =
-            xp_name_shorten(part->content.data, length, MAX_SAMPLE_TEXT, upload->call->pool);
+            xp_name_shorten(part->content.data, length, MAX_SAMPLE_TEXT, upload->request->pool);
         return true;
     }
     /* A browser sends an empty part for a file input that was left empty. */
@@ -109,14 +109,15 @@ static apr_status_t feed_form(void *context, xp_bytes_t bytes)
 
 static bool read_form(upload_t *upload, const char *content_type)
 {
-    xp_call_t *call = upload->call;
+    xp_api_request_t *request = upload->request;
 
     upload->form = xp_multipart_make(&upload->problem, content_type, MAX_REQUEST_BYTES, read_part,
-                                     upload, call->pool);
+                                     upload, request->pool);
     if (!upload->form) {
         return reply_problem(upload, HTTP_BAD_REQUEST);
     }
-    int status = xp_call_stream_body(&upload->problem, call, MAX_REQUEST_BYTES, feed_form, upload);
+    int status =
+        xp_api_stream_body(&upload->problem, request, MAX_REQUEST_BYTES, feed_form, upload);
     if (status != OK) {
         return reply_problem(upload, status);
     }
@@ -134,94 +135,98 @@ static bool read_form(upload_t *upload, const char *content_type)
     return true;
 }
 
-static void reply_not_stored(xp_call_t *call, apr_status_t rv)
+static void reply_not_stored(xp_api_request_t *request, apr_status_t rv)
 {
     if (rv == XP_CALLGRAPHS_FULL) {
-        xp_reply_error(call, HTTP_REQUEST_ENTITY_TOO_LARGE,
+        xp_reply_error(request, HTTP_REQUEST_ENTITY_TOO_LARGE,
                        "These profiles need more room than XProfRetention gives to call graphs. "
                        "Nothing was stored.");
     } else if (rv == XP_GRAPH_TOO_LARGE) {
-        xp_reply_error(call, HTTP_REQUEST_ENTITY_TOO_LARGE,
+        xp_reply_error(request, HTTP_REQUEST_ENTITY_TOO_LARGE,
                        "These profiles are too large to store at once. Nothing was stored.");
     } else if (APR_STATUS_IS_ENOSPC(rv)) {
-        xp_reply_error(call, HTTP_INSUFFICIENT_STORAGE,
+        xp_reply_error(request, HTTP_INSUFFICIENT_STORAGE,
                        "The disk that holds XProfStateDir is full. Nothing was stored.");
     } else {
-        xp_reply_failure(call, rv, "storing call graphs");
+        xp_reply_failure(request, rv, "storing call graphs");
     }
 }
 
 static bool store(int *stored, upload_t *upload)
 {
-    xp_call_t *call = upload->call;
+    xp_api_request_t *request = upload->request;
     int64_t sample = 1;
     xp_bytes_t reply = {"", 0};
 
-    if (!xp_parse_count(&sample, call, "sample", upload->sample, INT64_MAX)) {
+    if (!xp_parse_count(&sample, request, "sample", upload->sample, INT64_MAX)) {
         return false;
     }
-    apr_status_t rv = sample > 1 ? xp_batch_scale(&upload->batch, sample, call->pool) : APR_SUCCESS;
+    apr_status_t rv =
+        sample > 1 ? xp_batch_scale(&upload->batch, sample, request->pool) : APR_SUCCESS;
     if (rv == APR_SUCCESS) {
         rv = xp_collector_call(&reply, XP_CALLGRAPH_ADD, xp_batch_bytes(upload->batch),
-                               STORE_TIMEOUT, call->pool);
+                               STORE_TIMEOUT, request->pool);
     }
     if (rv != APR_SUCCESS || reply.length != sizeof *stored) {
-        reply_not_stored(call, rv != APR_SUCCESS ? rv : APR_EGENERAL);
+        reply_not_stored(request, rv != APR_SUCCESS ? rv : APR_EGENERAL);
         return false;
     }
     memcpy(stored, reply.data, sizeof *stored);
-    apr_table_setn(call->r->headers_out, "XProf-Stored", apr_itoa(call->pool, *stored));
-    apr_table_setn(call->r->headers_out, "XProf-Duplicates",
-                   apr_itoa(call->pool, xp_batch_count(upload->batch) - *stored));
+    apr_table_setn(request->r->headers_out, "XProf-Stored", apr_itoa(request->pool, *stored));
+    apr_table_setn(request->r->headers_out, "XProf-Duplicates",
+                   apr_itoa(request->pool, xp_batch_count(upload->batch) - *stored));
     return true;
 }
 
 /** @param stored how many profiles were new */
-static bool receive(int *stored, xp_call_t *call, bool needs_id)
+static bool receive(int *stored, xp_api_request_t *request, bool needs_id)
 {
-    const char *content_type = apr_table_get(call->r->headers_in, "Content-Type");
-    xp_read_options_t options = {.now = apr_time_sec(call->r->request_time), .needs_id = needs_id};
-    upload_t upload = {
-        .call = call, .batch = xp_batch_make(call->pool), .sample = xp_call_param(call, "sample")};
+    const char *content_type = apr_table_get(request->r->headers_in, "Content-Type");
+    xp_read_options_t options = {.now = apr_time_sec(request->r->request_time),
+                                 .needs_id = needs_id};
+    upload_t upload = {.request = request,
+                       .batch = xp_batch_make(request->pool),
+                       .sample = xp_api_param(request, "sample")};
 
-    if (!xp_param_labels(&options.labels, call)) {
+    if (!xp_param_labels(&options.labels, request)) {
         return false;
     }
-    upload.reader = xp_xhprof_reader_make(upload.batch, &options, call->pool);
+    upload.reader = xp_xhprof_reader_make(upload.batch, &options, request->pool);
     bool is_read = xp_multipart_is_type(content_type)
                        ? read_form(&upload, content_type)
                        : read_whole_body(&upload, needs_id ? MAX_PROFILE_BYTES : MAX_REQUEST_BYTES);
     return is_read && store(stored, &upload);
 }
 
-static int accept_unless_known(xp_call_t *call, bool needs_id, const char *known)
+static int accept_unless_known(xp_api_request_t *request, bool needs_id, const char *known)
 {
     int stored;
 
-    call->shape_error = xp_aggregator_error;
-    if (!receive(&stored, call, needs_id)) {
+    request->shape_error = xp_aggregator_error;
+    if (!receive(&stored, request, needs_id)) {
         return OK;
     }
-    return stored > 0 ? xp_reply_empty(call, HTTP_ACCEPTED)
-                      : xp_reply_error(call, HTTP_CONFLICT, "%s", known);
+    return stored > 0 ? xp_reply_empty(request, HTTP_ACCEPTED)
+                      : xp_reply_error(request, HTTP_CONFLICT, "%s", known);
 }
 
-int xp_api_profile_collect(xp_call_t *call)
+int xp_api_profile_collect(xp_api_request_t *request)
 {
-    return accept_unless_known(call, true, "A profile with this id is already stored.");
+    return accept_unless_known(request, true, "A profile with this id is already stored.");
 }
 
-int xp_api_profile_upload(xp_call_t *call)
+int xp_api_profile_upload(xp_api_request_t *request)
 {
-    return accept_unless_known(call, false, "Every profile in this upload is already stored.");
+    return accept_unless_known(request, false, "Every profile in this upload is already stored.");
 }
 
 /** A duplicate is no error here: these clients throw on one, inside the site's own request. */
-int xp_api_profile_import(xp_call_t *call)
+int xp_api_profile_import(xp_api_request_t *request)
 {
     int stored;
 
-    call->shape_error = import_error;
-    return receive(&stored, call, false) ? xp_reply_json(call, HTTP_OK, json_pack("{sb}", "ok", 1))
-                                         : OK;
+    request->shape_error = import_error;
+    return receive(&stored, request, false)
+               ? xp_reply_json(request, HTTP_OK, json_pack("{sb}", "ok", 1))
+               : OK;
 }

@@ -66,14 +66,15 @@ static bool list_own_keys(xp_subject_t *subject, void *context)
     return --listing->traces_left > 0;
 }
 
-int xp_api_trace_fields(xp_call_t *call)
+int xp_api_trace_fields(xp_api_request_t *request)
 {
-    xp_inquiry_t inquiry;
+    xp_trace_request_t trace_request;
 
-    if (!xp_inquiry_open(&inquiry, call)) {
+    if (!xp_trace_request_open(&trace_request, request)) {
         return OK;
     }
-    listing_t listing = {json_array(), apr_hash_make(inquiry.pool), RECENT_TRACES, inquiry.pool};
+    listing_t listing = {json_array(), apr_hash_make(trace_request.pool), RECENT_TRACES,
+                         trace_request.pool};
     for (const xp_key_t *key = xp_keys; key->name != NULL; key++) {
         json_array_append_new(
             listing.fields,
@@ -82,11 +83,12 @@ int xp_api_trace_fields(xp_call_t *call)
                          key->help, key->example));
     }
     /* Help must work whatever state the store is in. */
-    (void)inquiry.store->scan(inquiry.reader, &(xp_scan_t){.selection = inquiry.selection,
-                                                           .is_brief = true,
-                                                           .visit = list_own_keys,
-                                                           .context = &listing});
-    return xp_inquiry_reply(&inquiry, json_pack("{so}", "fields", listing.fields));
+    (void)trace_request.store->scan(trace_request.reader,
+                                    &(xp_scan_t){.selection = trace_request.selection,
+                                                 .is_brief = true,
+                                                 .visit = list_own_keys,
+                                                 .context = &listing});
+    return xp_trace_request_reply(&trace_request, json_pack("{so}", "fields", listing.fields));
 }
 
 typedef struct {
@@ -102,50 +104,51 @@ typedef struct {
     int traces_left;
     apr_array_header_t *tallies;
     xp_idmap_t places;
-} census_t;
+} trace_counts_t;
 
-static void count_text(census_t *census, const char *text, int64_t traces)
+static void count_text(trace_counts_t *counts, const char *text, int64_t traces)
 {
-    apr_array_header_t *tallies = census->tallies;
+    apr_array_header_t *tallies = counts->tallies;
 
-    if (text[0] == '\0' || strncasecmp(text, census->prefix, strlen(census->prefix)) != 0 ||
+    if (text[0] == '\0' || strncasecmp(text, counts->prefix, strlen(counts->prefix)) != 0 ||
         tallies->nelts >= MAX_DISTINCT_VALUES) {
         return;
     }
-    uint64_t *place = xp_idmap_slot(&census->places, xp_hash_text(text, 0));
+    uint64_t *place = xp_idmap_slot(&counts->places, xp_hash_text(text, 0));
     if (*place == 0) {
         APR_ARRAY_PUSH(tallies, tally_t) = (tally_t){apr_pstrdup(tallies->pool, text), 0, -1};
         *place = (uint64_t)tallies->nelts;
     }
     tally_t *tally = XP_AT(tallies, *place - 1, tally_t);
-    tally->traces += tally->counted_at != census->traces_left ? traces : 0;
-    tally->counted_at = census->traces_left;
+    tally->traces += tally->counted_at != counts->traces_left ? traces : 0;
+    tally->counted_at = counts->traces_left;
 }
 
-static bool count_value(const xp_key_value_t *value, void *census)
+static bool count_value(const xp_key_value_t *value, void *counts)
 {
-    count_text(census, value->text, 1);
+    count_text(counts, value->text, 1);
     return false;
 }
 
 static bool count_trace(xp_subject_t *subject, void *context)
 {
-    census_t *census = context;
+    trace_counts_t *counts = context;
 
-    census->key->visit(census->key, census->suffix, subject, count_value, census);
-    return --census->traces_left > 0;
+    counts->key->visit(counts->key, counts->suffix, subject, count_value, counts);
+    return --counts->traces_left > 0;
 }
 
 /* A quiet site beside a busy one would be missing from the recent traces. */
-static apr_status_t count_sites(census_t *census, const xp_inquiry_t *inquiry)
+static apr_status_t count_sites(trace_counts_t *counts, const xp_trace_request_t *trace_request)
 {
-    xp_aggregate_t *aggregate = xp_aggregate_create((int64_t)24 * 3600, inquiry->pool);
-    apr_status_t rv = inquiry->store->aggregate(aggregate, inquiry->reader, &inquiry->selection);
+    xp_aggregate_t *aggregate = xp_aggregate_create((int64_t)24 * 3600, trace_request->pool);
+    apr_status_t rv = trace_request->store->aggregate(aggregate, trace_request->reader,
+                                                      &trace_request->selection);
 
     for (int i = 0; i < aggregate->groups[XP_GROUP_VHOST]->nelts; i++) {
         const xp_group_sum_t *site = XP_AT(aggregate->groups[XP_GROUP_VHOST], i, xp_group_sum_t);
 
-        count_text(census, site->group.name, site->traces);
+        count_text(counts, site->group.name, site->traces);
     }
     return rv;
 }
@@ -158,40 +161,41 @@ static int commonest_first(const void *left, const void *right)
     return a->traces != b->traces ? (a->traces < b->traces ? 1 : -1) : strcmp(a->text, b->text);
 }
 
-int xp_api_trace_values(xp_call_t *call)
+int xp_api_trace_values(xp_api_request_t *request)
 {
-    const char *prefix = xp_call_param(call, "prefix");
-    census_t census = {.prefix = prefix != NULL ? prefix : "", .traces_left = RECENT_TRACES};
-    xp_inquiry_t inquiry;
+    const char *prefix = xp_api_param(request, "prefix");
+    trace_counts_t counts = {.prefix = prefix != NULL ? prefix : "", .traces_left = RECENT_TRACES};
+    xp_trace_request_t trace_request;
     const char *name;
 
-    if (!xp_call_require(&name, call, "key") || !xp_inquiry_open(&inquiry, call)) {
+    if (!xp_api_require(&name, request, "key") || !xp_trace_request_open(&trace_request, request)) {
         return OK;
     }
-    census.key = xp_key_find(&census.suffix, name);
-    if (census.key == NULL || census.key->type < XP_KEY_STRING) {
-        return xp_reply_error(call, HTTP_BAD_REQUEST,
+    counts.key = xp_key_find(&counts.suffix, name);
+    if (counts.key == NULL || counts.key->type < XP_KEY_STRING) {
+        return xp_reply_error(request, HTTP_BAD_REQUEST,
                               "Bad key. Give one whose type is string in /api/traces/fields.");
     }
-    census.tallies = apr_array_make(inquiry.pool, 64, sizeof(tally_t));
-    xp_idmap_init(&census.places, inquiry.pool);
+    counts.tallies = apr_array_make(trace_request.pool, 64, sizeof(tally_t));
+    xp_idmap_init(&counts.places, trace_request.pool);
 
-    bool is_site = strcmp(census.key->name, "vhost") == 0;
+    bool is_site = strcmp(counts.key->name, "vhost") == 0;
     apr_status_t rv =
-        is_site ? count_sites(&census, &inquiry)
-                : inquiry.store->scan(inquiry.reader, &(xp_scan_t){.selection = inquiry.selection,
-                                                                   .visit = count_trace,
-                                                                   .context = &census});
-    if (rv != APR_TIMEUP && !xp_inquiry_check(&inquiry, rv)) {
+        is_site ? count_sites(&counts, &trace_request)
+                : trace_request.store->scan(trace_request.reader,
+                                            &(xp_scan_t){.selection = trace_request.selection,
+                                                         .visit = count_trace,
+                                                         .context = &counts});
+    if (rv != APR_TIMEUP && !xp_trace_request_check(&trace_request, rv)) {
         return OK;
     }
     json_t *values = json_array();
-    qsort(census.tallies->elts, (size_t)census.tallies->nelts, sizeof(tally_t), commonest_first);
-    for (int i = 0; i < census.tallies->nelts && i < (is_site ? MAX_SITES : MAX_VALUES); i++) {
-        const tally_t *tally = XP_AT(census.tallies, i, tally_t);
+    qsort(counts.tallies->elts, (size_t)counts.tallies->nelts, sizeof(tally_t), commonest_first);
+    for (int i = 0; i < counts.tallies->nelts && i < (is_site ? MAX_SITES : MAX_VALUES); i++) {
+        const tally_t *tally = XP_AT(counts.tallies, i, tally_t);
 
         json_array_append_new(values, json_pack("{so sI}", "value", xp_json_text(tally->text),
                                                 "count", (json_int_t)tally->traces));
     }
-    return xp_inquiry_reply(&inquiry, json_pack("{so}", "values", values));
+    return xp_trace_request_reply(&trace_request, json_pack("{so}", "values", values));
 }

@@ -10,7 +10,7 @@
 
 typedef struct {
     const xp_trace_t *trace;
-    xp_blame_t *blame;
+    xp_attribution_t *attribution;
     /* Each frame's JSON is made once, and shared by all the stacks that have it. */
     json_t *names;
     json_t *places;
@@ -66,7 +66,7 @@ static json_t *add_stack(json_t *event, const view_t *view, xp_stack_t stack)
 static json_t *add_event(json_t *event, const view_t *view, int64_t start_us, int64_t duration_us,
                          xp_stack_t stack)
 {
-    xp_site_t site = xp_blame_site(view->blame, stack);
+    xp_code_location_t site = xp_attribution_location(view->attribution, stack);
 
     json_object_set_new(event, "start_ms", xp_json_ms(start_us));
     json_object_set_new(event, "duration_ms", xp_json_ms(duration_us));
@@ -112,9 +112,9 @@ static json_t *render_remote(const view_t *view, const void *element)
 static json_t *render_error(const view_t *view, const void *element)
 {
     const xp_trace_error_t *error = element;
-    xp_site_t site;
+    xp_code_location_t site;
 
-    xp_blame_error(&site, view->blame, error);
+    xp_attribution_error(&site, view->attribution, error);
     site.file = error->file;
     site.line = error->line;
 
@@ -236,7 +236,7 @@ static json_t *render_trace(xp_trace_t *trace)
 {
     const xp_digest_t *digest = xp_digest_derive(trace);
     json_t *reply = xp_json_summary(&digest->summary);
-    view_t view = {.trace = trace, .blame = xp_blame_create(trace)};
+    view_t view = {.trace = trace, .attribution = xp_attribution_create(trace)};
 
     view.names = list(&view, trace->frames, frame_name);
     view.places = list(&view, trace->frames, frame_place);
@@ -276,13 +276,14 @@ static json_t *render_trace(xp_trace_t *trace)
     return reply;
 }
 
-int xp_api_trace_get(xp_call_t *call)
+int xp_api_trace_get(xp_api_request_t *request)
 {
-    xp_inquiry_t inquiry;
+    xp_trace_request_t trace_request;
     xp_trace_t *trace;
 
-    if (!xp_inquiry_open(&inquiry, call) || !xp_inquiry_load(&trace, &inquiry)) {
+    if (!xp_trace_request_open(&trace_request, request) ||
+        !xp_trace_request_load(&trace, &trace_request)) {
         return OK;
     }
-    return xp_inquiry_reply(&inquiry, render_trace(trace));
+    return xp_trace_request_reply(&trace_request, render_trace(trace));
 }

@@ -19,12 +19,12 @@ enum {
     PLAIN_COMPONENT_PER_MILLE = 200,
 };
 
-static json_t *render_stats(const xp_inquiry_t *inquiry, const xp_stats_t *stats,
+static json_t *render_stats(const xp_trace_request_t *trace_request, const xp_stats_t *stats,
                             const char *condition)
 {
     const char *failures =
         condition != NULL
-            ? apr_pstrcat(inquiry->pool, condition, *condition ? " AND " : "", "failed", NULL)
+            ? apr_pstrcat(trace_request->pool, condition, *condition ? " AND " : "", "failed", NULL)
             : NULL;
     // clang-format off
     json_t *object = json_pack("{sI sI so so so so so so so so}",
@@ -36,27 +36,28 @@ static json_t *render_stats(const xp_inquiry_t *inquiry, const xp_stats_t *stats
         "p95_ms", xp_json_ms(xp_stats_percentile(stats, 95)),
         "p99_ms", xp_json_ms(xp_stats_percentile(stats, 99)),
         "max_ms", xp_json_ms(stats->max_us),
-        "filter", xp_inquiry_narrow(inquiry, condition != NULL ? condition : ""),
-        "errors_filter", xp_inquiry_narrow(inquiry, failures != NULL ? failures : "failed"));
+        "filter", xp_trace_request_narrow(trace_request, condition != NULL ? condition : ""),
+        "errors_filter", xp_trace_request_narrow(trace_request, failures != NULL ? failures : "failed"));
     // clang-format on
     return xp_json_add_layers(object, stats->layer_us);
 }
 
-static json_t *render_endpoints(const xp_inquiry_t *inquiry, const xp_aggregate_t *aggregate,
-                                int64_t limit)
+static json_t *render_endpoints(const xp_trace_request_t *trace_request,
+                                const xp_aggregate_t *aggregate, int64_t limit)
 {
     json_t *rows = json_array();
 
     for (int i = 0; i < aggregate->endpoints->nelts && i < limit; i++) {
         const xp_endpoint_sum_t *endpoint = XP_AT(aggregate->endpoints, i, xp_endpoint_sum_t);
-        const char *condition = apr_pstrcat(
-            inquiry->pool, "endpoint = ", xp_filter_quote(endpoint->name, inquiry->pool), NULL);
+        const char *condition =
+            apr_pstrcat(trace_request->pool,
+                        "endpoint = ", xp_filter_quote(endpoint->name, trace_request->pool), NULL);
         json_t *row = json_pack("{so so}", "endpoint", xp_json_text(endpoint->name), "example",
                                 xp_json_trace_id(&endpoint->example.id));
 
         /* No filter can name the endpoints that were too many to list. */
         condition = strcmp(endpoint->name, XP_OTHER_ENDPOINTS) != 0 ? condition : NULL;
-        json_object_update_new(row, render_stats(inquiry, &endpoint->stats, condition));
+        json_object_update_new(row, render_stats(trace_request, &endpoint->stats, condition));
         json_array_append_new(rows, row);
     }
     return rows;
@@ -71,8 +72,8 @@ static bool is_worth_naming(const xp_group_t *group, int64_t total_us)
            (group->count >= MIN_COMPONENT_SAMPLES && per_mille >= MIN_COMPONENT_PER_MILLE);
 }
 
-static json_t *render_groups(const xp_inquiry_t *inquiry, const apr_array_header_t *sums,
-                             int64_t total_us, int64_t limit)
+static json_t *render_groups(const xp_trace_request_t *trace_request,
+                             const apr_array_header_t *sums, int64_t total_us, int64_t limit)
 {
     json_t *rows = json_array();
 
@@ -86,7 +87,8 @@ static json_t *render_groups(const xp_inquiry_t *inquiry, const apr_array_header
             json_object_set_new(row, "example", xp_json_trace_id(&sum->example.id));
             json_object_set_new(
                 row, "filter",
-                xp_inquiry_narrow(inquiry, xp_group_condition(&sum->group, inquiry->pool)));
+                xp_trace_request_narrow(trace_request,
+                                        xp_group_condition(&sum->group, trace_request->pool)));
             json_array_append_new(rows, row);
         }
     }
@@ -134,12 +136,12 @@ static int64_t step_for(const xp_selection_t *window)
     return (seconds / DAY / MAX_STEPS + 1) * DAY;
 }
 
-static void bound_window(xp_selection_t *window, const xp_inquiry_t *inquiry)
+static void bound_window(xp_selection_t *window, const xp_trace_request_t *trace_request)
 {
-    const char *after = xp_call_param(inquiry->call, "after");
+    const char *after = xp_api_param(trace_request->request, "after");
 
     if (window->before_us == XP_NO_END_US) {
-        window->before_us = apr_time_from_sec(apr_time_sec(inquiry->now_us) + 1);
+        window->before_us = apr_time_from_sec(apr_time_sec(trace_request->now_us) + 1);
         window->before_us =
             window->before_us > window->after_us ? window->before_us : window->after_us;
     }
@@ -150,27 +152,27 @@ static void bound_window(xp_selection_t *window, const xp_inquiry_t *inquiry)
     }
 }
 
-static xp_aggregate_t *read_aggregate(const xp_inquiry_t *inquiry, int64_t step)
+static xp_aggregate_t *read_aggregate(const xp_trace_request_t *trace_request, int64_t step)
 {
     const int64_t minute_us = apr_time_from_sec(XP_ROLLUP_STEP);
-    xp_aggregate_t *aggregate = xp_aggregate_create(step, inquiry->pool);
-    xp_selection_t selection = inquiry->selection;
+    xp_aggregate_t *aggregate = xp_aggregate_create(step, trace_request->pool);
+    xp_selection_t selection = trace_request->selection;
 
     /* Nothing begins after now, so take in all of this minute, whose rollup then serves. */
-    if (selection.before_us > inquiry->now_us &&
-        selection.before_us < inquiry->now_us + minute_us) {
+    if (selection.before_us > trace_request->now_us &&
+        selection.before_us < trace_request->now_us + minute_us) {
         selection.before_us += (minute_us - selection.before_us % minute_us) % minute_us;
     }
 
-    if (!xp_inquiry_check(inquiry,
-                          inquiry->store->aggregate(aggregate, inquiry->reader, &selection))) {
+    if (!xp_trace_request_check(trace_request, trace_request->store->aggregate(
+                                                   aggregate, trace_request->reader, &selection))) {
         return NULL;
     }
     xp_aggregate_rank(aggregate);
     return aggregate;
 }
 
-int xp_api_overview(xp_call_t *call)
+int xp_api_overview(xp_api_request_t *request)
 {
     static const struct {
         const char *name;
@@ -181,42 +183,47 @@ int xp_api_overview(xp_call_t *call)
                  {"errors", XP_GROUP_ERROR},
                  {"components", XP_GROUP_COMPONENT}};
     int64_t limit = DEFAULT_ROWS;
-    xp_inquiry_t inquiry;
+    xp_trace_request_t trace_request;
 
-    if (!xp_call_integer(&limit, call, "limit", 1, MAX_ROWS) || !xp_inquiry_open(&inquiry, call)) {
+    if (!xp_api_integer(&limit, request, "limit", 1, MAX_ROWS) ||
+        !xp_trace_request_open(&trace_request, request)) {
         return OK;
     }
-    bound_window(&inquiry.selection, &inquiry);
+    bound_window(&trace_request.selection, &trace_request);
 
-    const xp_aggregate_t *aggregate = read_aggregate(&inquiry, step_for(&inquiry.selection));
+    const xp_aggregate_t *aggregate =
+        read_aggregate(&trace_request, step_for(&trace_request.selection));
     if (aggregate == NULL) {
         return OK;
     }
     xp_stats_t totals = xp_aggregate_totals(aggregate);
-    json_t *reply = json_pack("{so sb so so so}", "range", xp_inquiry_range(&inquiry), "sampled",
-                              aggregate->sampled, "totals", render_stats(&inquiry, &totals, ""),
-                              "series", render_series(aggregate, &inquiry.selection), "endpoints",
-                              render_endpoints(&inquiry, aggregate, limit));
+    json_t *reply =
+        json_pack("{so sb so so so}", "range", xp_trace_request_range(&trace_request), "sampled",
+                  aggregate->sampled, "totals", render_stats(&trace_request, &totals, ""), "series",
+                  render_series(aggregate, &trace_request.selection), "endpoints",
+                  render_endpoints(&trace_request, aggregate, limit));
 
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
-        json_object_set_new(
-            reply, lists[i].name,
-            render_groups(&inquiry, aggregate->groups[lists[i].kind], totals.total_us, limit));
+        json_object_set_new(reply, lists[i].name,
+                            render_groups(&trace_request, aggregate->groups[lists[i].kind],
+                                          totals.total_us, limit));
     }
-    return xp_inquiry_reply(&inquiry, reply);
+    return xp_trace_request_reply(&trace_request, reply);
 }
 
-int xp_api_endpoints(xp_call_t *call)
+int xp_api_endpoints(xp_api_request_t *request)
 {
     int64_t limit = MAX_ROWS;
-    xp_inquiry_t inquiry;
+    xp_trace_request_t trace_request;
     const xp_aggregate_t *aggregate;
 
-    if (!xp_call_integer(&limit, call, "limit", 1, MAX_ROWS) || !xp_inquiry_open(&inquiry, call) ||
-        (aggregate = read_aggregate(&inquiry, DAY)) == NULL) {
+    if (!xp_api_integer(&limit, request, "limit", 1, MAX_ROWS) ||
+        !xp_trace_request_open(&trace_request, request) ||
+        (aggregate = read_aggregate(&trace_request, DAY)) == NULL) {
         return OK;
     }
-    return xp_inquiry_reply(
-        &inquiry, json_pack("{so so sb}", "endpoints", render_endpoints(&inquiry, aggregate, limit),
-                            "range", xp_inquiry_range(&inquiry), "sampled", aggregate->sampled));
+    return xp_trace_request_reply(
+        &trace_request,
+        json_pack("{so so sb}", "endpoints", render_endpoints(&trace_request, aggregate, limit),
+                  "range", xp_trace_request_range(&trace_request), "sampled", aggregate->sampled));
 }

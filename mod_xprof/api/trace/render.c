@@ -70,7 +70,7 @@ json_t *xp_json_summary(const xp_summary_t *summary)
     // clang-format on
 }
 
-json_t *xp_json_add_site(json_t *object, const xp_site_t *site)
+json_t *xp_json_add_site(json_t *object, const xp_code_location_t *site)
 {
     json_object_set_new(object, "function", xp_json_text(site->function));
     json_object_set_new(object, "file", xp_json_text(site->file));

@@ -18,7 +18,7 @@ json_t *xp_json_summary(const xp_summary_t *summary);
 json_t *xp_json_group(const xp_group_t *group);
 
 /** Add function, file, line and component. @return the object */
-json_t *xp_json_add_site(json_t *object, const xp_site_t *site);
+json_t *xp_json_add_site(json_t *object, const xp_code_location_t *site);
 
 /** Add php_ms, db_ms and the other layers. @return the object */
 json_t *xp_json_add_layers(json_t *object, const int64_t layer_us[XP_LAYER_COUNT]);

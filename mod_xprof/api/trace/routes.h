@@ -5,22 +5,22 @@
 #include "mod_xprof/api/request.h"
 
 /* search.c */
-int xp_api_trace_search(xp_call_t *call);
-int xp_api_trace_scatter(xp_call_t *call);
+int xp_api_trace_search(xp_api_request_t *request);
+int xp_api_trace_scatter(xp_api_request_t *request);
 
 /* completion.c */
-int xp_api_trace_fields(xp_call_t *call);
-int xp_api_trace_values(xp_call_t *call);
+int xp_api_trace_fields(xp_api_request_t *request);
+int xp_api_trace_values(xp_api_request_t *request);
 
 /* detail.c */
-int xp_api_trace_get(xp_call_t *call);
+int xp_api_trace_get(xp_api_request_t *request);
 
 /* flamegraph.c */
-int xp_api_trace_profile(xp_call_t *call);
-int xp_api_flamegraph(xp_call_t *call);
+int xp_api_trace_profile(xp_api_request_t *request);
+int xp_api_flamegraph(xp_api_request_t *request);
 
 /* overview.c */
-int xp_api_overview(xp_call_t *call);
-int xp_api_endpoints(xp_call_t *call);
+int xp_api_overview(xp_api_request_t *request);
+int xp_api_endpoints(xp_api_request_t *request);
 
 #endif

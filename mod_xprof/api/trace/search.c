@@ -24,33 +24,33 @@ static bool add_to_page(xp_subject_t *subject, void *context)
            json_array_append_new(page->traces, xp_json_summary(subject->summary)) == 0;
 }
 
-int xp_api_trace_search(xp_call_t *call)
+int xp_api_trace_search(xp_api_request_t *request)
 {
-    const char *cursor = xp_call_param(call, "cursor");
+    const char *cursor = xp_api_param(request, "cursor");
     page_t page = {.limit = MAX_PAGE};
-    xp_inquiry_t inquiry;
+    xp_trace_request_t trace_request;
 
-    if (!xp_call_integer(&page.limit, call, "limit", 1, INT32_MAX) ||
-        !xp_inquiry_open(&inquiry, call)) {
+    if (!xp_api_integer(&page.limit, request, "limit", 1, INT32_MAX) ||
+        !xp_trace_request_open(&trace_request, request)) {
         return OK;
     }
     page = (page_t){json_array(), xp_clamp(page.limit, MAX_PAGE)};
 
-    xp_scan_t scan = {.selection = inquiry.selection,
+    xp_scan_t scan = {.selection = trace_request.selection,
                       .wanted = (size_t)page.limit,
                       .visit = add_to_page,
                       .context = &page,
                       .cursor = cursor != NULL && cursor[0] != '\0' ? cursor : NULL};
-    apr_status_t rv = inquiry.store->scan(inquiry.reader, &scan);
+    apr_status_t rv = trace_request.store->scan(trace_request.reader, &scan);
 
-    if (rv != APR_TIMEUP && !xp_inquiry_check(&inquiry, rv)) {
+    if (rv != APR_TIMEUP && !xp_trace_request_check(&trace_request, rv)) {
         json_decref(page.traces);
         return OK;
     }
-    return xp_inquiry_reply(&inquiry,
-                            json_pack("{so so sb so}", "traces", page.traces, "next",
-                                      xp_json_text(scan.cursor), "incomplete", rv == APR_TIMEUP,
-                                      "range", xp_inquiry_range(&inquiry)));
+    return xp_trace_request_reply(
+        &trace_request,
+        json_pack("{so so sb so}", "traces", page.traces, "next", xp_json_text(scan.cursor),
+                  "incomplete", rv == APR_TIMEUP, "range", xp_trace_request_range(&trace_request)));
 }
 
 static bool add_to_scatter(xp_subject_t *subject, void *scatter)
@@ -59,25 +59,25 @@ static bool add_to_scatter(xp_subject_t *subject, void *scatter)
     return true;
 }
 
-int xp_api_trace_scatter(xp_call_t *call)
+int xp_api_trace_scatter(xp_api_request_t *request)
 {
     int64_t limit = DEFAULT_POINTS;
-    xp_inquiry_t inquiry;
+    xp_trace_request_t trace_request;
 
-    if (!xp_call_integer(&limit, call, "limit", 1, MAX_POINTS) ||
-        !xp_inquiry_open(&inquiry, call)) {
+    if (!xp_api_integer(&limit, request, "limit", 1, MAX_POINTS) ||
+        !xp_trace_request_open(&trace_request, request)) {
         return OK;
     }
-    xp_scatter_t *scatter = xp_scatter_create((size_t)limit, inquiry.pool);
-    xp_scan_t scan = {.selection = inquiry.selection,
+    xp_scatter_t *scatter = xp_scatter_create((size_t)limit, trace_request.pool);
+    xp_scan_t scan = {.selection = trace_request.selection,
                       .is_brief = true,
                       .wanted = (size_t)limit,
                       .may_sample = true,
                       .visit = add_to_scatter,
                       .context = scatter};
-    apr_status_t rv = inquiry.store->scan(inquiry.reader, &scan);
+    apr_status_t rv = trace_request.store->scan(trace_request.reader, &scan);
 
-    if (rv != APR_TIMEUP && !xp_inquiry_check(&inquiry, rv)) {
+    if (rv != APR_TIMEUP && !xp_trace_request_check(&trace_request, rv)) {
         return OK;
     }
     json_t *points = json_array();
@@ -91,9 +91,9 @@ int xp_api_trace_scatter(xp_call_t *call)
                                         xp_json_ms(point->duration_us), (json_int_t)point->status,
                                         xp_json_trace_id(&point->id)));
     }
-    return xp_inquiry_reply(&inquiry,
-                            json_pack("{so sI sb sb so}", "points", points, "count",
-                                      (json_int_t)scatter->offered, "sampled",
-                                      scatter->count < scatter->offered, "incomplete",
-                                      rv == APR_TIMEUP, "range", xp_inquiry_range(&inquiry)));
+    return xp_trace_request_reply(
+        &trace_request,
+        json_pack("{so sI sb sb so}", "points", points, "count", (json_int_t)scatter->offered,
+                  "sampled", scatter->count < scatter->offered, "incomplete", rv == APR_TIMEUP,
+                  "range", xp_trace_request_range(&trace_request)));
 }

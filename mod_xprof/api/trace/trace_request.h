@@ -10,7 +10,7 @@
  * the error reply.
  */
 typedef struct {
-    xp_call_t *call;
+    xp_api_request_t *request;
     const xp_store_t *store;
     xp_store_config_t config;
     uint64_t deadline_ns;
@@ -19,27 +19,28 @@ typedef struct {
     xp_selection_t selection;
     const char *filter_text; /* "" for none */
     int64_t now_us;
-} xp_inquiry_t;
+} xp_trace_request_t;
 
 /** Read the parameters filter, after, before, tz and time_limit, and open the store. */
-bool xp_inquiry_open(xp_inquiry_t *inquiry, xp_call_t *call);
+bool xp_trace_request_open(xp_trace_request_t *trace_request, xp_api_request_t *request);
 
 /** Read PREFIXfilter, PREFIXafter and PREFIXbefore over what the selection already holds. */
-bool xp_inquiry_select(xp_selection_t *selection, const xp_inquiry_t *inquiry, const char *prefix);
+bool xp_trace_request_select(xp_selection_t *selection, const xp_trace_request_t *trace_request,
+                             const char *prefix);
 
 /** Whether a read succeeded. */
-bool xp_inquiry_check(const xp_inquiry_t *inquiry, apr_status_t rv);
+bool xp_trace_request_check(const xp_trace_request_t *trace_request, apr_status_t rv);
 
 /** The trace that the route's :id names. */
-bool xp_inquiry_load(xp_trace_t **trace, xp_inquiry_t *inquiry);
+bool xp_trace_request_load(xp_trace_t **trace, xp_trace_request_t *trace_request);
 
 /** Close the store, so that a slow client does not pin its snapshot, and reply with 200. */
-int xp_inquiry_reply(xp_inquiry_t *inquiry, json_t *reply);
+int xp_trace_request_reply(xp_trace_request_t *trace_request, json_t *reply);
 
 /** {"after", "before"} */
-json_t *xp_inquiry_range(const xp_inquiry_t *inquiry);
+json_t *xp_trace_request_range(const xp_trace_request_t *trace_request);
 
 /** The call's own filter and this condition, which may be "", as a JSON string. */
-json_t *xp_inquiry_narrow(const xp_inquiry_t *inquiry, const char *condition);
+json_t *xp_trace_request_narrow(const xp_trace_request_t *trace_request, const char *condition);
 
 #endif
