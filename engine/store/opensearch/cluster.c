@@ -125,19 +125,12 @@ static apr_status_t exchange(long *status, xp_cluster_t *cluster, const xp_clust
                                                 cause[0] ? cause : curl_easy_strerror(result));
 }
 
-static apr_status_t release(void *value)
-{
-    json_decref(value);
-    return APR_SUCCESS;
-}
-
 static apr_status_t interpret(json_t **reply, const xp_cluster_t *cluster,
                               const xp_cluster_node_t *node, long status, apr_pool_t *pool)
 {
     const xp_buffer_t *response = cluster->response;
 
-    *reply = response->length ? json_loadb(response->data, response->length, 0, NULL) : NULL;
-    apr_pool_cleanup_register(pool, *reply, release, apr_pool_cleanup_null);
+    *reply = xp_json_keep(json_loadb(response->data, response->length, 0, NULL), pool);
 
     const char *reason = xp_json_string_at(*reply, "error.caused_by.reason");
     reason = reason[0] ? reason : xp_json_string_at(*reply, "error.reason");

@@ -8,15 +8,41 @@
 #include <apr_base64.h>
 #include <apr_strings.h>
 
+static apr_status_t release(void *value)
+{
+    json_decref(value);
+    return APR_SUCCESS;
+}
+
+json_t *xp_json_keep(json_t *value, apr_pool_t *pool)
+{
+    apr_pool_cleanup_register(pool, value, release, apr_pool_cleanup_null);
+    return value;
+}
+
+const char *xp_json_dump(const json_t *value, apr_pool_t *pool)
+{
+    size_t length = json_dumpb(value, NULL, 0, JSON_COMPACT | JSON_ENCODE_ANY);
+    char *text = apr_pcalloc(pool, length + 1);
+
+    json_dumpb(value, text, length, JSON_COMPACT | JSON_ENCODE_ANY);
+    return text;
+}
+
 const char *xp_json_quote(const char *text, apr_pool_t *pool)
 {
-    json_t *string = xp_json_text(text);
-    size_t length = json_dumpb(string, NULL, 0, JSON_ENCODE_ANY);
-    char *quoted = apr_pcalloc(pool, length + 1);
+    return xp_json_dump(xp_json_keep(xp_json_text(text), pool), pool);
+}
 
-    json_dumpb(string, quoted, length, JSON_ENCODE_ANY);
-    json_decref(string);
-    return quoted;
+json_t *xp_query_term(const char *field, const char *text, apr_pool_t *pool)
+{
+    return xp_json_pack(pool, "{s{so}}", "term", field, xp_json_text(text));
+}
+
+json_t *xp_query_range(const char *field, int64_t from, int64_t below, apr_pool_t *pool)
+{
+    return xp_json_pack(pool, "{s{s{sI sI}}}", "range", field, "gte", (json_int_t)from, "lt",
+                        (json_int_t)below);
 }
 
 json_t *xp_json_at(const json_t *value, const char *path)

@@ -8,7 +8,24 @@
 
 #include "engine/encoding/json.h"
 
-/* The JSON of requests to OpenSearch, and of its replies, which may hold anything. */
+/* Builds the JSON of requests to OpenSearch, and reads its replies, which may hold anything. */
+
+/** Hands the value to the pool, which frees it. NULL is allowed. @return the value */
+json_t *xp_json_keep(json_t *value, apr_pool_t *pool);
+
+/** json_pack(), with a result that the pool frees. Embed such a result with "O", never "o". */
+#define xp_json_pack(pool, ...) xp_json_keep(json_pack(__VA_ARGS__), pool)
+
+#define xp_json_parse(text, pool) xp_json_keep(json_loads(text, 0, NULL), pool)
+
+/** The value as compact text; "" for NULL. */
+const char *xp_json_dump(const json_t *value, apr_pool_t *pool);
+
+/** A query for documents whose field is exactly the text, which may be any bytes. */
+json_t *xp_query_term(const char *field, const char *text, apr_pool_t *pool);
+
+/** A query for documents with from <= field < below. */
+json_t *xp_query_range(const char *field, int64_t from, int64_t below, apr_pool_t *pool);
 
 /** A string literal. The text may be any bytes. */
 const char *xp_json_quote(const char *text, apr_pool_t *pool);

@@ -132,7 +132,7 @@ static const char *match_term(const xp_filter_t *term, apr_pool_t *pool)
                : found;
 }
 
-const char *xp_filter_query(const xp_filter_t *filter, apr_pool_t *pool)
+static const char *text_of(const xp_filter_t *filter, apr_pool_t *pool)
 {
     if (!filter) {
         return "{\"match_all\":{}}";
@@ -142,11 +142,16 @@ const char *xp_filter_query(const xp_filter_t *filter, apr_pool_t *pool)
     }
     apr_array_header_t *parts = apr_array_make(pool, 4, sizeof(const char *));
     for (const xp_filter_t *child = filter->children; child; child = child->next) {
-        APR_ARRAY_PUSH(parts, const char *) = xp_filter_query(child, pool);
+        APR_ARRAY_PUSH(parts, const char *) = text_of(child, pool);
     }
     const char *children = apr_array_pstrcat(pool, parts, ',');
     return filter->kind == XP_FILTER_OR
                ? either(children, pool)
                : apr_psprintf(pool, "{\"bool\":{\"%s\":[%s]}}",
                               filter->kind == XP_FILTER_AND ? "filter" : "must_not", children);
+}
+
+json_t *xp_filter_query(const xp_filter_t *filter, apr_pool_t *pool)
+{
+    return xp_json_parse(text_of(filter, pool), pool);
 }

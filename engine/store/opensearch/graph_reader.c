@@ -44,9 +44,9 @@ static apr_status_t await_outbox(reader_t *reader, apr_pool_t *pool)
     return xp_cluster_fail("%s", outage);
 }
 
-/** @param conditions queries, each after a comma */
-static apr_status_t search(json_t **reply, reader_t *reader, const char *conditions,
-                           const char *members, apr_pool_t *pool)
+/** @param query NULL for all call graphs */
+static apr_status_t search(json_t **reply, reader_t *reader, json_t *query, json_t *body,
+                           apr_pool_t *pool)
 {
     apr_status_t rv = await_outbox(reader, pool);
 
@@ -55,42 +55,36 @@ static apr_status_t search(json_t **reply, reader_t *reader, const char *conditi
     if (rv != APR_SUCCESS) {
         return rv;
     }
-    return xp_indexes_search(
-        reply, reader->cluster, &xp_graph_index_kind,
-        apr_psprintf(pool,
-                     "{\"query\":{\"bool\":{\"filter\":[{\"range\":{\"written\":"
-                     "{\"gte\":%" APR_INT64_T_FMT "}}}%s]}},%s}",
-                     reader->oldest_us, conditions, members),
-        pool);
+    json_object_set_new(body, "query",
+                        json_pack("{s{sO sO*}}", "bool", "filter",
+                                  xp_query_range("written", reader->oldest_us, INT64_MAX, pool),
+                                  "must", query));
+    return xp_indexes_search(reply, reader->cluster, &xp_graph_index_kind, body, pool);
 }
 
-static const char *has(const char *field, const char *value, apr_pool_t *pool)
+static json_t *has(const char *field, const char *value, apr_pool_t *pool)
 {
-    return value ? apr_psprintf(pool, ",{\"term\":{\"%s\":%s}}", field, xp_json_quote(value, pool))
-                 : "";
+    return value ? xp_query_term(field, value, pool) : NULL;
 }
 
-static const char *conditions_of(const xp_graph_selector_t *selector, apr_pool_t *pool)
+static json_t *query_of(const xp_graph_selector_t *selector, apr_pool_t *pool)
 {
     xp_graph_label_t label;
 
     if (selector->id) {
-        return apr_psprintf(pool, ",{\"bool\":{\"should\":[%s%s]}}",
-                            has("_id", selector->id, pool) + 1,
+        return xp_json_pack(pool, "{s{s[OO]}}", "bool", "should", has("_id", selector->id, pool),
                             has("aggregate", selector->id, pool));
     }
-    const char *conditions = apr_psprintf(pool,
-                                          ",{\"range\":{\"window\":{\"gte\":%" APR_INT64_T_FMT
-                                          ",\"lt\":%" APR_INT64_T_FMT "}}}",
-                                          xp_window_start(selector->start),
-                                          selector->end <= 0                ? INT64_MAX
-                                          : selector->end < selector->start ? 0
-                                                                            : selector->end);
+    int64_t end = selector->end <= 0                ? INT64_MAX
+                  : selector->end < selector->start ? 0
+                                                    : selector->end;
+    json_t *all =
+        json_pack("[O]", xp_query_range("window", xp_window_start(selector->start), end, pool));
 
     for (const char *rest = selector->labels; xp_labels_next(&label, &rest, pool);) {
-        conditions = apr_pstrcat(pool, conditions, has("label", label.line, pool), NULL);
+        json_array_append(all, has("label", label.line, pool));
     }
-    return conditions;
+    return xp_json_pack(pool, "{s{so}}", "bool", "filter", all);
 }
 
 static xp_bytes_t unpack(const json_t *hit, const char *field, xp_zstd_t *zstd, apr_pool_t *pool)
@@ -125,9 +119,9 @@ static apr_status_t select_graphs(xp_callgraph_reader_t *interface, xp_sum_t *su
                                   const xp_graph_selector_t *selector)
 {
     reader_t *reader = (reader_t *)interface;
-    const char *conditions = conditions_of(selector, reader->pool);
+    json_t *query = query_of(selector, reader->pool);
     apr_status_t rv = APR_SUCCESS;
-    const char *after = "";
+    json_t *after = NULL;
     size_t found = 0;
     apr_pool_t *page;
 
@@ -135,21 +129,17 @@ static apr_status_t select_graphs(xp_callgraph_reader_t *interface, xp_sum_t *su
     for (size_t count = PAGE; count == PAGE && rv == APR_SUCCESS; apr_pool_clear(page)) {
         json_t *reply;
 
-        rv = search(
-            &reply, reader, conditions,
-            apr_psprintf(page,
-                         "\"size\":%d,\"track_total_hits\":false,\"stored_fields\":[\"shape\","
-                         "\"values\"],\"sort\":[\"written\",\"lot\"]%s",
-                         PAGE, after),
-            page);
+        rv = search(&reply, reader, query,
+                    xp_json_pack(page, "{si sb s[ss] s[ss] sO*}", "size", PAGE, "track_total_hits",
+                                 false, "stored_fields", "shape", "values", "sort", "written",
+                                 "lot", "search_after", after),
+                    page);
         const json_t *hits = xp_json_at(reply, "hits.hits");
         const json_t *last = json_array_get(hits, PAGE - 1);
 
         found += count = json_array_size(hits);
         rv = rv == APR_SUCCESS ? add_hits(sum, hits, page) : rv;
-        after = apr_psprintf(reader->pool,
-                             ",\"search_after\":[%" APR_INT64_T_FMT ",%" APR_INT64_T_FMT "]",
-                             xp_json_number_at(last, "sort.0"), xp_json_number_at(last, "sort.1"));
+        after = xp_json_keep(json_incref(xp_json_at(last, "sort")), reader->pool);
     }
     if (rv != APR_SUCCESS || found > 0) {
         return rv;
@@ -188,7 +178,7 @@ static apr_status_t list_profiles(xp_callgraph_reader_t *interface, apr_array_he
     json_t *reply;
     apr_status_t rv =
         search(&reply, reader, has("_id", id, reader->pool),
-               apr_psprintf(reader->pool, "\"size\":%d,\"sort\":[{\"written\":\"desc\"}]", limit),
+               xp_json_pack(reader->pool, "{si s{ss}}", "size", limit, "sort", "written", "desc"),
                reader->pool);
     const json_t *hits = xp_json_at(reply, "hits.hits");
 
@@ -198,6 +188,11 @@ static apr_status_t list_profiles(xp_callgraph_reader_t *interface, apr_array_he
     }
     return rv;
 }
+
+/** How each field of an aggregate's profiles is combined. */
+static const char *const SUMMARIES[][2] = {
+    {"max", "written"}, {"max", "edges"}, {"max", "peak_memory"}, {"sum", "profiles"},
+    {"sum", "wt"},      {"sum", "cpu"},   {"sum", "io"},          {"terms", "metrics"}};
 
 /** Its edges are those of its largest profile: only summing them all would tell their union. */
 static xp_graph_listing_t aggregate_of(const json_t *bucket, apr_pool_t *pool)
@@ -226,21 +221,17 @@ static apr_status_t list_aggregates(xp_callgraph_reader_t *interface, apr_array_
 {
     reader_t *reader = (reader_t *)interface;
     json_t *reply;
-    apr_status_t rv = search(
-        &reply, reader, has("aggregate", id, reader->pool),
-        apr_psprintf(reader->pool,
-                     "\"size\":0,\"aggs\":{\"all\":{\"terms\":{\"field\":\"aggregate\",\"size\":%d,"
-                     "\"order\":{\"written\":\"desc\"}},\"aggs\":{"
-                     "\"written\":{\"max\":{\"field\":\"written\"}},"
-                     "\"edges\":{\"max\":{\"field\":\"edges\"}},"
-                     "\"peak_memory\":{\"max\":{\"field\":\"peak_memory\"}},"
-                     "\"profiles\":{\"sum\":{\"field\":\"profiles\"}},"
-                     "\"wt\":{\"sum\":{\"field\":\"wt\"}},\"cpu\":{\"sum\":{\"field\":\"cpu\"}},"
-                     "\"io\":{\"sum\":{\"field\":\"io\"}},"
-                     "\"metrics\":{\"terms\":{\"field\":\"metrics\"}},"
-                     "\"last\":{\"top_hits\":{\"size\":1}}}}}",
-                     limit),
-        reader->pool);
+    json_t *parts = json_pack("{s{s{si}}}", "last", "top_hits", "size", 1);
+
+    for (size_t i = 0; i < sizeof SUMMARIES / sizeof *SUMMARIES; i++) {
+        json_object_set_new(parts, SUMMARIES[i][1],
+                            json_pack("{s{ss}}", SUMMARIES[i][0], "field", SUMMARIES[i][1]));
+    }
+    apr_status_t rv = search(&reply, reader, has("aggregate", id, reader->pool),
+                             xp_json_pack(reader->pool, "{si s{s{s{ss si s{ss}} so}}}", "size", 0,
+                                          "aggs", "all", "terms", "field", "aggregate", "size",
+                                          limit, "order", "written", "desc", "aggs", parts),
+                             reader->pool);
     const json_t *buckets = xp_json_at(reply, "aggregations.all.buckets");
     int first = listings->nelts;
 
@@ -263,12 +254,10 @@ static apr_status_t list_labels(xp_callgraph_reader_t *interface, apr_array_head
 {
     reader_t *reader = (reader_t *)interface;
     json_t *reply;
-    apr_status_t rv = search(
-        &reply, reader, "",
-        apr_psprintf(reader->pool,
-                     "\"size\":0,\"aggs\":{\"all\":{\"terms\":{\"field\":\"label\",\"size\":%d}}}",
-                     limit),
-        reader->pool);
+    apr_status_t rv = search(&reply, reader, NULL,
+                             xp_json_pack(reader->pool, "{si s{s{s{ss si}}}}", "size", 0, "aggs",
+                                          "all", "terms", "field", "label", "size", limit),
+                             reader->pool);
     const json_t *buckets = xp_json_at(reply, "aggregations.all.buckets");
 
     for (size_t i = 0; i < json_array_size(buckets); i++) {

@@ -16,22 +16,24 @@
 #define MAX_BULK_BYTES ((size_t)8 << 20)
 #define MAX_BULK_RECORDS 1000
 
-static const char *mappings(apr_pool_t *pool)
+static json_t *describe(apr_pool_t *pool)
 {
-    (void)pool;
-    return "{\"dynamic\":false,\"_source\":{\"excludes\":[\"shape\",\"values\"]},\"properties\":{"
-           "\"aggregate\":{\"type\":\"keyword\"},\"label\":{\"type\":\"keyword\"},"
-           "\"lot\":{\"type\":\"long\"},\"window\":{\"type\":\"long\"},\"written\":{\"type\":"
-           "\"long\"},"
-           "\"edges\":{\"type\":\"long\"},\"metrics\":{\"type\":\"long\"},"
-           "\"profiles\":{\"type\":\"long\"},\"wt\":{\"type\":\"long\"},\"cpu\":{\"type\":\"long\"}"
-           ","
-           "\"io\":{\"type\":\"long\"},\"peak_memory\":{\"type\":\"long\"},"
-           "\"shape\":{\"type\":\"binary\",\"store\":true},"
-           "\"values\":{\"type\":\"binary\",\"store\":true}}}";
+    static const char *const numbers[] = {"lot",     "window",      "written", "edges",
+                                          "metrics", "profiles",    "wt",      "cpu",
+                                          "io",      "peak_memory", NULL};
+    json_t *keyword = xp_json_pack(pool, "{ss}", "type", "keyword");
+    json_t *binary = xp_json_pack(pool, "{ss sb}", "type", "binary", "store", true);
+    json_t *fields = json_pack("{sO sO sO sO}", "aggregate", keyword, "label", keyword, "shape",
+                               binary, "values", binary);
+
+    for (const char *const *name = numbers; *name; name++) {
+        json_object_set_new(fields, *name, json_pack("{ss}", "type", "long"));
+    }
+    return xp_json_pack(pool, "{s{} s{sb s{s[ss]} so}}", "settings", "mappings", "dynamic", false,
+                        "_source", "excludes", "shape", "values", "properties", fields);
 }
 
-const xp_index_kind_t xp_graph_index_kind = {"graphs", 1, "", mappings};
+const xp_index_kind_t xp_graph_index_kind = {"graphs", 1, describe};
 
 typedef struct {
     xp_callgraph_writer_t interface;
@@ -180,20 +182,17 @@ static apr_status_t send_new(uint64_t *refused, xp_cluster_t *cluster, const cha
                              apr_pool_t *pool)
 {
     const apr_array_header_t *records = split(bulk, pool);
-    apr_array_header_t *ids = apr_array_make(pool, records->nelts, sizeof(const char *));
+    json_t *ids = json_array();
     xp_buffer_t *unknown = xp_buffer_create(pool);
     apr_hash_t *known = apr_hash_make(pool);
     json_t *reply;
 
     for (int i = 0; i < records->nelts; i++) {
-        APR_ARRAY_PUSH(ids, const char *) =
-            xp_json_quote(APR_ARRAY_IDX(records, i, record_t).id, pool);
+        json_array_append_new(ids, xp_json_text(APR_ARRAY_IDX(records, i, record_t).id));
     }
-    apr_status_t rv = xp_indexes_search(
-        &reply, cluster, &xp_graph_index_kind,
-        apr_psprintf(pool, "{\"size\":%d,\"_source\":false,\"query\":{\"ids\":{\"values\":[%s]}}}",
-                     ids->nelts, apr_array_pstrcat(pool, ids, ',')),
-        pool);
+    json_t *search = xp_json_pack(pool, "{si sb s{s{so}}}", "size", records->nelts, "_source",
+                                  false, "query", "ids", "values", ids);
+    apr_status_t rv = xp_indexes_search(&reply, cluster, &xp_graph_index_kind, search, pool);
     const json_t *hits = xp_json_at(reply, "hits.hits");
 
     for (size_t i = 0; i < json_array_size(hits); i++) {

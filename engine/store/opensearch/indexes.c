@@ -42,17 +42,19 @@ apr_status_t xp_indexes_prepare(xp_cluster_t *cluster, const xp_index_kind_t *ki
                                 apr_pool_t *pool)
 {
     const char *stem = stem_of(cluster->address, kind, pool);
+    json_t *template = kind->describe(pool);
     json_t *reply;
 
     /* With a refresh_interval of its own, an index that nobody searches stays fresh too. */
-    return xp_cluster_call(
-        &reply, cluster, "PUT", apr_pstrcat(pool, "/_index_template/", stem, NULL),
-        apr_psprintf(pool,
-                     "{\"index_patterns\":[\"%s-*\"],\"template\":{\"settings\":{%s"
-                     "\"number_of_shards\":%d,\"auto_expand_replicas\":\"0-1\","
-                     "\"refresh_interval\":\"1s\"},\"mappings\":%s}}",
-                     stem, kind->settings, cluster->address->shards, kind->mappings(pool)),
-        pool);
+    json_object_update(xp_json_at(template, "settings"),
+                       xp_json_pack(pool, "{si ss ss}", "number_of_shards",
+                                    cluster->address->shards, "auto_expand_replicas", "0-1",
+                                    "refresh_interval", "1s"));
+    json_t *body =
+        xp_json_pack(pool, "{s[s+] sO}", "index_patterns", stem, "-*", "template", template);
+    return xp_cluster_call(&reply, cluster, "PUT",
+                           apr_pstrcat(pool, "/_index_template/", stem, NULL),
+                           xp_json_dump(body, pool), pool);
 }
 
 apr_status_t xp_indexes_expire(xp_cluster_t *cluster, const xp_index_kind_t *kind, int64_t before,
@@ -88,8 +90,9 @@ apr_status_t xp_indexes_expire(xp_cluster_t *cluster, const xp_index_kind_t *kin
 }
 
 apr_status_t xp_indexes_search(json_t **reply, xp_cluster_t *cluster, const xp_index_kind_t *kind,
-                               const char *body, apr_pool_t *pool)
+                               json_t *search, apr_pool_t *pool)
 {
+    const char *body = xp_json_dump(search, pool);
     const char *path = apr_psprintf(pool, "/%s/_search?allow_partial_search_results=false",
                                     pattern_of(cluster, kind, pool));
     apr_status_t rv = xp_cluster_call(reply, cluster, "POST", path, body, pool);

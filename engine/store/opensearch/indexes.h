@@ -7,9 +7,8 @@
 /** A kind of document. Each UTC day has an index of them: PREFIX-NAME-vVERSION-2026.03.31. */
 typedef struct {
     const char *name;
-    int version;          /* A new one is needed to change a field. Searches read them all. */
-    const char *settings; /* More members of the index's settings, each followed by a comma. */
-    const char *(*mappings)(apr_pool_t *pool);
+    int version; /* A new one is needed to change a field. Searches read them all. */
+    json_t *(*describe)(apr_pool_t *pool); /* An object with "settings" and "mappings". */
 } xp_index_kind_t;
 
 /** The index for a Unix time. */
@@ -26,7 +25,7 @@ apr_status_t xp_indexes_expire(xp_cluster_t *cluster, const xp_index_kind_t *kin
 
 /** Search them all. A shard that does not answer is a failure, never a smaller result. */
 apr_status_t xp_indexes_search(json_t **reply, xp_cluster_t *cluster, const xp_index_kind_t *kind,
-                               const char *body, apr_pool_t *pool);
+                               json_t *search, apr_pool_t *pool);
 
 /**
  * Append a document and its action to a request for _bulk. Takes over the document.

@@ -77,7 +77,7 @@ static bool has_field(const xp_key_t *key)
     return !key->expansion && !xp_key_is_tag(key);
 }
 
-static const char *mappings(apr_pool_t *pool)
+static json_t *describe(apr_pool_t *pool)
 {
     const char *more = "";
 
@@ -92,13 +92,13 @@ static const char *mappings(apr_pool_t *pool)
         more = apr_psprintf(pool, "%s\"%s\":{\"type\":\"long\",\"index\":false},", more,
                             xp_layer_fields[layer]);
     }
-    return apr_psprintf(pool, MAPPINGS, more);
+    return xp_json_pack(pool, "{s{s[ss] s[ss]} sO}", "settings", "sort.field", "start", "lot",
+                        "sort.order", "desc", "desc", "mappings",
+                        xp_json_parse(apr_psprintf(pool, MAPPINGS, more), pool));
 }
 
 /* Kept newest first, so that a search stops at the end of its first page. */
-const xp_index_kind_t xp_trace_index_kind = {
-    "traces", 1, "\"sort.field\":[\"start\",\"lot\"],\"sort.order\":[\"desc\",\"desc\"],",
-    mappings};
+const xp_index_kind_t xp_trace_index_kind = {"traces", 1, describe};
 
 typedef struct {
     xp_subject_t subject;

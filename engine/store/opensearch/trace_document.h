@@ -30,7 +30,7 @@ xp_digest_t *xp_hit_digest(const json_t *hit, xp_zstd_t *zstd, apr_pool_t *pool)
 xp_trace_t *xp_hit_body(const json_t *hit, xp_decode_t how_much, xp_zstd_t *zstd, apr_pool_t *pool);
 
 /** A query that selects what xp_filter_matches() would. */
-const char *xp_filter_query(const xp_filter_t *filter, apr_pool_t *pool);
+json_t *xp_filter_query(const xp_filter_t *filter, apr_pool_t *pool);
 
 /* What trace_document.c and filter_query.c agree on. */
 

@@ -30,27 +30,25 @@ static apr_status_t open_reader(xp_store_reader_t **handle, const xp_store_confi
 }
 
 apr_status_t xp_cluster_reader_search(json_t **reply, const xp_cluster_reader_t *reader,
-                                      const char *query, const char *members, apr_pool_t *pool)
+                                      json_t *query, json_t *body, apr_pool_t *pool)
 {
     *reply = NULL;
     if (reader->outage) {
         return xp_cluster_fail("%s", reader->outage);
     }
-    return xp_indexes_search(reply, reader->cluster, &xp_trace_index_kind,
-                             apr_psprintf(pool, "{\"query\":%s,%s}", query, members), pool);
+    json_object_set(body, "query", query);
+    return xp_indexes_search(reply, reader->cluster, &xp_trace_index_kind, body, pool);
 }
 
-static const char *within(const xp_cluster_reader_t *reader, const char *query, int64_t after_us,
-                          int64_t before_us)
+static json_t *within(const xp_cluster_reader_t *reader, json_t *query, int64_t after_us,
+                      int64_t before_us)
 {
-    return apr_psprintf(reader->pool,
-                        "{\"bool\":{\"filter\":[{\"range\":{\"start\":{\"gte\":%" APR_INT64_T_FMT
-                        ",\"lt\":%" APR_INT64_T_FMT "}}},%s]}}",
-                        after_us > reader->oldest_us ? after_us : reader->oldest_us, before_us,
-                        query);
+    after_us = after_us > reader->oldest_us ? after_us : reader->oldest_us;
+    return xp_json_pack(reader->pool, "{s{s[OO]}}", "bool", "filter",
+                        xp_query_range("start", after_us, before_us, reader->pool), query);
 }
 
-const char *xp_selection_query(const xp_cluster_reader_t *reader, const xp_selection_t *selection)
+json_t *xp_selection_query(const xp_cluster_reader_t *reader, const xp_selection_t *selection)
 {
     return within(reader, xp_filter_query(selection->filter, reader->pool), selection->after_us,
                   selection->before_us);
@@ -64,10 +62,8 @@ static apr_status_t load_into(xp_trace_t **trace, const xp_cluster_reader_t *rea
 
     xp_trace_id_format(text, id);
     apr_status_t rv = xp_cluster_reader_search(
-        &reply, reader,
-        within(reader, apr_psprintf(pool, "{\"ids\":{\"values\":[\"%s\"]}}", text), 0,
-               XP_NO_END_US),
-        "\"size\":1,\"stored_fields\":[\"body\"]", pool);
+        &reply, reader, within(reader, xp_query_term("_id", text, pool), 0, XP_NO_END_US),
+        xp_json_pack(pool, "{si s[s]}", "size", 1, "stored_fields", "body"), pool);
     const json_t *hit = xp_json_at(reply, "hits.hits.0");
 
     if (rv != APR_SUCCESS || !hit) {
@@ -119,20 +115,16 @@ static bool visit_digest(visit_t *visit, const xp_scan_t *scan, const xp_digest_
     return !digest || scan->visit(&visit->subject, scan->context);
 }
 
-/** A cursor is the sort values of the last trace visited, "START-LOT". */
-static const char *search_after(const char *cursor, apr_pool_t *pool)
+/** A cursor holds the sort values of the last trace visited. @return NULL if it is malformed */
+static json_t *search_after(const char *cursor, apr_pool_t *pool)
 {
     char *end;
 
-    if (!cursor) {
-        return "";
-    }
     errno = 0;
     int64_t start = apr_strtoi64(cursor, &end, 10);
     int64_t tie_breaker = *end == '-' ? apr_strtoi64(end + 1, &end, 10) : -1;
     return errno == 0 && !*end && tie_breaker >= 0
-               ? apr_psprintf(pool, ",\"search_after\":[%" APR_INT64_T_FMT ",%" APR_INT64_T_FMT "]",
-                              start, tie_breaker)
+               ? xp_json_pack(pool, "[II]", (json_int_t)start, (json_int_t)tie_breaker)
                : NULL;
 }
 
@@ -142,17 +134,17 @@ static const char *cursor_at(int64_t start_us, int64_t tie_breaker, apr_pool_t *
 }
 
 /** @return APR_INCOMPLETE if the next page is wanted */
-static apr_status_t scan_page(visit_t *visit, xp_scan_t *scan, const char *query)
+static apr_status_t scan_page(visit_t *visit, xp_scan_t *scan, json_t *query)
 {
     size_t size = scan->wanted > 0 && scan->wanted < MAX_PAGE ? scan->wanted + 1 : MAX_PAGE;
     bool has_bodies = visit->wants_bodies;
     json_t *reply;
     apr_status_t rv = xp_cluster_reader_search(
         &reply, visit->reader, query,
-        apr_psprintf(visit->pool,
-                     "\"size\":%" APR_SIZE_T_FMT ",\"track_total_hits\":false,\"sort\":[{\"start\":"
-                     "\"desc\"},{\"lot\":\"desc\"}],\"stored_fields\":[\"digest\"%s]%s",
-                     size, has_bodies ? ",\"body\"" : "", search_after(scan->cursor, visit->pool)),
+        xp_json_pack(visit->pool, "{si sb s[{ss}{ss}] s[ss*] sO}", "size", (int)size,
+                     "track_total_hits", false, "sort", "start", "desc", "lot", "desc",
+                     "stored_fields", "digest", has_bodies ? "body" : NULL, "search_after",
+                     search_after(scan->cursor, visit->pool)),
         visit->pool);
     const json_t *hits = xp_json_at(reply, "hits.hits");
 
@@ -223,11 +215,11 @@ static apr_status_t scan_sample(visit_t *visit, xp_scan_t *scan)
 static apr_status_t scan_traces(xp_store_reader_t *handle, xp_scan_t *scan)
 {
     const xp_cluster_reader_t *reader = (xp_cluster_reader_t *)handle;
-    const char *query = xp_selection_query(reader, &scan->selection);
+    json_t *query = xp_selection_query(reader, &scan->selection);
     visit_t visit = {.reader = reader};
     apr_status_t rv;
 
-    if (!search_after(scan->cursor, reader->pool)) {
+    if (scan->cursor && !search_after(scan->cursor, reader->pool)) {
         return APR_BADARG;
     }
     apr_pool_create(&visit.pool, reader->pool);

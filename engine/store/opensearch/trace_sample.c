@@ -21,28 +21,29 @@ apr_status_t xp_trace_counts_take(xp_trace_counts_t *counts, const xp_cluster_re
     for (int stratum = 0; stratum < XP_STRATA && rv == APR_SUCCESS; stratum++) {
         json_t *reply;
 
-        rv = xp_cluster_reader_search(&reply, reader,
-                                      stratum ? xp_trace_counts_sample(counts, 1, 1, reader->pool)
-                                              : counts->query,
-                                      "\"size\":0,\"track_total_hits\":true", reader->pool);
+        rv = xp_cluster_reader_search(
+            &reply, reader,
+            stratum ? xp_trace_counts_sample(counts, 1, 1, reader->pool) : counts->query,
+            xp_json_pack(reader->pool, "{si sb}", "size", 0, "track_total_hits", true),
+            reader->pool);
         counts->counts[stratum] = xp_clamp(xp_json_number_at(reply, "hits.total.value"), INT64_MAX);
     }
     counts->counts[0] = xp_clamp(counts->counts[0] - counts->counts[1], INT64_MAX);
     return rv;
 }
 
-const char *xp_trace_counts_sample(const xp_trace_counts_t *counts, int stratum, int64_t most,
-                                   apr_pool_t *pool)
+json_t *xp_trace_counts_sample(const xp_trace_counts_t *counts, int stratum, int64_t most,
+                               apr_pool_t *pool)
 {
     int64_t count = counts->counts[stratum];
-    const char *lots =
+    json_t *share =
         count > most
-            ? apr_psprintf(pool, ",{\"range\":{\"lot\":{\"lt\":%" APR_INT64_T_FMT "}}}",
-                           (int64_t)ldexp((double)most / (double)count, XP_TIE_BREAKER_BITS))
-            : "";
+            ? xp_query_range(
+                  "lot", 0, (int64_t)ldexp((double)most / (double)count, XP_TIE_BREAKER_BITS), pool)
+            : NULL;
 
-    return apr_psprintf(pool, "{\"bool\":{\"filter\":[%s,{\"term\":{\"notable\":%s}}%s]}}",
-                        counts->query, stratum ? "true" : "false", lots);
+    return xp_json_pack(pool, "{s{s[O {s{sb}} O*]}}", "bool", "filter", counts->query, "term",
+                        "notable", stratum, share);
 }
 
 int64_t xp_apportion(int64_t whole, int64_t before, int64_t part, int64_t parts)
@@ -69,9 +70,8 @@ apr_status_t xp_trace_counts_visit(const xp_trace_counts_t *counts,
         if (count > 0) {
             rv = xp_cluster_reader_search(
                 &reply, reader, xp_trace_counts_sample(counts, stratum, most, pool),
-                apr_psprintf(pool,
-                             "\"size\":%d,\"track_total_hits\":false,\"stored_fields\":[\"%s\"]",
-                             (int)xp_clamp(2 * most, MAX_HITS), stored_field),
+                xp_json_pack(pool, "{si sb s[s]}", "size", (int)xp_clamp(2 * most, MAX_HITS),
+                             "track_total_hits", false, "stored_fields", stored_field),
                 pool);
         }
         const json_t *hits = xp_json_at(reply, "hits.hits");

@@ -101,7 +101,7 @@ static void add_other(xp_aggregate_t *aggregate, const json_t *bucket, const xp_
 typedef struct {
     xp_aggregate_t *aggregate;
     const xp_cluster_reader_t *reader;
-    const char *query;
+    json_t *query;
     int64_t count;
     apr_pool_t *pool;
 } stratum_t;
@@ -115,9 +115,12 @@ static apr_status_t sum_by(const json_t **sums, const stratum_t *stratum, const 
     json_t *reply;
     apr_status_t rv = xp_cluster_reader_search(
         &reply, stratum->reader, stratum->query,
-        apr_psprintf(
-            pool, "\"size\":0,\"track_total_hits\":true,\"aggs\":{\"sums\":{%s,\"aggs\":{%s%s}}}",
-            bucketing, stats_aggregations(pool), more),
+        xp_json_parse(
+            apr_psprintf(
+                pool,
+                "{\"size\":0,\"track_total_hits\":true,\"aggs\":{\"sums\":{%s,\"aggs\":{%s%s}}}}",
+                bucketing, stats_aggregations(pool), more),
+            pool),
         pool);
     const json_t *buckets = xp_json_at(reply, "aggregations.sums.buckets");
     int64_t found = xp_json_number_at(reply, "hits.total.value");

@@ -25,11 +25,11 @@ typedef struct {
     apr_pool_t *pool;
 } xp_cluster_reader_t;
 
-/** @param members those of the search's body but for the query */
+/** @param body the search's other members; the query is added to it */
 apr_status_t xp_cluster_reader_search(json_t **reply, const xp_cluster_reader_t *reader,
-                                      const char *query, const char *members, apr_pool_t *pool);
+                                      json_t *query, json_t *body, apr_pool_t *pool);
 
-const char *xp_selection_query(const xp_cluster_reader_t *reader, const xp_selection_t *selection);
+json_t *xp_selection_query(const xp_cluster_reader_t *reader, const xp_selection_t *selection);
 
 /* trace_sample.c */
 
@@ -38,7 +38,7 @@ enum {
 };
 
 typedef struct {
-    const char *query;
+    json_t *query;
     int64_t counts[XP_STRATA];
 } xp_trace_counts_t;
 
@@ -46,8 +46,8 @@ apr_status_t xp_trace_counts_take(xp_trace_counts_t *counts, const xp_cluster_re
                                   const xp_selection_t *selection);
 
 /** A query for all of a stratum, or if it is larger, for an even sample of about `most`. */
-const char *xp_trace_counts_sample(const xp_trace_counts_t *counts, int stratum, int64_t most,
-                                   apr_pool_t *pool);
+json_t *xp_trace_counts_sample(const xp_trace_counts_t *counts, int stratum, int64_t most,
+                               apr_pool_t *pool);
 
 /** The part of `whole` that falls to `before` … `before + part`, out of `parts`. */
 int64_t xp_apportion(int64_t whole, int64_t before, int64_t part, int64_t parts);
