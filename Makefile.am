@@ -41,6 +41,7 @@ include engine/base/sources.am
 include engine/encoding/sources.am
 include engine/time/sources.am
 include engine/arch/sources.am
+include engine/sql/sources.am
 include engine/protocol/sources.am
 include engine/shm/sources.am
 include engine/redact/sources.am

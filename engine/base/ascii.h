@@ -33,6 +33,12 @@ static inline bool xp_is_alnum(char c)
     return xp_is_letter(c) || xp_is_digit(c);
 }
 
+/** Can this byte be part of a name in PHP or SQL? */
+static inline bool xp_is_word_byte(char c)
+{
+    return xp_is_alnum(c) || c == '_' || c == '$' || (unsigned char)c >= 0x80;
+}
+
 static inline bool xp_is_space(char c)
 {
     return c == ' ' || (unsigned char)(c - '\t') < 5;

@@ -8,6 +8,7 @@
 
 #include "engine/base/settings.h"
 #include "engine/base/text.h"
+#include "engine/sql/lexer.h"
 
 /*
  * Keeps secrets out of shared memory. Names stay, values go.
@@ -123,12 +124,6 @@ void xp_redact_text(xp_text_t *out, const xp_secrets_t *secrets, const char *tex
 /** Append text without recurring secrets only. */
 void xp_redact_recurring(xp_text_t *out, const xp_secrets_t *secrets, const char *text,
                          size_t length);
-
-typedef enum {
-    XP_SQL_MYSQL,    /* backslashes escape, and "x" is a string */
-    XP_SQL_POSTGRES, /* "x" is a name; E'x' and $tag$x$tag$ are strings */
-    XP_SQL_SQLITE,   /* "x" is a string where a value stands; also for other drivers */
-} xp_sql_dialect_t;
 
 /**
  * Append a statement. The strings that it writes become '?', and so does every string if it
