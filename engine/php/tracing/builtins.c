@@ -4,7 +4,8 @@
 #include "engine/php/tracing/run.h"
 #include "engine/php/core/builtin.h"
 
-#define MAX_WRAPPED 80
+/* Extensions for caches have several hundred methods. EACH_INDEX below must count this far. */
+#define MAX_WRAPPED 1024
 
 static struct {
     const xp_wrapping_t *wrapping;
@@ -28,20 +29,25 @@ static __attribute__((noinline)) void enter(zend_execute_data *frame, zval *resu
 }
 
 /*
- * Closures and subclasses copy a function, and keep nothing of it that we could rely on but its
- * handler. So each wrapped function needs a handler of its own.
+ * Closures and subclasses copy a function, and its handler is the only part that every copy keeps.
+ * So each wrapped function gets a handler of its own, which knows its index. The macros spell the
+ * indexes in octal, from 00000 to 01777.
  */
 // clang-format off
-#define TEN(X, tens) X(tens##0) X(tens##1) X(tens##2) X(tens##3) X(tens##4) \
-                     X(tens##5) X(tens##6) X(tens##7) X(tens##8) X(tens##9)
-#define EACH_INDEX(X) TEN(X, ) TEN(X, 1) TEN(X, 2) TEN(X, 3) TEN(X, 4) TEN(X, 5) TEN(X, 6) TEN(X, 7)
+#define TIMES_8(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
+#define TIMES_64(X, n) TIMES_8(X, n##0) TIMES_8(X, n##1) TIMES_8(X, n##2) TIMES_8(X, n##3) \
+                       TIMES_8(X, n##4) TIMES_8(X, n##5) TIMES_8(X, n##6) TIMES_8(X, n##7)
+#define TIMES_512(X, n) TIMES_64(X, n##0) TIMES_64(X, n##1) TIMES_64(X, n##2) TIMES_64(X, n##3) \
+                        TIMES_64(X, n##4) TIMES_64(X, n##5) TIMES_64(X, n##6) TIMES_64(X, n##7)
+#define EACH_INDEX(X) TIMES_512(X, 00) TIMES_512(X, 01)
 #define DEFINE_HANDLER(index) \
     static ZEND_NAMED_FUNCTION(handler_##index) { enter(execute_data, return_value, index); }
 #define NAME_HANDLER(index) handler_##index,
 
 EACH_INDEX(DEFINE_HANDLER)
-static const zif_handler handlers[MAX_WRAPPED] = {EACH_INDEX(NAME_HANDLER)};
+static const zif_handler handlers[] = {EACH_INDEX(NAME_HANDLER)};
 // clang-format on
+_Static_assert(sizeof handlers / sizeof *handlers == MAX_WRAPPED, "one handler for each index");
 
 static void replace_in(const HashTable *table, const char *name, zif_handler from, zif_handler to)
 {
@@ -79,12 +85,25 @@ static const zend_internal_function *find_wrapped(const xp_wrapping_t *wrapping)
     return class ? xp_builtin_in(&class->function_table, wrapping->name) : NULL;
 }
 
+static void log_no_room(const xp_wrapping_t *wrapping)
+{
+    char message[256];
+
+    snprintf(message, sizeof message,
+             "xprof: %s%s%s() is not recorded: the limit of %d wrapped functions is reached",
+             wrapping->class_name ? wrapping->class_name : "", wrapping->class_name ? "::" : "",
+             wrapping->name, MAX_WRAPPED);
+    php_log_err(message);
+}
+
 void xp_builtins_wrap(const xp_wrapping_t *wrappings, size_t count)
 {
-    for (size_t i = 0; i < count && wrapped_count < MAX_WRAPPED; i++) {
+    for (size_t i = 0; i < count; i++) {
         const zend_internal_function *function = find_wrapped(&wrappings[i]);
 
-        if (function) {
+        if (function && wrapped_count == MAX_WRAPPED) {
+            log_no_room(&wrappings[i]);
+        } else if (function) {
             wrapped[wrapped_count].wrapping = &wrappings[i];
             wrapped[wrapped_count].original = function->handler;
             replace(&wrappings[i], function->handler, handlers[wrapped_count]);

@@ -24,7 +24,10 @@ typedef struct {
     int detail;
 } xp_wrapping_t;
 
-/** At start-up. Functions that this PHP lacks are passed over. The list must last. */
+/**
+ * Call this at start-up, with a list that lasts until shutdown. Functions that this PHP lacks are
+ * skipped. There is room for 1,024 in all, and PHP's error log names each one beyond that.
+ */
 void xp_builtins_wrap(const xp_wrapping_t *wrappings, size_t count);
 
 #define XP_BUILTINS_WRAP(array) xp_builtins_wrap(array, sizeof(array) / sizeof *(array))
