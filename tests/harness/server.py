@@ -290,3 +290,7 @@ class Server(Client):
         paths = sorted({Path(name) for name in re.findall(r" (/dev/shm/\S+)$", maps, re.M)})
         self._segments.update(paths)
         return paths
+
+    def segment(self):
+        """A path by which a test can read or overwrite the segment while httpd runs, or None."""
+        return next(iter(self.segments()), None)
