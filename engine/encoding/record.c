@@ -5,24 +5,105 @@
 
 #include <apr_strings.h>
 
+#define VERSION 2
+
 /* Bytes are written as 0 and then the bytes, or as 1 + their id - first_id. */
 #define INLINE 0
 
-xp_encoder_t xp_encoder_open(xp_buffer_t *out, unsigned version, xp_names_t *names)
+/* Most records are shorter than 128 bytes, so one byte is set aside for a length. */
+static size_t begin_length(xp_buffer_t *out)
 {
-    xp_buffer_varint(out, version);
-    xp_buffer_varint(out, names != NULL ? names->first_id : 0);
-    return (xp_encoder_t){out, names};
+    xp_buffer_char(out, 0);
+    return out->length - 1;
 }
 
-xp_decoder_t xp_decoder_open(xp_wire_t wire, unsigned version, xp_names_t *names)
+/* Fill in the length at `start`. If it needs more than its one byte, what follows moves up. */
+static void end_length(xp_buffer_t *out, size_t start)
 {
-    xp_decoder_t decoder = {wire, names, 0};
-    uint64_t found = xp_wire_number(&decoder.wire, UINT64_MAX);
+    size_t length = out->length - start - 1;
+    unsigned char number[10];
 
-    decoder.wire.damaged |= found != version;
+    xp_buffer_varint(out, length);
+    if (!out->failed) {
+        size_t size = out->length - start - 1 - length;
+
+        memcpy(number, out->data + out->length - size, size);
+        if (size > 1) {
+            memmove(out->data + start + size, out->data + start + 1, length);
+        }
+        memcpy(out->data + start, number, size);
+        out->length--;
+    }
+}
+
+/* Read a length, and make the wire end after that many bytes. */
+static void enter(xp_wire_t *wire)
+{
+    size_t length = xp_wire_count(wire);
+
+    wire->damaged |= length > (size_t)(wire->end - wire->at);
+    wire->end = wire->damaged ? wire->at : wire->at + length;
+}
+
+/* Skip what is left of the bytes that were entered. */
+static void leave(xp_wire_t *wire, const unsigned char *outer_end)
+{
+    wire->at = wire->end;
+    wire->end = outer_end;
+}
+
+xp_encoder_t xp_encoder_open(xp_buffer_t *out, xp_names_t *names)
+{
+    xp_buffer_varint(out, VERSION);
+    xp_buffer_varint(out, names != NULL ? names->first_id : 0);
+    return (xp_encoder_t){out, names, 0};
+}
+
+void xp_encoder_next_list(xp_encoder_t *encoder, unsigned number, size_t count)
+{
+    if (encoder->list_start != 0) {
+        end_length(encoder->out, encoder->list_start);
+        encoder->list_start = 0;
+    }
+    xp_buffer_varint(encoder->out, number);
+    if (number != 0) {
+        encoder->list_start = begin_length(encoder->out);
+        xp_buffer_varint(encoder->out, count);
+    }
+}
+
+void xp_encoder_close(xp_encoder_t *encoder)
+{
+    xp_encoder_next_list(encoder, 0, 0);
+}
+
+xp_decoder_t xp_decoder_open(xp_wire_t wire, xp_names_t *names)
+{
+    xp_decoder_t decoder = {.wire = wire, .names = names, .blob_end = wire.end};
+
+    decoder.version = xp_wire_number(&decoder.wire, VERSION);
+    decoder.wire.damaged |= decoder.version == 0;
     decoder.first_id = xp_wire_number(&decoder.wire, INT64_MAX);
     return decoder;
+}
+
+uint64_t xp_decoder_next_list(size_t *count, xp_decoder_t *decoder)
+{
+    xp_wire_t *wire = &decoder->wire;
+
+    if (decoder->version == 1) {
+        decoder->list = wire->at < wire->end ? decoder->list + 1 : 0;
+    } else {
+        if (decoder->list != 0) {
+            leave(wire, decoder->blob_end);
+        }
+        decoder->list = xp_wire_number(wire, UINT32_MAX);
+        if (decoder->list != 0) {
+            enter(wire);
+        }
+    }
+    *count = decoder->list != 0 ? xp_wire_number(wire, XP_RECORD_MAX_LIST) : 0;
+    return wire->damaged ? 0 : decoder->list;
 }
 
 static void put_id(xp_encoder_t *encoder, uint64_t id)
@@ -99,7 +180,7 @@ static void put_member(xp_encoder_t *encoder, const xp_member_t *member, const v
     }
 }
 
-void xp_record_put(xp_encoder_t *encoder, const xp_member_t *members, const void *object)
+static void put_members(xp_encoder_t *encoder, const xp_member_t *members, const void *object)
 {
     uint64_t mask = 0;
 
@@ -114,7 +195,16 @@ void xp_record_put(xp_encoder_t *encoder, const xp_member_t *members, const void
     }
 }
 
-void xp_record_get(void *object, xp_decoder_t *decoder, const xp_member_t *members)
+void xp_record_put(xp_encoder_t *encoder, const xp_member_t *members, const void *object)
+{
+    size_t start = begin_length(encoder->out);
+
+    put_members(encoder, members, object);
+    end_length(encoder->out, start);
+}
+
+/* @return whether the record has members beyond the table's end */
+static bool get_members(void *object, xp_decoder_t *decoder, const xp_member_t *members)
 {
     xp_wire_t *wire = &decoder->wire;
     uint64_t mask = xp_wire_number(wire, UINT64_MAX);
@@ -132,12 +222,28 @@ void xp_record_get(void *object, xp_decoder_t *decoder, const xp_member_t *membe
         } else if (members->type == XP_MEMBER_BOOL) {
             *(bool *)place = is_present;
         } else if (members->type == XP_MEMBER_ID) {
-            xp_wire_bytes(place, wire, XP_MEMBER_ID_BYTES);
+            memset(place, 0, XP_MEMBER_ID_BYTES);
+            xp_wire_bytes(place, wire, is_present ? XP_MEMBER_ID_BYTES : 0);
         } else {
             *(const char **)place = is_present ? get_text(decoder) : "";
         }
     }
-    wire->damaged |= mask != 0;
+    return mask != 0;
+}
+
+void xp_record_get(void *object, xp_decoder_t *decoder, const xp_member_t *members)
+{
+    const unsigned char *outer_end = decoder->wire.end;
+
+    if (decoder->version == 1) {
+        bool has_unknown = get_members(object, decoder, members);
+
+        decoder->wire.damaged |= has_unknown;
+        return;
+    }
+    enter(&decoder->wire);
+    get_members(object, decoder, members);
+    leave(&decoder->wire, outer_end);
 }
 
 void xp_record_put_shared(xp_encoder_t *encoder, const xp_member_t *members, const void *object,
@@ -153,7 +259,7 @@ void xp_record_put_shared(xp_encoder_t *encoder, const xp_member_t *members, con
     uint64_t id = xp_idmap_get(&names->shared, hash);
     if (id == 0) {
         scratch->length = 0;
-        xp_record_put(&(xp_encoder_t){scratch, names}, members, object);
+        put_members(&(xp_encoder_t){scratch, names, 0}, members, object);
         if (scratch->failed) {
             encoder->out->failed = true;
             return;
@@ -182,29 +288,22 @@ void xp_record_get_shared(void *object, size_t size, xp_decoder_t *decoder,
         return;
     }
     const char *bytes = look_up(&length, decoder, id);
-    xp_decoder_t inner = {xp_wire_open(bytes, length), decoder->names, decoder->first_id};
+    xp_decoder_t inner = *decoder;
 
-    xp_record_get(object, &inner, members);
+    inner.wire = xp_wire_open(bytes, length);
+    get_members(object, &inner, members);
     complete(object);
     decoder->wire.damaged |= inner.wire.damaged;
     *xp_idmap_slot(shared, id) = (uintptr_t)apr_pmemdup(shared->pool, object, size);
 }
 
-void xp_record_put_list(xp_encoder_t *encoder, const xp_member_t *members,
+void xp_record_put_list(xp_encoder_t *encoder, unsigned number, const xp_member_t *members,
                         const apr_array_header_t *list)
 {
-    xp_buffer_varint(encoder->out, (uint64_t)list->nelts);
+    if (list->nelts > 0) {
+        xp_encoder_next_list(encoder, number, (size_t)list->nelts);
+    }
     for (int i = 0; i < list->nelts; i++) {
         xp_record_put(encoder, members, list->elts + (size_t)i * list->elt_size);
-    }
-}
-
-void xp_record_get_list(apr_array_header_t *list, xp_decoder_t *decoder, const xp_member_t *members)
-{
-    size_t count = xp_wire_count(&decoder->wire);
-
-    decoder->wire.damaged |= count > XP_RECORD_MAX_LIST;
-    for (; count > 0 && !decoder->wire.damaged; count--) {
-        xp_record_get(apr_array_push(list), decoder, members);
     }
 }

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/trace/codec.h"
 
-#define TRACE_VERSION 1
-
 /* These tables are the stored format. Add members at a table's end; never move or remove one. */
 
 // clang-format off
@@ -143,28 +141,35 @@ static void get_stacks(xp_trace_t *trace, xp_decoder_t *decoder)
 
 void xp_trace_encode(xp_buffer_t *out, const xp_trace_t *trace, xp_names_t *names)
 {
-    xp_encoder_t encoder = xp_encoder_open(out, TRACE_VERSION, names);
+    xp_encoder_t encoder = xp_encoder_open(out, names);
 
     xp_record_put(&encoder, TRACE, trace);
     put_stacks(&encoder, trace);
-    xp_buffer_varint(out, LIST_COUNT);
     for (size_t i = 0; i < LIST_COUNT; i++) {
-        xp_record_put_list(&encoder, LISTS[i].members, list_of(trace, i));
+        xp_record_put_list(&encoder, i + 1, LISTS[i].members, list_of(trace, i));
     }
+    xp_encoder_close(&encoder);
 }
 
 xp_trace_t *xp_trace_decode(xp_wire_t wire, xp_decode_t how_much, xp_names_t *names,
                             apr_pool_t *pool)
 {
-    xp_decoder_t decoder = xp_decoder_open(wire, TRACE_VERSION, names);
+    xp_decoder_t decoder = xp_decoder_open(wire, names);
     xp_trace_t *trace = xp_trace_create(pool);
+    uint64_t list;
+    size_t count;
 
     xp_record_get(trace, &decoder, TRACE);
     get_stacks(trace, &decoder);
-
-    size_t count = xp_wire_number(&decoder.wire, LIST_COUNT);
-    for (size_t i = 0; i < count && (i == 0 || how_much == XP_DECODE_ALL); i++) {
-        xp_record_get_list(list_of(trace, i), &decoder, LISTS[i].members);
+    if (decoder.version == 1) {
+        xp_wire_number(&decoder.wire, LIST_COUNT);
+    }
+    while ((list = xp_decoder_next_list(&count, &decoder)) != 0 &&
+           (list == 1 || how_much == XP_DECODE_ALL)) {
+        for (; list <= LIST_COUNT && count > 0 && !decoder.wire.damaged; count--) {
+            xp_record_get(apr_array_push(list_of(trace, list - 1)), &decoder,
+                          LISTS[list - 1].members);
+        }
     }
     if (decoder.wire.damaged) {
         return NULL;

@@ -9,7 +9,6 @@
 #include "engine/base/text.h"
 #include "engine/trace/analysis/group_codec.h"
 
-#define DIGEST_VERSION 1
 #define NOTABLE_US 1000000
 
 /* Lucene refuses a term of 32 KiB. Searches see this much of a longer value. */
@@ -197,7 +196,7 @@ static json_t *pack(const xp_buffer_t *plain, xp_zstd_t *zstd, apr_pool_t *pool)
 static json_t *pack_digest(const xp_digest_t *digest, xp_zstd_t *zstd, apr_pool_t *pool)
 {
     xp_buffer_t *plain = xp_buffer_create(pool);
-    xp_encoder_t encoder = xp_encoder_open(plain, DIGEST_VERSION, NULL);
+    xp_encoder_t encoder = xp_encoder_open(plain, NULL);
 
     xp_record_put(&encoder, SUMMARY, &digest->summary);
     xp_groups_encode(plain, digest->groups, NULL);
@@ -245,7 +244,7 @@ static xp_wire_t unpack(const json_t *hit, const char *field, xp_zstd_t *zstd, a
 
 xp_digest_t *xp_hit_digest(const json_t *hit, xp_zstd_t *zstd, apr_pool_t *pool)
 {
-    xp_decoder_t decoder = xp_decoder_open(unpack(hit, "digest", zstd, pool), DIGEST_VERSION, NULL);
+    xp_decoder_t decoder = xp_decoder_open(unpack(hit, "digest", zstd, pool), NULL);
     xp_digest_t *digest = apr_palloc(pool, sizeof *digest);
 
     xp_record_get(&digest->summary, &decoder, SUMMARY);

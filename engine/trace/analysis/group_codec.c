@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/trace/analysis/group_codec.h"
 
-#define GROUPS_VERSION 1
+#define GROUP_LIST 1
 
 /* This table is the stored format. Add members at its end; never move or remove one. */
 // clang-format off
@@ -19,30 +19,34 @@ void xp_group_put(xp_encoder_t *encoder, const xp_group_t *group)
     xp_record_put(encoder, GROUP, group);
 }
 
-void xp_group_get(xp_group_t *group, xp_decoder_t *decoder)
+bool xp_group_get(xp_group_t *group, xp_decoder_t *decoder)
 {
     xp_record_get(group, decoder, GROUP);
-    decoder->wire.damaged |= (uint32_t)group->kind >= XP_GROUP_KIND_COUNT;
     xp_group_identify(group);
+    return (uint32_t)group->kind < XP_GROUP_KIND_COUNT;
 }
 
 void xp_groups_encode(xp_buffer_t *out, const apr_array_header_t *groups, xp_names_t *names)
 {
-    xp_encoder_t encoder = xp_encoder_open(out, GROUPS_VERSION, names);
+    xp_encoder_t encoder = xp_encoder_open(out, names);
 
-    xp_record_put_list(&encoder, GROUP, groups);
+    xp_record_put_list(&encoder, GROUP_LIST, GROUP, groups);
+    xp_encoder_close(&encoder);
 }
 
 apr_array_header_t *xp_groups_decode(xp_wire_t wire, xp_names_t *names, apr_pool_t *pool)
 {
-    xp_decoder_t decoder = xp_decoder_open(wire, GROUPS_VERSION, names);
-    size_t count = xp_wire_count(&decoder.wire);
-    apr_array_header_t *groups =
-        apr_array_make(pool, count < 64 ? (int)count : 64, sizeof(xp_group_t));
+    xp_decoder_t decoder = xp_decoder_open(wire, names);
+    apr_array_header_t *groups = apr_array_make(pool, 32, sizeof(xp_group_t));
+    uint64_t list;
+    size_t count;
 
-    decoder.wire.damaged |= count > XP_RECORD_MAX_LIST;
-    for (; count > 0 && !decoder.wire.damaged; count--) {
-        xp_group_get(apr_array_push(groups), &decoder);
+    while ((list = xp_decoder_next_list(&count, &decoder)) != 0) {
+        for (; list == GROUP_LIST && count > 0 && !decoder.wire.damaged; count--) {
+            if (!xp_group_get(apr_array_push(groups), &decoder)) {
+                apr_array_pop(groups);
+            }
+        }
     }
     return decoder.wire.damaged ? NULL : groups;
 }

@@ -17,6 +17,8 @@ apr_array_header_t *xp_groups_decode(xp_wire_t wire, xp_names_t *names, apr_pool
 
 /** One group, for formats that embed it. */
 void xp_group_put(xp_encoder_t *encoder, const xp_group_t *group);
-void xp_group_get(xp_group_t *group, xp_decoder_t *decoder);
+
+/** @return false for a kind that only a later release knows; the caller skips that group */
+bool xp_group_get(xp_group_t *group, xp_decoder_t *decoder);
 
 #endif

@@ -11,7 +11,12 @@
 #include "engine/trace/codec.h"
 #include "engine/trace/analysis/group_codec.h"
 
-#define AGGREGATE_VERSION 1
+/* The lists of a stored aggregate. The numbers are stored: add, never change. */
+enum {
+    STEP_LIST = 1,
+    ENDPOINT_LIST = 2,
+    GROUP_LIST = 3,
+};
 
 static const xp_member_t EXAMPLE[] = {XP_MEMBER(ID, xp_example_t, id),
                                       XP_MEMBER(U64, xp_example_t, cost_us),
@@ -219,7 +224,7 @@ void xp_aggregate_rank(xp_aggregate_t *aggregate)
     }
 }
 
-/* The stored form: steps, endpoints and groups, each list after its length. */
+/* The stored form. */
 
 static int stored_count(const apr_array_header_t *list)
 {
@@ -239,7 +244,7 @@ static void put_endpoints(xp_encoder_t *encoder, const xp_aggregate_t *aggregate
     xp_endpoint_sum_t other = {.name = XP_OTHER_ENDPOINTS};
     int kept = stored_count(endpoints);
 
-    xp_buffer_varint(encoder->out, (uint64_t)kept + (kept < endpoints->nelts));
+    xp_encoder_next_list(encoder, ENDPOINT_LIST, (size_t)kept + (kept < endpoints->nelts));
     for (int i = 0; i < endpoints->nelts; i++) {
         const xp_endpoint_sum_t *endpoint = XP_AT(endpoints, i, xp_endpoint_sum_t);
 
@@ -257,11 +262,11 @@ static void put_endpoints(xp_encoder_t *encoder, const xp_aggregate_t *aggregate
 
 void xp_aggregate_encode(xp_buffer_t *out, xp_aggregate_t *aggregate)
 {
-    xp_encoder_t encoder = xp_encoder_open(out, AGGREGATE_VERSION, NULL);
+    xp_encoder_t encoder = xp_encoder_open(out, NULL);
     uint64_t group_count = 0;
 
     xp_aggregate_rank(aggregate);
-    xp_buffer_varint(out, (uint64_t)aggregate->steps->nelts);
+    xp_encoder_next_list(&encoder, STEP_LIST, (size_t)aggregate->steps->nelts);
     for (int i = 0; i < aggregate->steps->nelts; i++) {
         const xp_step_sum_t *step = XP_AT(aggregate->steps, i, xp_step_sum_t);
 
@@ -273,7 +278,7 @@ void xp_aggregate_encode(xp_buffer_t *out, xp_aggregate_t *aggregate)
     for (int kind = 0; kind < XP_GROUP_KIND_COUNT; kind++) {
         group_count += (uint64_t)stored_count(aggregate->groups[kind]);
     }
-    xp_buffer_varint(out, group_count);
+    xp_encoder_next_list(&encoder, GROUP_LIST, group_count);
     for (int kind = 0; kind < XP_GROUP_KIND_COUNT; kind++) {
         for (int i = 0; i < stored_count(aggregate->groups[kind]); i++) {
             const xp_group_sum_t *sum = XP_AT(aggregate->groups[kind], i, xp_group_sum_t);
@@ -283,6 +288,36 @@ void xp_aggregate_encode(xp_buffer_t *out, xp_aggregate_t *aggregate)
             xp_record_put(&encoder, EXAMPLE, &sum->example);
         }
     }
+    xp_encoder_close(&encoder);
+}
+
+static void absorb_step(xp_aggregate_t *aggregate, xp_decoder_t *decoder)
+{
+    int64_t start = (int64_t)xp_wire_number(&decoder->wire, INT64_MAX);
+
+    xp_stats_absorb(step_at(aggregate, start), decoder, aggregate->pool);
+}
+
+static void absorb_endpoint(xp_aggregate_t *aggregate, xp_decoder_t *decoder)
+{
+    xp_endpoint_sum_t *endpoint = endpoint_named(aggregate, xp_wire_text(&decoder->wire));
+    xp_example_t example;
+
+    xp_stats_absorb(&endpoint->stats, decoder, aggregate->pool);
+    xp_record_get(&example, decoder, EXAMPLE);
+    improve_example(&endpoint->example, &example);
+}
+
+static void absorb_group(xp_aggregate_t *aggregate, xp_decoder_t *decoder)
+{
+    xp_group_sum_t more;
+    bool is_known = xp_group_get(&more.group, decoder);
+
+    more.traces = (int64_t)xp_wire_number(&decoder->wire, INT64_MAX);
+    xp_record_get(&more.example, decoder, EXAMPLE);
+    if (is_known && !decoder->wire.damaged) {
+        add_group(aggregate, &more);
+    }
 }
 
 bool xp_aggregate_absorb(xp_aggregate_t *aggregate, xp_wire_t stored)
@@ -290,31 +325,23 @@ bool xp_aggregate_absorb(xp_aggregate_t *aggregate, xp_wire_t stored)
     enum {
         MAX_STEPS = 24 * 60
     };
-    xp_decoder_t decoder = xp_decoder_open(stored, AGGREGATE_VERSION, NULL);
-    xp_wire_t *wire = &decoder.wire;
+    xp_decoder_t decoder = xp_decoder_open(stored, NULL);
+    uint64_t list;
+    size_t count;
 
-    for (size_t left = xp_wire_number(wire, MAX_STEPS); left > 0 && !wire->damaged; left--) {
-        int64_t start = (int64_t)xp_wire_number(wire, INT64_MAX);
-
-        xp_stats_absorb(step_at(aggregate, start), &decoder, aggregate->pool);
-    }
-    for (size_t left = xp_wire_count(wire); left > 0 && !wire->damaged; left--) {
-        xp_endpoint_sum_t *endpoint = endpoint_named(aggregate, xp_wire_text(wire));
-        xp_example_t example;
-
-        xp_stats_absorb(&endpoint->stats, &decoder, aggregate->pool);
-        xp_record_get(&example, &decoder, EXAMPLE);
-        improve_example(&endpoint->example, &example);
-    }
-    for (size_t left = xp_wire_count(wire); left > 0 && !wire->damaged; left--) {
-        xp_group_sum_t more;
-
-        xp_group_get(&more.group, &decoder);
-        more.traces = (int64_t)xp_wire_number(wire, INT64_MAX);
-        xp_record_get(&more.example, &decoder, EXAMPLE);
-        if (!wire->damaged) {
-            add_group(aggregate, &more);
+    while ((list = xp_decoder_next_list(&count, &decoder)) != 0) {
+        decoder.wire.damaged |= list == STEP_LIST && count > MAX_STEPS;
+        for (; count > 0 && !decoder.wire.damaged; count--) {
+            if (list == STEP_LIST) {
+                absorb_step(aggregate, &decoder);
+            } else if (list == ENDPOINT_LIST) {
+                absorb_endpoint(aggregate, &decoder);
+            } else if (list == GROUP_LIST) {
+                absorb_group(aggregate, &decoder);
+            } else {
+                break;
+            }
         }
     }
-    return !wire->damaged;
+    return !decoder.wire.damaged;
 }
