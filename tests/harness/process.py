@@ -33,17 +33,31 @@ def wait_until(condition, what=None, timeout=PATIENCE, interval=0.05):
         time.sleep(interval)
 
 
-def three_tries(test):
-    """For a measurement that one ill-timed wait for a core can spoil. A bias fails each time.
+class TimingError(AssertionError):
+    """A measured time is not what was expected. One ill-timed wait for a core can cause that."""
 
-    The test must be able to run again on the same fixtures. Each spoiled try is a warning.
+
+@contextlib.contextmanager
+def timing():
+    """Marks the assertions in a `with` block as checks of measured times."""
+    try:
+        yield
+    except AssertionError as error:
+        raise TimingError(*error.args) from error
+
+
+def three_tries(test):
+    """Runs a test up to twice more after a TimingError, with a warning. A bias fails each time.
+
+    Any other failure is final, so a race in an exact result is never hidden. The test must be able
+    to run again on the same fixtures.
     """
     @functools.wraps(test)
     def run(*arguments, **fixtures):
         for _ in range(2):
             try:
                 return test(*arguments, **fixtures)
-            except (AssertionError, LookupError, ValueError) as error:
+            except TimingError as error:
                 warnings.warn(f"{test.__name__} is tried again after: {error!r:.300}")
         return test(*arguments, **fixtures)
 

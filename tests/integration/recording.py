@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the tests of recording share."""
 
-from harness import wait_until
+from harness import timing, wait_until
 
 SHOW_ID = 'Header always set X-Trace "%{XPROF_TRACE_ID}e" env=XPROF_TRACE_ID\n'
 PERIOD_MS = 5
@@ -63,7 +63,9 @@ def time_in(samples, *names):
 
 def assert_close(measured_ms, true_ms):
     """Within 10% or two samples."""
-    assert abs(measured_ms - true_ms) <= max(true_ms / 10, 2 * PERIOD_MS), (measured_ms, true_ms)
+    tolerance_ms = max(true_ms / 10, 2 * PERIOD_MS)
+    with timing():
+        assert abs(measured_ms - true_ms) <= tolerance_ms, (measured_ms, true_ms)
 
 
 def cuts(trace):

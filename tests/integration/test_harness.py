@@ -35,6 +35,23 @@ def test_a_crashed_worker_fails_the_test(start_server, stack):
         server.close()
 
 
+@pytest.mark.filterwarnings("ignore:.*is tried again")
+def test_only_checks_of_measured_times_are_tried_again():
+    tries = []
+
+    @harness.three_tries
+    def check(name, time_is_right):
+        tries.append(name)
+        with harness.timing():
+            assert time_is_right
+        assert name != "exact"
+
+    for name, time_is_right in [("exact", True), ("time", False)]:
+        with pytest.raises(AssertionError):
+            check(name, time_is_right)
+    assert tries == ["exact", "time", "time", "time"]
+
+
 def test_wordpress_has_its_planted_faults(start_server, wordpress):
     server = start_server(docroot=wordpress.docroot, **BARE)
     reply = server.get("/", fault="n-plus-one,slow-remote")

@@ -52,9 +52,13 @@ def line_of(row):
 @harness.three_tries
 def test_a_run_without_faults_never_names_the_plugin(site):
     overview, _ = overview_after(site, NORMAL * 5)
-    assert overview["components"][0]["name"] == "wordpress"
-    assert "planted" not in str(overview)
-    assert "n-plus-one" not in [finding["kind"] for finding in overview["findings"]]
+    assert not any(row["queries"] or row["errors"] for row in overview["components"]
+                   if row["name"] == "planted-faults")
+    # Samples and findings follow the time: a wait for a core can give either to any code.
+    with harness.timing():
+        assert overview["components"][0]["name"] == "wordpress"
+        assert "planted" not in str(overview)
+        assert "n-plus-one" not in [finding["kind"] for finding in overview["findings"]]
 
 
 @harness.three_tries
@@ -68,12 +72,16 @@ def test_the_overview_names_each_planted_fault_and_its_line(site):
                          for name, fault in harness.planted(reply).items()})
 
     for fault, (kind, function, text) in FINDINGS.items():
-        row, = (row for row in overview["findings"]
-                if (row["kind"], row["function"]) == (kind, function))
+        rows = [row for row in overview["findings"]
+                if (row["kind"], row["function"]) == (kind, function)]
+        with harness.timing():  # A finding must cost a share of its request's time.
+            assert rows, overview["findings"]
+        row, = rows
         assert row["component"] == "planted-faults" and row["file"].endswith(PLUGIN)
         assert text in line_of(row)
         if fault in ("slow-query", "cpu", "sleep"):
-            assert row["time_ms"] == pytest.approx(truth_ms[fault], rel=0.1, abs=20)
+            with harness.timing():
+                assert row["time_ms"] == pytest.approx(truth_ms[fault], rel=0.1, abs=20)
 
     errors = {row["message"]: row for row in overview["errors"]}
     for message, text in [('Undefined array key "planted_missing"', "planted_missing"),
@@ -148,8 +156,10 @@ def test_a_comparison_finds_a_regression_whatever_the_traffic(start_server, old_
     for sides in ({"after": deployed, "base_before": deployed},
                   {"filter": "label.release = 2", "base_filter": "label.release = 1"}):
         name, change = changes_per_request(server, **sides)[0]
-        assert name == "time_nanosleep" and change == pytest.approx(truth, rel=0.2)
+        with harness.timing():
+            assert name == "time_nanosleep" and change == pytest.approx(truth, rel=0.2)
         reply = server.api.get("/api/flamegraph", output="flat", **sides)
-        assert reply.text.index("time_nanosleep") < reply.text.index("usleep")
+        with harness.timing():
+            assert reply.text.index("time_nanosleep") < reply.text.index("usleep")
         assert (reply.headers["X-Requests"], reply.headers["X-Base-Requests"]) == \
             (str(new_count), str(old_count))

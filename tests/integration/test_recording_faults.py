@@ -49,7 +49,8 @@ def test_the_query_that_kills_a_request_is_in_its_trace(start_server, wordpress)
     assert reply.status >= 500 and (trace["status"], trace["partial"]) == (reply.status, True)
     assert (query["sql"], query["unfinished"]) == ("SELECT SLEEP(10)", True)
     assert query["stack"] == ["report.php", "report", "mysqli::query"]
-    assert query["duration_ms"] > 500
+    with harness.timing():
+        assert query["duration_ms"] > 500
     assert trace["request"]["get"] == {"month": "5"}
     assert_close(time_in(timeline(server, trace), "report"), query["duration_ms"])
 
@@ -187,7 +188,8 @@ def test_a_forked_child_adds_nothing_to_the_trace(start_server):
         function parent_goes_on() { for ($end = hrtime(true) + 1e8; hrtime(true) < $end;); }
         parent_goes_on();""")
     assert reply.text.startswith("0 ") and trace["errors"] == trace["spans"] == []
-    assert time_in(timeline(server, trace), "parent_goes_on") >= 80
+    with harness.timing():
+        assert time_in(timeline(server, trace), "parent_goes_on") >= 80
     assert not trace["partial"] and len(search(server, ".php")) == 1
 
 
@@ -216,7 +218,8 @@ def test_the_jit_stays_on_and_is_sampled(start_server, jit, frame):
         if php.version() < (8, 2):
             assert "JIT" in trace["php"]["sampling_problem"]
         else:
-            assert time_in(timeline(server, trace), frame) >= 70
+            with harness.timing():
+                assert time_in(timeline(server, trace), frame) >= 70
 
 
 def test_preloaded_code_is_recorded(start_server):
@@ -244,7 +247,8 @@ def test_another_profiler_works_beside_this_one(start_server, name, start, check
                           ini=f"{kind}={php.extension(name)}")
     reply, trace = run(server, start + FIBONACCI + f"usleep(1); echo ' ', {check};")
     assert reply.text.startswith("46368 0 ") and int(reply.text.split()[2]) > 0
-    assert time_in(timeline(server, trace), "fib") >= 70
+    with harness.timing():
+        assert time_in(timeline(server, trace), "fib") >= 70
     assert [error["message"] for error in trace["errors"] if not error["silenced"]] == ["noted"]
 
 

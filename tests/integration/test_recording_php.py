@@ -100,7 +100,8 @@ def test_a_long_request_is_thinned_and_keeps_its_time(start_server):
         function a($n) { $n ? (mt_rand(0, 1) ? a($n - 1) : b($n - 1)) : usleep(1000); }
         function b($n) { a($n); }
         timed(function () { for ($i = 0; $i < 700; $i++) { a(100); } });""")
-    assert cuts(trace)["samples"] > 0
+    with harness.timing():
+        assert cuts(trace).get("samples", 0) > 0
     assert_close(time_in(timeline(server, trace), "timed"), times(reply)[0])
 
 

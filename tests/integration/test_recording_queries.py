@@ -140,7 +140,9 @@ def test_100000_queries_are_counted_and_cost_the_script_no_memory(server, mysql)
 
     assert reply.status == 200 and growth < 1000
     assert trace["db_count"] == count == len(trace["queries"]) + cuts(trace)["queries"]
-    assert len(trace["queries"]) <= 2100 and loop_ms / 2 < trace["db_ms"] < trace["duration_ms"]
+    assert len(trace["queries"]) <= 2100 and trace["db_ms"] < trace["duration_ms"]
+    with harness.timing():
+        assert loop_ms / 2 < trace["db_ms"]
     assert len(trace["queries"]) == 2100 or statements(trace)[-1] == "SELECT SLEEP(0.02)"
 
 

@@ -98,7 +98,8 @@ def test_curl(server, mock):
                                 ("POST", secret_url, 200), ("DELETE", secret_url, 200)]
     assert trace["remote"][0]["stack"] == ["curl.php", "fetch", "curl_exec"]
     assert_close(trace["remote"][0]["duration_ms"], float(reply.text))
-    assert time_in(timeline(server, trace), "{closure:curl.php:5}") < 50
+    with harness.timing():
+        assert time_in(timeline(server, trace), "{closure:curl.php:5}") < 50
     refused = trace["remote"][3]
     assert refused["method"] == "GET" and not refused["status"] and "connect" in refused["error"]
     assert [call["error"] for call in trace["remote"][:3]] == [None] * 3

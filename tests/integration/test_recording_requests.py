@@ -129,7 +129,9 @@ def test_slow_headers_are_reading_and_a_slow_form_is_no_wait_for_a_worker(server
         with http.client.HTTPResponse(connection) as reply:
             reply.begin()
     times = phases(trace_of(server, reply))
-    assert reply.status == 200 and times["reading"] > 100 and times["php"] > 100
+    assert reply.status == 200
+    with harness.timing():
+        assert times.get("reading", 0) > 100 and times["php"] > 100
 
 
 @pytest.mark.parametrize("path, status",
@@ -289,7 +291,6 @@ def test_without_the_probe_a_trace_says_why_it_has_no_samples(start_server):
 
 
 @pytest.mark.parametrize("stack", [harness.PREFORK, harness.EVENT_FPM])
-@harness.three_tries
 def test_20000_requests_give_20000_traces(start_server, stack):
     harness.php.require(stack.partition("+")[2])
     count = 2000 if harness.SANITIZED else 20000

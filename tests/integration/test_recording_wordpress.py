@@ -66,7 +66,8 @@ def test_slow_remote_without_curl(start_server, wordpress):
 def test_cpu(server):
     trace, truth = provoke(server, "cpu")
     assert_close(time_in(timeline(server, trace), "planted_burn_cpu"), truth["wall_us"] / 1000)
-    assert trace["cpu_ms"] >= 0.9 * truth["cpu_us"] / 1000
+    with harness.timing():
+        assert trace["cpu_ms"] >= 0.9 * truth["cpu_us"] / 1000
 
 
 @harness.three_tries
@@ -82,8 +83,9 @@ def test_a_query_and_a_sleep_keep_their_widths_and_their_order(server):
     assert query[-1][0] + query[-1][1] <= sleep[0][0] + 0.001
     span, = from_function(trace["spans"], "planted_sleep")
     assert span["kind"] == "sleep" and 120 <= span["duration_ms"]
-    assert abs(span["start_ms"] - sleep[0][0]) <= 5
-    assert abs(span["duration_ms"] - time_in(sleep)) <= 5
+    with harness.timing():
+        assert abs(span["start_ms"] - sleep[0][0]) <= 5
+        assert abs(span["duration_ms"] - time_in(sleep)) <= 5
 
 
 def test_warning(server):

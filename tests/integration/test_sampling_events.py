@@ -27,8 +27,9 @@ def server(start_module_server, stack):
 
 def assert_found(profile, truths, tolerance=0.1):
     for name, truth in truths.items():
-        assert profile.value(name) == pytest.approx(truth, rel=tolerance), f"{name}\n{profile}"
         assert all(is_rooted(stack) for stack in profile.stacks(name)), profile
+        with harness.timing():
+            assert profile.value(name) == pytest.approx(truth, rel=tolerance), f"{name}\n{profile}"
 
 
 @harness.three_tries
@@ -39,9 +40,11 @@ def test_cpu_recovers_a_split_in_c_and_in_php(server):
         names = [prefix + name for name in ("seventy", "twenty", "ten")]
         found = sum(profile.value(name) for name in names)
         planted = sum(truths[name] for name in names)
-        assert found == pytest.approx(planted, rel=0.1)
-        for name in names:
-            assert profile.value(name) / found == pytest.approx(truths[name] / planted, abs=0.03)
+        with harness.timing():
+            assert found == pytest.approx(planted, rel=0.1)
+            for name in names:
+                share = truths[name] / planted
+                assert profile.value(name) / found == pytest.approx(share, abs=0.03)
     assert_found(profile, {name: truths[name] for name in ("planted_seventy", "Planted\\seventy")})
     assert profile.stacks("zend_execute", "execute_ex", "planted.php",
                           "Planted\\page_cpu", "Planted\\seventy", "Planted\\burn"), profile
@@ -101,7 +104,8 @@ def test_wall_finds_sleeping_and_running_time(server):
     assert profile.stacks("planted_sleep", "apr_sleep")
     assert profile.stacks("Planted\\nap", "usleep")
     # Idle workers are left out. Under PHP-FPM, an httpd thread waits for each PHP request.
-    assert profile.total < 2 * sum(truths.values()), profile
+    with harness.timing():
+        assert profile.total < 2 * sum(truths.values()), profile
 
 
 @harness.three_tries
@@ -111,7 +115,8 @@ def test_wall_shows_a_request_that_was_stuck_before_the_session(server):
                        lambda: profiles.append(Session(server, event="wall").profile()))
     stack = profiles[0].heaviest("Planted\\wait_for_file", "flock")
     assert is_rooted(stack) and stack[-1] == "flock"
-    assert 500 * MS <= profiles[0].values[stack] <= 1050 * MS
+    with harness.timing():
+        assert 500 * MS <= profiles[0].values[stack] <= 1050 * MS
 
 
 def test_page_faults_are_counted_where_memory_is_first_touched(server):
