@@ -6,49 +6,25 @@ The tests that are marked both_stores cover what the cluster does with a filter 
 
 import contextlib
 import json
+import shutil
 import socket
 import subprocess
-import time
 import uuid
 
 import pytest
 
-from harness import EVENT_FPM, PREFORK, free_port, opensearch, wait_until
+from fleets import avoid_midnight, await_problem, health, member, new_prefix
+from harness import PREFORK, free_port, opensearch, scratch, wait_until
 from harness.xhprof import Aggregator, profile
 from monitoring import Monitor
 from planted_traces import await_ids, collapsed, search
 
-PAGE = """<?php function work_{name}() {{ usleep(($_GET['ms'] ?? 0) * 1000); }}
-          work_{name}(); echo $_SERVER['XPROF_TRACE_ID'];"""
 PASSWORD = "s3cret/pass"
-
-
-def new_prefix():
-    return f"t{uuid.uuid4().hex[:12]}"
-
-
-def member(start_server, name, store, stack=EVENT_FPM, more=""):
-    return start_server(stack, files={"a.php": PAGE.format(name=name)}, workers=2,
-                        directives=f"XProfStore {store}\nXProfLabel host {name}\n{more}")
-
-
-def health(server):
-    return server.api.json("/api/health")
-
-
-def await_problem(server, words):
-    return wait_until(lambda: next((text for text in health(server)["problems"] if words in text),
-                                   None), f"a problem that says {words}")
 
 
 def traces_in_outbox(server):
     return sum(int(path.stem.partition("-")[2])
                for path in server.state_dir.glob("outbox-traces/*.bulk1"))
-
-
-def avoid_midnight():
-    """For a test of today's index."""
-    wait_until(lambda: time.time() % 86400 < 86400 - 45, "midnight to pass")
 
 
 def test_each_dashboard_shows_every_server(start_server, cluster):
@@ -123,16 +99,20 @@ def test_a_node_that_is_killed_under_load_loses_and_doubles_nothing(start_server
         assert nodes[0].json("/xprof-traces-*/_count")["count"] == len(sent)
 
 
+def make_certificate(directory):
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
+                    "ec_paramgen_curve:prime256v1", "-nodes", "-subj", f"/CN={directory.name}",
+                    "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", directory / "key.pem",
+                    "-out", directory / "certificate.pem"], check=True, capture_output=True)
+    return directory / "certificate.pem"
+
+
 @pytest.fixture
 def gateway(start_server, cluster):
     """An httpd in front of the cluster, with TLS and a password. It is not started yet."""
     server = start_server("event", started=False, module=False, auth=("xprof", PASSWORD),
                           modules=("ssl", "proxy", "proxy_http"))
-    server.certificate = server.dir / "certificate.pem"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
-                    "ec_paramgen_curve:prime256v1", "-nodes", "-subj", "/CN=gateway", "-addext",
-                    "subjectAltName=IP:127.0.0.1", "-keyout", server.dir / "key.pem", "-out",
-                    server.certificate], check=True, capture_output=True)
+    server.certificate = make_certificate(server.dir)
     server.configure(directives=f"""
         SSLEngine on
         SSLCertificateFile ${{DIR}}/certificate.pem
@@ -182,6 +162,31 @@ def test_a_wrong_setting_is_named_without_the_secret(start_server, gateway, opti
     assert words in server.error_log()
     assert "s3cret" not in server.logs() + json.dumps(health(server)) + server.api.get(
         "/api/traces").text
+
+
+def test_a_given_authority_replaces_those_of_the_system(start_server, gateway):
+    """The system's authorities are swapped in httpd's own mount namespace."""
+    system = scratch.new_directory("authorities")
+    shutil.copy(gateway.certificate, system / "ca-certificates.crt")
+    subprocess.run(["openssl", "rehash", system], check=True)
+    launcher = ("unshare", "--mount", "sh", "-c",
+                f'mount --bind {system} /etc/ssl/certs && exec "$@"', "sh")
+    if refusal := subprocess.run([*launcher, "true"], capture_output=True, text=True).stderr:
+        pytest.skip(f"no mount namespace can be made: {refusal}")
+    other = make_certificate(scratch.new_directory("other"))
+    gateway.configure(directives=gateway.options.directives + '\nCustomLog log/access.log "%u"')
+    gateway.start()
+
+    strict = member(start_server, "web1", f"{through(gateway, trusted=False)} ca={other}",
+                    launcher=launcher)
+    await_problem(strict, "certificate")
+    assert gateway.log("access.log") == ""
+
+    trusting = member(start_server, "web2", through(gateway, trusted=False), launcher=launcher,
+                      env={"SSL_CERT_FILE": "/etc/ssl/certs/ca-certificates.crt"})
+    trusting.get("/a.php")
+    await_ids(trusting, 1)
+    assert "xprof" in gateway.log("access.log")
 
 
 def test_wrong_credentials_are_logged_also_after_an_outage(start_server, gateway):
@@ -252,39 +257,6 @@ def test_the_outbox_keeps_to_its_bound_and_counts_what_it_drops(start_server):
                 and state["store"]["bytes"] <= state["store"]["max_bytes"])
 
     wait_until(accounted, "each trace to be waiting or counted")
-
-
-def test_retention_deletes_whole_days_of_its_own_indexes(start_server, cluster):
-    avoid_midnight()
-    prefix = new_prefix()
-    days = {age: time.strftime("%Y.%m.%d", time.gmtime(time.time() - age * 86400))
-            for age in (0, 1, 4)}
-    kept = [f"{prefix}-traces-v1-{days[1]}", f"{prefix}_other-traces-v1-{days[4]}"]
-    for index in (*kept, f"{prefix}-traces-v1-{days[4]}", f"{prefix}-graphs-v1-{days[4]}"):
-        cluster.call("PUT", f"/{index}", {"settings": {"number_of_replicas": 0}})
-    server = member(start_server, "web1", f"{cluster.url()} prefix={prefix} shards=3",
-                    more="XProfRetention 1G 2d")
-    server.get("/a.php")
-
-    def shards():
-        return {row["index"]: row["pri"]
-                for row in cluster.json(f"/_cat/indices/{prefix}*", format="json")}
-
-    expected = {**dict.fromkeys(kept, "1"), f"{prefix}-traces-v1-{days[0]}": "3"}
-    wait_until(lambda: shards() == expected, "old indexes to go, and today's to come")
-
-
-def test_an_index_that_cannot_be_deleted_holds_up_no_trace(start_server, cluster):
-    prefix = new_prefix()
-    held = f"{prefix}-traces-v1-2020.01.01"
-    cluster.call("PUT", f"/{held}", {
-        "settings": {"number_of_replicas": 0},
-        "mappings": {"properties": {"start": {"type": "long"}, "lot": {"type": "long"}}}})
-    cluster.call("PUT", f"/{held}/_settings", {"index.blocks.read_only": True})
-    server = member(start_server, "web1", f"{cluster.url()} prefix={prefix}")
-    server.get("/a.php")
-    await_ids(server, 1)
-    assert f"{held} is not deleted" in server.error_log()
 
 
 @pytest.mark.parametrize("arguments, words", [

@@ -84,6 +84,10 @@ static void set_transport(xp_cluster_t *cluster, const xp_cluster_node_t *node, 
     if (ca_file) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file);
     }
+    if (cluster->address->ca_file) {
+        /* libcurl would otherwise trust the system's directory of authorities as well. */
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    }
     if (node->user) {
         curl_easy_setopt(curl, CURLOPT_USERNAME, node->user);
         curl_easy_setopt(curl, CURLOPT_PASSWORD, node->password);

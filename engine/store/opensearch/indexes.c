@@ -46,10 +46,10 @@ apr_status_t xp_indexes_prepare(xp_cluster_t *cluster, const xp_index_kind_t *ki
     json_t *reply;
 
     /* With a refresh_interval of its own, an index that nobody searches stays fresh too. */
-    json_object_update(xp_json_at(template, "settings"),
-                       xp_json_pack(pool, "{si ss ss}", "number_of_shards",
-                                    cluster->address->shards, "auto_expand_replicas", "0-1",
-                                    "refresh_interval", "1s"));
+    json_object_update_missing(xp_json_at(template, "settings"),
+                               xp_json_pack(pool, "{si ss ss}", "number_of_shards",
+                                            cluster->address->shards, "auto_expand_replicas", "0-1",
+                                            "refresh_interval", "1s"));
     json_t *body =
         xp_json_pack(pool, "{s[s+] sO}", "index_patterns", stem, "-*", "template", template);
     return xp_cluster_call(&reply, cluster, "PUT",

@@ -11,6 +11,7 @@
 #include "engine/base/log.h"
 #include "engine/store/expiry_clock.h"
 #include "engine/store/opensearch/outbox.h"
+#include "engine/store/opensearch/retention.h"
 
 #define CALL_TIMEOUT_NS (30 * XP_NS_PER_SECOND)
 #define CHECK_TIMEOUT_NS (10 * XP_NS_PER_SECOND)
@@ -36,11 +37,11 @@ struct xp_shipper_t {
     apr_pool_t *pool;
     xp_cluster_t *cluster;
     uint64_t next_upkeep_ns;
+    bool is_upkeep_due;
     bool has_logged_refusal; /* During the present problem. */
     xp_expiry_clock_t clock;
 };
 
-/** One server whose clock jumps ahead must not delete the fleet's indexes. */
 static int64_t oldest_kept_us(const xp_shipper_t *shipper)
 {
     return xp_expiry_clock_read(shipper->clock) - shipper->shipping.max_age_us;
@@ -138,20 +139,30 @@ static void report(xp_shipper_t *shipper, apr_status_t rv, apr_pool_t *scratch)
     pthread_mutex_unlock(&shipper->mutex);
 }
 
-/** Also after each failure, as the cluster that answers next may be a new and empty one. */
-static apr_status_t keep_up(xp_shipper_t *shipper, apr_pool_t *scratch)
+static apr_status_t prepare(xp_shipper_t *shipper, apr_pool_t *scratch)
 {
-    const xp_index_kind_t *kind = shipper->shipping.kind;
-    xp_cluster_t *cluster = shipper->cluster;
+    shipper->cluster->deadline_ns = xp_clock_now() + CHECK_TIMEOUT_NS;
+    apr_status_t rv = xp_indexes_prepare(shipper->cluster, shipper->shipping.kind, scratch);
 
-    cluster->deadline_ns = xp_clock_now() + CHECK_TIMEOUT_NS;
-    apr_status_t rv = xp_indexes_prepare(cluster, kind, scratch);
     if (rv == APR_SUCCESS) {
         xp_outbox_note_outage(shipper->shipping.outbox, "", scratch);
-        rv = xp_indexes_expire(cluster, kind, apr_time_sec(oldest_kept_us(shipper)), scratch);
     }
-    shipper->next_upkeep_ns = xp_clock_now() + UPKEEP_INTERVAL_NS;
     return rv;
+}
+
+/** Runs each minute. Its failures hold up no record. */
+static void maintain_indexes(xp_shipper_t *shipper, apr_pool_t *scratch)
+{
+    const xp_shipping_t *shipping = &shipper->shipping;
+    const xp_retention_t retention = {shipping->outbox, shipping->max_age_us};
+
+    shipper->cluster->deadline_ns = xp_clock_now() + CHECK_TIMEOUT_NS;
+    if (xp_retention_apply(shipper->cluster, shipping->kind, &retention,
+                           xp_expiry_clock_read(shipper->clock), scratch) != APR_SUCCESS &&
+        !shipper->is_stopping) {
+        xp_log(XP_LOG_WARNING, 0, "the retention of %s could not be applied: %s",
+               shipping->kind->name, xp_cluster_failure());
+    }
 }
 
 static apr_status_t make_round(xp_shipper_t *shipper, apr_pool_t *scratch)
@@ -161,9 +172,15 @@ static apr_status_t make_round(xp_shipper_t *shipper, apr_pool_t *scratch)
     apr_status_t rv = APR_SUCCESS;
     apr_pool_t *each;
 
-    if (shipper->problem[0] || xp_clock_now() >= shipper->next_upkeep_ns) {
-        rv = keep_up(shipper, scratch);
+    if (xp_clock_now() >= shipper->next_upkeep_ns) {
+        shipper->next_upkeep_ns = xp_clock_now() + UPKEEP_INTERVAL_NS;
+        shipper->is_upkeep_due = true;
     }
+    /* After a failure too, because the cluster that answers next may be a new and empty one. */
+    if (shipper->problem[0] || shipper->is_upkeep_due) {
+        rv = prepare(shipper, scratch);
+    }
+    bool is_prepared = rv == APR_SUCCESS;
     apr_pool_create(&each, scratch);
 
     /* A long backlog is sent in rounds, so that its bounds hold meanwhile. */
@@ -174,6 +191,11 @@ static apr_status_t make_round(xp_shipper_t *shipper, apr_pool_t *scratch)
     }
     if (!shipper->is_stopping) {
         report(shipper, rv, scratch);
+    }
+    /* Also when records were refused, because the cluster may be full. */
+    if (is_prepared && shipper->is_upkeep_due && !shipper->is_stopping) {
+        shipper->is_upkeep_due = false;
+        maintain_indexes(shipper, scratch);
     }
     return rv;
 }
