@@ -52,6 +52,7 @@ class Options:
     state_dir: Path = None  # by default a new one
     env: dict = dataclasses.field(default_factory=dict)  # for httpd and PHP
     launcher: tuple = ()  # a command that httpd is run through, such as a SmallDisk's
+    fpm_launcher: tuple = ()  # the same for PHP-FPM
 
 
 class Server(Client):
@@ -170,7 +171,7 @@ class Server(Client):
         if self.sapi == "fpm":
             ready = self._next_line("php.log", FPM_READY)
             command = [php.program("php-fpm"), "-F", "-c", ini, "-y", self.dir / "fpm.conf"]
-            self.php = Daemon(command, log, env)
+            self.php = Daemon([*self.options.fpm_launcher, *command], log, env)
             self._await(self.php, ready)
         elif self.sapi == "cgi":
             self.php_socket.unlink(missing_ok=True)
