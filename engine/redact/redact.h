@@ -137,4 +137,22 @@ bool xp_redact_sql(xp_text_t *out, const xp_secrets_t *secrets, xp_sql_dialect_t
 void xp_redact_sql_error(xp_text_t *out, const xp_secrets_t *secrets, const char *message,
                          size_t length);
 
+/** The kind of stored text that a search term is compared with. */
+typedef enum {
+    XP_TERM_URL,
+    XP_TERM_PARAMETER, /* a value of $_GET or $_POST, or an annotation */
+    XP_TERM_COOKIE,
+    XP_TERM_HEADER, /* also a value of $_SERVER */
+    XP_TERM_SQL,
+    XP_TERM_MESSAGE,
+} xp_term_kind_t;
+
+/**
+ * Append a search term as it would have been stored, so that it finds its redacted copy. A secret
+ * that only the rest of its request revealed cannot be known here, and stays in the term.
+ * @param name of the parameter, cookie or header; otherwise NULL
+ */
+void xp_redact_term(xp_text_t *out, const xp_redact_rules_t *rules, xp_term_kind_t kind,
+                    const char *name, const char *term);
+
 #endif
