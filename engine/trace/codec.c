@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/trace/codec.h"
 
+#include "engine/trace/codec_v1.h"
+
 /* These tables are the stored format. Add members at a table's end; never move or remove one. */
 
 // clang-format off
@@ -15,8 +17,8 @@ static const xp_member_t TRACE[] = {
     M(U64, bytes_in), M(U64, bytes_out), M(BOOL, partial), M(NAME, sapi), M(NAME, php_version),
     M(NAME, script), M(NAME, sampling_problem), M(U64, sample_interval_us), M(U64, cpu_user_us),
     M(U64, cpu_system_us), M(U64, memory_peak), M(U64, memory_limit), M(U32, opcache),
-    M(U32, memory_stack), M(U64, memory_step), M(U64, query_count), M(U64, query_us),
-    M(U64, remote_count), M(U64, remote_us), M(U64, error_count), END};
+    M(U32, memory_stack), M(U64, memory_step),
+    M(U64, error_count), END};
 #undef STRUCTURE
 
 #define STRUCTURE xp_trace_frame_t
@@ -39,17 +41,21 @@ static const xp_member_t ANNOTATION[] = {M(TEXT, name), M(TEXT, value), M(U32, t
 static const xp_member_t PHASE[] = {M(NAME, name), M(U64, start_us), M(U64, duration_us), END};
 #undef STRUCTURE
 
-#define STRUCTURE xp_trace_query_t
-static const xp_member_t QUERY[] = {
-    M(TEXT, sql), M(NAME, driver), M(U64, start_us), M(U64, duration_us), M(U32, stack),
-    M(BOOL, prepared), M(TEXT, error), M(BOOL, unfinished), END};
+/* A query's usual members come first, so that its mask takes one byte. */
+#define STRUCTURE xp_trace_call_t
+static const xp_member_t CALL[] = {
+    M(U32, kind), M(TEXT, subject), M(NAME, system), M(U64, start_us), M(U64, duration_us),
+    M(U32, stack), M(BOOL, prepared), M(TEXT, operation), M(U32, status), M(TEXT, error),
+    M(TEXT, detail), M(BOOL, unfinished), M(U32, summed), M(U32, failures), M(U32, repeats), END};
 #undef STRUCTURE
 
-#define STRUCTURE xp_trace_remote_t
-static const xp_member_t REMOTE[] = {
-    M(TEXT, method), M(TEXT, url), M(U64, start_us), M(U64, duration_us), M(U32, status),
-    M(U32, stack), M(TEXT, error), M(TEXT, aws_service), M(TEXT, aws_operation),
-    M(BOOL, unfinished), END};
+typedef struct {
+    uint32_t kind;
+    xp_call_total_t total;
+} kind_total_t;
+
+#define STRUCTURE kind_total_t
+static const xp_member_t TOTAL[] = {M(U32, kind), M(U64, total.count), M(U64, total.time_us), END};
 #undef STRUCTURE
 
 #define STRUCTURE xp_trace_error_t
@@ -58,28 +64,25 @@ static const xp_member_t ERROR[] = {
     M(U32, stack), M(BOOL, silenced), M(BOOL, fatal), END};
 #undef STRUCTURE
 
-#define STRUCTURE xp_trace_span_t
-static const xp_member_t SPAN[] = {
-    M(TEXT, name), M(U64, start_us), M(U64, duration_us), M(U32, kind), M(U32, stack),
-    M(BOOL, unfinished), END};
-#undef STRUCTURE
-
 #define STRUCTURE xp_trace_cut_t
 static const xp_member_t CUT[] = {M(NAME, what), M(U64, count), END};
 #undef STRUCTURE
 
+/* By their stored numbers. Only version 1 has lists 10, 11 and 13. */
 #define LIST(list, members) {offsetof(xp_trace_t, list), members}
 static const struct {
     size_t offset;
     const xp_member_t *members;
 } LISTS[] = {
-    LIST(samples, SAMPLE), LIST(get, PAIR), LIST(post, PAIR), LIST(cookie, PAIR),
-    LIST(server, PAIR), LIST(headers, PAIR), LIST(labels, PAIR), LIST(annotations, ANNOTATION),
-    LIST(phases, PHASE), LIST(queries, QUERY), LIST(remote, REMOTE), LIST(errors, ERROR),
-    LIST(spans, SPAN), LIST(cuts, CUT)};
+    [1] = LIST(samples, SAMPLE), [2] = LIST(get, PAIR), [3] = LIST(post, PAIR),
+    [4] = LIST(cookie, PAIR), [5] = LIST(server, PAIR), [6] = LIST(headers, PAIR),
+    [7] = LIST(labels, PAIR), [8] = LIST(annotations, ANNOTATION), [9] = LIST(phases, PHASE),
+    [12] = LIST(errors, ERROR), [14] = LIST(cuts, CUT), [16] = LIST(calls, CALL)};
 // clang-format on
 
 #define LIST_COUNT (sizeof LISTS / sizeof *LISTS)
+#define SAMPLE_LIST 1
+#define TOTAL_LIST 15
 
 static apr_array_header_t *list_of(const xp_trace_t *trace, size_t index)
 {
@@ -139,15 +142,59 @@ static void get_stacks(xp_trace_t *trace, xp_decoder_t *decoder)
     }
 }
 
+static void put_totals(xp_encoder_t *encoder, const xp_trace_t *trace)
+{
+    apr_array_header_t *totals = apr_array_make(trace->pool, 2, sizeof(kind_total_t));
+
+    for (uint32_t kind = 0; kind < XP_CALL_KIND_COUNT; kind++) {
+        if (trace->totals[kind].count != 0) {
+            APR_ARRAY_PUSH(totals, kind_total_t) = (kind_total_t){kind, trace->totals[kind]};
+        }
+    }
+    xp_record_put_list(encoder, TOTAL_LIST, TOTAL, totals);
+}
+
+static void get_total(xp_trace_t *trace, xp_decoder_t *decoder)
+{
+    kind_total_t stored;
+
+    xp_record_get(&stored, decoder, TOTAL);
+
+    xp_call_total_t *total = &trace->totals[xp_call_kind_of(stored.kind)];
+    total->count += xp_clamp(stored.total.count, XP_TRACE_MAX - total->count);
+    total->time_us += xp_clamp(stored.total.time_us, XP_TRACE_MAX - total->time_us);
+}
+
+/* A list that only a later release knows is left for xp_decoder_next_list() to skip. */
+static void get_list(xp_trace_t *trace, xp_decoder_t *decoder, size_t count)
+{
+    uint64_t list = decoder->list;
+
+    if (list < LIST_COUNT && LISTS[list].members != NULL) {
+        for (; count > 0 && !decoder->wire.damaged; count--) {
+            xp_record_get(apr_array_push(list_of(trace, list)), decoder, LISTS[list].members);
+        }
+    } else if (decoder->version == 1) {
+        xp_trace_v1_get_calls(trace, decoder, count);
+    } else if (list == TOTAL_LIST) {
+        for (; count > 0 && !decoder->wire.damaged; count--) {
+            get_total(trace, decoder);
+        }
+    }
+}
+
 void xp_trace_encode(xp_buffer_t *out, const xp_trace_t *trace, xp_names_t *names)
 {
     xp_encoder_t encoder = xp_encoder_open(out, names);
 
     xp_record_put(&encoder, TRACE, trace);
     put_stacks(&encoder, trace);
-    for (size_t i = 0; i < LIST_COUNT; i++) {
-        xp_record_put_list(&encoder, i + 1, LISTS[i].members, list_of(trace, i));
+    for (unsigned list = 0; list < LIST_COUNT; list++) {
+        if (LISTS[list].members != NULL) {
+            xp_record_put_list(&encoder, list, LISTS[list].members, list_of(trace, list));
+        }
     }
+    put_totals(&encoder, trace);
     xp_encoder_close(&encoder);
 }
 
@@ -159,17 +206,17 @@ xp_trace_t *xp_trace_decode(xp_wire_t wire, xp_decode_t how_much, xp_names_t *na
     uint64_t list;
     size_t count;
 
-    xp_record_get(trace, &decoder, TRACE);
-    get_stacks(trace, &decoder);
     if (decoder.version == 1) {
-        xp_wire_number(&decoder.wire, LIST_COUNT);
+        xp_trace_v1_get(trace, &decoder);
+        get_stacks(trace, &decoder);
+        xp_wire_number(&decoder.wire, LIST_COUNT); /* how many lists follow */
+    } else {
+        xp_record_get(trace, &decoder, TRACE);
+        get_stacks(trace, &decoder);
     }
     while ((list = xp_decoder_next_list(&count, &decoder)) != 0 &&
-           (list == 1 || how_much == XP_DECODE_ALL)) {
-        for (; list <= LIST_COUNT && count > 0 && !decoder.wire.damaged; count--) {
-            xp_record_get(apr_array_push(list_of(trace, list - 1)), &decoder,
-                          LISTS[list - 1].members);
-        }
+           (list == SAMPLE_LIST || how_much == XP_DECODE_ALL)) {
+        get_list(trace, &decoder, count);
     }
     if (decoder.wire.damaged) {
         return NULL;

@@ -31,10 +31,8 @@ xp_trace_t *xp_trace_create(apr_pool_t *pool)
     trace->annotations = apr_array_make(pool, 1, sizeof(xp_trace_annotation_t));
     trace->phases = apr_array_make(pool, 8, sizeof(xp_trace_phase_t));
     trace->samples = apr_array_make(pool, 4, sizeof(xp_trace_sample_t));
-    trace->queries = apr_array_make(pool, 1, sizeof(xp_trace_query_t));
-    trace->remote = apr_array_make(pool, 1, sizeof(xp_trace_remote_t));
+    trace->calls = apr_array_make(pool, 1, sizeof(xp_trace_call_t));
     trace->errors = apr_array_make(pool, 1, sizeof(xp_trace_error_t));
-    trace->spans = apr_array_make(pool, 1, sizeof(xp_trace_span_t));
     trace->cuts = apr_array_make(pool, 1, sizeof(xp_trace_cut_t));
     trace->frames = apr_array_make(pool, 8, sizeof(xp_trace_frame_t));
     trace->nodes = apr_array_make(pool, 8, sizeof(xp_trace_node_t));
@@ -46,20 +44,12 @@ xp_trace_t *xp_trace_create(apr_pool_t *pool)
     return trace;
 }
 
-xp_trace_query_t *xp_trace_add_query(xp_trace_t *trace)
+xp_trace_call_t *xp_trace_add_call(xp_trace_t *trace, xp_call_kind_t kind)
 {
-    xp_trace_query_t *query = apr_array_push(trace->queries);
+    xp_trace_call_t *call = apr_array_push(trace->calls);
 
-    *query = (xp_trace_query_t){.sql = "", .driver = "", .error = ""};
-    return query;
-}
-
-xp_trace_remote_t *xp_trace_add_remote(xp_trace_t *trace)
-{
-    xp_trace_remote_t *call = apr_array_push(trace->remote);
-
-    *call = (xp_trace_remote_t){
-        .method = "", .url = "", .error = "", .aws_service = "", .aws_operation = ""};
+    *call = (xp_trace_call_t){
+        .kind = kind, .subject = "", .system = "", .operation = "", .detail = "", .error = ""};
     return call;
 }
 
@@ -69,14 +59,6 @@ xp_trace_error_t *xp_trace_add_error(xp_trace_t *trace)
 
     *error = (xp_trace_error_t){.type = "", .message = "", .file = ""};
     return error;
-}
-
-xp_trace_span_t *xp_trace_add_span(xp_trace_t *trace)
-{
-    xp_trace_span_t *span = apr_array_push(trace->spans);
-
-    *span = (xp_trace_span_t){.name = ""};
-    return span;
 }
 
 void xp_trace_add_pair(apr_array_header_t *pairs, const char *name, const char *value)
@@ -186,12 +168,22 @@ static void sanitize_times(int64_t *start_us, int64_t *duration_us)
     *duration_us = xp_clamp(*duration_us, XP_TRACE_MAX);
 }
 
-#define SANITIZE_EVENTS(trace, list, type)                                                         \
-    for (int i = 0; i < (trace)->list->nelts; i++) {                                               \
-        sanitize_times(&XP_AT((trace)->list, i, type)->start_us,                                   \
-                       &XP_AT((trace)->list, i, type)->duration_us);                               \
-        sanitize_stack(&XP_AT((trace)->list, i, type)->stack, trace);                              \
+static void sanitize_calls(xp_trace_t *trace)
+{
+    for (int kind = 0; kind < XP_CALL_KIND_COUNT; kind++) {
+        trace->totals[kind].count = xp_clamp(trace->totals[kind].count, XP_TRACE_MAX);
+        trace->totals[kind].time_us = xp_clamp(trace->totals[kind].time_us, XP_TRACE_MAX);
     }
+    for (int i = 0; i < trace->calls->nelts; i++) {
+        xp_trace_call_t *call = XP_AT(trace->calls, i, xp_trace_call_t);
+
+        call->kind = xp_call_kind_of(call->kind);
+        call->failures = (uint32_t)xp_clamp(call->failures, call->summed);
+        call->repeats = (uint32_t)xp_clamp(call->repeats, xp_call_count(call) - 1);
+        sanitize_times(&call->start_us, &call->duration_us);
+        sanitize_stack(&call->stack, trace);
+    }
+}
 
 void xp_trace_sanitize(xp_trace_t *trace)
 {
@@ -199,10 +191,13 @@ void xp_trace_sanitize(xp_trace_t *trace)
     trace->sample_interval_us = xp_clamp(trace->sample_interval_us, XP_TRACE_MAX);
     sanitize_times(&trace->response_us, &trace->duration_us);
     sanitize_stack(&trace->memory_stack, trace);
-    SANITIZE_EVENTS(trace, samples, xp_trace_sample_t)
-    SANITIZE_EVENTS(trace, queries, xp_trace_query_t)
-    SANITIZE_EVENTS(trace, remote, xp_trace_remote_t)
-    SANITIZE_EVENTS(trace, spans, xp_trace_span_t)
+    sanitize_calls(trace);
+    for (int i = 0; i < trace->samples->nelts; i++) {
+        xp_trace_sample_t *sample = XP_AT(trace->samples, i, xp_trace_sample_t);
+
+        sanitize_times(&sample->start_us, &sample->duration_us);
+        sanitize_stack(&sample->stack, trace);
+    }
     for (int i = 0; i < trace->phases->nelts; i++) {
         xp_trace_phase_t *phase = XP_AT(trace->phases, i, xp_trace_phase_t);
 

@@ -8,6 +8,8 @@
 #include <apr_pools.h>
 #include <apr_tables.h>
 
+#include "engine/trace/call_kinds.h"
+
 /*
  * One request's record, decoded. It lives in one pool and belongs to one thread at a time.
  *
@@ -70,29 +72,37 @@ typedef struct {
     int64_t duration_us;
 } xp_trace_phase_t;
 
+/**
+ * Something that the request did for a while. A kind leaves empty what it has no use for.
+ *
+ * Past a kind's limit, the probe adds up calls that are alike and come from one stack. Such a sum
+ * is a record too: it has the texts and the start of its first call, and the time of them all.
+ */
 typedef struct {
-    const char *sql;    /* masked */
-    const char *driver; /* mysql, pgsql, sqlite, ... */
-    const char *error;  /* "" on success */
+    const char *subject;   /* the masked SQL, the URL, a span's name or a key's pattern */
+    const char *system;    /* the driver (mysql, pgsql, sqlite, ...) or the AWS service */
+    const char *operation; /* the HTTP method or the command */
+    const char *detail;    /* the AWS operation */
+    const char *error;     /* "" on success; for HTTP, "" if any reply came */
     int64_t start_us;
     int64_t duration_us;
+    uint32_t kind;   /* xp_call_kind_t */
+    uint32_t status; /* the reply's; 0 without one */
     xp_stack_t stack;
-    bool prepared;   /* `sql` has placeholders, so equal text does not mean equal values */
-    bool unfinished; /* the request ended or died in it */
-} xp_trace_query_t;
+    bool prepared;   /* The subject has placeholders, so equal text does not mean equal values. */
+    bool unfinished; /* The request ended or died during the call. */
 
+    /* These are 0 for a call that is listed on its own. */
+    uint32_t summed;   /* how many calls the record adds up */
+    uint32_t failures; /* how many of them failed */
+    uint32_t repeats;  /* how many of them are known to have an earlier call's exact subject */
+} xp_trace_call_t;
+
+/** All the calls of one kind, with those that were too many to list or to add up by group. */
 typedef struct {
-    const char *method;
-    const char *url;
-    const char *error; /* the transport's error; "" if a reply came */
-    const char *aws_service;
-    const char *aws_operation;
-    int64_t start_us;
-    int64_t duration_us;
-    uint32_t status; /* 0 without a reply */
-    xp_stack_t stack;
-    bool unfinished;
-} xp_trace_remote_t;
+    int64_t count;
+    int64_t time_us;
+} xp_call_total_t;
 
 typedef struct {
     const char *type; /* E_WARNING, ...; an uncaught exception is E_ERROR */
@@ -105,23 +115,6 @@ typedef struct {
     bool silenced; /* by @ or error_reporting */
     bool fatal;    /* it ended the script */
 } xp_trace_error_t;
-
-/* The numbers are stored: add, never change. */
-typedef enum {
-    XP_SPAN_CUSTOM = 0,       /* timed by the application */
-    XP_SPAN_SLEEP = 1,        /* sleep(), usleep(), ... */
-    XP_SPAN_SESSION_LOCK = 2, /* session_start() */
-    XP_SPAN_LOCK = 3,         /* flock(), sem_acquire(), ... */
-} xp_span_kind_t;
-
-typedef struct {
-    const char *name; /* the application's name for it, or the built-in function's */
-    int64_t start_us;
-    int64_t duration_us;
-    uint32_t kind; /* xp_span_kind_t */
-    xp_stack_t stack;
-    bool unfinished;
-} xp_trace_span_t;
 
 /* The numbers are stored: add, never change. */
 typedef enum {
@@ -187,10 +180,7 @@ typedef struct {
     uint64_t memory_step;    /* by how many bytes */
 
     /* Exact totals, with what was cut. Where the lists add up to more, the lists are used. */
-    uint64_t query_count;
-    int64_t query_us;
-    uint64_t remote_count;
-    int64_t remote_us;
+    xp_call_total_t totals[XP_CALL_KIND_COUNT];
     uint64_t error_count;
 
     apr_array_header_t *get;         /* xp_trace_pair_t */
@@ -202,10 +192,8 @@ typedef struct {
     apr_array_header_t *annotations; /* xp_trace_annotation_t */
     apr_array_header_t *phases;      /* xp_trace_phase_t */
     apr_array_header_t *samples;     /* xp_trace_sample_t, in time order */
-    apr_array_header_t *queries;     /* xp_trace_query_t, in time order */
-    apr_array_header_t *remote;      /* xp_trace_remote_t */
+    apr_array_header_t *calls;       /* xp_trace_call_t; each kind's are in the order begun */
     apr_array_header_t *errors;      /* xp_trace_error_t */
-    apr_array_header_t *spans;       /* xp_trace_span_t */
     apr_array_header_t *cuts;        /* xp_trace_cut_t */
 
     /* Filled through xp_trace_frame() and xp_trace_stack() only. */
@@ -218,10 +206,8 @@ typedef struct {
 xp_trace_t *xp_trace_create(apr_pool_t *pool);
 
 /* Each appends an element whose numbers are 0 and strings "", valid until the next append. */
-xp_trace_query_t *xp_trace_add_query(xp_trace_t *trace);
-xp_trace_remote_t *xp_trace_add_remote(xp_trace_t *trace);
+xp_trace_call_t *xp_trace_add_call(xp_trace_t *trace, xp_call_kind_t kind);
 xp_trace_error_t *xp_trace_add_error(xp_trace_t *trace);
-xp_trace_span_t *xp_trace_add_span(xp_trace_t *trace);
 
 void xp_trace_add_pair(apr_array_header_t *pairs, const char *name, const char *value);
 void xp_trace_add_phase(xp_trace_t *trace, const char *name, int64_t start_us, int64_t duration_us);
@@ -264,8 +250,26 @@ static inline int64_t xp_clamp(int64_t value, int64_t most)
     return value < 0 ? 0 : value > most ? most : value;
 }
 
-/** Bring every time and stack into range: the numbers come from workers that may have scribbled. */
+/** Bring every time, kind and stack into range, since workers and stores may give any number. */
 void xp_trace_sanitize(xp_trace_t *trace);
+
+/** How many calls the record stands for. */
+static inline int64_t xp_call_count(const xp_trace_call_t *call)
+{
+    return call->summed > 0 ? call->summed : 1;
+}
+
+/** How many of them ended with an error or a status of 500 or more. */
+static inline int64_t xp_call_failures(const xp_trace_call_t *call)
+{
+    return call->summed > 0 ? call->failures : call->error[0] != '\0' || call->status >= 500;
+}
+
+/** Whether PHP waits during the call. During a custom span it keeps running. */
+static inline bool xp_call_is_wait(const xp_trace_call_t *call)
+{
+    return xp_call_kinds[call->kind].layer != XP_LAYER_PHP;
+}
 
 /** The first value of that name, or NULL. */
 const char *xp_trace_pair_get(const apr_array_header_t *pairs, const char *name);

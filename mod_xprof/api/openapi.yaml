@@ -1252,6 +1252,7 @@ components:
             remote: {type: array, items: {$ref: "#/components/schemas/RemoteCall"}}
             errors: {type: array, items: {$ref: "#/components/schemas/PhpError"}}
             spans: {type: array, items: {$ref: "#/components/schemas/Span"}}
+            calls: {type: array, items: {$ref: "#/components/schemas/Call"}}
             findings: &findings {type: array, items: {$ref: "#/components/schemas/Finding"}}
             components: &components {type: array, items: {$ref: "#/components/schemas/Component"}}
             cut:
@@ -1329,6 +1330,21 @@ components:
             name: {type: string}
             duration_ms: {type: number}
             unfinished: {type: boolean}
+    Call:
+      description: A call that is no query, remote call or span.
+      allOf:
+        - *event
+        - type: object
+          properties:
+            kind: {type: string, example: mail, description: "`other` if only a later release knows it."}
+            system: {type: string}
+            operation: {type: string}
+            subject: {type: string}
+            detail: {type: string}
+            status: {type: integer}
+            duration_ms: {type: number}
+            error: {type: string, nullable: true}
+            unfinished: {type: boolean}
     Group:
       type: object
       properties:
@@ -1405,6 +1421,13 @@ components:
         remote_hosts:
           type: array
           items: {allOf: [*group, *cause, {type: object, properties: {host: {type: string}}}]}
+        calls:
+          type: array
+          items:
+            allOf:
+              - *group
+              - *cause
+              - {type: object, properties: {kind: {type: string}, name: {type: string}}}
         errors:
           type: array
           items:

@@ -34,13 +34,16 @@ static void check_is_text(const char *text)
 static in_memory_t make_subject(const char *text, size_t size)
 {
     xp_trace_t *trace = xp_trace_create(xp_fuzz_pool());
-    xp_trace_query_t *query = xp_trace_add_query(trace);
 
-    trace->url = trace->user = query->sql = xp_trace_add_remote(trace)->url = text;
+    xp_trace_add_call(trace, XP_CALL_HTTP)->subject = text;
+    xp_trace_add_call(trace, XP_CALL_OTHER)->subject = text;
+
+    xp_trace_call_t *query = xp_trace_add_call(trace, XP_CALL_SQL);
+    trace->url = trace->user = query->subject = text;
     xp_trace_add_error(trace)->message = text;
     trace->sapi = size % 3 == 0 ? "" : "cli";
     trace->script = "/srv/index.php";
-    query->driver = size % 2 == 0 ? "mysql" : "pgsql";
+    query->system = size % 2 == 0 ? "mysql" : "pgsql";
     query->stack = xp_trace_stack(trace, XP_STACK_NONE, xp_trace_frame(trace, "f", text, 1));
     xp_trace_add_pair(trace->get, size % 2 == 0 ? "rest_route" : "title", text);
     xp_trace_annotate(trace, "a", text, XP_ANNOTATION_NUMBER);

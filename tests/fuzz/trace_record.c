@@ -46,13 +46,13 @@ static void check_trace(const xp_trace_t *trace)
         latest = sample->start_us;
         check_stack(trace, sample->stack);
     }
-    for (int i = 0; i < trace->queries->nelts; i++) {
-        const xp_trace_query_t *query = XP_AT(trace->queries, i, xp_trace_query_t);
+    for (int i = 0; i < trace->calls->nelts; i++) {
+        const xp_trace_call_t *call = XP_AT(trace->calls, i, xp_trace_call_t);
 
-        XP_FUZZ_CHECK(query->start_us >= 0 && query->duration_us >= 0);
-        check_text(query->sql);
-        check_text(query->error);
-        check_stack(trace, query->stack);
+        XP_FUZZ_CHECK(call->start_us >= 0 && call->duration_us >= 0);
+        check_text(call->subject);
+        check_text(call->error);
+        check_stack(trace, call->stack);
     }
     for (int i = 0; i < trace->phases->nelts; i++) {
         XP_FUZZ_CHECK(XP_AT(trace->phases, i, xp_trace_phase_t)->duration_us >= 0);

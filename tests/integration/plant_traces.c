@@ -58,6 +58,28 @@ static void add_pairs(apr_array_header_t *pairs, json_t *object)
     }
 }
 
+static xp_trace_call_t *add_call(xp_trace_t *trace, const json_t *event)
+{
+    const char *what = text(event, "event");
+    xp_trace_call_t *call = xp_trace_add_call(trace, number(event, "kind"));
+
+    if (strcmp(what, "query") == 0) {
+        call->kind = XP_CALL_SQL;
+        call->subject = text(event, "sql");
+        call->system = "mysql";
+    } else if (strcmp(what, "remote") == 0) {
+        call->kind = XP_CALL_HTTP;
+        call->subject = text(event, "url");
+        call->operation = "GET";
+        call->status = 200;
+    } else {
+        call->subject = text(event, "name");
+        call->system = text(event, "system");
+        call->operation = text(event, "operation");
+    }
+    return call;
+}
+
 static void add_event(xp_trace_t *trace, const json_t *event)
 {
     const char *kind = text(event, "event");
@@ -71,15 +93,13 @@ static void add_event(xp_trace_t *trace, const json_t *event)
         xp_trace_add_phase(trace, text(event, "name"), start_us, duration_us);
     } else if (strcmp(kind, "annotation") == 0) {
         xp_trace_annotate(trace, text(event, "name"), text(event, "value"), number(event, "type"));
-    } else if (strcmp(kind, "query") == 0) {
-        *xp_trace_add_query(trace) = (xp_trace_query_t){
-            text(event, "sql"), "mysql", text(event, "error"), start_us, duration_us, stack, 0, 0};
-    } else if (strcmp(kind, "remote") == 0) {
-        *xp_trace_add_remote(trace) = (xp_trace_remote_t){
-            "GET", text(event, "url"), "", "", "", start_us, duration_us, 200, stack, 0};
-    } else if (strcmp(kind, "span") == 0) {
-        *xp_trace_add_span(trace) = (xp_trace_span_t){text(event, "name"),   start_us, duration_us,
-                                                      number(event, "kind"), stack,    0};
+    } else if (strcmp(kind, "error") != 0) {
+        xp_trace_call_t *call = add_call(trace, event);
+
+        call->error = text(event, "error");
+        call->start_us = start_us;
+        call->duration_us = duration_us;
+        call->stack = stack;
     } else {
         *xp_trace_add_error(trace) = (xp_trace_error_t){text(event, "type"),
                                                         text(event, "message"),

@@ -73,7 +73,7 @@ static void add_query(uint64_t key)
     static char sql[XP_PHP_SLOT_SIZE];
 
     memset(sql, 'x', sizeof sql);
-    XP_JOURNAL(&php, XP_EVENT_QUERY, key, START_US + key);
+    XP_JOURNAL(&php, XP_EVENT_CALL, key, START_US + key, XP_CALL_SQL);
     xp_journal_bytes(&php, sql, sizeof sql, sizeof sql);
     XP_JOURNAL(&php, XP_EVENT_END, key, 1);
     xp_journal_publish(&php);
@@ -121,7 +121,7 @@ static void waits_for_php_as_long_as_it_holds_its_slot(void **state)
     assert_false(trace->partial);
     assert_int_equal(trace->response_us, 500);
     assert_int_equal(trace->duration_us, 900);
-    assert_int_equal(trace->queries->nelts, 1);
+    assert_int_equal(trace->calls->nelts, 1);
 }
 
 static void gives_up_on_a_half_that_never_comes(void **state)
@@ -165,7 +165,7 @@ static void a_lost_chunk_is_counted_and_the_rest_is_read(void **state)
 
     const xp_trace_t *trace = finished_after(0);
     assert_true(trace->partial);
-    assert_int_equal(trace->queries->nelts, sent - 1);
+    assert_int_equal(trace->calls->nelts, sent - 1);
     assert_string_equal(XP_AT(trace->cuts, 0, xp_trace_cut_t)->what, "records");
     assert_int_equal(segment->counters[XP_COUNTER_TRACE_RECORDS], 1);
 }
@@ -186,8 +186,8 @@ static void the_next_collector_gets_what_is_unfinished(void **state)
 
     const xp_trace_t *trace = finished_after(0);
     assert_false(trace->partial);
-    assert_int_equal(trace->queries->nelts, 2);
-    assert_int_equal(XP_AT(trace->queries, 0, xp_trace_query_t)->start_us, 1);
+    assert_int_equal(trace->calls->nelts, 2);
+    assert_int_equal(XP_AT(trace->calls, 0, xp_trace_call_t)->start_us, 1);
 }
 
 static void a_store_that_takes_nothing_costs_counted_traces_and_bounded_memory(void **state)
@@ -220,7 +220,7 @@ static void no_strings_make_an_event_outgrow_its_buffer(void **state)
     (void)state;
     memset(text, 'x', sizeof text);
     xp_journal_open(&php, segment, &header, buffer, XP_EVENT_MAX_SIZE);
-    XP_JOURNAL(&php, XP_EVENT_REMOTE, UINT64_MAX, UINT64_MAX);
+    XP_JOURNAL(&php, XP_EVENT_CALL, UINT64_MAX, UINT64_MAX);
     for (size_t i = 0; i < XP_EVENT_MAX_STRINGS; i++) {
         xp_text_t string = xp_journal_open_text(&php, SIZE_MAX);
 

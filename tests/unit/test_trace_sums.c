@@ -51,9 +51,9 @@ static xp_trace_t *random_trace(int serial)
         xp_trace_add_sample(trace, random_stack(trace), 0, 5000 * (1 + random() % 3));
     }
     for (long i = random() % 4; i > 0; i--) {
-        xp_trace_query_t *query = xp_trace_add_query(trace);
+        xp_trace_call_t *query = xp_trace_add_call(trace, XP_CALL_SQL);
 
-        query->sql = apr_psprintf(pool, "SELECT c%ld FROM t WHERE id = %ld", random() % 4, i);
+        query->subject = apr_psprintf(pool, "SELECT c%ld FROM t WHERE id = %ld", random() % 4, i);
         query->duration_us = random() % 200000;
         query->stack = random_stack(trace);
     }

@@ -11,21 +11,11 @@
 
 #define ERROR_LIMIT 1024
 
-static const struct {
-    const char *name;
-    uint32_t limit;
-} kinds[XP_ACTIVITY_KIND_COUNT] = {
-    [XP_ACTIVITY_QUERY] = {"queries", 2000},
-    [XP_ACTIVITY_REMOTE] = {"remote", 500},
-    [XP_ACTIVITY_WAIT] = {"spans", 500},
-    [XP_ACTIVITY_SPAN] = {"spans", 500},
-};
-
 static struct {
     uint64_t count;
     uint64_t listed;
     uint64_t total_us;
-} tallies[XP_ACTIVITY_KIND_COUNT];
+} tallies[XP_CALL_KIND_COUNT];
 
 static uint64_t error_count;
 
@@ -33,6 +23,12 @@ static uint64_t error_count;
 static bool has_room_for_more(void)
 {
     return xp_journal_size(&xp_run.journal) < XP_RUN_MAX_BYTES / 2;
+}
+
+XP_HOT void xp_activity_write(const xp_pending_call_t *activity, bool is_prepared)
+{
+    XP_JOURNAL(&xp_run.journal, XP_EVENT_CALL, activity->key, activity->start_us, activity->kind,
+               is_prepared);
 }
 
 static void list(xp_pending_call_t *activity)
@@ -43,8 +39,8 @@ static void list(xp_pending_call_t *activity)
     activity->describe(activity, activity->subject);
 }
 
-XP_HOT void xp_activity_begin(xp_pending_call_t *activity, xp_activity_kind_t kind,
-                              uint64_t start_us, xp_describe_fn *describe, void *subject)
+XP_HOT void xp_activity_begin(xp_pending_call_t *activity, xp_call_kind_t kind, uint64_t start_us,
+                              xp_describe_fn *describe, void *subject)
 {
     if (start_us == 0) {
         start_us = xp_run_now();
@@ -52,7 +48,7 @@ XP_HOT void xp_activity_begin(xp_pending_call_t *activity, xp_activity_kind_t ki
     }
     *activity = (xp_pending_call_t){kind, 0, start_us, 0, describe, subject};
     tallies[kind].count++;
-    if (tallies[kind].listed < kinds[kind].limit && has_room_for_more()) {
+    if (tallies[kind].listed < xp_call_kinds[kind].limit && has_room_for_more()) {
         list(activity);
         xp_journal_publish(&xp_run.journal);
     }
@@ -61,7 +57,7 @@ XP_HOT void xp_activity_begin(xp_pending_call_t *activity, xp_activity_kind_t ki
 XP_HOT void xp_activity_end(xp_pending_call_t *activity, const xp_outcome_t *outcome)
 {
     xp_journal_t *journal = &xp_run.journal;
-    xp_activity_kind_t kind = activity->kind;
+    xp_call_kind_t kind = activity->kind;
     uint64_t start_us = outcome->start_us != 0 ? outcome->start_us : activity->start_us;
     uint64_t end_us = outcome->end_us;
 
@@ -77,7 +73,7 @@ XP_HOT void xp_activity_end(xp_pending_call_t *activity, const xp_outcome_t *out
     tallies[kind].total_us += duration_us - activity->counted_us;
     activity->counted_us = duration_us;
     if (activity->key == 0 && activity->describe && (duration_us >= NOTABLE_US || outcome->error) &&
-        tallies[kind].listed < kinds[kind].limit + MAX_NOTABLE && xp_run_has_room()) {
+        tallies[kind].listed < xp_call_kinds[kind].limit + MAX_NOTABLE && xp_run_has_room()) {
         list(activity);
     }
     if (activity->key == 0) {
@@ -123,12 +119,16 @@ static void begin(void)
 
 static void end(void)
 {
-    XP_JOURNAL(&xp_run.journal, XP_EVENT_TOTALS, tallies[XP_ACTIVITY_QUERY].count,
-               tallies[XP_ACTIVITY_QUERY].total_us, tallies[XP_ACTIVITY_REMOTE].count,
-               tallies[XP_ACTIVITY_REMOTE].total_us, error_count);
-    for (size_t kind = 0; kind < XP_ACTIVITY_KIND_COUNT; kind++) {
-        xp_journal_cut(&xp_run.journal, kinds[kind].name,
-                       tallies[kind].count - tallies[kind].listed);
+    xp_journal_t *journal = &xp_run.journal;
+
+    XP_JOURNAL(journal, XP_EVENT_ERROR_TOTAL, error_count);
+    for (size_t kind = 0; kind < XP_CALL_KIND_COUNT; kind++) {
+        if (tallies[kind].count > 0) {
+            XP_JOURNAL(journal, XP_EVENT_CALL_TOTAL, kind, tallies[kind].count,
+                       tallies[kind].total_us);
+            xp_journal_cut(journal, xp_call_list_name(xp_call_kinds[kind].list),
+                           tallies[kind].count - tallies[kind].listed);
+        }
     }
 }
 

@@ -9,21 +9,13 @@
  * counted. The first of each kind are listed, and after them a few more that are slow or fail.
  */
 
-typedef enum {
-    XP_ACTIVITY_QUERY,
-    XP_ACTIVITY_REMOTE,
-    XP_ACTIVITY_WAIT,
-    XP_ACTIVITY_SPAN,
-    XP_ACTIVITY_KIND_COUNT
-} xp_activity_kind_t;
-
 typedef struct xp_pending_call_t xp_pending_call_t;
 
-/** Writes the QUERY, REMOTE or SPAN event, with the activity's key and start. */
+/** Calls xp_activity_write(), and adds the redacted subject, system, operation and detail. */
 typedef void xp_describe_fn(const xp_pending_call_t *activity, void *subject);
 
 struct xp_pending_call_t {
-    xp_activity_kind_t kind;
+    xp_call_kind_t kind;
     uint32_t key; /* 0 while it is not listed */
     uint64_t start_us;
     uint64_t counted_us;
@@ -33,8 +25,11 @@ struct xp_pending_call_t {
     void *subject;
 };
 
+/** Start the call's XP_EVENT_CALL. Its strings follow. */
+void xp_activity_write(const xp_pending_call_t *activity, bool is_prepared);
+
 /** Begin it at the current stack, and show it in the slot. @param start_us 0 for now */
-void xp_activity_begin(xp_pending_call_t *activity, xp_activity_kind_t kind, uint64_t start_us,
+void xp_activity_begin(xp_pending_call_t *activity, xp_call_kind_t kind, uint64_t start_us,
                        xp_describe_fn *describe, void *subject);
 
 typedef struct {

@@ -128,7 +128,7 @@ static PHP_FUNCTION(xprof_annotate)
 
 static void describe_span(const xp_pending_call_t *activity, void *subject)
 {
-    XP_JOURNAL(&xp_run.journal, XP_EVENT_SPAN, activity->key, activity->start_us, XP_SPAN_CUSTOM);
+    xp_activity_write(activity, false);
     write_name(subject);
 }
 
@@ -143,7 +143,7 @@ static PHP_FUNCTION(xprof_span_start)
     if (!xp_run.is_recording) {
         RETURN_LONG(0);
     }
-    xp_activity_begin(&activity, XP_ACTIVITY_SPAN, 0, describe_span, name);
+    xp_activity_begin(&activity, XP_CALL_CUSTOM, 0, describe_span, name);
     activity.describe = NULL;
 
     /* The oldest makes room, and lasts to the end of the request like any that is never ended. */

@@ -71,7 +71,7 @@ static void describe_query(const xp_pending_call_t *activity, void *subject)
     const char *sql;
     size_t length = find_sql(&sql, query);
 
-    XP_JOURNAL(journal, XP_EVENT_QUERY, activity->key, activity->start_us, query->is_prepared);
+    xp_activity_write(activity, query->is_prepared);
 
     xp_text_t text = xp_journal_open_text(journal, SQL_LIMIT);
     bool is_masked = write_sql(&text, query->dialect, sql, length);
@@ -94,7 +94,7 @@ void xp_sql_query_begin(xp_sql_query_t *query)
     /* Until its SQL has been read, which past the limit it never is. */
     query->hides_values = true;
     run.hiding++;
-    xp_activity_begin(&query->activity, XP_ACTIVITY_QUERY, 0, describe_query, query);
+    xp_activity_begin(&query->activity, XP_CALL_SQL, 0, describe_query, query);
 }
 
 void xp_sql_query_end(xp_sql_query_t *query, const char *error)

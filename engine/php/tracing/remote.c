@@ -15,11 +15,11 @@ static void describe_remote(const xp_pending_call_t *activity, void *subject)
     xp_journal_t *journal = &xp_run.journal;
 
     xp_secrets_learn_text(secrets, request->url, request->url_length);
-    XP_JOURNAL(journal, XP_EVENT_REMOTE, activity->key, activity->start_us);
-    xp_journal_string(journal, request->method);
+    xp_activity_write(activity, false);
     bool is_whole =
         xp_journal_redacted(journal, secrets, request->url, request->url_length, URL_LIMIT);
     xp_journal_string(journal, aws.service);
+    xp_journal_string(journal, request->method);
     xp_journal_string(journal, aws.operation);
     xp_journal_cut(journal, "url", !is_whole);
 }
@@ -27,7 +27,7 @@ static void describe_remote(const xp_pending_call_t *activity, void *subject)
 void xp_remote_begin(xp_pending_call_t *activity, const xp_remote_request_t *request,
                      uint64_t start_us)
 {
-    xp_activity_begin(activity, XP_ACTIVITY_REMOTE, start_us, describe_remote, (void *)request);
+    xp_activity_begin(activity, XP_CALL_HTTP, start_us, describe_remote, (void *)request);
     activity->describe = NULL;
 }
 

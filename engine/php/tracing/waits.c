@@ -10,8 +10,7 @@ static void describe_wait(const xp_pending_call_t *activity, void *subject)
     const xp_wrapped_call_t *call = subject;
     const zend_string *name = call->frame->func->common.function_name;
 
-    XP_JOURNAL(&xp_run.journal, XP_EVENT_SPAN, activity->key, activity->start_us,
-               (uint64_t)call->detail);
+    xp_activity_write(activity, false);
     xp_journal_string(&xp_run.journal, name ? ZSTR_VAL(name) : "");
 }
 
@@ -19,7 +18,7 @@ static void record_wait(const xp_wrapped_call_t *call)
 {
     xp_pending_call_t activity;
 
-    xp_activity_begin(&activity, XP_ACTIVITY_WAIT, 0, describe_wait, (void *)call);
+    xp_activity_begin(&activity, (xp_call_kind_t)call->detail, 0, describe_wait, (void *)call);
     xp_wrapped_run(call);
     xp_activity_end(&activity, &(xp_outcome_t){0});
 }
@@ -29,7 +28,7 @@ static void record_flock(const xp_wrapped_call_t *call)
     const zval *operation = xp_frame_argument(call->frame, (uint32_t)call->detail, IS_LONG);
     xp_wrapped_call_t locking = *call;
 
-    locking.detail = XP_SPAN_LOCK;
+    locking.detail = XP_CALL_LOCK;
     if (operation && ((Z_LVAL_P(operation) & PHP_LOCK_UN) == PHP_LOCK_UN ||
                       (Z_LVAL_P(operation) & PHP_LOCK_NB))) {
         xp_wrapped_run(call);
@@ -48,12 +47,12 @@ static void show_stack(const xp_wrapped_call_t *call)
 static void install(void)
 {
     static const xp_wrapping_t wrappings[] = {
-        {NULL, "sleep", record_wait, XP_SPAN_SLEEP},
-        {NULL, "usleep", record_wait, XP_SPAN_SLEEP},
-        {NULL, "time_nanosleep", record_wait, XP_SPAN_SLEEP},
-        {NULL, "time_sleep_until", record_wait, XP_SPAN_SLEEP},
-        {NULL, "session_start", record_wait, XP_SPAN_SESSION_LOCK},
-        {NULL, "sem_acquire", record_wait, XP_SPAN_LOCK},
+        {NULL, "sleep", record_wait, XP_CALL_SLEEP},
+        {NULL, "usleep", record_wait, XP_CALL_SLEEP},
+        {NULL, "time_nanosleep", record_wait, XP_CALL_SLEEP},
+        {NULL, "time_sleep_until", record_wait, XP_CALL_SLEEP},
+        {NULL, "session_start", record_wait, XP_CALL_SESSION_LOCK},
+        {NULL, "sem_acquire", record_wait, XP_CALL_LOCK},
         {NULL, "flock", record_flock, 2},
         {"splfileobject", "flock", record_flock, 1},
         {NULL, "curl_multi_select", show_stack, 0},

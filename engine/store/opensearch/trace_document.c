@@ -158,8 +158,10 @@ static bool add_tag(const xp_key_value_t *value, void *context)
     if (value->type != XP_KEY_BOOLEAN || value->number != 0) {
         add_term(builder, "tag_marks", apr_pstrcat(pool, builder->name, "+", NULL));
     }
-    add_term(builder, "tag_texts", apr_pstrcat(pool, builder->name, value->text, NULL));
-    if (value->type == XP_KEY_NUMBER) {
+    if (value->text) {
+        add_term(builder, "tag_texts", apr_pstrcat(pool, builder->name, value->text, NULL));
+    }
+    if (value->type == XP_KEY_NUMBER || value->type == XP_KEY_TIME) {
         add_term(builder, "tag_numbers",
                  apr_pstrcat(pool, builder->name, xp_sortable_number(value->number, pool), NULL));
     }
@@ -177,10 +179,13 @@ static void add_key(builder_t *builder, const xp_key_t *key)
     }
     for (int i = 0; !key->expansion && xp_key_is_tag(key) && i < groups->nelts; i++) {
         const xp_group_t *tag = XP_AT(groups, i, xp_group_t);
+        const char *suffix = tag->kind == XP_GROUP_CALL ? tag->type : tag->name;
 
-        if (tag->kind == key->group) {
-            builder->name = xp_tag_name(key, tag->name, pool);
-            key->visit(key, tag->name, &builder->subject, add_tag, builder);
+        /* One visit shows all the values of a suffix, however many groups have it. */
+        if (tag->kind == key->group &&
+            (*xp_idmap_slot(&builder->seen, xp_hash_text(suffix, (uintptr_t)key)))++ == 0) {
+            builder->name = xp_tag_name(key, suffix, pool);
+            key->visit(key, suffix, &builder->subject, add_tag, builder);
         }
     }
 }

@@ -38,7 +38,7 @@ json_t *xp_filter_query(const xp_filter_t *filter, apr_pool_t *pool);
 const char *xp_key_field(const xp_key_t *key, apr_pool_t *pool);
 
 /**
- * Labels and annotations share three fields, or their names would each become one. Every term
+ * Keys with a suffix share three fields, or each suffix would become a field. Every term
  * starts with xp_tag_name(). `tag_texts` has the value after it, `tag_numbers` a number in a form
  * that sorts as text, and `tag_marks` has the name alone, and again with "+" unless it is false.
  */
@@ -48,7 +48,8 @@ const char *xp_sortable_number(double number, apr_pool_t *pool);
 static inline bool xp_key_is_tag(const xp_key_t *key)
 {
     return key->needs == XP_NEEDS_GROUPS &&
-           (key->group == XP_GROUP_LABEL || key->group == XP_GROUP_ANNOTATION);
+           (key->group == XP_GROUP_LABEL || key->group == XP_GROUP_ANNOTATION ||
+            key->group == XP_GROUP_CALL);
 }
 
 #endif

@@ -71,33 +71,53 @@ static int64_t larger(int64_t a, int64_t b)
 
 static int earliest_first(const void *left, const void *right)
 {
-    int64_t a = ((const xp_trace_remote_t *)left)->start_us;
-    int64_t b = ((const xp_trace_remote_t *)right)->start_us;
+    int64_t a = ((const xp_trace_call_t *)left)->start_us;
+    int64_t b = ((const xp_trace_call_t *)right)->start_us;
 
     return (a > b) - (a < b);
 }
 
-/* Calls that run side by side cost the request their time only once. */
-static int64_t remote_time(const xp_trace_t *trace)
+/* The time by which calls of this kind ran side by side, and which must not count twice. */
+static int64_t overlap_time(const xp_trace_t *trace, xp_call_kind_t kind)
 {
-    int64_t listed_us = 0;
-    int64_t covered_us = 0;
+    apr_array_header_t *calls = apr_array_make(trace->pool, 0, sizeof(xp_trace_call_t));
+    int64_t overlap_us = 0;
     int64_t covered_until = 0;
 
-    if (trace->remote->nelts == 0) {
-        return bounded(trace->remote_us);
-    }
-    apr_array_header_t *calls = apr_array_copy(trace->pool, trace->remote);
-    qsort(calls->elts, (size_t)calls->nelts, sizeof(xp_trace_remote_t), earliest_first);
-    for (int i = 0; i < calls->nelts; i++) {
-        const xp_trace_remote_t *call = XP_AT(calls, i, xp_trace_remote_t);
-        int64_t end = call->start_us + call->duration_us;
+    for (int i = 0; i < trace->calls->nelts; i++) {
+        const xp_trace_call_t *call = XP_AT(trace->calls, i, xp_trace_call_t);
 
-        listed_us += call->duration_us;
-        covered_us += larger(0, end - larger(call->start_us, covered_until));
-        covered_until = larger(covered_until, end);
+        if (call->kind == kind && call->summed == 0) {
+            APR_ARRAY_PUSH(calls, xp_trace_call_t) = *call;
+        }
     }
-    return covered_us + larger(0, bounded(trace->remote_us) - listed_us);
+    qsort(calls->elts, (size_t)calls->nelts, sizeof(xp_trace_call_t), earliest_first);
+    for (int i = 0; i < calls->nelts; i++) {
+        const xp_trace_call_t *call = XP_AT(calls, i, xp_trace_call_t);
+
+        overlap_us += xp_clamp(covered_until - call->start_us, call->duration_us);
+        covered_until = larger(covered_until, call->start_us + call->duration_us);
+    }
+    return overlap_us;
+}
+
+/* A worker that died sent no totals, and totals leave out the time of unfinished calls. */
+static void raise_totals_to_list(xp_trace_t *trace)
+{
+    xp_call_total_t listed[XP_CALL_KIND_COUNT] = {{0}};
+
+    for (int i = 0; i < trace->calls->nelts; i++) {
+        const xp_trace_call_t *call = XP_AT(trace->calls, i, xp_trace_call_t);
+
+        listed[call->kind].count += xp_call_count(call);
+        listed[call->kind].time_us += call->duration_us;
+    }
+    for (int kind = 0; kind < XP_CALL_KIND_COUNT; kind++) {
+        xp_call_total_t *total = &trace->totals[kind];
+
+        total->count = bounded(larger(total->count, listed[kind].count));
+        total->time_us = bounded(larger(total->time_us, listed[kind].time_us));
+    }
 }
 
 static int64_t phase_time(const xp_trace_t *trace, const char *name)
@@ -126,25 +146,25 @@ static void split_into_layers(xp_summary_t *summary, const xp_trace_t *trace)
     int64_t remaining_us = summary->duration_us;
     int64_t queue_us = phase_time(trace, XP_PHASE_FPM_WAIT);
     int64_t php_us = phase_time(trace, XP_PHASE_PHP);
-    int64_t query_us = 0;
-    int64_t wait_us = 0;
+    int64_t call_us[XP_LAYER_COUNT] = {0};
 
-    for (int i = 0; i < trace->queries->nelts; i++) {
-        query_us += XP_AT(trace->queries, i, xp_trace_query_t)->duration_us;
-    }
-    for (int i = 0; i < trace->spans->nelts; i++) {
-        const xp_trace_span_t *span = XP_AT(trace->spans, i, xp_trace_span_t);
+    for (xp_call_kind_t kind = 0; kind < XP_CALL_KIND_COUNT; kind++) {
+        const xp_call_kind_info_t *info = &xp_call_kinds[kind];
 
-        wait_us += span->kind != XP_SPAN_CUSTOM ? span->duration_us : 0;
+        if (info->layer != XP_LAYER_PHP && trace->totals[kind].count > 0) {
+            call_us[info->layer] +=
+                trace->totals[kind].time_us - (info->overlaps ? overlap_time(trace, kind) : 0);
+        }
     }
     if (php_us == 0 && summary->has_php) {
         php_us = summary->duration_us - queue_us;
     }
-    layer_us[XP_LAYER_DB] = take(&remaining_us, larger(query_us, trace->query_us));
-    layer_us[XP_LAYER_REMOTE] = take(&remaining_us, remote_time(trace));
-    layer_us[XP_LAYER_WAIT] = take(&remaining_us, wait_us + queue_us);
-    layer_us[XP_LAYER_PHP] =
-        take(&remaining_us, php_us - layer_us[XP_LAYER_DB] - layer_us[XP_LAYER_REMOTE] - wait_us);
+    for (int layer = 0; layer < XP_LAYER_COUNT; layer++) {
+        layer_us[layer] = take(&remaining_us, call_us[layer]);
+        php_us -= layer_us[layer];
+    }
+    layer_us[XP_LAYER_WAIT] += take(&remaining_us, queue_us);
+    layer_us[XP_LAYER_PHP] = take(&remaining_us, php_us);
     layer_us[XP_LAYER_HTTPD] = remaining_us;
 }
 
@@ -158,8 +178,8 @@ static void summarize(xp_summary_t *summary, const xp_trace_t *trace)
         .status = trace->status,
         .partial = trace->partial,
         .has_php = trace->sapi[0] != '\0',
-        .query_count = larger(bounded((int64_t)trace->query_count), trace->queries->nelts),
-        .remote_count = larger(bounded((int64_t)trace->remote_count), trace->remote->nelts),
+        .query_count = trace->totals[XP_CALL_SQL].count,
+        .remote_count = trace->totals[XP_CALL_HTTP].count,
         .cpu_us = bounded(trace->cpu_user_us) + bounded(trace->cpu_system_us),
         .memory = bounded((int64_t)trace->memory_peak),
         .method = trace->method,
@@ -208,16 +228,6 @@ static void count_group(tally_t *tally, xp_group_t group)
     }
 }
 
-static void count_event(tally_t *tally, xp_group_t group, xp_stack_t stack, int64_t duration_us,
-                        bool failed)
-{
-    group.site = xp_attribution_location(tally->attribution, stack);
-    group.count = 1;
-    group.errors = failed;
-    group.time_us = duration_us;
-    count_group(tally, group);
-}
-
 static void charge(tally_t *tally, const xp_component_t *component, xp_group_t amounts)
 {
     if (component != NULL) {
@@ -251,36 +261,70 @@ static void count_errors(tally_t *tally)
     }
 }
 
-static void count_remote(tally_t *tally)
+/* Such as "redis GET user:*". */
+static const char *name_by_subject(const xp_trace_call_t *call, apr_pool_t *pool)
 {
-    const xp_trace_t *trace = tally->trace;
+    const char *parts[] = {call->system, call->operation, call->subject};
+    const char *name = "";
 
-    for (int i = 0; i < trace->remote->nelts; i++) {
-        const xp_trace_remote_t *call = XP_AT(trace->remote, i, xp_trace_remote_t);
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        if (parts[i][0] != '\0') {
+            name = name[0] != '\0' ? apr_pstrcat(pool, name, " ", parts[i], NULL) : parts[i];
+        }
+    }
+    return name;
+}
 
-        count_event(tally, xp_group_make(XP_GROUP_REMOTE, "", xp_url_host(call->url, trace->pool)),
-                    call->stack, call->duration_us, call->error[0] != '\0' || call->status >= 500);
-        charge(tally, xp_attribution_component(tally->attribution, call->stack),
-               (xp_group_t){.remote_us = call->duration_us});
+static xp_group_t group_of(const xp_trace_call_t *call, apr_pool_t *pool)
+{
+    switch (xp_call_kinds[call->kind].grouping) {
+    case XP_BY_FINGERPRINT:
+        return xp_group_make(XP_GROUP_STATEMENT, "",
+                             xp_fingerprint_sql(call->subject, call->system, pool));
+    case XP_BY_HOST:
+        return xp_group_make(XP_GROUP_REMOTE, "", xp_url_host(call->subject, pool));
+    default:
+        return xp_group_make(XP_GROUP_CALL, xp_call_kinds[call->kind].name,
+                             name_by_subject(call, pool));
     }
 }
 
-static const char *const *count_queries(tally_t *tally)
+static void charge_call(tally_t *tally, const xp_trace_call_t *call)
+{
+    xp_layer_t layer = xp_call_kinds[call->kind].layer;
+
+    charge(tally, xp_attribution_component(tally->attribution, call->stack),
+           (xp_group_t){
+               .queries = call->kind == XP_CALL_SQL ? xp_call_count(call) : 0,
+               .db_us = layer == XP_LAYER_DB ? call->duration_us : 0,
+               .remote_us = layer == XP_LAYER_REMOTE ? call->duration_us : 0,
+               .wait_us = layer == XP_LAYER_WAIT ? call->duration_us : 0,
+           });
+}
+
+/* @return the name of each call's group, in the order of the calls */
+static const char *const *count_calls(tally_t *tally)
 {
     const xp_trace_t *trace = tally->trace;
-    const char **fingerprints =
-        apr_palloc(trace->pool, (size_t)trace->queries->nelts * sizeof *fingerprints);
+    const char **names = apr_palloc(trace->pool, (size_t)trace->calls->nelts * sizeof *names);
 
-    for (int i = 0; i < trace->queries->nelts; i++) {
-        const xp_trace_query_t *query = XP_AT(trace->queries, i, xp_trace_query_t);
+    for (int i = 0; i < trace->calls->nelts; i++) {
+        const xp_trace_call_t *call = XP_AT(trace->calls, i, xp_trace_call_t);
+        xp_group_t group = group_of(call, trace->pool);
 
-        fingerprints[i] = xp_fingerprint_sql(query->sql, query->driver, trace->pool);
-        count_event(tally, xp_group_make(XP_GROUP_STATEMENT, "", fingerprints[i]), query->stack,
-                    query->duration_us, query->error[0] != '\0');
-        charge(tally, xp_attribution_component(tally->attribution, query->stack),
-               (xp_group_t){.queries = 1, .db_us = query->duration_us});
+        names[i] = group.name;
+        if (xp_call_kinds[call->kind].grouping != XP_BY_NOTHING) {
+            group.site = xp_attribution_location(tally->attribution, call->stack);
+            group.count = xp_call_count(call);
+            group.errors = xp_call_failures(call);
+            group.time_us = call->duration_us;
+            count_group(tally, group);
+        }
+        if (xp_call_is_wait(call)) {
+            charge_call(tally, call);
+        }
     }
-    return fingerprints;
+    return names;
 }
 
 static void count_time(tally_t *tally)
@@ -292,14 +336,6 @@ static void count_time(tally_t *tally)
 
         charge(tally, xp_attribution_component(tally->attribution, sample->stack),
                (xp_group_t){.count = 1, .time_us = sample->duration_us});
-    }
-    for (int i = 0; i < trace->spans->nelts; i++) {
-        const xp_trace_span_t *span = XP_AT(trace->spans, i, xp_trace_span_t);
-
-        if (span->kind != XP_SPAN_CUSTOM) {
-            charge(tally, xp_attribution_component(tally->attribution, span->stack),
-                   (xp_group_t){.wait_us = span->duration_us});
-        }
     }
 }
 
@@ -333,18 +369,18 @@ xp_digest_t *xp_digest_derive(xp_trace_t *trace)
     xp_digest_t *digest = apr_palloc(trace->pool, sizeof *digest);
 
     xp_trace_sanitize(trace);
+    raise_totals_to_list(trace);
     summarize(&digest->summary, trace);
     digest->groups =
-        apr_array_make(trace->pool, trace->queries->nelts < 32 ? 8 : 48, sizeof(xp_group_t));
+        apr_array_make(trace->pool, trace->calls->nelts < 32 ? 8 : 48, sizeof(xp_group_t));
 
     tally_t tally = {
         .trace = trace, .attribution = xp_attribution_create(trace), .groups = digest->groups};
     xp_idmap_init(&tally.by_id, trace->pool);
     count_errors(&tally);
-    count_remote(&tally);
-    const char *const *fingerprints = count_queries(&tally);
+    const char *const *names = count_calls(&tally);
     count_time(&tally);
-    xp_findings_add(digest, trace, tally.attribution, fingerprints);
+    xp_findings_add(digest, trace, tally.attribution, names);
     add_tags(digest->groups, trace);
     return digest;
 }

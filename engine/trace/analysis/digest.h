@@ -9,16 +9,6 @@
  * filters use, and the groups that add up across traces. Strings are never NULL.
  */
 
-/** Where a request's time went. The layers add up to its duration. The order is stored. */
-typedef enum {
-    XP_LAYER_PHP,
-    XP_LAYER_DB,
-    XP_LAYER_REMOTE,
-    XP_LAYER_WAIT, /* sleeps, locks, and the queue for a PHP-FPM worker */
-    XP_LAYER_HTTPD,
-    XP_LAYER_COUNT
-} xp_layer_t;
-
 /** Every number is an int64_t, so that the filter's keys and the store's columns can be tables. */
 typedef struct {
     xp_trace_id_t id;
@@ -67,6 +57,7 @@ typedef enum {
     XP_GROUP_VHOST,      /* the site                                       */
     XP_GROUP_LABEL,      /* key            string          value            */
     XP_GROUP_ANNOTATION, /* key            number, ...     value            */
+    XP_GROUP_CALL,       /* what was done  the call's kind                 */
     XP_GROUP_KIND_COUNT
 } xp_group_kind_t;
 

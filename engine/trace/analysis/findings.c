@@ -79,22 +79,26 @@ static void suspect(search_t *search, xp_finding_kind_t kind, const char *subjec
 }
 
 /* Equal text means an equal result only for a read of a table, with its values in sight. */
-static bool is_repeatable(const xp_trace_query_t *query, const char *fingerprint)
+static bool is_repeatable(const xp_trace_call_t *query, const char *fingerprint)
 {
     return !query->prepared && strncasecmp(fingerprint, "SELECT ", 7) == 0 &&
-           strstr(query->sql, "'?'") == NULL && strcasestr(fingerprint, " FROM ") != NULL &&
-           strstr(query->sql, "= ?") == NULL;
+           strstr(query->subject, "'?'") == NULL && strcasestr(fingerprint, " FROM ") != NULL &&
+           strstr(query->subject, "= ?") == NULL;
 }
 
 static void examine_queries(search_t *search, const char *const *fingerprints)
 {
-    const apr_array_header_t *queries = search->trace->queries;
+    const apr_array_header_t *queries = search->trace->calls;
     xp_idmap_t seen;
 
     xp_idmap_init(&seen, search->trace->pool);
     for (int i = 0; i < queries->nelts; i++) {
-        const xp_trace_query_t *query = XP_AT(queries, i, xp_trace_query_t);
-        uint64_t *times = xp_idmap_slot(&seen, xp_hash_text(query->sql, 0));
+        const xp_trace_call_t *query = XP_AT(queries, i, xp_trace_call_t);
+
+        if (query->kind != XP_CALL_SQL) {
+            continue;
+        }
+        uint64_t *times = xp_idmap_slot(&seen, xp_hash_text(query->subject, 0));
         bool is_repeat = ++*times > 1 && is_repeatable(query, fingerprints[i]);
 
         suspect(search, is_repeat ? XP_FINDING_DUPLICATE_QUERY : XP_FINDING_N_PLUS_ONE,
@@ -113,10 +117,10 @@ static bool overlaps(int64_t start, int64_t duration, int64_t other_start, int64
 
 static bool ran_alone(const apr_array_header_t *calls, int index)
 {
-    const xp_trace_remote_t *call = XP_AT(calls, index, xp_trace_remote_t);
+    const xp_trace_call_t *call = XP_AT(calls, index, xp_trace_call_t);
 
     for (int i = index > 0 ? index - 1 : 0; i <= index + 1 && i < calls->nelts; i++) {
-        const xp_trace_remote_t *other = XP_AT(calls, i, xp_trace_remote_t);
+        const xp_trace_call_t *other = XP_AT(calls, i, xp_trace_call_t);
 
         if (i != index &&
             overlaps(call->start_us, call->duration_us, other->start_us, other->duration_us)) {
@@ -128,13 +132,19 @@ static bool ran_alone(const apr_array_header_t *calls, int index)
 
 static void examine_remote(search_t *search)
 {
-    const apr_array_header_t *calls = search->trace->remote;
+    apr_array_header_t *calls = apr_array_make(search->trace->pool, 0, sizeof(xp_trace_call_t));
 
+    for (int i = 0; i < search->trace->calls->nelts; i++) {
+        if (XP_AT(search->trace->calls, i, xp_trace_call_t)->kind == XP_CALL_HTTP) {
+            APR_ARRAY_PUSH(calls, xp_trace_call_t) =
+                *XP_AT(search->trace->calls, i, xp_trace_call_t);
+        }
+    }
     for (int i = 0; i < calls->nelts; i++) {
-        const xp_trace_remote_t *call = XP_AT(calls, i, xp_trace_remote_t);
+        const xp_trace_call_t *call = XP_AT(calls, i, xp_trace_call_t);
 
         if (call->duration_us >= SLOW_US) {
-            suspect(search, XP_FINDING_SLOW_REMOTE, xp_url_host(call->url, search->trace->pool),
+            suspect(search, XP_FINDING_SLOW_REMOTE, xp_url_host(call->subject, search->trace->pool),
                     call->stack, call->duration_us);
         }
         if (ran_alone(calls, i)) {
@@ -147,14 +157,14 @@ static void examine_waits(search_t *search)
 {
     const xp_trace_t *trace = search->trace;
 
-    for (int i = 0; i < trace->spans->nelts; i++) {
-        const xp_trace_span_t *span = XP_AT(trace->spans, i, xp_trace_span_t);
-        xp_finding_kind_t kind = span->kind == XP_SPAN_SLEEP          ? XP_FINDING_SLEEP
-                                 : span->kind == XP_SPAN_SESSION_LOCK ? XP_FINDING_SESSION_LOCK
+    for (int i = 0; i < trace->calls->nelts; i++) {
+        const xp_trace_call_t *span = XP_AT(trace->calls, i, xp_trace_call_t);
+        xp_finding_kind_t kind = span->kind == XP_CALL_SLEEP          ? XP_FINDING_SLEEP
+                                 : span->kind == XP_CALL_SESSION_LOCK ? XP_FINDING_SESSION_LOCK
                                                                       : XP_FINDING_LOCK;
 
-        if (span->kind != XP_SPAN_CUSTOM) {
-            suspect(search, kind, span->name, span->stack, span->duration_us);
+        if (xp_call_kinds[span->kind].list == XP_LIST_SPANS && xp_call_is_wait(span)) {
+            suspect(search, kind, span->subject, span->stack, span->duration_us);
         }
     }
     for (int i = 0; i < trace->phases->nelts; i++) {
@@ -185,16 +195,10 @@ static const bool *waiting_stacks(const xp_trace_t *trace)
 {
     bool *is_waiting = apr_pcalloc(trace->pool, (size_t)trace->nodes->nelts * sizeof(bool));
 
-    for (int i = 0; i < trace->queries->nelts; i++) {
-        mark_waiting(is_waiting, trace, XP_AT(trace->queries, i, xp_trace_query_t)->stack);
-    }
-    for (int i = 0; i < trace->remote->nelts; i++) {
-        mark_waiting(is_waiting, trace, XP_AT(trace->remote, i, xp_trace_remote_t)->stack);
-    }
-    for (int i = 0; i < trace->spans->nelts; i++) {
-        const xp_trace_span_t *span = XP_AT(trace->spans, i, xp_trace_span_t);
+    for (int i = 0; i < trace->calls->nelts; i++) {
+        const xp_trace_call_t *span = XP_AT(trace->calls, i, xp_trace_call_t);
 
-        if (span->kind != XP_SPAN_CUSTOM) {
+        if (xp_call_is_wait(span)) {
             mark_waiting(is_waiting, trace, span->stack);
         }
     }
@@ -367,15 +371,15 @@ static int costliest_first(const void *left, const void *right)
 }
 
 void xp_findings_add(xp_digest_t *digest, const xp_trace_t *trace,
-                     const xp_attribution_t *attribution, const char *const *fingerprints)
+                     const xp_attribution_t *attribution, const char *const *names)
 {
     search_t search = {.trace = trace, .summary = &digest->summary, .attribution = attribution};
     int convicted = 0;
 
-    search.suspects = apr_array_make(trace->pool, trace->queries->nelts + 4, sizeof(suspect_t));
+    search.suspects = apr_array_make(trace->pool, trace->calls->nelts + 4, sizeof(suspect_t));
     xp_idmap_init(&search.by_id, trace->pool);
     xp_idmap_init(&search.times_by_stack, trace->pool);
-    examine_queries(&search, fingerprints);
+    examine_queries(&search, names);
     examine_remote(&search);
     examine_waits(&search);
     examine_samples(&search);

@@ -27,9 +27,9 @@ const char *xp_finding_name(xp_finding_kind_t kind);
 
 /**
  * Add the trace's findings to a digest whose summary is complete, costliest first.
- * @param fingerprints of the trace's queries, in their order
+ * @param names of each call's group, in the order of the calls
  */
 void xp_findings_add(xp_digest_t *digest, const xp_trace_t *trace,
-                     const xp_attribution_t *attribution, const char *const *fingerprints);
+                     const xp_attribution_t *attribution, const char *const *names);
 
 #endif

@@ -12,7 +12,7 @@
 /**
  * Literals and placeholders become ?, lists of them and rows of VALUES become one (?), comments go
  * and white space shrinks.
- * @param driver as in xp_trace_query_t; it decides how quotes are read
+ * @param driver such as mysql; it decides how quotes are read
  */
 const char *xp_fingerprint_sql(const char *sql, const char *driver, apr_pool_t *pool);
 

@@ -83,6 +83,8 @@ static bool group_values(VISIT_PARAMETERS)
         }
         if (group->kind == XP_GROUP_LABEL || group->kind == XP_GROUP_ANNOTATION) {
             stopped = strcmp(group->name, suffix) == 0 && show_tag(group, visitor, context);
+        } else if (group->kind == XP_GROUP_CALL) {
+            stopped = strcmp(group->type, suffix) == 0 && show_text(group->name, visitor, context);
         } else if (key->offset == offsetof(xp_group_t, id)) {
             xp_group_id_format(id, group);
             stopped = show_text(id, visitor, context);
@@ -96,29 +98,51 @@ static bool group_values(VISIT_PARAMETERS)
     return false;
 }
 
-#define LIST_VISITOR(list)                                                                         \
-    static bool list##_values(VISIT_PARAMETERS)                                                    \
-    {                                                                                              \
-        const xp_trace_t *trace = subject->trace(subject);                                         \
-                                                                                                   \
-        return trace != NULL && show_list(trace->list, key->offset, visitor, context);             \
-    }
-
-static bool show_list(const apr_array_header_t *list, size_t offset, xp_value_visitor_t *visitor,
-                      void *context)
+/* `offset` is the xp_call_list_t here. */
+static bool call_subjects(VISIT_PARAMETERS)
 {
-    for (int i = 0; i < list->nelts; i++) {
-        if (show_text(text_at(list->elts + (size_t)i * list->elt_size, offset), visitor, context)) {
+    const xp_trace_t *trace = subject->trace(subject);
+
+    for (int i = 0; trace != NULL && i < trace->calls->nelts; i++) {
+        const xp_trace_call_t *call = XP_AT(trace->calls, i, xp_trace_call_t);
+
+        if (xp_call_kinds[call->kind].list == key->offset &&
+            show_text(call->subject, visitor, context)) {
             return true;
         }
     }
     return false;
 }
 
-LIST_VISITOR(queries)
-LIST_VISITOR(remote)
-LIST_VISITOR(spans)
-LIST_VISITOR(frames)
+static bool frame_names(VISIT_PARAMETERS)
+{
+    const xp_trace_t *trace = subject->trace(subject);
+
+    for (int i = 0; trace != NULL && i < trace->frames->nelts; i++) {
+        if (show_text(XP_AT(trace->frames, i, xp_trace_frame_t)->name, visitor, context)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The sum of one member over the groups of the kind of call that the suffix names. */
+static bool call_total(VISIT_PARAMETERS)
+{
+    const apr_array_header_t *groups = subject->groups(subject);
+    int64_t total = 0;
+    bool has_calls = false;
+
+    for (int i = 0; groups != NULL && i < groups->nelts; i++) {
+        const xp_group_t *group = XP_AT(groups, i, xp_group_t);
+
+        if (group->kind == XP_GROUP_CALL && strcmp(group->type, suffix) == 0) {
+            xp_accumulate(&total, *(const int64_t *)((const char *)group + key->offset));
+            has_calls = true;
+        }
+    }
+    return has_calls && visitor(&(xp_key_value_t){key->type, NULL, (double)total}, context);
+}
 
 // clang-format off
 #define MEANS(text) .expansion = (text)
@@ -127,8 +151,9 @@ LIST_VISITOR(frames)
 #define PHP_NUMBER(member) NUMBER(member), .php_only = true
 #define GROUP(kind, member) .needs = XP_NEEDS_GROUPS, .group = XP_GROUP_##kind, \
     .offset = offsetof(xp_group_t, member), .visit = group_values
-#define LIST(list, type, member) .needs = XP_NEEDS_TRACE, .offset = offsetof(type, member), \
-    .visit = list##_values
+#define CALL_TOTAL(member) .needs = XP_NEEDS_GROUPS, .group = XP_GROUP_CALL, \
+    .offset = offsetof(xp_group_t, member), .visit = call_total
+#define SUBJECTS(list) .needs = XP_NEEDS_TRACE, .offset = XP_LIST_##list, .visit = call_subjects
 
 const xp_key_t xp_keys[] = {
     {"http.url", XP_KEY_STRING, "The whole URL, with scheme and host",
@@ -187,7 +212,7 @@ const xp_key_t xp_keys[] = {
     {"db.time", XP_KEY_TIME, "Time in queries", "db.time > 250ms",
      PHP_NUMBER(layer_us[XP_LAYER_DB])},
     {"db.query", XP_KEY_STRING, "A query's text", "db.query contains \"wp_postmeta\"",
-     LIST(queries, xp_trace_query_t, sql)},
+     SUBJECTS(QUERIES)},
     {"db.fingerprint", XP_KEY_STRING, "A query's text without its values",
      "db.fingerprint = \"SELECT SLEEP(?)\"", GROUP(STATEMENT, name)},
     {"db.id", XP_KEY_STRING, "A statement of the overview", "db.id", GROUP(STATEMENT, id)},
@@ -196,16 +221,22 @@ const xp_key_t xp_keys[] = {
     {"remote.time", XP_KEY_TIME, "Time in remote calls", "remote.time > 1",
      PHP_NUMBER(layer_us[XP_LAYER_REMOTE])},
     {"remote.url", XP_KEY_STRING, "A remote call's URL", "remote.url contains amazonaws",
-     LIST(remote, xp_trace_remote_t, url)},
+     SUBJECTS(REMOTE)},
     {"remote.host", XP_KEY_STRING, "A remote call's host and port", "remote.host = api.example.com",
      GROUP(REMOTE, name)},
+    /* xp_key_find() takes the first key that matches, so "call." comes after the longer two. */
+    {"call.count.", XP_KEY_NUMBER, "Number of calls of one kind", "call.count.mail > 1",
+     CALL_TOTAL(count)},
+    {"call.time.", XP_KEY_TIME, "Time in calls of one kind", "call.time.mail > 100ms",
+     CALL_TOTAL(time_us)},
+    {"call.", XP_KEY_STRING, "What a call of one kind did", "call.mail", GROUP(CALL, name)},
     {"wait.time", XP_KEY_TIME, "Time in sleeps, locks and PHP-FPM's queue", "wait.time > 100ms",
      NUMBER(layer_us[XP_LAYER_WAIT])},
     {"httpd.time", XP_KEY_TIME, "Time outside PHP", "httpd.time > 1",
      NUMBER(layer_us[XP_LAYER_HTTPD])},
     {"function", XP_KEY_STRING, "A function on any of the trace's stacks",
-     "function = \"WP_Query::get_posts\"", LIST(frames, xp_trace_frame_t, name)},
-    {"span", XP_KEY_STRING, "A span's name", "span = checkout", LIST(spans, xp_trace_span_t, name)},
+     "function = \"WP_Query::get_posts\"", .needs = XP_NEEDS_TRACE, .visit = frame_names},
+    {"span", XP_KEY_STRING, "A span's name", "span = checkout", SUBJECTS(SPANS)},
     {"finding", XP_KEY_STRING, "A finding's kind", "finding = n-plus-one",
      .offset = offsetof(xp_summary_t, finding_kinds), .visit = finding_kinds},
     {"finding.id", XP_KEY_STRING, "A finding of the overview", "finding.id", GROUP(FINDING, id)},

@@ -94,13 +94,9 @@ static void read_run_end(run_t *run, const xp_record_event_t *event)
     }
 }
 
-static void read_totals(run_t *run, const xp_record_event_t *event)
+static void read_error_total(run_t *run, const xp_record_event_t *event)
 {
-    run->trace->query_count += xp_decode_amount(event->numbers[0]);
-    run->trace->query_us += xp_decode_duration(event->numbers[1]);
-    run->trace->remote_count += xp_decode_amount(event->numbers[2]);
-    run->trace->remote_us += xp_decode_duration(event->numbers[3]);
-    run->trace->error_count += xp_decode_amount(event->numbers[4]);
+    run->trace->error_count += xp_decode_amount(event->numbers[0]);
 }
 
 static void read_pair(run_t *run, const xp_record_event_t *event)
@@ -244,120 +240,85 @@ static void read_repeats(run_t *run, const xp_record_event_t *event)
     }
 }
 
-static void read_query(run_t *run, const xp_record_event_t *event)
+static void read_call(run_t *run, const xp_record_event_t *event)
 {
-    *xp_trace_add_query(run->trace) = (xp_trace_query_t){
-        .sql = event->strings[0],
-        .driver = event->strings[1],
-        .error = "",
-        .start_us = xp_decode_time(run->decoder, event->numbers[1]),
-        .stack = current_stack(run),
-        .prepared = event->numbers[2] != 0,
-        .unfinished = true,
-    };
-    define_key(run, event, run->trace->queries);
+    xp_trace_call_t *call = xp_trace_add_call(run->trace, xp_call_kind_of(event->numbers[2]));
+
+    call->subject = event->strings[0];
+    call->system = event->strings[1];
+    call->operation = event->strings[2];
+    call->detail = event->strings[3];
+    call->start_us = xp_decode_time(run->decoder, event->numbers[1]);
+    call->stack = current_stack(run);
+    call->prepared = event->numbers[3] != 0;
+    call->unfinished = true;
+    define_key(run, event, run->trace->calls);
 }
 
-static void read_remote(run_t *run, const xp_record_event_t *event)
+/* @return NULL if the key is not that of a call */
+static xp_trace_call_t *find_call(const run_t *run, uint64_t key)
 {
-    *xp_trace_add_remote(run->trace) = (xp_trace_remote_t){
-        .method = event->strings[0],
-        .url = event->strings[1],
-        .error = "",
-        .aws_service = event->strings[2],
-        .aws_operation = event->strings[3],
-        .start_us = xp_decode_time(run->decoder, event->numbers[1]),
-        .stack = current_stack(run),
-        .unfinished = true,
-    };
-    define_key(run, event, run->trace->remote);
-}
+    const keyed_t *keyed = look_up(run->keys, key);
 
-static void read_span(run_t *run, const xp_record_event_t *event)
-{
-    *xp_trace_add_span(run->trace) = (xp_trace_span_t){
-        .name = event->strings[0],
-        .start_us = xp_decode_time(run->decoder, event->numbers[1]),
-        .kind = event->numbers[2] <= XP_SPAN_LOCK ? (uint32_t)event->numbers[2] : XP_SPAN_CUSTOM,
-        .stack = current_stack(run),
-        .unfinished = true,
-    };
-    define_key(run, event, run->trace->spans);
-}
-
-/* The fields that queries, remote calls and spans have in common. */
-typedef struct {
-    int64_t *start_us;
-    int64_t *duration_us;
-    bool *unfinished;
-    xp_stack_t stack;
-} activity_t;
-
-#define ACTIVITY_OF(item)                                                                          \
-    ((activity_t){&(item)->start_us, &(item)->duration_us, &(item)->unfinished, (item)->stack})
-
-static bool find_activity(activity_t *activity, const xp_trace_t *trace, const keyed_t *keyed)
-{
-    switch (keyed ? keyed->type : 0) {
-    case XP_EVENT_QUERY:
-        *activity = ACTIVITY_OF(XP_AT(trace->queries, keyed->index, xp_trace_query_t));
-        return true;
-    case XP_EVENT_REMOTE:
-        *activity = ACTIVITY_OF(XP_AT(trace->remote, keyed->index, xp_trace_remote_t));
-        return true;
-    case XP_EVENT_SPAN:
-        *activity = ACTIVITY_OF(XP_AT(trace->spans, keyed->index, xp_trace_span_t));
-        return true;
-    default:
-        return false;
-    }
+    return keyed && keyed->type == XP_EVENT_CALL
+               ? XP_AT(run->trace->calls, keyed->index, xp_trace_call_t)
+               : NULL;
 }
 
 static void read_end(run_t *run, const xp_record_event_t *event)
 {
-    const keyed_t *keyed = look_up(run->keys, event->numbers[0]);
-    activity_t activity;
+    xp_trace_call_t *call = find_call(run, event->numbers[0]);
 
-    if (!find_activity(&activity, run->trace, keyed)) {
+    if (!call) {
         return;
     }
-    *activity.duration_us = xp_decode_duration(event->numbers[1]);
-    *activity.unfinished = false;
-    if (keyed->type == XP_EVENT_QUERY) {
-        XP_AT(run->trace->queries, keyed->index, xp_trace_query_t)->error = event->strings[0];
-    } else if (keyed->type == XP_EVENT_REMOTE) {
-        xp_trace_remote_t *remote = XP_AT(run->trace->remote, keyed->index, xp_trace_remote_t);
-
-        remote->status = xp_decode_status(event->numbers[2]);
-        remote->error = event->strings[0];
-        if (event->numbers[3] != 0) {
-            remote->start_us = xp_decode_time(run->decoder, event->numbers[3]);
-        }
+    call->duration_us = xp_decode_duration(event->numbers[1]);
+    call->status = xp_decode_status(event->numbers[2]);
+    call->error = event->strings[0];
+    call->unfinished = false;
+    if (event->numbers[3] != 0) {
+        call->start_us = xp_decode_time(run->decoder, event->numbers[3]);
     }
 }
 
+static void read_call_total(run_t *run, const xp_record_event_t *event)
+{
+    xp_call_total_t *total = &run->trace->totals[xp_call_kind_of(event->numbers[0])];
+
+    total->count += xp_clamp((int64_t)xp_decode_amount(event->numbers[1]), XP_TRACE_MAX);
+    total->time_us += xp_decode_duration(event->numbers[2]);
+}
+
 static void (*const readers[XP_EVENT_TYPE_COUNT])(run_t *, const xp_record_event_t *) = {
-    [XP_EVENT_PAIR] = read_pair,         [XP_EVENT_CUT] = read_cut,
-    [XP_EVENT_RUN] = read_run,           [XP_EVENT_RUN_END] = read_run_end,
-    [XP_EVENT_TOTALS] = read_totals,     [XP_EVENT_TARGET] = read_target,
-    [XP_EVENT_ENDPOINT] = read_endpoint, [XP_EVENT_ANNOTATION] = read_annotation,
-    [XP_EVENT_FILE] = read_file,         [XP_EVENT_FUNCTION] = read_function,
-    [XP_EVENT_FRAME] = read_frame,       [XP_EVENT_RETURN] = read_return,
-    [XP_EVENT_SAMPLE] = read_sample,     [XP_EVENT_GROWTH] = read_growth,
-    [XP_EVENT_ERROR] = read_error,       [XP_EVENT_REPEATS] = read_repeats,
-    [XP_EVENT_QUERY] = read_query,       [XP_EVENT_REMOTE] = read_remote,
-    [XP_EVENT_SPAN] = read_span,         [XP_EVENT_END] = read_end,
+    [XP_EVENT_PAIR] = read_pair,
+    [XP_EVENT_CUT] = read_cut,
+    [XP_EVENT_RUN] = read_run,
+    [XP_EVENT_RUN_END] = read_run_end,
+    [XP_EVENT_ERROR_TOTAL] = read_error_total,
+    [XP_EVENT_TARGET] = read_target,
+    [XP_EVENT_ENDPOINT] = read_endpoint,
+    [XP_EVENT_ANNOTATION] = read_annotation,
+    [XP_EVENT_FILE] = read_file,
+    [XP_EVENT_FUNCTION] = read_function,
+    [XP_EVENT_FRAME] = read_frame,
+    [XP_EVENT_RETURN] = read_return,
+    [XP_EVENT_SAMPLE] = read_sample,
+    [XP_EVENT_GROWTH] = read_growth,
+    [XP_EVENT_ERROR] = read_error,
+    [XP_EVENT_REPEATS] = read_repeats,
+    [XP_EVENT_CALL] = read_call,
+    [XP_EVENT_CALL_TOTAL] = read_call_total,
+    [XP_EVENT_END] = read_end,
 };
 
-/* What never ended lasted to the end of the run. */
-static void close_activities(run_t *run)
+/* A call that never ended lasted to the end of the run. */
+static void close_calls(run_t *run)
 {
     for (int key = 0; key < run->keys->nelts; key++) {
-        activity_t activity;
+        xp_trace_call_t *call = find_call(run, (uint64_t)key);
 
-        if (find_activity(&activity, run->trace, XP_AT(run->keys, key, keyed_t)) &&
-            *activity.unfinished && run->end_us > *activity.start_us) {
-            *activity.duration_us = run->end_us - *activity.start_us;
+        if (call && call->unfinished && run->end_us > call->start_us) {
+            call->duration_us = run->end_us - call->start_us;
         }
     }
 }
@@ -434,7 +395,7 @@ void xp_decode_php_run(xp_journal_decoder_t *decoder, const xp_chunk_t *first)
         end_unfinished_run(&run, start_us, last_flags(first));
     }
     run.end_us = run.end_us > start_us ? run.end_us : start_us;
-    close_activities(&run);
+    close_calls(&run);
     if (decoder->wants_request_data) {
         decoder->wants_request_data = false;
         trace->pid = first->header.pid;

@@ -49,12 +49,12 @@ typedef enum {
     XP_EVENT_CUT,  /* count; what */
 
     /* From PHP. */
-    XP_EVENT_RUN,      /* sample interval, memory limit; SAPI, version, script, sampling problem */
-    XP_EVENT_RUN_END,  /* end, user CPU, system CPU, memory peak, memory limit, opcache, status */
-    XP_EVENT_TOTALS,   /* queries, their time, remote calls, their time, errors */
-    XP_EVENT_TARGET,   /* ; the target, where httpd could not know that it holds a secret */
-    XP_EVENT_ENDPOINT, /* ; name */
-    XP_EVENT_ANNOTATION, /* xp_annotation_type_t; name, value */
+    XP_EVENT_RUN,     /* sample interval, memory limit; SAPI, version, script, sampling problem */
+    XP_EVENT_RUN_END, /* end, user CPU, system CPU, memory peak, memory limit, opcache, status */
+    XP_EVENT_ERROR_TOTAL, /* errors raised */
+    XP_EVENT_TARGET,      /* ; the target, where httpd could not know that it holds a secret */
+    XP_EVENT_ENDPOINT,    /* ; name */
+    XP_EVENT_ANNOTATION,  /* xp_annotation_type_t; name, value */
 
     /* These change the current stack, which the events below them refer to. */
     XP_EVENT_FILE,     /* file; path */
@@ -67,11 +67,10 @@ typedef enum {
     XP_EVENT_ERROR,   /* key, time, line, silenced, fatal; type, message, file */
     XP_EVENT_REPEATS, /* key of an error, times raised */
 
-    /* Activities: each is unfinished until an END has its key. A later END corrects an earlier. */
-    XP_EVENT_QUERY,  /* key, start, prepared; SQL, driver */
-    XP_EVENT_REMOTE, /* key, start; method, URL, AWS service, AWS operation */
-    XP_EVENT_SPAN,   /* key, start, xp_span_kind_t; name */
-    XP_EVENT_END,    /* key, duration, HTTP status, true start or 0; error */
+    /* A call is unfinished until an END has its key. A later END corrects an earlier one. */
+    XP_EVENT_CALL,       /* key, start, kind, prepared; subject, system, operation, detail */
+    XP_EVENT_CALL_TOTAL, /* kind, count, time: of all the run's calls, listed or not */
+    XP_EVENT_END,        /* key, duration, status, true start or 0; error */
 
     XP_EVENT_TYPE_COUNT
 } xp_event_type_t;

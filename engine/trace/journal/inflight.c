@@ -100,52 +100,24 @@ static json_t *milliseconds(int64_t microseconds)
     return json_real((double)microseconds / 1000);
 }
 
-typedef struct {
-    const char *kind;
-    const char *detail;
-    int64_t start_us;
-    int64_t duration_us;
-} activity_t;
-
-static void keep_latest(activity_t *latest, activity_t candidate, bool unfinished)
-{
-    if (unfinished && (!latest->kind || candidate.start_us >= latest->start_us)) {
-        *latest = candidate;
-    }
-}
-
+/* The unfinished call that began last, or null. */
 static json_t *activity_to_json(const xp_trace_t *trace)
 {
-    static const char *const span_kinds[] = {
-        [XP_SPAN_CUSTOM] = "span",
-        [XP_SPAN_SLEEP] = "sleep",
-        [XP_SPAN_SESSION_LOCK] = "lock",
-        [XP_SPAN_LOCK] = "lock",
-    };
-    activity_t latest = {0};
+    const xp_trace_call_t *latest = NULL;
 
-    for (int i = 0; i < trace->spans->nelts; i++) {
-        const xp_trace_span_t *span = XP_AT(trace->spans, i, xp_trace_span_t);
-        keep_latest(
-            &latest,
-            (activity_t){span_kinds[span->kind], span->name, span->start_us, span->duration_us},
-            span->unfinished);
+    for (int i = 0; i < trace->calls->nelts; i++) {
+        const xp_trace_call_t *call = XP_AT(trace->calls, i, xp_trace_call_t);
+
+        if (call->unfinished && (!latest || call->start_us >= latest->start_us)) {
+            latest = call;
+        }
     }
-    for (int i = 0; i < trace->remote->nelts; i++) {
-        const xp_trace_remote_t *call = XP_AT(trace->remote, i, xp_trace_remote_t);
-        keep_latest(&latest, (activity_t){"remote", call->url, call->start_us, call->duration_us},
-                    call->unfinished);
-    }
-    for (int i = 0; i < trace->queries->nelts; i++) {
-        const xp_trace_query_t *query = XP_AT(trace->queries, i, xp_trace_query_t);
-        keep_latest(&latest, (activity_t){"query", query->sql, query->start_us, query->duration_us},
-                    query->unfinished);
-    }
-    if (!latest.kind) {
+    if (!latest) {
         return json_null();
     }
-    return json_pack("{ss ss so}", "kind", latest.kind, "detail", latest.detail, "elapsed_ms",
-                     milliseconds(latest.duration_us));
+    return json_pack("{ss ss so}", "kind", xp_call_kinds[latest->kind].activity, "detail",
+                     latest->subject[0] != '\0' ? latest->subject : latest->operation, "elapsed_ms",
+                     milliseconds(latest->duration_us));
 }
 
 /* Adds the stack, outermost first, and the innermost place that is in a file. */

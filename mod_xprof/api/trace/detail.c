@@ -82,31 +82,70 @@ static json_t *render_phase(const view_t *view, const void *element)
                      xp_json_ms(phase->start_us), "duration_ms", xp_json_ms(phase->duration_us));
 }
 
-static json_t *render_query(const view_t *view, const void *element)
+static json_t *describe_query(const xp_trace_call_t *call, apr_pool_t *pool)
 {
-    const xp_trace_query_t *query = element;
-    const char *fingerprint = xp_fingerprint_sql(query->sql, query->driver, view->trace->pool);
-    json_t *event = json_pack("{so so so so sb sb}", "sql", xp_json_text(query->sql), "fingerprint",
-                              xp_json_text(fingerprint), "driver", xp_json_text(query->driver),
-                              "error", text_or_null(query->error), "prepared", query->prepared,
-                              "unfinished", query->unfinished);
-
-    return add_event(event, view, query->start_us, query->duration_us, query->stack);
+    return json_pack("{so so so so sb}", "sql", xp_json_text(call->subject), "fingerprint",
+                     xp_json_text(xp_fingerprint_sql(call->subject, call->system, pool)), "driver",
+                     xp_json_text(call->system), "error", text_or_null(call->error), "prepared",
+                     call->prepared);
 }
 
-static json_t *render_remote(const view_t *view, const void *element)
+static json_t *describe_remote(const xp_trace_call_t *call)
 {
-    const xp_trace_remote_t *call = element;
-    json_t *event = json_pack("{so so sI so sb}", "method", xp_json_text(call->method), "url",
-                              xp_json_text(call->url), "status", (json_int_t)call->status, "error",
-                              text_or_null(call->error), "unfinished", call->unfinished);
+    json_t *object = json_pack("{so so sI so}", "method", xp_json_text(call->operation), "url",
+                               xp_json_text(call->subject), "status", (json_int_t)call->status,
+                               "error", text_or_null(call->error));
 
-    if (call->aws_service[0] != '\0') {
-        json_object_set_new(event, "aws",
-                            json_pack("{so so}", "service", xp_json_text(call->aws_service),
-                                      "operation", xp_json_text(call->aws_operation)));
+    if (call->system[0] != '\0') {
+        json_object_set_new(object, "aws",
+                            json_pack("{so so}", "service", xp_json_text(call->system), "operation",
+                                      xp_json_text(call->detail)));
     }
+    return object;
+}
+
+static json_t *describe_call(const xp_trace_call_t *call)
+{
+    return json_pack("{ss so so so so sI so}", "kind", xp_call_kinds[call->kind].name, "system",
+                     xp_json_text(call->system), "operation", xp_json_text(call->operation),
+                     "subject", xp_json_text(call->subject), "detail", xp_json_text(call->detail),
+                     "status", (json_int_t)call->status, "error", text_or_null(call->error));
+}
+
+static json_t *render_call(const view_t *view, const xp_trace_call_t *call)
+{
+    const xp_call_kind_info_t *kind = &xp_call_kinds[call->kind];
+    json_t *event;
+
+    switch (kind->list) {
+    case XP_LIST_QUERIES:
+        event = describe_query(call, view->trace->pool);
+        break;
+    case XP_LIST_REMOTE:
+        event = describe_remote(call);
+        break;
+    case XP_LIST_SPANS:
+        event = json_pack("{ss so}", "kind", kind->name, "name", xp_json_text(call->subject));
+        break;
+    default:
+        event = describe_call(call);
+    }
+    json_object_set_new(event, "unfinished", json_boolean(call->unfinished));
     return add_event(event, view, call->start_us, call->duration_us, call->stack);
+}
+
+/* Adds `queries`, `remote`, `spans` and `calls`. */
+static void add_calls(json_t *reply, const view_t *view)
+{
+    for (xp_call_list_t list = 0; list < XP_LIST_COUNT; list++) {
+        json_object_set_new(reply, xp_call_list_name(list), json_array());
+    }
+    for (int i = 0; i < view->trace->calls->nelts; i++) {
+        const xp_trace_call_t *call = XP_AT(view->trace->calls, i, xp_trace_call_t);
+        const char *list = xp_call_list_name(xp_call_kinds[call->kind].list);
+
+        json_array_append_new(json_object_get(reply, list), render_call(view, call));
+    }
 }
 
 static json_t *render_error(const view_t *view, const void *element)
@@ -124,16 +163,6 @@ static json_t *render_error(const view_t *view, const void *element)
                   (json_int_t)(error->count > 0 ? error->count : 1), "silenced", error->silenced,
                   "fatal", error->fatal, "start_ms", xp_json_ms(error->start_us));
     return add_stack(xp_json_add_site(event, &site), view, error->stack);
-}
-
-static json_t *render_span(const view_t *view, const void *element)
-{
-    static const char *const kinds[] = {"custom", "sleep", "session-lock", "lock"};
-    const xp_trace_span_t *span = element;
-    json_t *event = json_pack("{ss so sb}", "kind", kinds[xp_clamp(span->kind, XP_SPAN_LOCK)],
-                              "name", xp_json_text(span->name), "unfinished", span->unfinished);
-
-    return add_event(event, view, span->start_us, span->duration_us, span->stack);
 }
 
 static json_t *render_cut(const view_t *view, const void *element)
@@ -242,7 +271,7 @@ static json_t *render_trace(xp_trace_t *trace)
     view.places = list(&view, trace->frames, frame_place);
     // clang-format off
     json_object_update_new(reply, json_pack(
-        "{so so so so sI sI sI so so so so s{so so so so} s{sI so} so so so so so so so so}",
+        "{so so so so sI sI sI so so so so s{so so so so} s{sI so} so so so so so}",
         "response_ms", xp_json_ms(digest->summary.response_us),
         "protocol", xp_json_text(trace->protocol),
         "user", xp_json_text(trace->user),
@@ -263,14 +292,12 @@ static json_t *render_trace(xp_trace_t *trace)
             "status", (json_int_t)trace->status,
             "headers", render_pairs(trace->headers, true),
         "phases", list(&view, trace->phases, render_phase),
-        "queries", list(&view, trace->queries, render_query),
-        "remote", list(&view, trace->remote, render_remote),
         "errors", list(&view, trace->errors, render_error),
-        "spans", list(&view, trace->spans, render_span),
         "findings", render_groups(digest, XP_GROUP_FINDING, trace->pool),
         "components", render_groups(digest, XP_GROUP_COMPONENT, trace->pool),
         "cut", list(&view, trace->cuts, render_cut)));
     // clang-format on
+    add_calls(reply, &view);
     json_decref(view.names);
     json_decref(view.places);
     return reply;

@@ -177,11 +177,9 @@ int xp_api_overview(xp_api_request_t *request)
     static const struct {
         const char *name;
         xp_group_kind_t kind;
-    } lists[] = {{"findings", XP_GROUP_FINDING},
-                 {"statements", XP_GROUP_STATEMENT},
-                 {"remote_hosts", XP_GROUP_REMOTE},
-                 {"errors", XP_GROUP_ERROR},
-                 {"components", XP_GROUP_COMPONENT}};
+    } lists[] = {{"findings", XP_GROUP_FINDING},    {"statements", XP_GROUP_STATEMENT},
+                 {"remote_hosts", XP_GROUP_REMOTE}, {"calls", XP_GROUP_CALL},
+                 {"errors", XP_GROUP_ERROR},        {"components", XP_GROUP_COMPONENT}};
     int64_t limit = DEFAULT_ROWS;
     xp_trace_request_t trace_request;
 

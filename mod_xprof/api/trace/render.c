@@ -97,6 +97,9 @@ static json_t *identity_of(const xp_group_t *group)
         return json_pack("{so}", "fingerprint", xp_json_text(group->name));
     case XP_GROUP_REMOTE:
         return json_pack("{so}", "host", xp_json_text(group->name));
+    case XP_GROUP_CALL:
+        return json_pack("{so so}", "kind", xp_json_text(group->type), "name",
+                         xp_json_text(group->name));
     case XP_GROUP_ERROR:
         return json_pack("{so so}", "type", xp_json_text(group->type), "message",
                          xp_json_text(group->message));
@@ -132,8 +135,10 @@ const char *xp_group_condition(const xp_group_t *group, apr_pool_t *pool)
         return apr_pstrcat(pool, "db.id = ", id, NULL);
     case XP_GROUP_REMOTE:
         return apr_pstrcat(pool, "remote.host = ", xp_filter_quote(group->name, pool), NULL);
-    /* The first half of each is known from the summary, which spares loading most traces' groups.
-     */
+    case XP_GROUP_CALL:
+        return apr_pstrcat(pool, "call.", group->type, " = ", xp_filter_quote(group->name, pool),
+                           NULL);
+    /* The summary answers the first term of these two, so most traces' groups are not loaded. */
     case XP_GROUP_ERROR:
         return apr_pstrcat(pool, "php.error AND php.error.id = ", id, NULL);
     case XP_GROUP_FINDING:
