@@ -35,10 +35,18 @@ typedef struct {
 
 #define XP_NO_END_US (XP_TRACE_MAX_START_US + 1)
 
+/** A place in a scan: the numbers by which the back end sorted the last trace that it passed. */
+typedef struct {
+    int64_t value;
+    int64_t tie_breaker;
+    bool is_set;
+} xp_cursor_t;
+
 /** A walk over the selected traces, newest first. */
 typedef struct {
     xp_selection_t selection;
-    bool is_brief; /* The visitor reads only a summary's id, start, duration and status. */
+    bool by_duration; /* Longest first instead. The visitor then takes at most `wanted` traces. */
+    bool is_brief;    /* The visitor reads only a summary's id, start, duration and status. */
 
     size_t wanted;       /* About how many traces the visitor will take; 0 for no telling. */
     bool may_sample;     /* An even sample of that size will do. There is then no cursor. */
@@ -48,8 +56,8 @@ typedef struct {
     bool (*visit)(xp_subject_t *subject, void *context);
     void *context;
 
-    /** Where to start, or NULL. Afterwards, where to go on from, or NULL at the end. */
-    const char *cursor;
+    /** If set, where to start. Afterwards, where to go on from; not set at the end. */
+    xp_cursor_t cursor;
 } xp_scan_t;
 
 /** Each back end's own. A writer or a reader belongs to one thread, and ends with its pool. */
@@ -87,7 +95,7 @@ typedef struct {
     apr_status_t (*open_reader)(xp_store_reader_t **reader, const xp_store_config_t *config,
                                 uint64_t deadline_ns, apr_pool_t *pool);
 
-    /** The cursor is good after APR_TIMEUP too. @return APR_BADARG for a cursor that is not ours */
+    /** The cursor is good after APR_TIMEUP too. */
     apr_status_t (*scan)(xp_store_reader_t *reader, xp_scan_t *scan);
 
     /** @return APR_ENOENT if there is none */

@@ -279,9 +279,10 @@ paths:
         - &time_limit {$ref: "#/components/parameters/time_limit"}
         - &page {name: limit, in: query, schema: {type: integer, minimum: 1, default: 500}}
         - {name: cursor, in: query, description: The last page's `next`., schema: {type: string}}
+        - {name: sort, in: query, schema: {type: string, enum: [start, duration], default: start}}
       responses:
         "200":
-          description: Newest first, and at most 500.
+          description: The newest or the longest first, and at most 500.
           content:
             application/json:
               schema:
@@ -290,6 +291,9 @@ paths:
                 properties:
                   traces: {type: array, items: {$ref: "#/components/schemas/TraceSummary"}}
                   next: {type: string, nullable: true}
+                  widened:
+                    type: string
+                    description: Present if redaction makes the filter match more than its value.
                   incomplete: &incomplete {type: boolean, description: The time limit was reached.}
                   range: &range {$ref: "#/components/schemas/Range"}
         default: *error

@@ -58,6 +58,7 @@ static in_memory_t make_subject(const char *text, size_t size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    static const xp_redact_rules_t *rules;
     apr_pool_t *pool = xp_fuzz_pool();
     const char *raw = xp_fuzz_string(data, size);
     const char *text = xp_text_clean(raw, strlen(raw), pool);
@@ -66,10 +67,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const xp_filter_t *opposite;
     xp_problem_t problem;
 
-    if (!xp_filter_parse(&filter, &problem, raw, pool)) {
+    rules = rules ? rules : xp_redact_rules_create(NULL);
+    if (!xp_filter_parse(&filter, &problem, raw, rules, pool)) {
         XP_FUZZ_CHECK(problem.column >= 1 && problem.column <= size + 1);
         check_is_text(problem.message);
-    } else if (xp_filter_parse(&opposite, &problem, apr_pstrcat(pool, "!(", raw, ")", NULL),
+    } else if (xp_filter_parse(&opposite, &problem, apr_pstrcat(pool, "!(", raw, ")", NULL), rules,
                                pool)) {
         XP_FUZZ_CHECK(xp_filter_matches(filter, &one.subject) !=
                       xp_filter_matches(opposite, &one.subject));
@@ -78,7 +80,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* Any text, once quoted, finds itself. */
     const char *quoted = apr_pstrcat(pool, "user = ", xp_filter_quote(text, pool), NULL);
     if (*text != '\0' && strlen(quoted) <= XP_FILTER_MAX_BYTES) {
-        XP_FUZZ_CHECK(xp_filter_parse(&filter, &problem, quoted, pool));
+        XP_FUZZ_CHECK(xp_filter_parse(&filter, &problem, quoted, rules, pool));
         XP_FUZZ_CHECK(xp_filter_matches(filter, &one.subject));
     }
     return 0;

@@ -8,8 +8,8 @@ import zoneinfo
 
 import pytest
 
-from planted_traces import (BOOLEAN, NUMBER, SLEEP, STRING, US, event, frame, hours_ago, plant,
-                            search, trace, with_fixed_ids)
+from planted_traces import (BOOLEAN, NUMBER, SLEEP, STRING, US, await_ids, event, frame, hours_ago,
+                            plant, search, trace, with_fixed_ids)
 
 pytestmark = pytest.mark.both_stores
 
@@ -110,6 +110,26 @@ FILTERS = {
     "annotation[plan name] = Gold": lambda t: note(t, "plan name"),
     "!annotation.Items": lambda t: True,
     f"id = {TRACES[7]['id']}": lambda t: t is TRACES[7],
+    f" {TRACES[7]['id'].upper()} ": lambda t: t is TRACES[7],
+    "1.2.3.4": lambda t: t["client_ip"] == "1.2.3.4",
+    "http.clientip = 1.2.3.4, ok": lambda t: t["client_ip"] == "1.2.3.4" and t["status"] < 300,
+    "1.2.3.4:51234 OR [2001:DB8:0::1]:443": lambda t: t["client_ip"] != "1.2.3.45",
+    "::ffff:1.2.3.45": lambda t: t["client_ip"] == "1.2.3.45",
+    "1.2.3.0/24": lambda t: "." in t["client_ip"],
+    "http.clientip = 1.2.3.32/27": lambda t: t["client_ip"] == "1.2.3.45",
+    "http.clientip != 2001:db8::/32": lambda t: "." in t["client_ip"],
+    "http://EXAMPLE.com:80/my-url/#top": lambda t: t["url"].endswith("/my-url/"),
+    "(https://example.com) failed":
+        lambda t: t["url"] == "https://example.com/" and t["status"] >= 500,
+    "example.com/wp-admin": lambda t: "wp-admin" in t["url"],
+    'error "edit.php"': lambda t: t["status"] in (404, 429) and "edit" in t["url"],
+    'http.url = "/"': lambda t: t["url"] == "https://example.com/",
+    "http.url != /": lambda t: t["url"] != "https://example.com/",
+    "http.url beginswith /wp-admin/edit.": lambda t: "wp-admin" in t["url"],
+    'http.url not contains "wp-admin"': lambda t: "wp-admin" not in t["url"],
+    "user not partial": lambda t: t["user"] and not t["partial"],
+    "http.method = post": lambda t: t["method"] == "POST",
+    "duration > 250 ms php.memory > 64 MB": lambda t: seconds(t) > 0.25 and t["memory"] > 64 << 20,
 }
 
 
@@ -138,6 +158,53 @@ def test_pages_hold_500_and_neither_skip_nor_repeat(server):
     slow = [t for t in TRACES if seconds(t) > 0.9]
     assert ids(server, "duration > 0.9", limit=7) == newest_first(slow)
     assert server.api.json("/api/traces", filter=f"id = {slow[0]['id']}", limit=1)["next"] is None
+
+
+@pytest.mark.parametrize("expression", [None, "fault", "1.2.3.4", 'db.query contains "wp_users"'])
+def test_sorting_by_duration_covers_the_window(server, expression):
+    window = {"after": START + 10, "before": START + 400}
+    expected = search(server, expression, **window)
+    found = search(server, expression, sort="duration", limit=97, **window)
+    assert len(expected) > 97
+    assert sorted(one["id"] for one in found) == sorted(one["id"] for one in expected)
+    planted = {t["id"]: t["duration_us"] for t in TRACES}
+    assert [planted[one["id"]] for one in found] == sorted(
+        (planted[one["id"]] for one in expected), reverse=True)
+
+
+def test_a_url_is_found_as_the_visitor_saw_it(start_server):
+    server = start_server(files={"index.php": "<?php"})
+    targets = ["/?p=106", "/index.php/blog/?p=106", "/?s=caf%C3%A9+noir", "/index.php/caf%c3%a9/",
+               "/?order=7&key=wc_order_Zq81", "/?order=8&key=wc_order_Ab12"]
+    for target in targets:
+        server.get(target)
+    await_ids(server, len(targets), "http.url contains 127.0.0.1")
+
+    def found(expression):
+        reply = server.api.json("/api/traces", filter=expression)
+        return sorted(one["url"].removeprefix(server.url()) for one in reply["traces"]), reply
+
+    assert found('http.url = "/?p=106"')[0] == ["/?p=106"]
+    assert found('http.url contains "café"')[0] == sorted(targets[2:4])
+    assert found('http.url contains "café noir"')[0] == [targets[2]]
+    assert "widened" not in found('http.url contains "café"')[1]
+    for expression in (f'http.url = "{server.url()}{targets[4]}"', server.url() + targets[4]):
+        urls, reply = found(expression)
+        assert urls == ["/?order=7&key=[redacted]"]
+        assert "key=[redacted]" in reply["widened"] and "Zq81" not in reply["widened"]
+
+
+@pytest.mark.parametrize("mistake, wrong, advice", [
+    ('http.url contians "wp-admin"', "contians", "contains"),
+    ("http.url startswith /wp-admin", "startswith", "beginswith"),
+    ("ok ip = 1.2.3.45", "ip = 1.2.3.45", "http.clientip = 1.2.3.45"),
+    ("status >= 503", "status >= 503", "http.status >= 503"),
+    ("404", "404", "http.status = 404"),
+])
+def test_advice_finds_what_was_meant(server, mistake, wrong, advice):
+    reply = server.api.get("/api/traces", filter=mistake)
+    assert reply.status == 400 and f"Did you mean {advice}?" in reply.json()["message"]
+    assert server.api.json("/api/traces", filter=mistake.replace(wrong, advice), limit=1)["traces"]
 
 
 def test_after_is_inclusive_and_before_is_exclusive(server):
@@ -173,6 +240,12 @@ def test_human_times_are_read_in_the_given_zone(server):
     ("filter", "http.url > 3", 10, "contains"),
     ("filter", "duration contains 3", 10, ">="),
     ("filter", "duration > soon", 12, "250ms"),
+    ("filter", "127.0.07", 1, "neither an address"),
+    ("filter", "http.clientip = 1.2.3.0/33", 17, "neither an address"),
+    ("filter", "http.clientip = 1.2.3.4, 1.2.3.45", 26, "put OR between"),
+    ("filter", "http.url /cart", 10, "operator"),
+    ("filter", "http.status 500", 13, "operator"),
+    ("filter", "utm_source = mail", 1, 'http.url contains "utm_source="'),
     ("filter", "ok && fault", 4, "AND"),
     ("filter", "ok OR", 6, "condition"),
     ("filter", "ok (fault", 4, "never closed"),
@@ -209,6 +282,7 @@ def test_other_refusals(server):
     assert "Swap" in refusal("/api/traces", after="now", before="yesterday")[1]
     assert "base_filter" in refusal("/api/flamegraph", base_filter="(")[1]
     assert refusal("/api/traces", cursor="abc")[0] == 400
+    assert refusal("/api/traces", sort="memory") == (400, "Bad sort. Give start or duration.")
     assert refusal("/api/traces", limit=0)[0] == 400
     assert refusal("/api/traces/123")[0] == 400
     assert refusal("/api/traces/" + "f" * 32)[0] == 404
@@ -234,6 +308,14 @@ def test_values_for_completion(server):
                                                  ("quiet.example", quiet)]
     assert set(values(key="function", prefix="app\\")) == {"App\\Cart::total"}
     assert set(values(key="label.release")) == {"41", "42"}
+
+
+def test_the_release_before_a_deploy_can_be_chosen(start_server):
+    traces = [trace(start=START + index, labels={"release": "41" if index < 200 else "42"})
+              for index in range(1400)]
+    server = start_server("event", state_dir=plant(traces))
+    assert server.api.json("/api/traces/values", key="label.release")["values"] == [
+        {"value": "42", "count": 1200}, {"value": "41", "count": 200}]
 
 
 def test_a_thinned_scatter_plot_keeps_the_outliers(start_server):

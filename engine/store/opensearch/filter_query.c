@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A parsed filter in OpenSearch's query language. filter_match.c is the reference for its meaning.
- */
+/* Translates a filter into an OpenSearch query. filter_match.c defines what a filter means. */
 #include "engine/store/opensearch/trace_document.h"
 
 #include <math.h>
@@ -8,55 +7,95 @@
 
 #include <apr_strings.h>
 
-#define NOTHING "{\"match_none\":{}}"
+#include "engine/encoding/json.h"
 
-static const char *leaf(const char *kind, const char *field, const char *text, apr_pool_t *pool)
+/* OpenSearch refuses a regular expression of over 1,000 characters, and escapes double a text. */
+#define MAX_PATH_IN_REGEXP 400
+
+/* Each of these functions returns a new reference, and takes over those that it is given. */
+
+static json_t *nothing(void)
 {
-    return apr_psprintf(pool, "{\"%s\":{\"%s\":%s}}", kind, field, xp_json_quote(text, pool));
+    return json_pack("{s{}}", "match_none");
 }
 
-static const char *either(const char *queries, apr_pool_t *pool)
+static json_t *leaf(const char *kind, const char *field, const char *text)
 {
-    return apr_psprintf(pool, "{\"bool\":{\"should\":[%s],\"minimum_should_match\":1}}", queries);
+    return json_pack("{s{so}}", kind, field, xp_json_text(text));
 }
 
-static const char *without_wildcards(const char *text, apr_pool_t *pool)
+static json_t *any_of(json_t *queries)
 {
-    char *escaped = apr_pcalloc(pool, 2 * strlen(text) + 1);
+    return json_pack("{s{so si}}", "bool", "should", queries, "minimum_should_match", 1);
+}
 
-    for (char *at = escaped; *text; *at++ = *text++) {
-        if (strchr("*?\\", *text)) {
+static const char *escaped(const char *text, const char *special, apr_pool_t *pool)
+{
+    char *copy = apr_pcalloc(pool, 2 * strlen(text) + 1);
+
+    for (char *at = copy; *text; *at++ = *text++) {
+        if (strchr(special, *text)) {
             *at++ = '\\';
         }
     }
-    return escaped;
+    return copy;
 }
 
-/** @param start what precedes the value in each term */
-static const char *match_text(const char *field, const char *start, xp_op_t op, const char *text,
-                              apr_pool_t *pool)
+/** @param start what precedes the value in each of the field's terms */
+static json_t *match_text(const char *field, const char *start, xp_op_t op, const char *text,
+                          apr_pool_t *pool)
 {
     const char *pattern =
-        apr_pstrcat(pool, without_wildcards(start, pool), "*", without_wildcards(text, pool), NULL);
+        apr_pstrcat(pool, escaped(start, "*?\\", pool), "*", escaped(text, "*?\\", pool), NULL);
 
     switch (op) {
     case XP_OP_EQUAL:
     case XP_OP_NOT_EQUAL:
-        return leaf("term", field, apr_pstrcat(pool, start, text, NULL), pool);
+        return leaf("term", field, apr_pstrcat(pool, start, text, NULL));
     case XP_OP_BEGINS_WITH:
-        return leaf("prefix", field, apr_pstrcat(pool, start, text, NULL), pool);
+        return leaf("prefix", field, apr_pstrcat(pool, start, text, NULL));
     case XP_OP_ENDS_WITH:
-        return leaf("wildcard", field, pattern, pool);
+        return leaf("wildcard", field, pattern);
     case XP_OP_CONTAINS:
-        return leaf("wildcard", field, apr_pstrcat(pool, pattern, "*", NULL), pool);
+        return leaf("wildcard", field, apr_pstrcat(pool, pattern, "*", NULL));
     default:
-        return NOTHING;
+        return nothing();
     }
 }
 
+/** Matches what follows the host in a URL. */
+static json_t *match_path(const char *field, xp_op_t op, const char *path, apr_pool_t *pool)
+{
+    bool is_whole = op != XP_OP_BEGINS_WITH;
+    bool fits = strlen(path) <= MAX_PATH_IN_REGEXP;
+    const char *head = fits ? path : apr_pstrmemdup(pool, path, strcspn(path + 1, "/?") + 1);
+    json_t *after_host = leaf("regexp", field,
+                              apr_pstrcat(pool, "[^/]*//[^/]*",
+                                          escaped(strlen(head) <= MAX_PATH_IN_REGEXP ? head : "/",
+                                                  ".?+*|{}[]()\"\\#@&<>~", pool),
+                                          fits && is_whole ? "" : ".*", NULL));
+
+    return fits ? after_host
+                : json_pack("{s{s[oo]}}", "bool", "filter", after_host,
+                            match_text(field, "", is_whole ? XP_OP_ENDS_WITH : XP_OP_CONTAINS, path,
+                                       pool));
+}
+
+static json_t *match_spellings(const xp_filter_t *term, const char *field, const char *start,
+                               apr_pool_t *pool)
+{
+    json_t *queries = json_array();
+
+    for (const char *const *text = term->spellings; *text; text++) {
+        json_array_append_new(queries, term->is_path
+                                           ? match_path(field, term->op, *text, pool)
+                                           : match_text(field, start, term->op, *text, pool));
+    }
+    return any_of(queries);
+}
+
 /** The fields hold whole numbers, so each comparison is a range of them. */
-static const char *match_whole_number(const char *field, xp_op_t op, double number,
-                                      apr_pool_t *pool)
+static json_t *match_whole_number(const char *field, xp_op_t op, double number)
 {
     double limit = 0x1p62;
     double least = op == XP_OP_GREATER                       ? floor(number) + 1
@@ -67,91 +106,91 @@ static const char *match_whole_number(const char *field, xp_op_t op, double numb
                                                                 : floor(number);
 
     if (least > most || least > limit || most < -limit) {
-        return NOTHING;
+        return nothing();
     }
-    return apr_psprintf(
-        pool, "{\"range\":{\"%s\":{\"gte\":%" APR_INT64_T_FMT ",\"lte\":%" APR_INT64_T_FMT "}}}",
-        field, (int64_t)fmax(least, -limit), (int64_t)fmin(most, limit));
+    return json_pack("{s{s{sI sI}}}", "range", field, "gte", (json_int_t)fmax(least, -limit), "lte",
+                     (json_int_t)fmin(most, limit));
 }
 
-static const char *match_tag_number(const char *name, xp_op_t op, double number, apr_pool_t *pool)
+static json_t *match_tag_number(const char *name, xp_op_t op, double number, apr_pool_t *pool)
 {
     const char *bound = apr_pstrcat(pool, name, xp_sortable_number(number, pool), NULL);
     bool is_below = op == XP_OP_LESS || op == XP_OP_AT_MOST;
     bool is_above = op == XP_OP_GREATER || op == XP_OP_AT_LEAST;
 
-    return apr_psprintf(pool, "{\"range\":{\"tag_numbers\":{\"%s\":%s,\"%s\":%s}}}",
-                        op == XP_OP_GREATER ? "gt" : "gte",
-                        xp_json_quote(is_below ? name : bound, pool),
-                        op == XP_OP_LESS ? "lt" : "lte",
-                        xp_json_quote(is_above ? apr_pstrcat(pool, name, "g", NULL) : bound, pool));
+    /* The numbers are written in hexadecimal, so all of them sort before "g". */
+    return json_pack("{s{s{so so}}}", "range", "tag_numbers", op == XP_OP_GREATER ? "gt" : "gte",
+                     xp_json_text(is_below ? name : bound), op == XP_OP_LESS ? "lt" : "lte",
+                     xp_json_text(is_above ? apr_pstrcat(pool, name, "g", NULL) : bound));
 }
 
-static const char *match_tag(const xp_filter_t *term, const char *name, apr_pool_t *pool)
+static json_t *match_tag(const xp_filter_t *term, const char *name, apr_pool_t *pool)
 {
     const xp_key_value_t *value = &term->value;
 
     if (term->op == XP_OP_PRESENT) {
-        return leaf("term", "tag_marks", apr_pstrcat(pool, name, "+", NULL), pool);
+        return leaf("term", "tag_marks", apr_pstrcat(pool, name, "+", NULL));
     }
-    const char *by_text = match_text("tag_texts", name, term->op, value->text, pool);
+    json_t *by_text = match_spellings(term, "tag_texts", name, pool);
     if (value->type == XP_KEY_STRING) {
         return by_text;
     }
-    const char *by_type =
+    json_t *by_type =
         value->type == XP_KEY_BOOLEAN
             ? match_text("tag_texts", name, term->op, value->number != 0 ? "true" : "false", pool)
             : match_tag_number(name, term->op, value->number, pool);
-    return either(apr_pstrcat(pool, by_text, ",", by_type, NULL), pool);
+    return any_of(json_pack("[oo]", by_text, by_type));
 }
 
-static const char *match_field(const xp_filter_t *term, const char *field, const char *has_value,
-                               apr_pool_t *pool)
+static json_t *match_field(const xp_filter_t *term, const char *field, apr_pool_t *pool)
 {
     if (term->op == XP_OP_PRESENT) {
-        return term->key->type == XP_KEY_BOOLEAN ? match_whole_number(field, XP_OP_GREATER, 0, pool)
-                                                 : has_value;
+        return term->key->type == XP_KEY_BOOLEAN ? match_whole_number(field, XP_OP_GREATER, 0)
+                                                 : leaf("exists", "field", field);
+    }
+    if (term->range) {
+        return leaf("term", apr_pstrcat(pool, field, ".ip", NULL),
+                    xp_network_format(term->range, pool));
     }
     return term->key->type == XP_KEY_STRING
-               ? match_text(field, "", term->op, term->value.text, pool)
-               : match_whole_number(field, term->op, term->value.number, pool);
+               ? match_spellings(term, field, "", pool)
+               : match_whole_number(field, term->op, term->value.number);
 }
 
-static const char *match_term(const xp_filter_t *term, apr_pool_t *pool)
+static json_t *match_term(const xp_filter_t *term, apr_pool_t *pool)
 {
     bool is_tag = xp_key_is_tag(term->key);
     const char *name =
         is_tag ? xp_tag_name(term->key, term->suffix, pool) : xp_key_field(term->key, pool);
-    const char *has_value =
-        is_tag ? leaf("term", "tag_marks", name, pool) : leaf("exists", "field", name, pool);
-    const char *found =
-        is_tag ? match_tag(term, name, pool) : match_field(term, name, has_value, pool);
+    json_t *found = is_tag ? match_tag(term, name, pool) : match_field(term, name, pool);
 
-    return term->op == XP_OP_NOT_EQUAL
-               ? apr_psprintf(pool, "{\"bool\":{\"filter\":%s,\"must_not\":%s}}", has_value, found)
-               : found;
+    if (term->op != XP_OP_NOT_EQUAL) {
+        return found;
+    }
+    return json_pack("{s{so so}}", "bool", "filter",
+                     is_tag ? leaf("term", "tag_marks", name) : leaf("exists", "field", name),
+                     "must_not", found);
 }
 
-static const char *text_of(const xp_filter_t *filter, apr_pool_t *pool)
+static json_t *match(const xp_filter_t *filter, apr_pool_t *pool)
 {
     if (!filter) {
-        return "{\"match_all\":{}}";
+        return json_pack("{s{}}", "match_all");
     }
     if (filter->kind == XP_FILTER_TERM) {
         return match_term(filter, pool);
     }
-    apr_array_header_t *parts = apr_array_make(pool, 4, sizeof(const char *));
+    json_t *children = json_array();
     for (const xp_filter_t *child = filter->children; child; child = child->next) {
-        APR_ARRAY_PUSH(parts, const char *) = text_of(child, pool);
+        json_array_append_new(children, match(child, pool));
     }
-    const char *children = apr_array_pstrcat(pool, parts, ',');
     return filter->kind == XP_FILTER_OR
-               ? either(children, pool)
-               : apr_psprintf(pool, "{\"bool\":{\"%s\":[%s]}}",
-                              filter->kind == XP_FILTER_AND ? "filter" : "must_not", children);
+               ? any_of(children)
+               : json_pack("{s{so}}", "bool", filter->kind == XP_FILTER_AND ? "filter" : "must_not",
+                           children);
 }
 
 json_t *xp_filter_query(const xp_filter_t *filter, apr_pool_t *pool)
 {
-    return xp_json_parse(text_of(filter, pool), pool);
+    return xp_json_keep(match(filter, pool), pool);
 }

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/store/opensearch/traces.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include <apr_strings.h>
@@ -115,24 +114,6 @@ static bool visit_digest(visit_t *visit, const xp_scan_t *scan, const xp_digest_
     return !digest || scan->visit(&visit->subject, scan->context);
 }
 
-/** A cursor holds the sort values of the last trace visited. @return NULL if it is malformed */
-static json_t *search_after(const char *cursor, apr_pool_t *pool)
-{
-    char *end;
-
-    errno = 0;
-    int64_t start = apr_strtoi64(cursor, &end, 10);
-    int64_t tie_breaker = *end == '-' ? apr_strtoi64(end + 1, &end, 10) : -1;
-    return errno == 0 && !*end && tie_breaker >= 0
-               ? xp_json_pack(pool, "[II]", (json_int_t)start, (json_int_t)tie_breaker)
-               : NULL;
-}
-
-static const char *cursor_at(int64_t start_us, int64_t tie_breaker, apr_pool_t *pool)
-{
-    return apr_psprintf(pool, "%" APR_INT64_T_FMT "-%" APR_INT64_T_FMT, start_us, tie_breaker);
-}
-
 /** @return APR_INCOMPLETE if the next page is wanted */
 static apr_status_t scan_page(visit_t *visit, xp_scan_t *scan, json_t *query)
 {
@@ -141,10 +122,11 @@ static apr_status_t scan_page(visit_t *visit, xp_scan_t *scan, json_t *query)
     json_t *reply;
     apr_status_t rv = xp_cluster_reader_search(
         &reply, visit->reader, query,
-        xp_json_pack(visit->pool, "{si sb s[{ss}{ss}] s[ss*] sO}", "size", (int)size,
-                     "track_total_hits", false, "sort", "start", "desc", "lot", "desc",
-                     "stored_fields", "digest", has_bodies ? "body" : NULL, "search_after",
-                     search_after(scan->cursor, visit->pool)),
+        xp_json_pack(visit->pool, "{si sb s[{ss}{ss}] s[ss*] s[II]}", "size", (int)size,
+                     "track_total_hits", false, "sort", scan->by_duration ? "k_duration" : "start",
+                     "desc", "lot", "desc", "stored_fields", "digest", has_bodies ? "body" : NULL,
+                     "search_after", (json_int_t)scan->cursor.value,
+                     (json_int_t)scan->cursor.tie_breaker),
         visit->pool);
     const json_t *hits = xp_json_at(reply, "hits.hits");
 
@@ -154,14 +136,14 @@ static apr_status_t scan_page(visit_t *visit, xp_scan_t *scan, json_t *query)
                           xp_hit_digest(visit->hit, visit->reader->zstd, visit->pool))) {
             return APR_SUCCESS;
         }
-        scan->cursor = cursor_at(xp_json_number_at(visit->hit, "sort.0"),
-                                 xp_json_number_at(visit->hit, "sort.1"), visit->reader->pool);
+        scan->cursor = (xp_cursor_t){xp_json_number_at(visit->hit, "sort.0"),
+                                     xp_json_number_at(visit->hit, "sort.1"), true};
         if (visit->wants_bodies != has_bodies) {
             return APR_INCOMPLETE;
         }
     }
     if (rv == APR_SUCCESS && json_array_size(hits) < size) {
-        scan->cursor = NULL;
+        scan->cursor.is_set = false;
         return APR_SUCCESS;
     }
     return rv == APR_SUCCESS ? APR_INCOMPLETE : rv;
@@ -219,14 +201,11 @@ static apr_status_t scan_traces(xp_store_reader_t *handle, xp_scan_t *scan)
     visit_t visit = {.reader = reader};
     apr_status_t rv;
 
-    if (scan->cursor && !search_after(scan->cursor, reader->pool)) {
-        return APR_BADARG;
-    }
     apr_pool_create(&visit.pool, reader->pool);
     if (scan->may_sample) {
         return scan_sample(&visit, scan);
     }
-    scan->cursor = scan->cursor ? scan->cursor : cursor_at(XP_NO_END_US, 0, reader->pool);
+    scan->cursor = scan->cursor.is_set ? scan->cursor : (xp_cursor_t){XP_NO_END_US, 0, true};
     do {
         rv = scan_page(&visit, scan, query);
         apr_pool_clear(visit.pool);

@@ -3,7 +3,9 @@
 #define XP_TRACE_FILTER_FILTER_H
 
 #include "engine/base/problem.h"
+#include "engine/redact/redact.h"
 #include "engine/trace/filter/keys.h"
+#include "engine/trace/filter/network.h"
 
 /*
  * A parsed filter expression (docs/search.md). It is immutable, and lives in the pool that it was
@@ -38,6 +40,11 @@ typedef enum {
     XP_OP_ENDS_WITH,
 } xp_op_t;
 
+static inline bool xp_op_is_ordering(xp_op_t op)
+{
+    return op >= XP_OP_LESS && op <= XP_OP_AT_LEAST;
+}
+
 typedef struct xp_filter_t xp_filter_t;
 struct xp_filter_t {
     xp_filter_kind_t kind;
@@ -50,11 +57,23 @@ struct xp_filter_t {
     const char *suffix;
     xp_op_t op;
     xp_key_value_t value; /* in the key's own unit; `text` is always set */
+
+    /* How a term's text is compared. */
+    const char *const *spellings; /* The texts that count as the value. Ends with NULL. */
+    bool is_path;                 /* Compare with a URL's path and query, not the whole URL. */
+    const xp_network_t *range;    /* If set, the value is this range of addresses. */
+    const char *widened_to;       /* The value as redaction leaves it, if that differs; or NULL. */
 };
 
-/** @param filter NULL for blank text, which matches every trace */
+/**
+ * @param filter NULL for blank text, which matches every trace
+ * @param rules those that redacted the traces
+ */
 bool xp_filter_parse(const xp_filter_t **filter, xp_problem_t *problem, const char *text,
-                     apr_pool_t *pool);
+                     const xp_redact_rules_t *rules, apr_pool_t *pool);
+
+/** The first term that redaction has widened to other values too, or NULL. */
+const xp_filter_t *xp_filter_widened_term(const xp_filter_t *filter);
 
 bool xp_filter_matches(const xp_filter_t *filter, xp_subject_t *subject);
 

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "engine/trace/analysis/fingerprint.h"
+
 typedef struct {
     const xp_filter_t *term;
     bool has_value;
@@ -42,6 +44,20 @@ static bool compare_texts(xp_op_t op, const char *value, const char *wanted)
     }
 }
 
+static bool text_matches(const xp_filter_t *term, const char *text)
+{
+    if (term->range != NULL) {
+        return xp_network_contains(term->range, text);
+    }
+    text = term->is_path ? xp_url_path(text) : text;
+    for (const char *const *spelling = term->spellings; *spelling != NULL; spelling++) {
+        if (compare_texts(term->op, text, *spelling)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* NOT_EQUAL looks for an equal value too; its caller turns the answer round. */
 static bool test_value(const xp_key_value_t *value, void *context)
 {
@@ -55,7 +71,7 @@ static bool test_value(const xp_key_value_t *value, void *context)
     if (value->type == term->value.type && value->type != XP_KEY_STRING) {
         return compare_numbers(term->op, value->number, term->value.number);
     }
-    return value->text != NULL && compare_texts(term->op, value->text, term->value.text);
+    return value->text != NULL && text_matches(term, value->text);
 }
 
 static bool term_matches(const xp_filter_t *term, xp_subject_t *subject)
@@ -84,6 +100,19 @@ bool xp_filter_matches(const xp_filter_t *filter, xp_subject_t *subject)
         }
     }
     return !decisive;
+}
+
+const xp_filter_t *xp_filter_widened_term(const xp_filter_t *filter)
+{
+    for (; filter != NULL; filter = filter->next) {
+        const xp_filter_t *term =
+            filter->widened_to != NULL ? filter : xp_filter_widened_term(filter->children);
+
+        if (term != NULL) {
+            return term;
+        }
+    }
+    return NULL;
 }
 
 const char *xp_filter_quote(const char *text, apr_pool_t *pool)

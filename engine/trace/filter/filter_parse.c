@@ -1,25 +1,19 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/trace/filter/filter.h"
 
-#include <math.h>
-
 #include <apr_strings.h>
 
-#include "engine/base/text.h"
-#include "engine/base/units.h"
 #include "engine/base/ascii.h"
-#include "engine/trace/analysis/findings.h"
-#include "engine/base/scanner.h"
-
-enum {
-    MAX_KEY_FOR_HINT = 32,
-    MAX_TYPOS = 2,
-};
+#include "engine/trace/filter/advice.h"
+#include "engine/trace/filter/filter_value.h"
+#include "engine/trace/filter/spellings.h"
 
 typedef struct {
     xp_scanner_t in;
     int depth;
     int terms;
+    const xp_filter_t *previous; /* The term just before, if this one must hold as well. */
+    const xp_redact_rules_t *rules;
     apr_pool_t *pool;
 } parser_t;
 
@@ -38,9 +32,6 @@ static const struct {
     {"beginswith", XP_OP_BEGINS_WITH},
     {"endswith", XP_OP_ENDS_WITH},
 };
-
-static const char *const AWS_ONLY[] = {"service",  "edge",     "rootcause",        "group",
-                                       "instance", "resource", "availabilityzone", NULL};
 
 static bool parse_or(xp_filter_t **node, parser_t *parser);
 
@@ -101,65 +92,34 @@ static xp_filter_t *negate(xp_filter_t *child, parser_t *parser)
     return node;
 }
 
-/* Keys. */
+/* Keys and operators. */
 
-static size_t edit_distance(const char *typed, const char *known)
+static xp_op_t take_operator(parser_t *parser)
 {
-    size_t row[MAX_KEY_FOR_HINT + 1];
-    size_t length = strlen(typed);
+    for (size_t i = 0; i < sizeof OPERATORS / sizeof *OPERATORS; i++) {
+        const char *text = OPERATORS[i].text;
 
-    for (size_t j = 0; j <= length; j++) {
-        row[j] = j;
-    }
-    for (; *known != '\0'; known++) {
-        size_t diagonal = row[0]++;
-
-        for (size_t j = 1; j <= length; j++) {
-            size_t replaced = diagonal + (xp_lower(typed[j - 1]) != *known);
-            size_t shifted = (row[j] < row[j - 1] ? row[j] : row[j - 1]) + 1;
-
-            diagonal = row[j];
-            row[j] = replaced < shifted ? replaced : shifted;
+        if (xp_is_letter(*text) ? take_word(parser, text) : xp_scan_symbol(&parser->in, text)) {
+            return OPERATORS[i].op;
         }
     }
-    return row[length];
-}
-
-static const xp_key_t *likely_key(const char *typed)
-{
-    const xp_key_t *best = NULL;
-    size_t best_distance = strlen(typed) > 4 ? MAX_TYPOS + 1 : MAX_TYPOS;
-
-    for (const xp_key_t *key = xp_keys; strlen(typed) <= MAX_KEY_FOR_HINT && key->name; key++) {
-        const char *dot = strchr(key->name, '.');
-        bool lacks_prefix = dot != NULL && xp_is_word(typed, strlen(typed), dot + 1);
-        size_t distance = lacks_prefix ? 0 : edit_distance(typed, key->name);
-
-        if (distance < best_distance) {
-            best = key;
-            best_distance = distance;
-        }
-    }
-    return best;
+    return XP_OP_PRESENT;
 }
 
 static bool refuse_key(parser_t *parser, const char *start, const char *name)
 {
-    const xp_key_t *likely = likely_key(name);
+    bool follows_key = parser->previous != NULL && parser->previous->op == XP_OP_PRESENT;
 
-    if (xp_is_any_word(name, strcspn(name, "."), AWS_ONLY)) {
-        return xp_scan_fail(&parser->in, start,
-                            "%.40s describes AWS's service graph, which these traces do not have. "
-                            "Try remote.host, remote.url or host.",
-                            name);
+    xp_scan_spaces(&parser->in);
+    const char *comparison = parser->in.at;
+    const char *value;
+    if (take_operator(parser) == XP_OP_PRESENT ||
+        !xp_filter_read_text(&value, &parser->in, parser->pool)) {
+        parser->in.at = comparison;
     }
-    if (likely != NULL) {
-        return xp_scan_fail(&parser->in, start, "there is no key %.40s. Did you mean %s?", name,
-                            likely->example);
-    }
-    return xp_scan_fail(&parser->in, start,
-                        "there is no key %.40s. To search URLs, write http.url contains \"%.40s\".",
-                        name, name);
+    comparison = apr_pstrmemdup(parser->pool, comparison, (size_t)(parser->in.at - comparison));
+    return xp_scan_fail(&parser->in, start, "%s",
+                        xp_filter_advice(name, follows_key, comparison, parser->pool));
 }
 
 static bool parse_key(xp_filter_t *term, parser_t *parser)
@@ -190,25 +150,6 @@ static bool parse_key(xp_filter_t *term, parser_t *parser)
     return term->key != NULL || refuse_key(parser, start, name);
 }
 
-/* Operators and values. */
-
-static xp_op_t take_operator(parser_t *parser)
-{
-    for (size_t i = 0; i < sizeof OPERATORS / sizeof *OPERATORS; i++) {
-        const char *text = OPERATORS[i].text;
-
-        if (xp_is_letter(*text) ? take_word(parser, text) : xp_scan_symbol(&parser->in, text)) {
-            return OPERATORS[i].op;
-        }
-    }
-    return XP_OP_PRESENT;
-}
-
-static bool is_ordering(xp_op_t op)
-{
-    return op >= XP_OP_LESS && op <= XP_OP_AT_LEAST;
-}
-
 static bool check_operator(const xp_filter_t *term, parser_t *parser, const char *where)
 {
     xp_key_type_t type = term->key->type;
@@ -218,9 +159,9 @@ static bool check_operator(const xp_filter_t *term, parser_t *parser, const char
     if (term->op == XP_OP_EQUAL && *parser->in.at == '=') {
         return xp_scan_fail(&parser->in, where, "write = to test for equality.");
     }
-    if (type == XP_KEY_BOOLEAN && (is_textual || is_ordering(term->op))) {
+    if (type == XP_KEY_BOOLEAN && (is_textual || xp_op_is_ordering(term->op))) {
         allowed = "= or !=, or stands alone";
-    } else if (type == XP_KEY_STRING && is_ordering(term->op)) {
+    } else if (type == XP_KEY_STRING && xp_op_is_ordering(term->op)) {
         allowed = "=, !=, contains, beginswith or endswith";
     } else if (type != XP_KEY_STRING && type != XP_KEY_ANY && is_textual) {
         allowed = "=, !=, <, <=, > or >=";
@@ -229,111 +170,63 @@ static bool check_operator(const xp_filter_t *term, parser_t *parser, const char
                                            term->key->name, xp_key_type_name(type), allowed);
 }
 
-/* Any other backslash stands for itself, so that "App\Model" needs no care. */
-static bool parse_string(const char **value, parser_t *parser)
+/* Takes the NOT of "http.url not contains x", but not that of "user not partial". */
+static bool take_not_before_operator(parser_t *parser)
 {
-    const char *start = parser->in.at;
-    char *text = apr_palloc(parser->pool, strlen(start));
-    size_t length = 0;
-    const char *at = start + 1;
+    parser_t ahead = *parser;
 
-    for (; *at != '"'; at++) {
-        if (*at == '\0') {
-            return xp_scan_fail(&parser->in, start, "this string lacks its closing \".");
-        }
-        at += at[0] == '\\' && (at[1] == '"' || at[1] == '\\');
-        text[length++] = *at;
-    }
-    parser->in.at = at + 1;
-    *value = xp_text_clean(text, length, parser->pool);
-    return true;
+    return take_word(&ahead, "not") && take_operator(&ahead) != XP_OP_PRESENT &&
+           take_word(parser, "not");
 }
 
-static bool parse_bare(const char **value, parser_t *parser, const xp_key_t *key)
-{
-    const char *start = parser->in.at;
-    size_t length = strcspn(start, " \t\r\n\f\v)}");
-    const char *no_break = memmem(start, length, "\u00A0", 2);
+/* Values that stand alone. */
 
-    length = no_break != NULL ? (size_t)(no_break - start) : length;
-    if (length == 0) {
-        return xp_scan_fail(&parser->in, start, "a value is expected, as in %s.", key->example);
-    }
-    if (*start == '\'' || strncmp(start, "\u201C", 3) == 0 || strncmp(start, "\u2018", 3) == 0) {
-        return xp_scan_fail(&parser->in, start, "put strings between straight double quotes.");
-    }
-    parser->in.at += length;
-    *value = xp_text_clean(start, length, parser->pool);
-    return true;
+static bool looks_like_address(const char *text)
+{
+    size_t length = strcspn(text, "/");
+    const char *dot = strchr(text, '.');
+    const char *colon = strchr(text, ':');
+
+    return (strspn(text, "0123456789.:") == length && dot != strrchr(text, '.')) ||
+           (strspn(text, "0123456789abcdefABCDEF:.[]") == length && colon != strrchr(text, ':'));
 }
 
-static bool read_boolean(xp_key_value_t *value)
+/** The key that a pasted text is a value of, or NULL. */
+static const char *key_for_pasted(xp_op_t *op, const char *text, bool is_quoted)
 {
-    value->number = xp_is_word(value->text, strlen(value->text), "true");
-    return value->number != 0 || xp_is_word(value->text, strlen(value->text), "false");
+    xp_trace_id_t id;
+
+    *op = XP_OP_EQUAL;
+    if (xp_trace_id_parse(&id, text)) {
+        return "id";
+    }
+    if (looks_like_address(text)) {
+        return "http.clientip";
+    }
+    if (xp_starts_with(text, strlen(text), "http://") ||
+        xp_starts_with(text, strlen(text), "https://")) {
+        return "http.url";
+    }
+    *op = XP_OP_CONTAINS;
+    return is_quoted || strspn(text + word_length(text), "/?") > 0 ? "http.url" : NULL;
 }
 
-static bool read_amount(xp_key_value_t *value)
+/** If a URL, an address or a trace id comes next in place of a key, give the term its key. */
+static bool imply_key(xp_filter_t *term, parser_t *parser)
 {
-    uint64_t amount;
+    xp_scanner_t ahead = parser->in;
+    xp_op_t op;
+    const char *text;
 
-    if (value->type == XP_KEY_TIME && xp_parse_duration(&amount, value->text)) {
-        value->number = (double)amount / 1000;
-    } else if (value->type == XP_KEY_SIZE && xp_parse_size(&amount, value->text)) {
-        value->number = (double)amount;
-    } else if (xp_real_parse(&value->number, value->text)) {
-        value->number = value->type == XP_KEY_TIME ? round(value->number * 1e6) : value->number;
-    } else {
+    if (!xp_filter_read_text(&text, &ahead, parser->pool)) {
         return false;
     }
-    return true;
-}
-
-static bool check_finding(const char *name, parser_t *parser, const char *where)
-{
-    const char *known = xp_finding_name(0);
-
-    for (xp_finding_kind_t kind = 0; kind < XP_FINDING_KIND_COUNT; kind++) {
-        if (strcmp(name, xp_finding_name(kind)) == 0) {
-            return true;
-        }
-        known =
-            kind > 0 ? apr_pstrcat(parser->pool, known, ", ", xp_finding_name(kind), NULL) : known;
+    const char *name = key_for_pasted(&op, text, *parser->in.at == '"');
+    if (name != NULL) {
+        term->key = xp_key_find(&term->suffix, name);
+        term->op = op;
     }
-    return xp_scan_fail(&parser->in, where, "a finding is one of %s.", known);
-}
-
-static bool parse_value(xp_filter_t *term, parser_t *parser)
-{
-    static const char *const expected[] = {"true or false", "a number",
-                                           "seconds, or a time such as 250ms",
-                                           "bytes, or a size such as 64M"};
-    xp_key_value_t *value = &term->value;
-
-    xp_scan_spaces(&parser->in);
-    const char *start = parser->in.at;
-    bool is_quoted = *start == '"';
-    if (!(is_quoted ? parse_string(&value->text, parser)
-                    : parse_bare(&value->text, parser, term->key))) {
-        return false;
-    }
-    value->type = term->key->type;
-    if (value->type == XP_KEY_ANY) {
-        bool is_plain = is_quoted || term->op >= XP_OP_CONTAINS;
-
-        value->type = is_ordering(term->op) ? XP_KEY_NUMBER
-                      : is_plain            ? XP_KEY_STRING
-                      : read_boolean(value) ? XP_KEY_BOOLEAN
-                      : read_amount(value)  ? XP_KEY_NUMBER
-                                            : XP_KEY_STRING;
-    }
-    if (value->type == XP_KEY_STRING) {
-        return strcmp(term->key->name, "finding") != 0 || term->op >= XP_OP_CONTAINS ||
-               check_finding(value->text, parser, start);
-    }
-    return (value->type == XP_KEY_BOOLEAN ? read_boolean(value) : read_amount(value)) ||
-           xp_scan_fail(&parser->in, start, "%s%.40s takes %s.", term->key->name, term->suffix,
-                        expected[value->type]);
+    return name != NULL;
 }
 
 /* Expressions. */
@@ -341,7 +234,8 @@ static bool parse_value(xp_filter_t *term, parser_t *parser)
 static bool expand(xp_filter_t **node, const xp_filter_t *term, parser_t *parser)
 {
     const char *text = term->key->expansion;
-    parser_t inner = {.in = {text, text, parser->in.problem}, .pool = parser->pool};
+    parser_t inner = {
+        .in = {text, text, parser->in.problem}, .rules = parser->rules, .pool = parser->pool};
     bool wants_true =
         term->op == XP_OP_PRESENT || (term->op == XP_OP_EQUAL) == (term->value.number != 0);
 
@@ -352,6 +246,36 @@ static bool expand(xp_filter_t **node, const xp_filter_t *term, parser_t *parser
     return true;
 }
 
+static bool parse_pasted(xp_filter_t *term, parser_t *parser)
+{
+    const xp_filter_t *previous = parser->previous;
+
+    if (previous != NULL && previous->key == term->key && previous->op == XP_OP_EQUAL &&
+        term->op == XP_OP_EQUAL) {
+        return xp_scan_fail(&parser->in, parser->in.at,
+                            "a trace has only one %s. To find either value, put OR between them.",
+                            term->key->name);
+    }
+    return xp_filter_read_value(term, &parser->in, parser->pool);
+}
+
+static bool parse_comparison(xp_filter_t *term, parser_t *parser)
+{
+    xp_scan_spaces(&parser->in);
+    const char *where = parser->in.at;
+
+    term->op = take_operator(parser);
+    if (term->op != XP_OP_PRESENT) {
+        return check_operator(term, parser, where) &&
+               xp_filter_read_value(term, &parser->in, parser->pool);
+    }
+    /* A value after "failed" is a condition of its own. After "http.url" it lacks its operator. */
+    return term->key->type == XP_KEY_BOOLEAN ||
+           !(*where == '~' || xp_is_digit(*where) || imply_key(&(xp_filter_t){0}, parser)) ||
+           xp_scan_fail(&parser->in, where, "an operator is expected, as in %s.",
+                        term->key->example);
+}
+
 static bool parse_term(xp_filter_t **node, parser_t *parser)
 {
     xp_filter_t *term = make(XP_FILTER_TERM, parser);
@@ -360,24 +284,25 @@ static bool parse_term(xp_filter_t **node, parser_t *parser)
         return xp_scan_fail(&parser->in, parser->in.at, "a filter has at most %d conditions.",
                             XP_FILTER_MAX_TERMS);
     }
-    if (!parse_key(term, parser)) {
+    bool is_pasted = imply_key(term, parser);
+    if (!is_pasted && !parse_key(term, parser)) {
         return false;
     }
-    xp_scan_spaces(&parser->in);
-    const char *where = parser->in.at;
+    bool is_negated = !is_pasted && take_not_before_operator(parser);
     term->needs = term->key->needs;
     term->value.text = "";
-    term->op = take_operator(parser);
-    if (term->op == XP_OP_PRESENT && *where == '"') {
-        return xp_scan_fail(&parser->in, where, "an operator is expected, as in %s.",
-                            term->key->example);
-    }
-    if (term->op != XP_OP_PRESENT &&
-        !(check_operator(term, parser, where) && parse_value(term, parser))) {
+    if (!(is_pasted ? parse_pasted(term, parser) : parse_comparison(term, parser))) {
         return false;
     }
+    /* Behind a proxy that ends TLS, httpd sees http where the visitor's browser shows https. */
+    xp_spellings_list(term, is_pasted, parser->rules, parser->pool);
+    parser->previous = is_negated ? NULL : term;
     *node = term;
-    return term->key->expansion == NULL || expand(node, term, parser);
+    if (term->key->expansion != NULL && !expand(node, term, parser)) {
+        return false;
+    }
+    *node = is_negated ? negate(*node, parser) : *node;
+    return true;
 }
 
 static bool parse_unary(xp_filter_t **node, parser_t *parser)
@@ -393,10 +318,12 @@ static bool parse_unary(xp_filter_t **node, parser_t *parser)
         return xp_scan_fail(&parser->in, start, "a filter nests at most %d deep.",
                             XP_FILTER_MAX_DEPTH);
     }
+    parser->previous = NULL;
     if (!(is_negation ? parse_unary(node, parser) : parse_or(node, parser))) {
         return false;
     }
     parser->depth--;
+    parser->previous = NULL;
     if (is_negation) {
         *node = negate(*node, parser);
         return true;
@@ -408,8 +335,10 @@ static bool parse_unary(xp_filter_t **node, parser_t *parser)
 static bool continues(xp_filter_kind_t kind, parser_t *parser)
 {
     if (kind == XP_FILTER_OR) {
+        parser->previous = NULL;
         return take_word(parser, "or");
     }
+    (void)xp_scan_symbol(&parser->in, ",");
     return take_word(parser, "and") ||
            (*parser->in.at != '\0' && *parser->in.at != ')' && !peek_word(parser, "or"));
 }
@@ -437,9 +366,9 @@ static bool parse_or(xp_filter_t **node, parser_t *parser)
 }
 
 bool xp_filter_parse(const xp_filter_t **filter, xp_problem_t *problem, const char *text,
-                     apr_pool_t *pool)
+                     const xp_redact_rules_t *rules, apr_pool_t *pool)
 {
-    parser_t parser = {.in = {text, text, problem}, .pool = pool};
+    parser_t parser = {.in = {text, text, problem}, .rules = rules, .pool = pool};
     xp_filter_t *root = NULL;
 
     *filter = NULL;

@@ -146,6 +146,7 @@ static bool call_total(VISIT_PARAMETERS)
 
 // clang-format off
 #define MEANS(text) .expansion = (text)
+#define FORM(name) .form = XP_FORM_##name
 #define TEXT(member) .offset = offsetof(xp_summary_t, member), .visit = summary_text
 #define NUMBER(member) .offset = offsetof(xp_summary_t, member), .visit = summary_number
 #define PHP_NUMBER(member) NUMBER(member), .php_only = true
@@ -156,13 +157,14 @@ static bool call_total(VISIT_PARAMETERS)
 #define SUBJECTS(list) .needs = XP_NEEDS_TRACE, .offset = XP_LIST_##list, .visit = call_subjects
 
 const xp_key_t xp_keys[] = {
-    {"http.url", XP_KEY_STRING, "The whole URL, with scheme and host",
-     "http.url contains \"wp-admin\"", TEXT(url)},
-    {"http.method", XP_KEY_STRING, "The request's method", "http.method = POST", TEXT(method)},
+    {"http.url", XP_KEY_STRING, "The whole URL, or a path that starts with /",
+     "http.url contains \"wp-admin\"", TEXT(url), FORM(URL)},
+    {"http.method", XP_KEY_STRING, "The request's method", "http.method = POST",
+     TEXT(method), FORM(ONE_CASE)},
     {"http.status", XP_KEY_NUMBER, "The status that was sent", "http.status >= 500",
      NUMBER(status)},
-    {"http.clientip", XP_KEY_STRING, "The client's address", "http.clientip = 1.2.3.4",
-     TEXT(client_ip)},
+    {"http.clientip", XP_KEY_STRING, "The client's address, or a range such as 10.0.0.0/8",
+     "http.clientip = 1.2.3.4", TEXT(client_ip), FORM(ADDRESS)},
     {"http.useragent", XP_KEY_STRING, "The User-Agent header", "http.useragent contains bot",
      TEXT(user_agent)},
     {"duration", XP_KEY_TIME, "The whole request, with work after the response", "duration > 500ms",
@@ -182,7 +184,7 @@ const xp_key_t xp_keys[] = {
     {"inferred", XP_KEY_BOOLEAN, "Never true; accepted for filters written for AWS X-Ray",
      "!inferred", MEANS("http.status = 0")},
     {"id", XP_KEY_STRING, "The trace's id, as in XPROF_TRACE_ID", "id endswith 5f0c",
-     .offset = offsetof(xp_summary_t, id), .visit = trace_id},
+     .offset = offsetof(xp_summary_t, id), .visit = trace_id, FORM(ONE_CASE)},
     {"user", XP_KEY_STRING, "The user whom httpd authenticated", "user = alice", TEXT(user)},
     {"host", XP_KEY_STRING, "The server", "host = web1", TEXT(host)},
     {"vhost", XP_KEY_STRING, "The site", "vhost = example.com", TEXT(vhost)},
@@ -191,7 +193,7 @@ const xp_key_t xp_keys[] = {
     {"label.", XP_KEY_STRING, "A label from XProfLabel", "label.release = 42",
      GROUP(LABEL, message)},
     {"annotation.", XP_KEY_ANY, "An annotation from the application", "annotation.cart_items > 10",
-     GROUP(ANNOTATION, message)},
+     GROUP(ANNOTATION, message), FORM(VALUE)},
     {"php", XP_KEY_BOOLEAN, "PHP ran, with the probe", "!php", NUMBER(has_php)},
     {"php.time", XP_KEY_TIME, "Time in PHP, less queries, remote calls and waits", "php.time > 1",
      PHP_NUMBER(layer_us[XP_LAYER_PHP])},
@@ -204,15 +206,15 @@ const xp_key_t xp_keys[] = {
     {"php.error.count", XP_KEY_NUMBER, "Errors that were not silenced", "php.error.count > 100",
      PHP_NUMBER(error_count)},
     {"php.error.type", XP_KEY_STRING, "An error's level", "php.error.type = E_WARNING",
-     GROUP(ERROR, type)},
+     GROUP(ERROR, type), FORM(ONE_CASE)},
     {"php.error.message", XP_KEY_STRING, "An error's first line",
-     "php.error.message contains Undefined", GROUP(ERROR, message)},
+     "php.error.message contains Undefined", GROUP(ERROR, message), FORM(MESSAGE)},
     {"php.error.id", XP_KEY_STRING, "An error of the overview", "php.error.id", GROUP(ERROR, id)},
     {"db.count", XP_KEY_NUMBER, "Number of queries", "db.count > 100", PHP_NUMBER(query_count)},
     {"db.time", XP_KEY_TIME, "Time in queries", "db.time > 250ms",
      PHP_NUMBER(layer_us[XP_LAYER_DB])},
     {"db.query", XP_KEY_STRING, "A query's text", "db.query contains \"wp_postmeta\"",
-     SUBJECTS(QUERIES)},
+     SUBJECTS(QUERIES), FORM(SQL)},
     {"db.fingerprint", XP_KEY_STRING, "A query's text without its values",
      "db.fingerprint = \"SELECT SLEEP(?)\"", GROUP(STATEMENT, name)},
     {"db.id", XP_KEY_STRING, "A statement of the overview", "db.id", GROUP(STATEMENT, id)},
@@ -221,9 +223,9 @@ const xp_key_t xp_keys[] = {
     {"remote.time", XP_KEY_TIME, "Time in remote calls", "remote.time > 1",
      PHP_NUMBER(layer_us[XP_LAYER_REMOTE])},
     {"remote.url", XP_KEY_STRING, "A remote call's URL", "remote.url contains amazonaws",
-     SUBJECTS(REMOTE)},
+     SUBJECTS(REMOTE), FORM(URL)},
     {"remote.host", XP_KEY_STRING, "A remote call's host and port", "remote.host = api.example.com",
-     GROUP(REMOTE, name)},
+     GROUP(REMOTE, name), FORM(ONE_CASE)},
     /* xp_key_find() takes the first key that matches, so "call." comes after the longer two. */
     {"call.count.", XP_KEY_NUMBER, "Number of calls of one kind", "call.count.mail > 1",
      CALL_TOTAL(count)},

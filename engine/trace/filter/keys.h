@@ -17,6 +17,17 @@ typedef enum {
     XP_KEY_ANY, /* an annotation has the type of its value */
 } xp_key_type_t;
 
+/** How a trace's text may differ from what a person types to find it. */
+typedef enum {
+    XP_FORM_PLAIN,
+    XP_FORM_ONE_CASE, /* all in upper case, or all in lower */
+    XP_FORM_VALUE,    /* redacted as request data is */
+    XP_FORM_MESSAGE,  /* redacted as an error's message is */
+    XP_FORM_SQL,      /* redacted as a statement is */
+    XP_FORM_URL,      /* percent-encoded and redacted */
+    XP_FORM_ADDRESS,
+} xp_key_form_t;
+
 /** What must be loaded to read a key, cheapest first. */
 typedef enum {
     XP_NEEDS_SUMMARY,
@@ -51,6 +62,7 @@ struct xp_key_t {
     /** If set, the key stands for this expression, and the members below are unused. */
     const char *expansion;
 
+    xp_key_form_t form;
     xp_needs_t needs;
     size_t offset;         /* In xp_summary_t, xp_group_t or an event, as `visit` reads it. */
     xp_group_kind_t group; /* With XP_NEEDS_GROUPS. */

@@ -12,7 +12,7 @@
 enum {
     RECENT_TRACES = 1000,
     MAX_VALUES = 50,
-    MAX_SITES = 500,
+    MAX_SUMMED_VALUES = 500,
     MAX_OWN_KEYS = 200,
     MAX_DISTINCT_VALUES = 20000,
 };
@@ -94,7 +94,7 @@ int xp_api_trace_fields(xp_api_request_t *request)
 typedef struct {
     const char *text;
     int64_t traces;
-    int counted_at; /* census_t's traces_left, so that one trace counts once */
+    int counted_at; /* value_counts_t's traces_left, so that one trace counts once */
 } tally_t;
 
 typedef struct {
@@ -104,9 +104,9 @@ typedef struct {
     int traces_left;
     apr_array_header_t *tallies;
     xp_idmap_t places;
-} trace_counts_t;
+} value_counts_t;
 
-static void count_text(trace_counts_t *counts, const char *text, int64_t traces)
+static void count_text(value_counts_t *counts, const char *text, int64_t traces)
 {
     apr_array_header_t *tallies = counts->tallies;
 
@@ -132,23 +132,36 @@ static bool count_value(const xp_key_value_t *value, void *counts)
 
 static bool count_trace(xp_subject_t *subject, void *context)
 {
-    trace_counts_t *counts = context;
+    value_counts_t *counts = context;
 
     counts->key->visit(counts->key, counts->suffix, subject, count_value, counts);
     return --counts->traces_left > 0;
 }
 
-/* A quiet site beside a busy one would be missing from the recent traces. */
-static apr_status_t count_sites(trace_counts_t *counts, const xp_trace_request_t *trace_request)
+/*
+ * Sites and labels are summed over the whole window. The newest traces alone would miss a quiet
+ * site beside a busy one, and the release before a deploy.
+ */
+static bool is_summed(const xp_key_t *key)
+{
+    return strcmp(key->name, "vhost") == 0 || strcmp(key->name, "label.") == 0;
+}
+
+static apr_status_t count_sums(value_counts_t *counts, const xp_trace_request_t *trace_request)
 {
     xp_aggregate_t *aggregate = xp_aggregate_create((int64_t)24 * 3600, trace_request->pool);
     apr_status_t rv = trace_request->store->aggregate(aggregate, trace_request->reader,
                                                       &trace_request->selection);
+    bool is_label = *counts->suffix != '\0';
+    const apr_array_header_t *groups =
+        aggregate->groups[is_label ? XP_GROUP_LABEL : XP_GROUP_VHOST];
 
-    for (int i = 0; i < aggregate->groups[XP_GROUP_VHOST]->nelts; i++) {
-        const xp_group_sum_t *site = XP_AT(aggregate->groups[XP_GROUP_VHOST], i, xp_group_sum_t);
+    for (int i = 0; i < groups->nelts; i++) {
+        const xp_group_sum_t *sum = XP_AT(groups, i, xp_group_sum_t);
 
-        count_text(counts, site->group.name, site->traces);
+        if (!is_label || strcmp(sum->group.name, counts->suffix) == 0) {
+            count_text(counts, is_label ? sum->group.message : sum->group.name, sum->traces);
+        }
     }
     return rv;
 }
@@ -164,7 +177,7 @@ static int commonest_first(const void *left, const void *right)
 int xp_api_trace_values(xp_api_request_t *request)
 {
     const char *prefix = xp_api_param(request, "prefix");
-    trace_counts_t counts = {.prefix = prefix != NULL ? prefix : "", .traces_left = RECENT_TRACES};
+    value_counts_t counts = {.prefix = prefix != NULL ? prefix : "", .traces_left = RECENT_TRACES};
     xp_trace_request_t trace_request;
     const char *name;
 
@@ -179,19 +192,20 @@ int xp_api_trace_values(xp_api_request_t *request)
     counts.tallies = apr_array_make(trace_request.pool, 64, sizeof(tally_t));
     xp_idmap_init(&counts.places, trace_request.pool);
 
-    bool is_site = strcmp(counts.key->name, "vhost") == 0;
+    bool is_whole = is_summed(counts.key);
     apr_status_t rv =
-        is_site ? count_sites(&counts, &trace_request)
-                : trace_request.store->scan(trace_request.reader,
-                                            &(xp_scan_t){.selection = trace_request.selection,
-                                                         .visit = count_trace,
-                                                         .context = &counts});
+        is_whole ? count_sums(&counts, &trace_request)
+                 : trace_request.store->scan(trace_request.reader,
+                                             &(xp_scan_t){.selection = trace_request.selection,
+                                                          .visit = count_trace,
+                                                          .context = &counts});
     if (rv != APR_TIMEUP && !xp_trace_request_check(&trace_request, rv)) {
         return OK;
     }
     json_t *values = json_array();
     qsort(counts.tallies->elts, (size_t)counts.tallies->nelts, sizeof(tally_t), commonest_first);
-    for (int i = 0; i < counts.tallies->nelts && i < (is_site ? MAX_SITES : MAX_VALUES); i++) {
+    for (int i = 0; i < counts.tallies->nelts && i < (is_whole ? MAX_SUMMED_VALUES : MAX_VALUES);
+         i++) {
         const tally_t *tally = XP_AT(counts.tallies, i, tally_t);
 
         json_array_append_new(values, json_pack("{so sI}", "value", xp_json_text(tally->text),

@@ -8,6 +8,7 @@
 #include "engine/services/recording.h"
 #include "engine/services/stores.h"
 #include "mod_xprof/api/trace/render.h"
+#include "mod_xprof/tracing.h"
 
 #define TIME_LIMIT_NS (5 * XP_NS_PER_SECOND)
 #define CHECK_WAIT apr_time_from_msec(500)
@@ -57,7 +58,8 @@ bool xp_trace_request_select(xp_selection_t *selection, const xp_trace_request_t
     const xp_zone_t *zone;
     xp_problem_t problem;
 
-    if (filter != NULL && !xp_filter_parse(&selection->filter, &problem, filter, request->pool)) {
+    if (filter != NULL && !xp_filter_parse(&selection->filter, &problem, filter,
+                                           xp_request_secrets(request->r)->rules, request->pool)) {
         return refuse(request, filter_name, &problem);
     }
     if (!xp_zone_load(&zone, &problem, zone_name != NULL ? zone_name : "", request->pool)) {
@@ -130,9 +132,6 @@ bool xp_trace_request_check(const xp_trace_request_t *trace_request, apr_status_
         xp_reply_error(request, HTTP_SERVICE_UNAVAILABLE,
                        "This took longer than its time limit. Choose a shorter window, or narrow "
                        "the filter by URL, address, status or duration.");
-    } else if (rv == APR_BADARG) {
-        xp_reply_error(request, HTTP_BAD_REQUEST,
-                       "Bad cursor. Pass the last reply's next unchanged.");
     } else if (rv == APR_EINVAL) {
         (void)xp_collector_call(&ignored, "store.check", (xp_bytes_t){"", 0}, CHECK_WAIT,
                                 request->pool);
@@ -178,6 +177,17 @@ bool xp_trace_request_load(xp_trace_t **trace, xp_trace_request_t *trace_request
 
 int xp_trace_request_reply(xp_trace_request_t *trace_request, json_t *reply)
 {
+    const xp_filter_t *term = xp_filter_widened_term(trace_request->selection.filter);
+
+    if (term != NULL) {
+        json_object_set_new(
+            reply, "widened",
+            xp_json_text(apr_psprintf(trace_request->pool,
+                                      "Traces hold this value only as %s, so the search for %s%s "
+                                      "cannot tell it from others that were redacted.",
+                                      xp_filter_quote(term->widened_to, trace_request->pool),
+                                      term->key->name, term->suffix)));
+    }
     apr_pool_destroy(trace_request->pool);
     return xp_reply_json(trace_request->request, HTTP_OK, reply);
 }

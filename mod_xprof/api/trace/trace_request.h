@@ -34,7 +34,10 @@ bool xp_trace_request_check(const xp_trace_request_t *trace_request, apr_status_
 /** The trace that the route's :id names. */
 bool xp_trace_request_load(xp_trace_t **trace, xp_trace_request_t *trace_request);
 
-/** Close the store, so that a slow client does not pin its snapshot, and reply with 200. */
+/**
+ * Close the store, so that a slow client does not pin its snapshot, and reply with 200.
+ * The reply gains `widened` if redaction has widened the filter.
+ */
 int xp_trace_request_reply(xp_trace_request_t *trace_request, json_t *reply);
 
 /** {"after", "before"} */

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include <errno.h>
 #include <string.h>
 
 #include <apr_strings.h>
@@ -25,15 +24,6 @@ static bool visit_for_scan(xp_subject_t *subject, xp_row_t row, void *context)
     return scan->visit(subject, scan->context);
 }
 
-static bool parse_cursor(int64_t *key, const char *cursor)
-{
-    char *end;
-
-    errno = 0;
-    *key = apr_strtoi64(cursor, &end, 10);
-    return errno == 0 && *key >= 0 && end != cursor && *end == '\0';
-}
-
 static apr_status_t scan_traces(xp_store_reader_t *handle, xp_scan_t *scan)
 {
     xp_reader_t *reader = (xp_reader_t *)handle;
@@ -46,17 +36,20 @@ static apr_status_t scan_traces(xp_store_reader_t *handle, xp_scan_t *scan)
                           .columns = scan->is_brief ? brief : XP_ALL_COLUMNS,
                           .visit = visit_for_scan,
                           .context = scan};
-    int64_t resume_key = INT64_MAX;
+    xp_cursor_t *cursor = &scan->cursor;
 
-    if (scan->cursor != NULL && !parse_cursor(&resume_key, scan->cursor)) {
-        return APR_BADARG;
-    }
-    search.end_key = resume_key < search.end_key ? resume_key : search.end_key;
-    scan->cursor = NULL;
-    if (reader->db == NULL || xp_reader_search(reader, &search)) {
+    *cursor = cursor->is_set ? *cursor : (xp_cursor_t){INT64_MAX, INT64_MAX, false};
+    if (reader->db == NULL) {
+        cursor->is_set = false;
         return APR_SUCCESS;
     }
-    scan->cursor = apr_psprintf(reader->pool, "%" APR_INT64_T_FMT, search.end_key);
+    if (scan->by_duration) {
+        cursor->is_set = !xp_reader_search_longest(cursor, reader, &search, (int)scan->wanted + 1);
+    } else {
+        search.end_key = cursor->value < search.end_key ? cursor->value : search.end_key;
+        bool has_more = !xp_reader_search(reader, &search);
+        *cursor = (xp_cursor_t){search.end_key, 0, has_more};
+    }
     return xp_db_status(reader->db);
 }
 

@@ -43,8 +43,9 @@ bool xp_reader_add_rollup(xp_aggregate_t *aggregate, xp_profile_t *profile, xp_r
 typedef struct {
     const xp_filter_t *filter;
     int64_t first_key;
-    int64_t end_key;      /* exclusive; it falls as traces are passed */
-    xp_columns_t columns; /* what the visitor reads of the summary */
+    int64_t end_key;               /* exclusive; it falls as traces are passed */
+    const int64_t *duration_class; /* If set, only this class of the index on duration is read. */
+    xp_columns_t columns;          /* what the visitor reads of the summary */
 
     /** @return false to stop before this trace */
     bool (*visit)(xp_subject_t *subject, xp_row_t row, void *context);
@@ -53,6 +54,17 @@ typedef struct {
 
 /** Visit what matches, newest first. @return whether the search reached its end */
 bool xp_reader_search(xp_reader_t *reader, xp_search_t *search);
+
+/** Whether the filter names an id, a URL or an address, so that an index finds few candidates. */
+bool xp_search_is_narrow(const xp_search_t *search);
+
+/**
+ * Visit at most `count` matches, longest first (longest.c).
+ * @param place only traces after it are visited; it moves on with each
+ * @return whether there are no more
+ */
+bool xp_reader_search_longest(xp_cursor_t *place, xp_reader_t *reader, const xp_search_t *search,
+                              int count);
 
 /* Many traces (totals.c). */
 

@@ -39,11 +39,12 @@ typedef struct {
     bool is_confined;
     int64_t least;
     int64_t most;
+    const char *const *texts; /* If set, the values are instead the hashes of these. */
 } range_t;
 
 static range_t only(int64_t value)
 {
-    return (range_t){true, value, value};
+    return (range_t){true, value, value, NULL};
 }
 
 static range_t ordered_range(xp_op_t op, int64_t value, int64_t most)
@@ -53,10 +54,10 @@ static range_t ordered_range(xp_op_t op, int64_t value, int64_t most)
         return only(value);
     case XP_OP_LESS:
     case XP_OP_AT_MOST:
-        return (range_t){true, 0, value};
+        return (range_t){true, 0, value, NULL};
     case XP_OP_GREATER:
     case XP_OP_AT_LEAST:
-        return (range_t){true, value, most};
+        return (range_t){true, value, most, NULL};
     default:
         return (range_t){0};
     }
@@ -85,7 +86,7 @@ static range_t range_of_term(const xp_filter_t *term, index_t index)
         return ordered_range(
             term->op, (int64_t)xp_duration_class(duration_us, XP_DURATION_INDEX_BITS), INT32_MAX);
     }
-    if (term->op != XP_OP_EQUAL) {
+    if (term->op != XP_OP_EQUAL || term->is_path || term->range != NULL) {
         return (range_t){0};
     }
     if (index == BY_ID && strcmp(key, "id") == 0) {
@@ -93,14 +94,14 @@ static range_t range_of_term(const xp_filter_t *term, index_t index)
     }
     if ((index == BY_URL && strcmp(key, "http.url") == 0) ||
         (index == BY_CLIENT && strcmp(key, "http.clientip") == 0)) {
-        return only(xp_index_hash(text));
+        return (range_t){.is_confined = true, .texts = term->spellings};
     }
     return (range_t){0};
 }
 
 static range_t range_of(const xp_filter_t *filter, index_t index)
 {
-    range_t range = {false, INT64_MIN, INT64_MAX};
+    range_t range = {false, INT64_MIN, INT64_MAX, NULL};
 
     if (filter == NULL || (filter->kind != XP_FILTER_TERM && filter->kind != XP_FILTER_AND)) {
         return range;
@@ -111,9 +112,12 @@ static range_t range_of(const xp_filter_t *filter, index_t index)
     for (const xp_filter_t *child = filter->children; child != NULL; child = child->next) {
         range_t part = range_of(child, index);
 
+        if (part.texts != NULL) {
+            return part;
+        }
         if (part.is_confined) {
             range = (range_t){true, part.least > range.least ? part.least : range.least,
-                              part.most < range.most ? part.most : range.most};
+                              part.most < range.most ? part.most : range.most, NULL};
         }
     }
     return range;
@@ -223,13 +227,12 @@ static void advance(stream_t *stream, xp_db_t *db)
     stream->key = xp_db_row(db, stream->select) ? sqlite3_column_int64(stream->select, 0) : -1;
 }
 
-static apr_array_header_t *open_streams(walk_t *walk, index_t index, range_t range)
+static void open_streams(apr_array_header_t *streams, walk_t *walk, index_t index, range_t range)
 {
     xp_db_t *db = walk->reader->db;
     apr_pool_t *pool = walk->reader->pool;
     const char *name = INDEXES[index].name;
     const char *column = INDEXES[index].column;
-    apr_array_header_t *streams = apr_array_make(pool, 4, sizeof(stream_t));
     const char *next_value = apr_psprintf(
         pool, "SELECT %s FROM traces INDEXED BY %s WHERE %s BETWEEN ? AND ? ORDER BY 1 LIMIT 1",
         column, name, column);
@@ -252,7 +255,6 @@ static apr_array_header_t *open_streams(walk_t *walk, index_t index, range_t ran
         advance(stream, db);
         range.least = value + 1;
     }
-    return streams;
 }
 
 static stream_t *newest_stream(const apr_array_header_t *streams)
@@ -272,10 +274,16 @@ static stream_t *newest_stream(const apr_array_header_t *streams)
 static bool walk_index(walk_t *walk, index_t index, range_t range)
 {
     xp_db_t *db = walk->reader->db;
-    const apr_array_header_t *streams = open_streams(walk, index, range);
+    apr_array_header_t *streams = apr_array_make(walk->reader->pool, 4, sizeof(stream_t));
     /* Not the text of reader->select_one, which pass_row() runs while this is in use. */
     const char *sql = xp_select_summaries(walk->columns, "WHERE key = ?1", walk->reader->pool);
 
+    if (range.texts == NULL) {
+        open_streams(streams, walk, index, range);
+    }
+    for (const char *const *text = range.texts; text != NULL && *text != NULL; text++) {
+        open_streams(streams, walk, index, only(xp_index_hash(*text)));
+    }
     for (stream_t *stream; (stream = newest_stream(streams)) != NULL; advance(stream, db)) {
         sqlite3_stmt *select = xp_db_query(db, sql, "i", stream->key);
 
@@ -286,8 +294,18 @@ static bool walk_index(walk_t *walk, index_t index, range_t range)
     return true;
 }
 
+bool xp_search_is_narrow(const xp_search_t *search)
+{
+    return range_of(search->filter, BY_ID).is_confined ||
+           range_of(search->filter, BY_URL).is_confined ||
+           range_of(search->filter, BY_CLIENT).is_confined;
+}
+
 static bool walk_best_way(walk_t *walk)
 {
+    if (walk->search->duration_class != NULL) {
+        return walk_index(walk, BY_DURATION, only(*walk->search->duration_class));
+    }
     for (index_t index = 0; index < INDEX_COUNT; index++) {
         range_t range = range_of(walk->search->filter, index);
 
