@@ -31,8 +31,10 @@ typedef struct {
     const xp_filter_t *filter; /* NULL for every trace */
     int64_t after_us;          /* inclusive; from 0 */
     int64_t before_us;         /* exclusive; at most XP_NO_END_US */
+    int64_t origin;            /* an xp_trace_origin_t, or XP_ANY_ORIGIN */
 } xp_selection_t;
 
+#define XP_ANY_ORIGIN (-1)
 #define XP_NO_END_US (XP_TRACE_MAX_START_US + 1)
 
 /** A place in a scan: the numbers by which the back end sorted the last trace that it passed. */

@@ -17,8 +17,8 @@ static const xp_member_t TRACE[] = {
     M(U64, bytes_in), M(U64, bytes_out), M(BOOL, partial), M(NAME, sapi), M(NAME, php_version),
     M(NAME, script), M(NAME, sampling_problem), M(U64, sample_interval_us), M(U64, cpu_user_us),
     M(U64, cpu_system_us), M(U64, memory_peak), M(U64, memory_limit), M(U32, opcache),
-    M(U32, memory_stack), M(U64, memory_step),
-    M(U64, error_count), END};
+    M(U32, memory_stack), M(U64, memory_step), M(U64, error_count), M(U64, weight),
+    M(U32, origin), END};
 #undef STRUCTURE
 
 #define STRUCTURE xp_trace_frame_t

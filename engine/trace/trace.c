@@ -18,6 +18,7 @@ xp_trace_t *xp_trace_create(apr_pool_t *pool)
     xp_trace_t *trace = apr_pcalloc(pool, sizeof(*trace));
 
     trace->pool = pool;
+    trace->weight = 1;
     trace->method = trace->url = trace->protocol = trace->client_ip = trace->user_agent = "";
     trace->user = trace->host = trace->vhost = trace->endpoint = "";
     trace->sapi = trace->php_version = trace->script = trace->sampling_problem = "";
@@ -188,6 +189,7 @@ static void sanitize_calls(xp_trace_t *trace)
 void xp_trace_sanitize(xp_trace_t *trace)
 {
     trace->start_us = xp_clamp(trace->start_us, XP_TRACE_MAX_START_US);
+    trace->weight = trace->weight > 0 ? xp_clamp(trace->weight, XP_TRACE_MAX) : 1;
     trace->sample_interval_us = xp_clamp(trace->sample_interval_us, XP_TRACE_MAX);
     sanitize_times(&trace->response_us, &trace->duration_us);
     sanitize_stack(&trace->memory_stack, trace);
@@ -209,6 +211,11 @@ void xp_trace_sanitize(xp_trace_t *trace)
         error->start_us = xp_clamp(error->start_us, XP_TRACE_MAX);
         sanitize_stack(&error->stack, trace);
     }
+}
+
+const char *xp_origin_name(int64_t origin)
+{
+    return origin == XP_ORIGIN_HTTP ? "http" : origin == XP_ORIGIN_JOB ? "job" : "other";
 }
 
 const char *xp_trace_pair_get(const apr_array_header_t *pairs, const char *name)

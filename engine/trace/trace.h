@@ -143,6 +143,16 @@ typedef enum {
     XP_OPCACHE_FULL = 3,
 } xp_opcache_state_t;
 
+/** What started a run. The numbers are stored: add, never change. */
+typedef enum {
+    XP_ORIGIN_HTTP = 0,
+    XP_ORIGIN_JOB = 1, /* a command, or one job of a queue worker */
+    XP_ORIGIN_COUNT
+} xp_trace_origin_t;
+
+/** "http" or "job"; "other" for an origin that a later release added. */
+const char *xp_origin_name(int64_t origin);
+
 typedef struct {
     apr_pool_t *pool;
 
@@ -163,7 +173,9 @@ typedef struct {
     uint32_t pid;         /* the PHP worker's, or else httpd's */
     uint64_t bytes_in;
     uint64_t bytes_out;
-    bool partial; /* a worker died, or one half of the record never came */
+    bool partial;    /* a worker died, or one half of the record never came */
+    uint32_t origin; /* xp_trace_origin_t */
+    int64_t weight;  /* how many requests this trace stands for; sanitizing makes it at least 1 */
 
     /* From the probe. `sapi` is "" for a request that it did not see. */
     const char *sapi;

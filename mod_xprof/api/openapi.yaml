@@ -273,6 +273,7 @@ paths:
       summary: Search the traces
       parameters:
         - &filter {$ref: "#/components/parameters/filter"}
+        - &origin {$ref: "#/components/parameters/origin"}
         - &after {$ref: "#/components/parameters/after"}
         - &before {$ref: "#/components/parameters/before"}
         - &tz {$ref: "#/components/parameters/tz"}
@@ -304,6 +305,7 @@ paths:
       summary: Points for a latency plot
       parameters:
         - *filter
+        - *origin
         - *after
         - *before
         - *tz
@@ -359,6 +361,7 @@ paths:
         - {name: key, in: query, required: true, schema: {type: string}}
         - {name: prefix, in: query, schema: {type: string}}
         - *filter
+        - *origin
         - *after
         - *before
         - *tz
@@ -418,6 +421,7 @@ paths:
         `X-Base-Requests` count the requests on each side.
       parameters:
         - *filter
+        - *origin
         - *after
         - *before
         - {name: base_filter, in: query, schema: {type: string}}
@@ -442,6 +446,7 @@ paths:
       summary: Where the time went, by default in the last hour
       parameters:
         - *filter
+        - *origin
         - *after
         - *before
         - *tz
@@ -457,7 +462,7 @@ paths:
       operationId: listEndpoints
       tags: [Traces]
       summary: Counts, percentiles and time by layer, for each endpoint
-      parameters: [*filter, *after, *before, *tz, *time_limit, *page]
+      parameters: [*filter, *origin, *after, *before, *tz, *time_limit, *page]
       responses:
         "200":
           description: By total time.
@@ -953,6 +958,11 @@ components:
       required: true
       description: A monitor's query, such as `wpdb::query`.
       schema: {type: string}
+    origin:
+      name: origin
+      in: query
+      description: The default is `http`, or `all` if the filter uses the key `origin`.
+      schema: {type: string, enum: [http, job, all]}
     filter:
       name: filter
       in: query
@@ -1207,6 +1217,9 @@ components:
         error_count: {type: integer, description: Without silenced errors.}
         fatal: {type: boolean}
         finding_kinds: &strings {type: array, items: {type: string}}
+        origin: {type: string, enum: [http, job, other]}
+        weight: {type: integer, format: int64, description: How many requests this trace stands for.}
+        stream: {type: boolean, description: The response is an event stream.}
     Trace:
       allOf:
         - {$ref: "#/components/schemas/TraceSummary"}
@@ -1386,6 +1399,7 @@ components:
           properties:
             count: {type: integer}
             errors: {type: integer, description: "Status 5xx, or a fatal error."}
+            streams: {type: integer, description: Event streams. They are in no time or percentile.}
             total_ms: {type: number}
             mean_ms: {type: number}
             p50_ms: {type: number}

@@ -161,7 +161,7 @@ static int write_response_header(void *context, const char *name, const char *va
     return 1;
 }
 
-static void write_response(writer_t *writer, request_rec *final, uint64_t end_us)
+static void write_response(writer_t *writer, request_rec *final, uint64_t end_us, uint32_t share)
 {
     const apr_table_t *headers_in = writer->origin->headers_in;
     const char *length = headers_in ? apr_table_get(headers_in, "Content-Length") : NULL;
@@ -170,7 +170,7 @@ static void write_response(writer_t *writer, request_rec *final, uint64_t end_us
     char date[APR_RFC822_DATE_LEN];
 
     XP_JOURNAL(&writer->journal, XP_EVENT_RESPONSE, end_us, (uint64_t) final->status,
-               bytes_in > 0 ? (uint64_t)bytes_in : 0, (uint64_t) final->bytes_sent);
+               bytes_in > 0 ? (uint64_t)bytes_in : 0, (uint64_t) final->bytes_sent, share);
     xp_journal_redacted(&writer->journal, writer->secrets, user ? user : "",
                         user ? strlen(user) : 0, HOST_LIMIT);
 
@@ -255,7 +255,7 @@ static void write_hidden_authorization(writer_t *writer, const request_rec *fina
 }
 
 void xp_tracing_send(xp_request_trace_t *trace, request_rec *origin, uint64_t owner,
-                     uint64_t end_us, bool keep)
+                     uint64_t end_us, uint16_t flags)
 {
     request_rec *final = xp_request_final(origin);
     xp_slot_t *slot = xp_lease_slot(&trace->claim);
@@ -274,7 +274,7 @@ void xp_tracing_send(xp_request_trace_t *trace, request_rec *origin, uint64_t ow
     xp_tracing_learn_table(writer.secrets, final->headers_out);
     xp_journal_cut(journal, "url", !write_request(&writer, trace, TARGET_LIMIT));
     write_phases(journal, trace, end_us);
-    write_response(&writer, final, end_us);
+    write_response(&writer, final, end_us, trace->share);
     if (journal->header.php_runs > 0) {
         write_hidden_authorization(&writer, final);
     } else if (origin->headers_in) {
@@ -282,7 +282,7 @@ void xp_tracing_send(xp_request_trace_t *trace, request_rec *origin, uint64_t ow
     }
     xp_journal_cut(journal, "headers",
                    journal->cut_values + (writer.pairs > MAX_PAIRS ? writer.pairs - MAX_PAIRS : 0));
-    if (!xp_journal_close(journal, keep ? XP_CHUNK_KEEP : 0)) {
+    if (!xp_journal_close(journal, flags)) {
         xp_count(journal->segment, XP_COUNTER_TRACES, 1);
     }
 }

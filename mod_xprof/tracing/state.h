@@ -47,8 +47,8 @@ void xp_tracing_learn_table(xp_secrets_t *secrets, const apr_table_t *table);
 /** Take a slot and show the request in it. */
 void xp_tracing_announce(xp_request_trace_t *trace, request_rec *origin, uint64_t owner);
 
-/** Send httpd's half of the trace, and free the slot. */
+/** Send httpd's half of the trace, and free the slot. @param flags of its last chunk */
 void xp_tracing_send(xp_request_trace_t *trace, request_rec *origin, uint64_t owner,
-                     uint64_t end_us, bool keep);
+                     uint64_t end_us, uint16_t flags);
 
 #endif

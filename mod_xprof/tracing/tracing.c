@@ -298,7 +298,7 @@ static bool is_in_share(const xp_request_trace_t *trace)
     return random % XP_SHARE_ALL < trace->share;
 }
 
-/* One look at the wall clock clears nearly every static file. */
+/* This costs one clock read, and lets fast static files skip the rest of tracing. */
 static bool may_be_slow(request_rec *origin)
 {
     uint64_t age_us = (uint64_t)xp_request_duration_us(origin);
@@ -333,9 +333,14 @@ static XP_HOT int end_request(request_rec *r)
                       (end_us - start_us) * XP_NS_PER_US >= child.server->settings->slow_ns;
     bool is_php = ran_php || trace->handler != XP_HANDLER_OTHER;
 
-    /* PHP's half waits for this one even outside the share, and may yet be slow or fail. */
+    /*
+     * Send httpd's journal for every PHP request, even if XProfTrace did not select it. The
+     * collector keeps the trace if PHP turns out slow or fails, and then it needs both journals.
+     */
     if (is_notable || is_php) {
-        xp_tracing_send(trace, origin, child.owner, end_us, is_notable || is_in_share(trace));
+        xp_tracing_send(trace, origin, child.owner, end_us,
+                        (is_notable ? XP_CHUNK_KEEP : 0) |
+                            (is_in_share(trace) ? XP_CHUNK_SELECTED : 0));
     }
     xp_lease_release(&trace->claim);
     return DECLINED;

@@ -17,17 +17,7 @@
 const char *const xp_layer_fields[XP_LAYER_COUNT] = {"us_php", "us_db", "us_remote", "us_wait",
                                                      "us_httpd"};
 
-/* Stored: add members at the end. */
 // clang-format off
-#define M(type, member) XP_MEMBER(type, xp_summary_t, member)
-static const xp_member_t SUMMARY[] = {
-    M(ID, id), M(U64, start_us), M(U64, duration_us), M(U64, response_us), M(U64, status),
-    M(U64, partial), M(U64, has_php), M(U64, fatal), M(U64, error_count), M(U64, query_count),
-    M(U64, remote_count), M(U64, cpu_us), M(U64, memory), M(U64, finding_kinds),
-    M(U64, layer_us[0]), M(U64, layer_us[1]), M(U64, layer_us[2]), M(U64, layer_us[3]),
-    M(U64, layer_us[4]), M(TEXT, method), M(TEXT, url), M(TEXT, client_ip), M(TEXT, user_agent),
-    M(TEXT, user), M(TEXT, host), M(TEXT, vhost), M(TEXT, endpoint), {XP_MEMBER_END, 0}};
-
 /* Fields are either searched or summed, and only a few are both. */
 static const char MAPPINGS[] =
     "{\"dynamic\":false,\"_source\":{\"enabled\":false},\"properties\":{%s"
@@ -203,7 +193,7 @@ static json_t *pack_digest(const xp_digest_t *digest, xp_zstd_t *zstd, apr_pool_
     xp_buffer_t *plain = xp_buffer_create(pool);
     xp_encoder_t encoder = xp_encoder_open(plain, NULL);
 
-    xp_record_put(&encoder, SUMMARY, &digest->summary);
+    xp_record_put(&encoder, xp_summary_members, &digest->summary);
     xp_groups_encode(plain, digest->groups, NULL);
     return pack(plain, zstd, pool);
 }
@@ -252,7 +242,7 @@ xp_digest_t *xp_hit_digest(const json_t *hit, xp_zstd_t *zstd, apr_pool_t *pool)
     xp_decoder_t decoder = xp_decoder_open(unpack(hit, "digest", zstd, pool), NULL);
     xp_digest_t *digest = apr_palloc(pool, sizeof *digest);
 
-    xp_record_get(&digest->summary, &decoder, SUMMARY);
+    xp_record_get(&digest->summary, &decoder, xp_summary_members);
     digest->groups = xp_groups_decode(decoder.wire, NULL, pool);
     return digest->groups && digest->summary.start_us <= XP_TRACE_MAX_START_US ? digest : NULL;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <apr_cstr.h>
 #include <apr_strings.h>
 
 #include "engine/base/hash.h"
@@ -168,6 +169,20 @@ static void split_into_layers(xp_summary_t *summary, const xp_trace_t *trace)
     layer_us[XP_LAYER_HTTPD] = remaining_us;
 }
 
+static bool is_event_stream(const xp_trace_t *trace)
+{
+    static const char type[] = "text/event-stream";
+
+    for (int i = 0; i < trace->headers->nelts; i++) {
+        const xp_trace_pair_t *header = XP_AT(trace->headers, i, xp_trace_pair_t);
+
+        if (apr_cstr_casecmp(header->name, "Content-Type") == 0) {
+            return apr_cstr_casecmpn(header->value, type, sizeof type - 1) == 0;
+        }
+    }
+    return false;
+}
+
 static void summarize(xp_summary_t *summary, const xp_trace_t *trace)
 {
     *summary = (xp_summary_t){
@@ -190,6 +205,9 @@ static void summarize(xp_summary_t *summary, const xp_trace_t *trace)
         .host = trace->host,
         .vhost = trace->vhost,
         .endpoint = xp_endpoint_name(trace),
+        .weight = trace->weight,
+        .origin = trace->origin,
+        .stream = is_event_stream(trace),
     };
     summary->response_us = xp_clamp(summary->response_us, summary->duration_us);
     for (int i = 0; i < trace->errors->nelts; i++) {

@@ -2,39 +2,12 @@
 #ifndef XP_TRACE_ANALYSIS_DIGEST_H
 #define XP_TRACE_ANALYSIS_DIGEST_H
 
-#include "engine/trace/trace.h"
+#include "engine/trace/analysis/summary.h"
 
 /*
  * What is derived from a trace, once, before any back end sees it: the summary that lists and
  * filters use, and the groups that add up across traces. Strings are never NULL.
  */
-
-/** Every number is an int64_t, so that the filter's keys and the store's columns can be tables. */
-typedef struct {
-    xp_trace_id_t id;
-    int64_t start_us;
-    int64_t duration_us;
-    int64_t response_us;
-    int64_t status;
-    int64_t partial;
-    int64_t has_php;
-    int64_t fatal;
-    int64_t error_count; /* without the silenced */
-    int64_t query_count;
-    int64_t remote_count;
-    int64_t cpu_us;
-    int64_t memory;
-    int64_t finding_kinds; /* a bit for each xp_finding_kind_t */
-    int64_t layer_us[XP_LAYER_COUNT];
-    const char *method;
-    const char *url;
-    const char *client_ip;
-    const char *user_agent;
-    const char *user;
-    const char *host;
-    const char *vhost;
-    const char *endpoint;
-} xp_summary_t;
 
 /** The code that caused something. */
 typedef struct {
@@ -100,12 +73,6 @@ void xp_group_id_format(char text[XP_GROUP_ID_TEXT_SIZE], const xp_group_t *grou
 
 /** Add the other's counts. */
 void xp_group_add(xp_group_t *group, const xp_group_t *other);
-
-/** A 5xx status, or a fatal error after the status was sent. */
-static inline bool xp_summary_failed(const xp_summary_t *summary)
-{
-    return summary->status >= 500 || summary->fatal != 0;
-}
 
 /** Counts read from a damaged store may be anything, and signed overflow is undefined. */
 static inline void xp_accumulate(int64_t *sum, int64_t amount)

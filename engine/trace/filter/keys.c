@@ -45,6 +45,11 @@ static bool trace_id(VISIT_PARAMETERS)
     return show_text(text, visitor, context);
 }
 
+static bool origin_name(VISIT_PARAMETERS)
+{
+    return show_text(xp_origin_name(subject->summary->origin), visitor, context);
+}
+
 static bool finding_kinds(VISIT_PARAMETERS)
 {
     for (xp_finding_kind_t kind = 0; kind < XP_FINDING_KIND_COUNT; kind++) {
@@ -181,6 +186,9 @@ const xp_key_t xp_keys[] = {
      MEANS("fault OR php.fatal")},
     {"partial", XP_KEY_BOOLEAN, "The worker died before the trace was whole", "partial",
      NUMBER(partial)},
+    {"origin", XP_KEY_STRING, "What started it: http or job", "origin = job",
+     .offset = offsetof(xp_summary_t, origin), .visit = origin_name},
+    {"stream", XP_KEY_BOOLEAN, "The response is an event stream", "!stream", NUMBER(stream)},
     {"inferred", XP_KEY_BOOLEAN, "Never true; accepted for filters written for AWS X-Ray",
      "!inferred", MEANS("http.status = 0")},
     {"id", XP_KEY_STRING, "The trace's id, as in XPROF_TRACE_ID", "id endswith 5f0c",

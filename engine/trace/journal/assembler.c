@@ -180,12 +180,14 @@ static progress_t progress_of(const request_t *request)
     progress_t progress = {.all_ended = true};
     size_t expected_runs = 0;
     size_t runs = 0;
+    bool is_job = false;
 
     for (const xp_chunk_t *chunk = request->chunks.chunks; chunk; chunk = chunk->next) {
         const xp_chunk_header_t *header = &chunk->header;
         bool is_last = header->flags & XP_CHUNK_LAST;
 
-        progress.keep |= (header->flags & (XP_CHUNK_KEEP | XP_CHUNK_DIED)) != 0;
+        progress.keep |= (header->flags & (XP_CHUNK_KEEP | XP_CHUNK_SELECTED | XP_CHUNK_DIED)) != 0;
+        is_job |= (header->flags & XP_CHUNK_JOB) != 0;
         if (chunk->next && chunk->next->header.run == header->run) {
             continue;
         }
@@ -197,7 +199,7 @@ static progress_t progress_of(const request_t *request)
             runs++;
         }
     }
-    progress.all_ended &= progress.httpd_ended && runs >= expected_runs;
+    progress.all_ended &= is_job || (progress.httpd_ended && runs >= expected_runs);
     return progress;
 }
 

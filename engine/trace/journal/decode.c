@@ -6,6 +6,7 @@
 #include <apr_cstr.h>
 #include <apr_strings.h>
 
+#include "engine/base/settings.h"
 #include "engine/redact/redact.h"
 
 #define MAX_UNIX_US (INT64_C(1) << 53)
@@ -69,6 +70,19 @@ static void read_request(xp_journal_decoder_t *decoder, const xp_record_event_t 
     trace->vhost = event->strings[5];
 }
 
+/*
+ * 1 / share, rounded up or down at random so that the mean is exact: 30% gives 3 or 4. The bytes of
+ * the id that decide this are not those that put the request in the share.
+ */
+static int64_t weight_in_share(const xp_trace_id_t *id, uint64_t share)
+{
+    uint32_t random;
+
+    memcpy(&random, id->bytes + 8, sizeof random);
+    return share > 0 && share < XP_SHARE_ALL ? (int64_t)((XP_SHARE_ALL + random % share) / share)
+                                             : 1;
+}
+
 static void read_response(xp_journal_decoder_t *decoder, const xp_record_event_t *event)
 {
     xp_trace_t *trace = decoder->trace;
@@ -78,6 +92,7 @@ static void read_response(xp_journal_decoder_t *decoder, const xp_record_event_t
     trace->status = xp_decode_status(event->numbers[1]);
     trace->bytes_in = xp_decode_amount(event->numbers[2]);
     trace->bytes_out = xp_decode_amount(event->numbers[3]);
+    trace->weight = weight_in_share(&trace->id, event->numbers[4]);
     trace->user = event->strings[0];
 }
 
@@ -188,7 +203,7 @@ static void finish(xp_journal_decoder_t *decoder)
     trace->url = apr_pstrcat(trace->pool, decoder->origin, decoder->target, NULL);
     trace->user_agent = server_variable(trace, "HTTP_USER_AGENT");
     restore_withheld_headers(decoder);
-    if (!decoder->responded) {
+    if (!decoder->responded && trace->origin == XP_ORIGIN_HTTP) {
         trace->partial = true;
         trace->duration_us = trace->duration_us > 0 ? trace->duration_us : decoder->now_us;
     }
@@ -212,6 +227,7 @@ xp_decoded_t xp_record_decode(const xp_chunk_t *chunks, uint64_t now_us, apr_poo
     };
     uint32_t php_runs = 0;
     uint32_t expected_runs = 0;
+    unsigned flags = 0;
 
     decoder.now_us = xp_decode_time(&decoder, now_us);
     trace->id = first->id;
@@ -222,6 +238,7 @@ xp_decoded_t xp_record_decode(const xp_chunk_t *chunks, uint64_t now_us, apr_poo
          previous = chunk, chunk = chunk->next) {
         bool starts_run = !previous || previous->header.run != chunk->header.run;
 
+        flags |= chunk->header.flags;
         if (chunk->header.run == XP_RUN_HTTPD) {
             expected_runs = chunk->header.php_runs;
         }
@@ -233,6 +250,11 @@ xp_decoded_t xp_record_decode(const xp_chunk_t *chunks, uint64_t now_us, apr_poo
         }
     }
     trace->partial |= php_runs < expected_runs;
+    trace->origin = (flags & XP_CHUNK_JOB) != 0 ? XP_ORIGIN_JOB : XP_ORIGIN_HTTP;
+    /* Every such request is kept, in the share or not, so each stands only for itself. */
+    if ((flags & (XP_CHUNK_KEEP | XP_CHUNK_DIED)) != 0) {
+        trace->weight = 1;
+    }
     finish(&decoder);
     return decoder.result;
 }

@@ -19,9 +19,11 @@
 
 enum {
     XP_CHUNK_LAST = 1,
-    XP_CHUNK_KEEP = 2, /* the request is in XProfTrace's share, or slow, or failed */
-    XP_CHUNK_DIED = 4, /* the collector took it from a dead worker's slot */
-    XP_CHUNK_LIVE = 8, /* it is a copy of a living worker's slot */
+    XP_CHUNK_KEEP = 2,      /* the request is slow or failed, and so is kept whatever the share */
+    XP_CHUNK_DIED = 4,      /* the collector took it from a dead worker's slot */
+    XP_CHUNK_LIVE = 8,      /* it is a copy of a living worker's slot */
+    XP_CHUNK_SELECTED = 16, /* the request is in XProfTrace's share */
+    XP_CHUNK_JOB = 32,      /* the run has no request, so no journal of httpd's will come */
 };
 
 #define XP_RUN_HTTPD 0
@@ -41,7 +43,7 @@ typedef struct {
 typedef enum {
     /* From httpd. */
     XP_EVENT_REQUEST = 1, /* xp_handler_t; method, origin, target, protocol, client, vhost */
-    XP_EVENT_RESPONSE,    /* end, status, bytes in, bytes out; user */
+    XP_EVENT_RESPONSE,    /* end, status, bytes in, bytes out, XProfTrace's share; user */
     XP_EVENT_PHASE,       /* xp_phase_t, start, end */
 
     /* From both. */

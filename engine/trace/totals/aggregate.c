@@ -16,6 +16,7 @@ enum {
     STEP_LIST = 1,
     ENDPOINT_LIST = 2,
     GROUP_LIST = 3,
+    SAMPLED_LIST = 4, /* It has no elements. It is there if the figures are estimates. */
 };
 
 static const xp_member_t EXAMPLE[] = {XP_MEMBER(ID, xp_example_t, id),
@@ -136,18 +137,19 @@ static void weigh_group(xp_group_t *group, int64_t weight)
     }
 }
 
-void xp_aggregate_add(xp_aggregate_t *aggregate, const xp_digest_t *digest, int64_t weight)
+void xp_aggregate_add(xp_aggregate_t *aggregate, const xp_digest_t *digest, int64_t traces)
 {
     const xp_summary_t *summary = &digest->summary;
     xp_endpoint_sum_t *endpoint = endpoint_named(aggregate, summary->endpoint);
+    int64_t weight = xp_weigh(xp_summary_weight(summary), traces);
 
-    aggregate->sampled |= weight != 1;
     xp_stats_add(step_at(aggregate, apr_time_sec(summary->start_us)), summary, weight,
                  aggregate->pool);
     xp_stats_add(&endpoint->stats, summary, weight, aggregate->pool);
     improve_example(&endpoint->example,
-                    &(xp_example_t){summary->id, summary->duration_us, summary->start_us});
-    xp_aggregate_add_groups(aggregate, digest, weight);
+                    &(xp_example_t){summary->id, summary->stream ? 0 : summary->duration_us,
+                                    summary->start_us});
+    xp_aggregate_add_groups(aggregate, digest, traces);
 }
 
 void xp_aggregate_add_step(xp_aggregate_t *aggregate, int64_t time, const xp_stats_t *stats)
@@ -164,14 +166,20 @@ void xp_aggregate_add_endpoint(xp_aggregate_t *aggregate, const char *name, cons
     improve_example(&endpoint->example, example);
 }
 
-void xp_aggregate_add_groups(xp_aggregate_t *aggregate, const xp_digest_t *digest, int64_t weight)
+void xp_aggregate_add_groups(xp_aggregate_t *aggregate, const xp_digest_t *digest, int64_t traces)
 {
     const xp_summary_t *summary = &digest->summary;
+    int64_t weight = xp_weigh(xp_summary_weight(summary), traces);
 
+    aggregate->sampled |= weight != 1;
     for (int i = 0; i < digest->groups->nelts; i++) {
         const xp_group_t *group = XP_AT(digest->groups, i, xp_group_t);
         xp_group_sum_t more = {*group, weight, {summary->id, group->time_us, summary->start_us}};
 
+        /* A component's time is shown as a share of the total, which leaves streams out. */
+        if (summary->stream && group->kind == XP_GROUP_COMPONENT) {
+            more.group.count = more.group.time_us = more.group.wait_us = more.example.cost_us = 0;
+        }
         if (group->kind != XP_GROUP_ANNOTATION) {
             weigh_group(&more.group, weight);
             add_group(aggregate, &more);
@@ -288,6 +296,9 @@ void xp_aggregate_encode(xp_buffer_t *out, xp_aggregate_t *aggregate)
             xp_record_put(&encoder, EXAMPLE, &sum->example);
         }
     }
+    if (aggregate->sampled) {
+        xp_encoder_next_list(&encoder, SAMPLED_LIST, 0);
+    }
     xp_encoder_close(&encoder);
 }
 
@@ -331,6 +342,7 @@ bool xp_aggregate_absorb(xp_aggregate_t *aggregate, xp_wire_t stored)
 
     while ((list = xp_decoder_next_list(&count, &decoder)) != 0) {
         decoder.wire.damaged |= list == STEP_LIST && count > MAX_STEPS;
+        aggregate->sampled |= list == SAMPLED_LIST;
         for (; count > 0 && !decoder.wire.damaged; count--) {
             if (list == STEP_LIST) {
                 absorb_step(aggregate, &decoder);

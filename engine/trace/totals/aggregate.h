@@ -44,8 +44,10 @@ typedef struct {
  */
 typedef struct {
     apr_pool_t *pool;
-    int64_t step; /* seconds */
-    bool sampled; /* Some trace stood for several. */
+    int64_t step;    /* seconds */
+    bool sampled;    /* Some trace stood for several requests, so the figures are estimates. */
+    bool incomplete; /* Traces of the window are gone or were dropped, and nothing stands for them.
+                      */
 
     apr_array_header_t *steps;                       /* xp_step_sum_t, in no order */
     apr_array_header_t *endpoints;                   /* xp_endpoint_sum_t */
@@ -61,14 +63,14 @@ typedef struct {
 
 xp_aggregate_t *xp_aggregate_create(int64_t step, apr_pool_t *pool);
 
-/** @param weight how many traces this one stands for */
-void xp_aggregate_add(xp_aggregate_t *aggregate, const xp_digest_t *digest, int64_t weight);
+/** @param traces how many stored traces this one stands for; its own weight is multiplied in */
+void xp_aggregate_add(xp_aggregate_t *aggregate, const xp_digest_t *digest, int64_t traces);
 
 /* The three parts of that, for a back end that sums up steps and endpoints itself. */
 void xp_aggregate_add_step(xp_aggregate_t *aggregate, int64_t time, const xp_stats_t *stats);
 void xp_aggregate_add_endpoint(xp_aggregate_t *aggregate, const char *name, const xp_stats_t *stats,
                                const xp_example_t *example);
-void xp_aggregate_add_groups(xp_aggregate_t *aggregate, const xp_digest_t *digest, int64_t weight);
+void xp_aggregate_add_groups(xp_aggregate_t *aggregate, const xp_digest_t *digest, int64_t traces);
 
 /** Add a stored aggregate. @return false if it is damaged; a part may have been added */
 bool xp_aggregate_absorb(xp_aggregate_t *aggregate, xp_wire_t wire);

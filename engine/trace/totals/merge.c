@@ -8,6 +8,9 @@
 #include "engine/base/clock.h"
 #include "engine/trace/analysis/digest.h"
 
+#define ESTIMATE "An estimate: "
+#define WEIGHTED_NOTE ESTIMATE "some traces stand for several requests, and were scaled up."
+
 xp_profile_t *xp_merge_create(apr_pool_t *pool)
 {
     return xp_profile_create("wall", XP_UNIT_NANOSECONDS, pool);
@@ -104,10 +107,14 @@ xp_profile_t *xp_merge_timeline(const xp_trace_t *trace, apr_pool_t *pool)
     return profile;
 }
 
-void xp_merge_trace(xp_profile_t *merged, const xp_trace_t *trace, int64_t weight)
+void xp_merge_trace(xp_profile_t *merged, const xp_trace_t *trace, int64_t traces)
 {
     const xp_node_id_t *nodes = graft(merged, trace);
+    int64_t weight = xp_weigh(trace->weight, traces);
 
+    if (trace->weight > 1) {
+        xp_profile_note(merged, WEIGHTED_NOTE, 0);
+    }
     count_request(merged, trace, weight);
     for (int i = 0; i < trace->samples->nelts; i++) {
         const xp_trace_sample_t *sample = XP_AT(trace->samples, i, xp_trace_sample_t);
@@ -123,8 +130,8 @@ void xp_merge_note_sample(xp_profile_t *merged, int64_t read, int64_t total, apr
     if (read < total) {
         xp_profile_note(merged,
                         apr_psprintf(scratch,
-                                     "An estimate: %" APR_INT64_T_FMT " of %" APR_INT64_T_FMT
-                                     " traces were read, and scaled up.",
+                                     ESTIMATE "%" APR_INT64_T_FMT " of %" APR_INT64_T_FMT
+                                              " traces were read, and scaled up.",
                                      read, total),
                         0);
     }

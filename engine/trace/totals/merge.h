@@ -13,8 +13,8 @@ xp_profile_t *xp_merge_create(apr_pool_t *pool);
 /** One trace, in time order. */
 xp_profile_t *xp_merge_timeline(const xp_trace_t *trace, apr_pool_t *pool);
 
-/** @param weight how many traces this one stands for */
-void xp_merge_trace(xp_profile_t *merged, const xp_trace_t *trace, int64_t weight);
+/** @param traces how many stored traces this one stands for; its own weight is multiplied in */
+void xp_merge_trace(xp_profile_t *merged, const xp_trace_t *trace, int64_t traces);
 
 /** If fewer traces were read than there are, say so. */
 void xp_merge_note_sample(xp_profile_t *merged, int64_t read, int64_t total, apr_pool_t *scratch);

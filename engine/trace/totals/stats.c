@@ -11,8 +11,8 @@ enum {
 
 #define M(member) XP_MEMBER(U64, xp_stats_t, member)
 static const xp_member_t STATS[] = {
-    M(count),       M(errors),      M(total_us),    M(max_us),      M(layer_us[0]),
-    M(layer_us[1]), M(layer_us[2]), M(layer_us[3]), M(layer_us[4]), {XP_MEMBER_END, 0}};
+    M(count),       M(errors),      M(total_us),    M(max_us),  M(layer_us[0]),    M(layer_us[1]),
+    M(layer_us[2]), M(layer_us[3]), M(layer_us[4]), M(streams), {XP_MEMBER_END, 0}};
 
 size_t xp_duration_class(int64_t duration_us, unsigned bits)
 {
@@ -72,6 +72,10 @@ void xp_stats_add(xp_stats_t *stats, const xp_summary_t *summary, int64_t weight
 {
     xp_accumulate(&stats->count, weight);
     xp_accumulate(&stats->errors, xp_summary_failed(summary) ? weight : 0);
+    if (summary->stream) {
+        xp_accumulate(&stats->streams, weight);
+        return;
+    }
     xp_accumulate(&stats->total_us, xp_weigh(summary->duration_us, weight));
     stats->max_us = summary->duration_us > stats->max_us ? summary->duration_us : stats->max_us;
     for (int layer = 0; layer < XP_LAYER_COUNT; layer++) {
@@ -84,6 +88,7 @@ void xp_stats_merge(xp_stats_t *stats, const xp_stats_t *other, apr_pool_t *pool
 {
     xp_accumulate(&stats->count, other->count);
     xp_accumulate(&stats->errors, other->errors);
+    xp_accumulate(&stats->streams, other->streams);
     xp_accumulate(&stats->total_us, other->total_us);
     stats->max_us = other->max_us > stats->max_us ? other->max_us : stats->max_us;
     for (int layer = 0; layer < XP_LAYER_COUNT; layer++) {
@@ -96,12 +101,23 @@ void xp_stats_merge(xp_stats_t *stats, const xp_stats_t *other, apr_pool_t *pool
     }
 }
 
+static int64_t timed_count(const xp_stats_t *stats)
+{
+    return xp_clamp(stats->count - stats->streams, INT64_MAX);
+}
+
+int64_t xp_stats_mean(const xp_stats_t *stats)
+{
+    return timed_count(stats) > 0 ? stats->total_us / timed_count(stats) : 0;
+}
+
 int64_t xp_stats_percentile(const xp_stats_t *stats, int percent)
 {
-    int64_t rank = stats->count / 100 * percent + (stats->count % 100 * percent + 99) / 100;
+    int64_t count = timed_count(stats);
+    int64_t rank = count / 100 * percent + (count % 100 * percent + 99) / 100;
     int64_t seen = 0;
 
-    for (size_t i = 0; i < stats->bucket_count && rank < stats->count; i++) {
+    for (size_t i = 0; i < stats->bucket_count && rank < count; i++) {
         xp_accumulate(&seen, stats->buckets[i]);
         if (seen >= rank) {
             return xp_clamp(middle_of(stats->first_bucket + i), stats->max_us);

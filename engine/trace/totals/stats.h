@@ -11,6 +11,7 @@
 typedef struct {
     int64_t count;
     int64_t errors;
+    int64_t streams; /* Event streams. They are in the counts above, and in no time below. */
     int64_t total_us;
     int64_t max_us;
     int64_t layer_us[XP_LAYER_COUNT];
@@ -28,6 +29,9 @@ void xp_stats_add(xp_stats_t *stats, const xp_summary_t *summary, int64_t weight
 void xp_stats_add_class(xp_stats_t *stats, size_t class, int64_t count, apr_pool_t *pool);
 
 void xp_stats_merge(xp_stats_t *stats, const xp_stats_t *other, apr_pool_t *pool);
+
+/** @return 0 for the empty set */
+int64_t xp_stats_mean(const xp_stats_t *stats);
 
 /** By nearest rank, within 1%. @return 0 for the empty set */
 int64_t xp_stats_percentile(const xp_stats_t *stats, int percent);

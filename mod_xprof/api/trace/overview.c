@@ -27,11 +27,12 @@ static json_t *render_stats(const xp_trace_request_t *trace_request, const xp_st
             ? apr_pstrcat(trace_request->pool, condition, *condition ? " AND " : "", "failed", NULL)
             : NULL;
     // clang-format off
-    json_t *object = json_pack("{sI sI so so so so so so so so}",
+    json_t *object = json_pack("{sI sI sI so so so so so so so so}",
         "count", (json_int_t)stats->count,
         "errors", (json_int_t)stats->errors,
+        "streams", (json_int_t)stats->streams,
         "total_ms", xp_json_ms(stats->total_us),
-        "mean_ms", xp_json_ms(stats->count > 0 ? stats->total_us / stats->count : 0),
+        "mean_ms", xp_json_ms(xp_stats_mean(stats)),
         "p50_ms", xp_json_ms(xp_stats_percentile(stats, 50)),
         "p95_ms", xp_json_ms(xp_stats_percentile(stats, 95)),
         "p99_ms", xp_json_ms(xp_stats_percentile(stats, 99)),

@@ -45,7 +45,7 @@ static json_t *finding_kinds(int64_t bits)
 json_t *xp_json_summary(const xp_summary_t *summary)
 {
     // clang-format off
-    return json_pack("{so so so so so sI so sb so so so sI so sI so so so sI sI sb so}",
+    return json_pack("{so so so so so sI so sb so so so sI so sI so so so sI sI sb so ss sI sb}",
         "id", xp_json_trace_id(&summary->id),
         "start", xp_json_seconds(summary->start_us),
         "duration_ms", xp_json_ms(summary->duration_us),
@@ -66,7 +66,10 @@ json_t *xp_json_summary(const xp_summary_t *summary)
         "memory", (json_int_t)summary->memory,
         "error_count", (json_int_t)summary->error_count,
         "fatal", summary->fatal != 0,
-        "finding_kinds", finding_kinds(summary->finding_kinds));
+        "finding_kinds", finding_kinds(summary->finding_kinds),
+        "origin", xp_origin_name(summary->origin),
+        "weight", (json_int_t)xp_summary_weight(summary),
+        "stream", summary->stream != 0);
     // clang-format on
 }
 

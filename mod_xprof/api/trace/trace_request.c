@@ -46,6 +46,38 @@ static bool read_time(int64_t *time_us, const xp_trace_request_t *trace_request,
     return true;
 }
 
+static bool names_origin(const xp_filter_t *filter)
+{
+    for (; filter != NULL; filter = filter->next) {
+        if (filter->kind == XP_FILTER_TERM ? strcmp(filter->key->name, "origin") == 0
+                                           : names_origin(filter->children)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Without the parameter, a filter that names the origin decides alone: `origin = job` finds jobs.
+ */
+static bool read_origin(xp_selection_t *selection, xp_api_request_t *request)
+{
+    const char *text = xp_api_param(request, "origin");
+    xp_problem_t problem;
+
+    if (text == NULL || is_blank(text)) {
+        selection->origin = names_origin(selection->filter) ? XP_ANY_ORIGIN : XP_ORIGIN_HTTP;
+        return true;
+    }
+    for (int64_t origin = XP_ANY_ORIGIN; origin < XP_ORIGIN_COUNT; origin++) {
+        if (strcmp(text, origin == XP_ANY_ORIGIN ? "all" : xp_origin_name(origin)) == 0) {
+            selection->origin = origin;
+            return true;
+        }
+    }
+    xp_problem_set(&problem, 1, "Give http, job or all.");
+    return refuse(request, "origin", &problem);
+}
+
 bool xp_trace_request_select(xp_selection_t *selection, const xp_trace_request_t *trace_request,
                              const char *prefix)
 {
@@ -65,7 +97,8 @@ bool xp_trace_request_select(xp_selection_t *selection, const xp_trace_request_t
     if (!xp_zone_load(&zone, &problem, zone_name != NULL ? zone_name : "", request->pool)) {
         return refuse(request, "tz", &problem);
     }
-    if (!read_time(&selection->after_us, trace_request, after_name, zone, 0) ||
+    if (!read_origin(selection, request) ||
+        !read_time(&selection->after_us, trace_request, after_name, zone, 0) ||
         !read_time(&selection->before_us, trace_request, before_name, zone, XP_NO_END_US)) {
         return false;
     }

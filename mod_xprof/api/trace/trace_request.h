@@ -21,7 +21,7 @@ typedef struct {
     int64_t now_us;
 } xp_trace_request_t;
 
-/** Read the parameters filter, after, before, tz and time_limit, and open the store. */
+/** Read the parameters filter, origin, after, before, tz and time_limit, and open the store. */
 bool xp_trace_request_open(xp_trace_request_t *trace_request, xp_api_request_t *request);
 
 /** Read PREFIXfilter, PREFIXafter and PREFIXbefore over what the selection already holds. */

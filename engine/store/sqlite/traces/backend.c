@@ -31,6 +31,7 @@ static apr_status_t scan_traces(xp_store_reader_t *handle, xp_scan_t *scan)
                          xp_column_at(offsetof(xp_summary_t, duration_us)) |
                          xp_column_at(offsetof(xp_summary_t, status));
     xp_search_t search = {.filter = scan->selection.filter,
+                          .origin = scan->selection.origin,
                           .first_key = xp_key_at(scan->selection.after_us),
                           .end_key = xp_key_at(scan->selection.before_us),
                           .columns = scan->is_brief ? brief : XP_ALL_COLUMNS,

@@ -91,23 +91,22 @@ void xp_reader_add_trace(xp_aggregate_t *aggregate, xp_profile_t *profile, xp_re
     }
 }
 
-static bool add_stored_aggregate(xp_aggregate_t *aggregate, xp_reader_t *reader, int64_t start,
-                                 int64_t period)
+static bool add_stored_aggregate(xp_aggregate_t *aggregate, xp_reader_t *reader,
+                                 xp_rollup_key_t key)
 {
-    sqlite3_stmt *select =
-        xp_db_query(reader->db, "SELECT aggregate FROM rollups WHERE start = ? AND period = ?",
-                    "ii", start, period);
+    sqlite3_stmt *select = xp_db_query(
+        reader->db, "SELECT aggregate FROM rollups WHERE origin = ? AND start = ? AND period = ?",
+        "iii", key.origin, key.start, key.period);
 
     return xp_db_row(reader->db, select) &&
            xp_aggregate_absorb(aggregate, unpack(reader, first_column(select)));
 }
 
-static bool add_stored_profile(xp_profile_t *profile, xp_reader_t *reader, int64_t start,
-                               int64_t period)
+static bool add_stored_profile(xp_profile_t *profile, xp_reader_t *reader, xp_rollup_key_t key)
 {
-    sqlite3_stmt *select =
-        xp_db_query(reader->db, "SELECT profile FROM rollups WHERE start = ? AND period = ?", "ii",
-                    start, period);
+    sqlite3_stmt *select = xp_db_query(
+        reader->db, "SELECT profile FROM rollups WHERE origin = ? AND start = ? AND period = ?",
+        "iii", key.origin, key.start, key.period);
     xp_profile_t *stored;
 
     if (!xp_db_row(reader->db, select)) {
@@ -123,9 +122,9 @@ static bool add_stored_profile(xp_profile_t *profile, xp_reader_t *reader, int64
 }
 
 bool xp_reader_add_rollup(xp_aggregate_t *aggregate, xp_profile_t *profile, xp_reader_t *reader,
-                          int64_t start, int64_t period)
+                          xp_rollup_key_t key)
 {
     xp_reader_move_on(reader);
-    return (aggregate == NULL || add_stored_aggregate(aggregate, reader, start, period)) &&
-           (profile == NULL || add_stored_profile(profile, reader, start, period));
+    return (aggregate == NULL || add_stored_aggregate(aggregate, reader, key)) &&
+           (profile == NULL || add_stored_profile(profile, reader, key));
 }

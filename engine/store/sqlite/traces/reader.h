@@ -34,14 +34,22 @@ xp_trace_t *xp_reader_trace(xp_reader_t *reader, xp_row_t row, xp_decode_t how_m
 void xp_reader_add_trace(xp_aggregate_t *aggregate, xp_profile_t *profile, xp_reader_t *reader,
                          xp_row_t row, int64_t weight);
 
+/** A rollup sums up the traces of one origin that began in one minute or hour. */
+typedef struct {
+    int64_t origin;
+    int64_t start;  /* Unix seconds */
+    int64_t period; /* seconds */
+} xp_rollup_key_t;
+
 /** The same for a rollup. @return whether it exists */
 bool xp_reader_add_rollup(xp_aggregate_t *aggregate, xp_profile_t *profile, xp_reader_t *reader,
-                          int64_t start, int64_t period);
+                          xp_rollup_key_t key);
 
 /* Finding traces (search.c). */
 
 typedef struct {
     const xp_filter_t *filter;
+    int64_t origin; /* or XP_ANY_ORIGIN */
     int64_t first_key;
     int64_t end_key;               /* exclusive; it falls as traces are passed */
     const int64_t *duration_class; /* If set, only this class of the index on duration is read. */

@@ -19,16 +19,15 @@ enum {
 };
 
 typedef struct {
-    int64_t start;
-    int64_t period;
+    xp_rollup_key_t key;
     xp_aggregate_t *aggregate;
     xp_profile_t *profile;
     apr_pool_t *pool;
 } rollup_t;
 
-static rollup_t begin_rollup(int64_t start, int64_t period, apr_pool_t *parent)
+static rollup_t begin_rollup(xp_rollup_key_t key, apr_pool_t *parent)
 {
-    rollup_t rollup = {.start = start, .period = period};
+    rollup_t rollup = {.key = key};
 
     apr_pool_create(&rollup.pool, parent);
     rollup.aggregate = xp_aggregate_create(XP_ROLLUP_STEP, rollup.pool);
@@ -57,9 +56,10 @@ static void save_rollup(rollup_t *rollup, xp_reader_t *reader)
     if (aggregate->failed || profile->failed) {
         xp_db_fail(reader->db, APR_ENOMEM, "out of memory");
     }
-    xp_db_run(reader->db, "INSERT OR REPLACE INTO rollups VALUES (?, ?, ?, ?, ?)", "iiibb",
-              rollup->start, rollup->period, (int64_t)(aggregate->length + profile->length),
-              aggregate->data, aggregate->length, profile->data, profile->length);
+    xp_db_run(reader->db, "INSERT OR REPLACE INTO rollups VALUES (?, ?, ?, ?, ?, ?)", "iiibbi",
+              rollup->key.start, rollup->key.period, (int64_t)(aggregate->length + profile->length),
+              aggregate->data, aggregate->length, profile->data, profile->length,
+              rollup->key.origin);
 }
 
 static int64_t period_start(xp_row_t row, int64_t period)
@@ -70,13 +70,14 @@ static int64_t period_start(xp_row_t row, int64_t period)
 }
 
 /* The rows are in time order, so those of one period are together. */
-static void extend_periods(xp_reader_t *reader, const apr_array_header_t *rows, int64_t period)
+static void extend_periods(xp_reader_t *reader, const apr_array_header_t *rows, int64_t origin,
+                           int64_t period)
 {
     for (int first = 0, end = 0; first < rows->nelts; first = end) {
         int64_t start = period_start(*XP_AT(rows, first, xp_row_t), period);
-        rollup_t rollup = begin_rollup(start, period, reader->pool);
+        rollup_t rollup = begin_rollup((xp_rollup_key_t){origin, start, period}, reader->pool);
         bool is_wanted =
-            xp_reader_add_rollup(rollup.aggregate, rollup.profile, reader, start, period) ||
+            xp_reader_add_rollup(rollup.aggregate, rollup.profile, reader, rollup.key) ||
             period == MINUTE;
 
         for (; end < rows->nelts && period_start(*XP_AT(rows, end, xp_row_t), period) == start;
@@ -93,24 +94,33 @@ static void extend_periods(xp_reader_t *reader, const apr_array_header_t *rows, 
     }
 }
 
+static void extend_origin(xp_reader_t *reader, int64_t origin, int64_t rolled_seq)
+{
+    apr_array_header_t *rows = apr_array_make(reader->pool, XP_ROLLUP_BATCH, sizeof(xp_row_t));
+    sqlite3_stmt *select = xp_db_query(reader->db,
+                                       "SELECT key, d.seq FROM digests AS d CROSS JOIN traces "
+                                       "USING (key) WHERE origin = ? AND d.seq > ? ORDER BY +key",
+                                       "ii", origin, rolled_seq);
+
+    while (xp_db_row(reader->db, select)) {
+        APR_ARRAY_PUSH(rows, xp_row_t) =
+            (xp_row_t){sqlite3_column_int64(select, 0), sqlite3_column_int64(select, 1)};
+    }
+    extend_periods(reader, rows, origin, MINUTE);
+    extend_periods(reader, rows, origin, HOUR);
+}
+
 void xp_rollups_extend(xp_db_t *db, apr_pool_t *scratch)
 {
-    apr_array_header_t *rows = apr_array_make(scratch, XP_ROLLUP_BATCH, sizeof(xp_row_t));
-    int64_t last_seq = xp_rolled_seq(db);
-    sqlite3_stmt *select =
-        xp_db_query(db, "SELECT key, seq FROM digests WHERE seq > ? ORDER BY key", "i", last_seq);
+    int64_t rolled_seq = xp_rolled_seq(db);
+    int64_t last_seq = xp_db_number(db, "SELECT max(seq) FROM digests", "");
 
-    while (xp_db_row(db, select)) {
-        xp_row_t row = {sqlite3_column_int64(select, 0), sqlite3_column_int64(select, 1)};
-
-        APR_ARRAY_PUSH(rows, xp_row_t) = row;
-        last_seq = row.seq > last_seq ? row.seq : last_seq;
-    }
-    if (rows->nelts > 0) {
+    if (last_seq > rolled_seq) {
         xp_reader_t *reader = xp_reader_create(db, scratch);
 
-        extend_periods(reader, rows, MINUTE);
-        extend_periods(reader, rows, HOUR);
+        for (int64_t origin = 0; origin < XP_ORIGIN_COUNT; origin++) {
+            extend_origin(reader, origin, rolled_seq);
+        }
         xp_db_run(db, "UPDATE progress SET rolled_seq = ?", "i", last_seq);
     }
 }
@@ -120,19 +130,21 @@ bool xp_rollups_close_hour(xp_db_t *db, int64_t oldest_us, int64_t now_us, apr_p
     int64_t closed = apr_time_sec(now_us) - HOUR_GRACE;
     sqlite3_stmt *select = xp_db_query(
         db,
-        "SELECT start / ?1 * ?1 FROM rollups WHERE start / ?1 * ?1 >= ?2 AND start < ?3 "
-        "GROUP BY 1 HAVING max(period) < ?1 LIMIT 1",
+        "SELECT origin, start / ?1 * ?1 FROM rollups WHERE start / ?1 * ?1 >= ?2 AND start < ?3 "
+        "GROUP BY 1, 2 HAVING max(period) < ?1 LIMIT 1",
         "iii", HOUR, (int64_t)apr_time_sec(oldest_us), closed - closed % HOUR);
 
     if (!xp_db_row(db, select)) {
         return false;
     }
-    rollup_t hour = begin_rollup(sqlite3_column_int64(select, 0), HOUR, scratch);
+    xp_rollup_key_t key = {sqlite3_column_int64(select, 0), sqlite3_column_int64(select, 1), HOUR};
+    rollup_t hour = begin_rollup(key, scratch);
     xp_reader_t *reader = xp_reader_create(db, hour.pool);
 
     sqlite3_reset(select);
     for (int64_t minute = 0; minute < HOUR; minute += MINUTE) {
-        xp_reader_add_rollup(hour.aggregate, hour.profile, reader, hour.start + minute, MINUTE);
+        xp_reader_add_rollup(hour.aggregate, hour.profile, reader,
+                             (xp_rollup_key_t){key.origin, key.start + minute, MINUTE});
     }
     save_rollup(&hour, reader);
     apr_pool_destroy(hour.pool);
@@ -145,7 +157,8 @@ static bool delete_least_needed(int64_t *size, xp_db_t *db)
     int64_t id =
         xp_db_number(db,
                      "SELECT rowid FROM rollups AS r WHERE period < ?1 AND EXISTS (SELECT 1 "
-                     "FROM rollups WHERE start = r.start / ?1 * ?1 AND period = ?1) "
+                     "FROM rollups WHERE origin = r.origin AND start = r.start / ?1 * ?1 "
+                     "AND period = ?1) "
                      "ORDER BY start LIMIT 1",
                      "i", HOUR);
 

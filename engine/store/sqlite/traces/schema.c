@@ -28,45 +28,23 @@ static const char *const MIGRATIONS[] = {
     "CREATE UNIQUE INDEX by_start ON rollups (start, period DESC);"
     "CREATE TABLE progress (rolled_seq INTEGER NOT NULL);"
     "INSERT INTO progress VALUES (0);",
+
+    "ALTER TABLE traces ADD weight DEFAULT 1;"
+    "ALTER TABLE traces ADD origin DEFAULT 0;"
+    "ALTER TABLE traces ADD stream DEFAULT 0;"
+    "ALTER TABLE rollups ADD origin INTEGER NOT NULL DEFAULT 0;"
+    "DROP INDEX by_start;"
+    "CREATE UNIQUE INDEX by_start ON rollups (origin, start, period DESC);",
     NULL,
 };
 
 const xp_schema_t xp_traces_schema = {.file = "traces.db", .migrations = MIGRATIONS};
 
-typedef enum {
-    NUMBER,
-    TEXT,
-    ID
-} column_type_t;
+#define FIELD(type, name) #name,
+#define LAYER(name, layer) #name,
 
-/* In the table's order, which puts first what filters read most. */
-// clang-format off
-#define SUMMARY_COLUMNS(X) \
-    X(duration_us, NUMBER, duration_us) X(status, NUMBER, status) X(url, TEXT, url) \
-    X(client_ip, TEXT, client_ip) X(vhost, TEXT, vhost) X(endpoint, TEXT, endpoint) \
-    X(method, TEXT, method) X(has_php, NUMBER, has_php) X(id, ID, id) \
-    X(response_us, NUMBER, response_us) X(partial, NUMBER, partial) X(fatal, NUMBER, fatal) \
-    X(error_count, NUMBER, error_count) X(query_count, NUMBER, query_count) \
-    X(remote_count, NUMBER, remote_count) X(cpu_us, NUMBER, cpu_us) X(memory, NUMBER, memory) \
-    X(finding_kinds, NUMBER, finding_kinds) X(php_us, NUMBER, layer_us[XP_LAYER_PHP]) \
-    X(db_us, NUMBER, layer_us[XP_LAYER_DB]) X(remote_us, NUMBER, layer_us[XP_LAYER_REMOTE]) \
-    X(wait_us, NUMBER, layer_us[XP_LAYER_WAIT]) X(httpd_us, NUMBER, layer_us[XP_LAYER_HTTPD]) \
-    X(user_agent, TEXT, user_agent) X(user, TEXT, user) X(host, TEXT, host)
-
-#define DESCRIBE(name, type, member) {", " #name, type, offsetof(xp_summary_t, member)},
-#define NAME(name, type, member) ", " #name
-#define PLACEHOLDER(name, type, member) ", ?"
-
-static const struct {
-    const char *listed_name;
-    column_type_t type;
-    size_t offset;
-} COLUMNS[] = {SUMMARY_COLUMNS(DESCRIBE)};
-
-static const char INSERT[] =
-    "INSERT OR IGNORE INTO traces (key, seq, id_prefix, url_hash, client_hash, duration_class"
-    SUMMARY_COLUMNS(NAME) ") VALUES (?, ?, ?, ?, ?, ?" SUMMARY_COLUMNS(PLACEHOLDER) ")";
-// clang-format on
+/* Column N holds xp_summary_members[N]. */
+static const char *const COLUMNS[] = {XP_SUMMARY_FIELDS(FIELD, LAYER)};
 
 #define COLUMN_COUNT (sizeof COLUMNS / sizeof *COLUMNS)
 #define FIRST_COLUMN_PARAMETER 7
@@ -87,29 +65,50 @@ int64_t xp_index_prefix(const xp_trace_id_t *id)
     return prefix;
 }
 
+/* The start time has no column: it is part of the key. */
+static bool has_column(xp_columns_t columns, size_t i)
+{
+    return (columns >> i & 1) != 0 &&
+           xp_summary_members[i].offset != offsetof(xp_summary_t, start_us);
+}
+
 xp_columns_t xp_column_at(size_t offset)
 {
     for (size_t i = 0; i < COLUMN_COUNT; i++) {
-        if (COLUMNS[i].offset == offset) {
+        if (xp_summary_members[i].offset == offset) {
             return (xp_columns_t)1 << i;
         }
     }
     return 0;
 }
 
-const char *xp_select_summaries(xp_columns_t columns, const char *rest, apr_pool_t *pool)
+/* ", NAME" for each of the columns, or else ", ?". */
+static const char *list_columns(xp_columns_t columns, bool as_parameters, apr_pool_t *pool)
 {
-    apr_array_header_t *parts = apr_array_make(pool, COLUMN_COUNT + 3, sizeof(const char *));
+    apr_array_header_t *parts = apr_array_make(pool, COLUMN_COUNT + 1, sizeof(const char *));
 
-    APR_ARRAY_PUSH(parts, const char *) = "SELECT key, seq";
+    APR_ARRAY_PUSH(parts, const char *) = "";
     for (size_t i = 0; i < COLUMN_COUNT; i++) {
-        if ((columns >> i & 1) != 0) {
-            APR_ARRAY_PUSH(parts, const char *) = COLUMNS[i].listed_name;
+        if (has_column(columns, i)) {
+            APR_ARRAY_PUSH(parts, const char *) = as_parameters ? "?" : COLUMNS[i];
         }
     }
-    APR_ARRAY_PUSH(parts, const char *) = " FROM traces ";
-    APR_ARRAY_PUSH(parts, const char *) = rest;
-    return apr_array_pstrcat(pool, parts, '\0');
+    return apr_array_pstrcat(pool, parts, ',');
+}
+
+const char *xp_select_summaries(xp_columns_t columns, const char *rest, apr_pool_t *pool)
+{
+    return apr_pstrcat(pool, "SELECT key, seq", list_columns(columns, false, pool), " FROM traces ",
+                       rest, NULL);
+}
+
+const char *xp_summary_insert_sql(apr_pool_t *pool)
+{
+    return apr_psprintf(pool,
+                        "INSERT OR IGNORE INTO traces (key, seq, id_prefix, url_hash, client_hash, "
+                        "duration_class%s) VALUES (?, ?, ?, ?, ?, ?%s)",
+                        list_columns(XP_ALL_COLUMNS, false, pool),
+                        list_columns(XP_ALL_COLUMNS, true, pool));
 }
 
 xp_row_t xp_summary_read(xp_summary_t *summary, sqlite3_stmt *statement, xp_columns_t columns)
@@ -118,15 +117,15 @@ xp_row_t xp_summary_read(xp_summary_t *summary, sqlite3_stmt *statement, xp_colu
     int position = 2;
 
     summary->start_us = row.key >> XP_KEY_TIE_BITS;
-    for (size_t i = 0; columns != 0 && i < COLUMN_COUNT; i++, columns >>= 1) {
-        void *member = (char *)summary + COLUMNS[i].offset;
+    for (size_t i = 0; i < COLUMN_COUNT && columns >> i != 0; i++) {
+        void *member = (char *)summary + xp_summary_members[i].offset;
 
-        if ((columns & 1) == 0) {
+        if (!has_column(columns, i)) {
             continue;
         }
-        if (COLUMNS[i].type == NUMBER) {
+        if (xp_summary_members[i].type == XP_MEMBER_U64) {
             *(int64_t *)member = xp_clamp(sqlite3_column_int64(statement, position), INT64_MAX);
-        } else if (COLUMNS[i].type == TEXT) {
+        } else if (xp_summary_members[i].type == XP_MEMBER_TEXT) {
             const char *text = (const char *)sqlite3_column_text(statement, position);
 
             *(const char **)member = text != NULL ? text : "";
@@ -140,27 +139,32 @@ xp_row_t xp_summary_read(xp_summary_t *summary, sqlite3_stmt *statement, xp_colu
 
 static void bind_columns(sqlite3_stmt *statement, const xp_summary_t *summary)
 {
-    for (size_t i = 0; i < COLUMN_COUNT; i++) {
-        const void *member = (const char *)summary + COLUMNS[i].offset;
-        int parameter = FIRST_COLUMN_PARAMETER + (int)i;
+    int parameter = FIRST_COLUMN_PARAMETER;
 
-        if (COLUMNS[i].type == NUMBER) {
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        const void *member = (const char *)summary + xp_summary_members[i].offset;
+
+        if (!has_column(XP_ALL_COLUMNS, i)) {
+            continue;
+        }
+        if (xp_summary_members[i].type == XP_MEMBER_U64) {
             sqlite3_bind_int64(statement, parameter, *(const int64_t *)member);
-        } else if (COLUMNS[i].type == TEXT) {
+        } else if (xp_summary_members[i].type == XP_MEMBER_TEXT) {
             sqlite3_bind_text(statement, parameter, *(const char *const *)member, -1,
                               SQLITE_STATIC);
         } else {
             sqlite3_bind_blob(statement, parameter, member, XP_TRACE_ID_BYTES, SQLITE_STATIC);
         }
+        parameter++;
     }
 }
 
-int64_t xp_summary_insert(xp_db_t *db, const xp_summary_t *summary, int64_t seq)
+int64_t xp_summary_insert(xp_db_t *db, const char *sql, const xp_summary_t *summary, int64_t seq)
 {
-    /* A key that is taken gives way to the next, even if that is a microsecond late. */
+    /* If another trace has this key, try the next. The start time may then read a little late. */
     for (int64_t key = xp_key_at(summary->start_us);; key++) {
         sqlite3_stmt *insert =
-            xp_db_query(db, INSERT, "iiiiii", key, seq, xp_index_prefix(&summary->id),
+            xp_db_query(db, sql, "iiiiii", key, seq, xp_index_prefix(&summary->id),
                         xp_index_hash(summary->url), xp_index_hash(summary->client_ip),
                         (int64_t)xp_duration_class(summary->duration_us, XP_DURATION_INDEX_BITS));
 

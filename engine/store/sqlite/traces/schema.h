@@ -51,9 +51,9 @@ int64_t xp_index_hash(const char *text);
 int64_t xp_index_prefix(const xp_trace_id_t *id);
 
 /** A set of the summary's columns. */
-typedef uint32_t xp_columns_t;
+typedef uint64_t xp_columns_t;
 
-#define XP_ALL_COLUMNS UINT32_MAX
+#define XP_ALL_COLUMNS UINT64_MAX
 
 /** The column for the member at this offset in xp_summary_t. */
 xp_columns_t xp_column_at(size_t offset);
@@ -64,8 +64,10 @@ const char *xp_select_summaries(xp_columns_t columns, const char *rest, apr_pool
 /** Read a row of that statement. Strings last until it steps; other members are left alone. */
 xp_row_t xp_summary_read(xp_summary_t *summary, sqlite3_stmt *statement, xp_columns_t columns);
 
-/** @return its key */
-int64_t xp_summary_insert(xp_db_t *db, const xp_summary_t *summary, int64_t seq);
+const char *xp_summary_insert_sql(apr_pool_t *pool);
+
+/** @param sql from xp_summary_insert_sql() @return the row's key */
+int64_t xp_summary_insert(xp_db_t *db, const char *sql, const xp_summary_t *summary, int64_t seq);
 
 /** The seq up to which traces are counted in the rollups. */
 int64_t xp_rolled_seq(xp_db_t *db);

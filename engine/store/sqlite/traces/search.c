@@ -186,7 +186,8 @@ static bool pass_row(walk_t *walk, sqlite3_stmt *select)
     walk->trace = NULL;
     walk->row = xp_summary_read(&walk->summary, select, walk->columns);
 
-    bool matches = xp_filter_matches(search->filter, &walk->subject);
+    bool matches = (search->origin == XP_ANY_ORIGIN || search->origin == walk->summary.origin) &&
+                   xp_filter_matches(search->filter, &walk->subject);
     if (matches && search->columns == XP_ALL_COLUMNS) {
         matches = xp_reader_summary(&walk->summary, reader, walk->row);
     }
@@ -325,6 +326,8 @@ bool xp_reader_search(xp_reader_t *reader, xp_search_t *search)
 
     walk.subject.summary = &walk.summary;
     walk.columns |= search->columns != XP_ALL_COLUMNS ? search->columns : 0;
+    walk.columns |=
+        search->origin != XP_ANY_ORIGIN ? xp_column_at(offsetof(xp_summary_t, origin)) : 0;
     xp_reader_move_on(reader);
     return walk_best_way(&walk) && xp_db_status(reader->db) == APR_SUCCESS;
 }

@@ -52,11 +52,12 @@ static bool offer(xp_subject_t *subject, xp_row_t row, void *context)
     return true;
 }
 
-static void offer_window(sample_t *sample, xp_reader_t *reader, const xp_filter_t *filter,
+static void offer_window(sample_t *sample, xp_reader_t *reader, const xp_selection_t *selection,
                          int64_t after_us, int64_t before_us)
 {
     if (after_us < before_us) {
-        xp_reader_search(reader, &(xp_search_t){.filter = filter,
+        xp_reader_search(reader, &(xp_search_t){.filter = selection->filter,
+                                                .origin = selection->origin,
                                                 .first_key = xp_key_at(after_us),
                                                 .end_key = xp_key_at(before_us),
                                                 .visit = offer,
@@ -81,10 +82,14 @@ static bool is_tiled(const apr_array_header_t *tiles, int64_t key)
     return false;
 }
 
-static void offer_unrolled(sample_t *sample, xp_reader_t *reader, const apr_array_header_t *tiles)
+static void offer_unrolled(sample_t *sample, xp_reader_t *reader, const apr_array_header_t *tiles,
+                           int64_t origin)
 {
-    sqlite3_stmt *select = xp_db_query(reader->db, "SELECT key, seq FROM digests WHERE seq > ?",
-                                       "i", xp_rolled_seq(reader->db));
+    sqlite3_stmt *select =
+        xp_db_query(reader->db,
+                    "SELECT key, d.seq FROM digests AS d CROSS JOIN traces USING (key) "
+                    "WHERE origin = ? AND d.seq > ?",
+                    "ii", origin, xp_rolled_seq(reader->db));
 
     while (xp_db_row(reader->db, select)) {
         xp_row_t row = {sqlite3_column_int64(select, 0), sqlite3_column_int64(select, 1)};
@@ -100,27 +105,30 @@ static void add_rollups(xp_aggregate_t *aggregate, xp_profile_t *profile, sample
 {
     apr_array_header_t *tiles = apr_array_make(reader->pool, 64, sizeof(tile_t));
     int64_t done_us = selection->after_us;
-    sqlite3_stmt *select = xp_db_query(reader->db,
-                                       "SELECT start, period FROM rollups WHERE start >= ?1 AND "
-                                       "start < ?2 AND period BETWEEN 1 AND ?2 - start "
-                                       "ORDER BY start, period DESC",
-                                       "ii", (int64_t)apr_time_sec(selection->after_us),
-                                       (int64_t)apr_time_sec(selection->before_us));
+    sqlite3_stmt *select =
+        xp_db_query(reader->db,
+                    "SELECT start, period FROM rollups WHERE origin = ?3 AND "
+                    "start >= ?1 AND "
+                    "start < ?2 AND period BETWEEN 1 AND ?2 - start "
+                    "ORDER BY start, period DESC",
+                    "iii", (int64_t)apr_time_sec(selection->after_us),
+                    (int64_t)apr_time_sec(selection->before_us), selection->origin);
 
     while (!xp_db_must_stop(reader->db) && xp_db_row(reader->db, select)) {
         int64_t start = sqlite3_column_int64(select, 0);
         int64_t period = sqlite3_column_int64(select, 1);
 
         if (apr_time_from_sec(start) >= done_us &&
-            xp_reader_add_rollup(aggregate, profile, reader, start, period)) {
-            offer_window(sample, reader, NULL, done_us, apr_time_from_sec(start));
+            xp_reader_add_rollup(aggregate, profile, reader,
+                                 (xp_rollup_key_t){selection->origin, start, period})) {
+            offer_window(sample, reader, selection, done_us, apr_time_from_sec(start));
             done_us = apr_time_from_sec(start + period);
             APR_ARRAY_PUSH(tiles, tile_t) =
                 (tile_t){xp_key_at(apr_time_from_sec(start)), xp_key_at(done_us)};
         }
     }
-    offer_window(sample, reader, NULL, done_us, selection->before_us);
-    offer_unrolled(sample, reader, tiles);
+    offer_window(sample, reader, selection, done_us, selection->before_us);
+    offer_unrolled(sample, reader, tiles, selection->origin);
 }
 
 void xp_reader_add_selection(xp_aggregate_t *aggregate, xp_profile_t *profile, xp_reader_t *reader,
@@ -130,9 +138,15 @@ void xp_reader_add_selection(xp_aggregate_t *aggregate, xp_profile_t *profile, x
                        .most = profile != NULL ? MAX_PROFILES : MAX_DIGESTS};
 
     if (selection->filter == NULL && (aggregate == NULL || aggregate->step % XP_ROLLUP_STEP == 0)) {
-        add_rollups(aggregate, profile, &sample, reader, selection);
+        xp_selection_t part = *selection;
+
+        for (part.origin = 0; part.origin < XP_ORIGIN_COUNT; part.origin++) {
+            if (selection->origin == XP_ANY_ORIGIN || selection->origin == part.origin) {
+                add_rollups(aggregate, profile, &sample, reader, &part);
+            }
+        }
     } else {
-        offer_window(&sample, reader, selection->filter, selection->after_us, selection->before_us);
+        offer_window(&sample, reader, selection, selection->after_us, selection->before_us);
     }
 
     /* Whole weights that add up to the exact number of traces. */

@@ -26,6 +26,7 @@ typedef struct {
     int64_t max_age_us;
     xp_name_table_t *names;
     xp_zstd_t *zstd;
+    const char *insert_sql;
 
     bool in_batch;
     uint64_t batch_traces;
@@ -49,6 +50,7 @@ xp_store_writer_t *xp_sqlite_open_writer(const xp_store_config_t *config, xp_sto
     writer->max_age_us = config->max_age_us;
     writer->names = xp_name_table_create(writer->db, pool);
     writer->zstd = xp_zstd_create(pool);
+    writer->insert_sql = xp_summary_insert_sql(pool);
     return (xp_store_writer_t *)writer;
 }
 
@@ -98,7 +100,7 @@ static void insert(writer_t *writer, const xp_trace_t *trace, const xp_digest_t 
         return;
     }
     int64_t seq = ++writer->last_seq;
-    int64_t key = xp_summary_insert(writer->db, &digest->summary, seq);
+    int64_t key = xp_summary_insert(writer->db, writer->insert_sql, &digest->summary, seq);
 
     xp_db_run(writer->db, "INSERT INTO digests VALUES (?, ?, ?, ?)", "iiib", seq, key,
               (int64_t)names->first_id, groups->data, groups->length);
