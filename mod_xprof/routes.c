@@ -45,6 +45,7 @@ const xp_route_t xp_routes[] = {
     {"/api/overview", XP_GET, xp_api_overview},
     {"/api/endpoints", XP_GET, xp_api_endpoints},
     {"/api/flamegraph", XP_GET, xp_api_flamegraph},
+    {"/api/differences", XP_GET, xp_api_differences},
 
     {"/prof", XP_GET | XP_CHANGES, xp_api_prof},
     {"/prof/events", XP_GET, xp_api_prof_events},

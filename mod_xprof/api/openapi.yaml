@@ -424,9 +424,9 @@ paths:
         - *origin
         - *after
         - *before
-        - {name: base_filter, in: query, schema: {type: string}}
-        - {name: base_after, in: query, schema: {type: string}}
-        - {name: base_before, in: query, schema: {type: string}}
+        - &base_filter {name: base_filter, in: query, schema: {type: string}}
+        - &base_after {name: base_after, in: query, schema: {type: string}}
+        - &base_before {name: base_before, in: query, schema: {type: string}}
         - *tz
         - *time_limit
         - *output
@@ -439,6 +439,44 @@ paths:
         - *minwidth
         - *download
       responses: *profile
+  /api/differences:
+    get:
+      operationId: listDifferences
+      tags: [Traces]
+      summary: The code that made these requests slower or faster than a baseline
+      description: At least one `base_` parameter is needed.
+      parameters:
+        - *filter
+        - *after
+        - *before
+        - *base_filter
+        - *base_after
+        - *base_before
+        - *tz
+        - *time_limit
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 20}}
+      responses:
+        "200":
+          description: The largest change first. Times are for each request.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  differences:
+                    type: array
+                    items:
+                      allOf:
+                        - {$ref: "#/components/schemas/Cause"}
+                        - type: object
+                          properties:
+                            spent_in: {type: string, description: Such as mysqli_query.}
+                            before_ms: {type: number}
+                            after_ms: {type: number}
+                  requests: {type: integer}
+                  base_requests: {type: integer}
+                  range: *range
+        default: *error
   /api/overview:
     get:
       operationId: getOverview

@@ -98,6 +98,29 @@ def test_the_overview_names_each_planted_fault_and_its_line(site):
     check_links(site, overview)
 
 
+@pytest.mark.parametrize("fault, spent_in", [("slow-query", "mysqli_query"),
+                                             ("slow-remote", "curl_exec")])
+@harness.three_tries
+def test_a_difference_names_the_plugin_as_a_finding_does(site, fault, spent_in):
+    after = time.time()
+    _, replies = overview_after(site, ["/?fault=none", f"/?fault={fault}"] * 2)
+    truth_ms = sum(harness.planted(reply)[fault]["wall_us"] for reply in replies[1::2]) / 2000
+    sides = {"filter": f"http.url contains {fault}", "base_filter": "http.url contains none"}
+    slower = site.api.json("/api/differences", after=after, **sides)["differences"][0]
+    faster = site.api.json("/api/differences", after=after, filter=sides["base_filter"],
+                           base_filter=sides["filter"])["differences"][0]
+
+    _, function, text = FINDINGS[fault]
+    for row in (slower, faster):
+        assert (row["function"], row["component"], row["spent_in"]) == \
+            (function, "planted-faults", spent_in)
+        assert row["file"].endswith(PLUGIN) and text in line_of(row)
+    assert slower["before_ms"] == faster["after_ms"] == 0
+    assert slower["after_ms"] == faster["before_ms"]
+    with harness.timing():
+        assert slower["after_ms"] == pytest.approx(truth_ms, rel=0.1)
+
+
 def test_actions_rest_routes_and_cron_are_told_apart(site):
     after = time.time()
     for action in ("heartbeat", "generate-password", "heartbeat"):

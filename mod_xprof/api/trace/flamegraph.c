@@ -3,9 +3,16 @@
 
 #include <apr_strings.h>
 
+#include "engine/trace/totals/differences.h"
 #include "engine/trace/totals/merge.h"
 #include "mod_xprof/api/profile_reply.h"
+#include "mod_xprof/api/trace/render.h"
 #include "mod_xprof/api/trace/trace_request.h"
+
+enum {
+    DEFAULT_DIFFERENCES = 20,
+    MAX_DIFFERENCES = 500,
+};
 
 static bool read_options(xp_output_options_t *options, xp_api_request_t *request)
 {
@@ -72,26 +79,72 @@ static bool merge(xp_profile_t *profile, const xp_trace_request_t *trace_request
     return true;
 }
 
+/* Merge the selected traces, and set them against the baseline if the request names one. */
+static bool merge_sides(xp_profile_t *profile, const xp_trace_request_t *trace_request)
+{
+    xp_selection_t base_selection;
+
+    if (!select_base(&base_selection, trace_request) ||
+        !merge(profile, trace_request, &trace_request->selection, "X-Requests")) {
+        return false;
+    }
+    if (wants_comparison(trace_request->request)) {
+        xp_profile_t *base = xp_merge_create(trace_request->pool);
+
+        if (!merge(base, trace_request, &base_selection, "X-Base-Requests")) {
+            return false;
+        }
+        xp_profile_compare(profile, base, trace_request->pool);
+    }
+    return true;
+}
+
 int xp_api_flamegraph(xp_api_request_t *request)
 {
     xp_profile_t *profile = xp_merge_create(request->pool);
     xp_output_options_t options;
-    xp_selection_t base_selection;
     xp_trace_request_t trace_request;
 
     if (!read_options(&options, request) || !xp_trace_request_open(&trace_request, request) ||
-        !select_base(&base_selection, &trace_request) ||
-        !merge(profile, &trace_request, &trace_request.selection, "X-Requests")) {
+        !merge_sides(profile, &trace_request)) {
         return OK;
-    }
-    if (wants_comparison(request)) {
-        xp_profile_t *base = xp_merge_create(trace_request.pool);
-
-        if (!merge(base, &trace_request, &base_selection, "X-Base-Requests")) {
-            return OK;
-        }
-        xp_profile_compare(profile, base, trace_request.pool);
     }
     apr_pool_destroy(trace_request.pool);
     return xp_reply_profile_as(request, profile, &options, "flamegraph");
+}
+
+static json_t *difference_json(const xp_difference_t *difference)
+{
+    return xp_json_add_site(json_pack("{so so so}", "spent_in", xp_json_text(difference->spent_in),
+                                      "before_ms", xp_json_ms(difference->before_us), "after_ms",
+                                      xp_json_ms(difference->after_us)),
+                            &difference->cause);
+}
+
+int xp_api_differences(xp_api_request_t *request)
+{
+    xp_profile_t *profile = xp_merge_create(request->pool);
+    int64_t limit = DEFAULT_DIFFERENCES;
+    xp_trace_request_t trace_request;
+
+    if (!wants_comparison(request)) {
+        return xp_reply_error(request, HTTP_BAD_REQUEST,
+                              "Name a baseline with base_filter, base_after or base_before.");
+    }
+    if (!xp_api_integer(&limit, request, "limit", 1, MAX_DIFFERENCES) ||
+        !xp_trace_request_open(&trace_request, request) || !merge_sides(profile, &trace_request)) {
+        return OK;
+    }
+    const apr_array_header_t *differences = xp_differences_find(profile, trace_request.pool);
+    const xp_profile_info_t *info = xp_profile_info(profile);
+    json_t *rows = json_array();
+
+    for (int i = 0; i < differences->nelts && i < limit; i++) {
+        json_array_append_new(rows, difference_json(XP_AT(differences, i, xp_difference_t)));
+    }
+    return xp_trace_request_reply(&trace_request,
+                                  json_pack("{so sI sI so}", "differences", rows, "requests",
+                                            (json_int_t)info->requests, "base_requests",
+                                            (json_int_t)info->base_requests, "range",
+                                            xp_trace_request_range(&trace_request)));
 }
