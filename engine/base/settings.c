@@ -16,5 +16,6 @@ void xp_settings_init(xp_settings_t *settings)
     settings->slow_ns = XP_NS_PER_SECOND;
     settings->sample_interval_ns = 5 * XP_NS_PER_MS;
     settings->retention_bytes = UINT64_C(1) << 30;
-    settings->retention_seconds = UINT64_C(7) * 24 * 3600;
+    /* A day more than a week, so that today can be compared with the same day last week. */
+    settings->retention_seconds = UINT64_C(8) * 24 * 3600;
 }
