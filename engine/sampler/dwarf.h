@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "engine/sampler/memory.h"
-#include "engine/arch/registers.h"
+#include "engine/arch/arch.h"
 
 /* DWARF's encodings and expressions. Everything here is async-signal-safe. */
 

@@ -10,7 +10,7 @@
 #include <apr_strings.h>
 
 #include "engine/base/clock.h"
-#include "engine/arch/registers.h"
+#include "engine/arch/arch.h"
 #include "engine/sampler/seccomp.h"
 
 #define OWN(name, source, unit, usual, least)                                                      \

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "engine/arch/arch.h"
 #include "engine/sampler/unwind.h"
 
 static struct {
@@ -122,7 +123,7 @@ static void patch_slot(object_t *object, const Elf64_Rela *relocation, const Elf
     uintptr_t real = (uintptr_t)*hook->real;
     uintptr_t slot = object->bias + relocation->r_offset;
     uintptr_t value = __atomic_load_n((uintptr_t *)xp_pointer(slot), __ATOMIC_RELAXED);
-    bool will_bind_to_real = ELF64_R_TYPE(relocation->r_info) == R_X86_64_JUMP_SLOT &&
+    bool will_bind_to_real = ELF64_R_TYPE(relocation->r_info) == XP_RELOCATION_LAZY &&
                              contains(object, value) && !(state.interposed >> index & 1) &&
                              (symbol->st_shndx == SHN_UNDEF || contains(object, real));
 
@@ -145,7 +146,7 @@ static void patch_table(object_t *object, Elf64_Sxword table_tag, Elf64_Sxword s
         uint32_t type = ELF64_R_TYPE(relocations[i].r_info);
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
 
-        if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) {
+        if (type != XP_RELOCATION_LAZY && type != XP_RELOCATION_EAGER) {
             continue;
         }
         for (size_t hook = 0; hook < state.hooks.count; hook++) {

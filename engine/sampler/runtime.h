@@ -3,7 +3,7 @@
 #define XP_SAMPLER_RUNTIME_H
 
 #include "engine/sampler/record.h"
-#include "engine/arch/registers.h"
+#include "engine/arch/arch.h"
 #include "engine/sampler/memory.h"
 
 /*

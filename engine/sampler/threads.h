@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "engine/sampler/record.h"
-#include "engine/arch/registers.h"
+#include "engine/arch/arch.h"
 
 /*
  * This process's threads. There is no thread-local storage here: the general kind may allocate in

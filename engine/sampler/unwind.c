@@ -8,7 +8,6 @@
 #define SEARCH_STEPS 512
 #define CONVINCING_STEPS 3
 
-#define LONGEST_CALL 7
 #define START_BYTES 64
 
 bool xp_object_find(xp_object_t *object, uintptr_t address)
@@ -81,59 +80,20 @@ static xp_step_t step(xp_native_frame_t *frame, xp_registers_t *registers, xp_un
     return XP_STEP_ROOT;
 }
 
-/* The length of FF /2, the indirect call, with these addressing bytes; 0 for another opcode. */
-static size_t indirect_call_length(const unsigned char *code, bool has_third_byte)
-{
-    unsigned mode = code[1] >> 6;
-    unsigned base = code[1] & 7;
-    size_t length = 2;
-
-    if (code[0] != 0xff || ((code[1] >> 3) & 7) != 2) {
-        return 0;
-    }
-    if (mode == 3) {
-        return length;
-    }
-    if (base == 4) {
-        base = has_third_byte ? code[2] & 7 : 0;
-        length++;
-    }
-    return length + (mode == 1 ? 1 : 0) + (mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
-}
-
 /* Whether a call precedes `address`. Its target is 0 if the call is indirect. */
 static bool follows_call(uintptr_t *target, uintptr_t address, xp_memory_t *memory)
 {
-    unsigned char code[LONGEST_CALL];
-    int32_t distance;
+    unsigned char code[XP_ARCH_CALL_SIZE];
 
-    if (!xp_memory_read(code, memory, address - LONGEST_CALL, LONGEST_CALL)) {
-        return false;
-    }
-    *target = 0;
-    for (size_t length = 2; length <= LONGEST_CALL; length++) {
-        if (indirect_call_length(code + LONGEST_CALL - length, length > 2) == length) {
-            return true;
-        }
-    }
-    memcpy(&distance, code + LONGEST_CALL - 4, sizeof(distance));
-    *target = address + (uintptr_t)(intptr_t)distance;
-    return code[LONGEST_CALL - 5] == 0xe8;
+    return xp_memory_read(code, memory, address - sizeof code, sizeof code) &&
+           xp_arch_ends_with_call(target, code, address);
 }
 
 static bool is_linkage_stub(uintptr_t address, xp_memory_t *memory)
 {
-    static const unsigned char endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
-    unsigned char code[8];
-    size_t at = 0;
+    unsigned char code[XP_ARCH_STUB_SIZE];
 
-    if (!xp_memory_read(code, memory, address, sizeof(code))) {
-        return false;
-    }
-    if (memcmp(code, endbr64, sizeof(endbr64)) == 0) {
-        at = sizeof(endbr64) + (code[sizeof(endbr64)] == 0xf2 ? 1 : 0);
-    }
-    return code[at] == 0xff && code[at + 1] == 0x25;
+    return xp_memory_read(code, memory, address, sizeof code) && xp_arch_is_linkage_stub(code);
 }
 
 static bool may_return_to(uintptr_t address, const xp_native_frame_t *callee, xp_memory_t *memory)

@@ -1,30 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/callgraph/measure/stopwatch.h"
 
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
-
 /* About 20 µs: a hundred times the system call's cost, and less than any real wait. */
 #define LONG_GAP_NS 20000
 #define LONG_GAP_CYCLES 50000
-
-/* Whether the time stamp counter keeps its pace in every power state. */
-static bool has_invariant_tsc(void)
-{
-#ifdef __x86_64__
-    static int known = -1; /* cpuid leaves a virtual machine, so ask once */
-    unsigned unused;
-    unsigned features;
-
-    if (known < 0) {
-        known = __get_cpuid(0x80000007, &unused, &unused, &unused, &features) && (features & 0x100);
-    }
-    return known;
-#else
-    return false;
-#endif
-}
 
 static struct xp_stopwatch_mark mark(const xp_stopwatch_t *watch)
 {
@@ -39,8 +18,8 @@ static struct xp_stopwatch_mark mark(const xp_stopwatch_t *watch)
 
 void xp_stopwatch_start(xp_stopwatch_t *watch)
 {
-    *watch = (xp_stopwatch_t){.has_tsc = has_invariant_tsc()};
-    watch->long_gap = watch->has_tsc ? LONG_GAP_CYCLES : LONG_GAP_NS;
+    *watch = (xp_stopwatch_t){.counts_cycles = xp_arch_has_steady_cycles()};
+    watch->long_gap = watch->counts_cycles ? LONG_GAP_CYCLES : LONG_GAP_NS;
     watch->first = watch->last = mark(watch);
     watch->ticks = watch->first.ticks;
 }

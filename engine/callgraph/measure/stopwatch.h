@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "engine/arch/arch.h"
 #include "engine/base/clock.h"
 
 /*
@@ -16,7 +17,7 @@
 typedef struct {
     uint64_t ticks;   /* The last reading of wall time, in the unit of xp_stopwatch_ns_per_tick. */
     uint64_t away_ns; /* Time off the CPU, up to that reading. */
-    bool has_tsc;
+    bool counts_cycles;
     uint64_t long_gap;
     struct xp_stopwatch_mark {
         uint64_t ticks;
@@ -32,13 +33,7 @@ void xp_stopwatch_settle(xp_stopwatch_t *watch, uint64_t gap);
 
 static inline uint64_t xp_stopwatch_ticks(const xp_stopwatch_t *watch)
 {
-#ifdef __x86_64__
-    if (watch->has_tsc) {
-        return __builtin_ia32_rdtsc();
-    }
-#endif
-    (void)watch;
-    return xp_clock_now();
+    return watch->counts_cycles ? XP_ARCH_CYCLES() : xp_clock_now();
 }
 
 /** Brings `ticks` and `away_ns` up to date. Neither ever goes back. */
