@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/callgraph/query/export.h"
 
-#include <string.h>
-
 #include "engine/callgraph/query/format.h"
+#include "engine/encoding/json_writer.h"
 
 static unsigned metrics_to_write(const xp_graph_t *graph)
 {
@@ -25,54 +24,33 @@ static unsigned metrics_to_write(const xp_graph_t *graph)
     return metrics;
 }
 
-/** Names hold no control bytes. */
-static void write_name(xp_buffer_t *out, const char *name)
+static void write_edge(xp_json_writer_t *json, const xp_graph_t *graph, const xp_edge_t *edge,
+                       unsigned metrics)
 {
-    for (;;) {
-        size_t plain = strcspn(name, "\\\"");
+    bool is_root = edge->caller == XP_NO_SYMBOL;
+    const char *key[] = {is_root ? "" : xp_graph_name(graph, edge->caller),
+                         is_root ? "" : XP_GRAPH_ARROW, xp_graph_name(graph, edge->callee)};
 
-        xp_buffer_append(out, name, plain);
-        if (!name[plain]) {
-            return;
-        }
-        xp_buffer_char(out, '\\');
-        xp_buffer_char(out, name[plain]);
-        name += plain + 1;
-    }
-}
-
-static void write_cost(xp_buffer_t *out, const xp_cost_t *cost, unsigned metrics)
-{
-    const char *separator = "\"";
-
+    xp_json_write_key(json, key, sizeof key / sizeof *key);
+    xp_json_begin_object(json, NULL);
     for (int metric = 0; metric < XP_METRIC_COUNT; metric++) {
         if (metrics & XP_METRIC_BIT(metric)) {
-            xp_buffer_text(out, separator);
-            xp_buffer_text(out, xp_metric_names[metric]);
-            xp_buffer_text(out, "\":");
-            xp_buffer_text(out, xp_format_exact(cost->of[metric]).text);
-            separator = ",\"";
+            xp_json_write_literal(json, xp_metric_names[metric],
+                                  xp_format_exact(edge->cost.of[metric]).text);
         }
     }
+    xp_json_end_object(json);
 }
 
 void xp_graph_write_json(xp_buffer_t *out, const xp_graph_t *graph)
 {
     unsigned metrics = metrics_to_write(graph);
+    xp_json_writer_t json = {.out = out};
 
-    xp_buffer_char(out, '{');
+    xp_json_begin_object(&json, NULL);
     for (uint32_t i = 0; i < graph->edge_count && !out->failed; i++) {
-        const xp_edge_t *edge = &graph->edges[i];
-
-        xp_buffer_text(out, i > 0 ? ",\"" : "\"");
-        if (edge->caller != XP_NO_SYMBOL) {
-            write_name(out, xp_graph_name(graph, edge->caller));
-            xp_buffer_text(out, XP_GRAPH_ARROW);
-        }
-        write_name(out, xp_graph_name(graph, edge->callee));
-        xp_buffer_text(out, "\":{");
-        write_cost(out, &edge->cost, metrics);
-        xp_buffer_char(out, '}');
+        write_edge(&json, graph, &graph->edges[i], metrics);
     }
-    xp_buffer_text(out, "}\n");
+    xp_json_end_object(&json);
+    xp_buffer_char(out, '\n');
 }
