@@ -3,8 +3,6 @@
 
 #include <apr_lib.h>
 
-#include "engine/callgraph/import/unicode.h"
-
 /** The next character that is not a space, or NUL at the end. */
 static char peek(xp_tokenizer_t *tokenizer)
 {
@@ -32,6 +30,30 @@ static int32_t escaped_unit(const char *at, const char *end)
     return unit;
 }
 
+/**
+ * Write the character of one or two \u escapes as UTF-8. Half of a surrogate pair gives bytes
+ * that are not valid UTF-8, which names then spell out.
+ * @param next the following unit, or -1
+ * @return how many units were used
+ */
+static int put_character(char **out, int32_t unit, int32_t next)
+{
+    static const unsigned char leads[] = {0x00, 0xC0, 0xE0, 0xF0};
+    int32_t code = unit;
+    int used = 1;
+
+    if (unit >= 0xD800 && unit <= 0xDBFF && next >= 0xDC00 && next <= 0xDFFF) {
+        code = 0x10000 + ((unit - 0xD800) << 10) + (next - 0xDC00);
+        used = 2;
+    }
+    int trailing = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    *(*out)++ = (char)(leads[trailing] | code >> (6 * trailing));
+    while (trailing-- > 0) {
+        *(*out)++ = (char)(0x80 | ((code >> (6 * trailing)) & 0x3F));
+    }
+    return used;
+}
+
 /** Decode one escape. @return what follows it, or NULL if it is invalid */
 static const char *unescape(char **out, const char *at, const char *end)
 {
@@ -48,7 +70,7 @@ static const char *unescape(char **out, const char *at, const char *end)
     if (unit < 0) {
         return NULL;
     }
-    return at + 6 * xp_utf16_put(out, unit, escaped_unit(at + 6, end));
+    return at + 6 * put_character(out, unit, escaped_unit(at + 6, end));
 }
 
 static bool unescape_all(xp_token_t *value, xp_tokenizer_t *tokenizer)

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/callgraph/import/unwrap.h"
 
+#include <errno.h>
+#include <iconv.h>
+
 #define ZLIB_CONST
 #include <zlib.h>
 
 #include "engine/base/buffer.h"
-#include "engine/callgraph/import/unicode.h"
 
 #define INFLATE_STEP ((size_t)256 << 10)
 #define EITHER_HEADER 32
@@ -109,23 +111,29 @@ bool xp_unwrap_more(xp_unwrapped_t *content, size_t length)
     return content->status == XP_TOKENIZE_OK;
 }
 
-static int32_t unit_at(xp_bytes_t text, size_t at, bool big_endian)
+/** Windows PowerShell's `>` writes UTF-16. The byte order mark tells iconv which kind it is. */
+static xp_unwrapped_t from_utf16(xp_bytes_t text, bool was_compressed, apr_pool_t *pool)
 {
-    const unsigned char *bytes = text.data;
+    xp_unwrapped_t refusal = {.text = {"", 0}, .status = XP_TOKENIZE_MALFORMED};
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
 
-    return at + 2 > text.length ? -1 : bytes[at + !big_endian] << 8 | bytes[at + big_endian];
-}
-
-/** Windows PowerShell's `>` writes UTF-16. */
-static xp_unwrapped_t from_utf16(xp_bytes_t text, bool big_endian, apr_pool_t *pool)
-{
-    char *converted = apr_palloc(pool, text.length / 2 * 3);
+    if ((intptr_t)converter == -1) {
+        refusal.cause = "this system's iconv cannot read UTF-16; save the file as UTF-8";
+        return refusal;
+    }
+    char *in = (char *)text.data;
+    size_t left = text.length;
+    size_t room = text.length / 2 * 3;
+    char *converted = apr_palloc(pool, room);
     char *out = converted;
 
-    for (size_t at = 2; at + 2 <= text.length;) {
-        int32_t unit = unit_at(text, at, big_endian);
-
-        at += 2 * (size_t)xp_utf16_put(&out, unit, unit_at(text, at + 2, big_endian));
+    /* Half a character at the end is no error here. The tokenizer finds a file that is cut. */
+    bool is_valid = iconv(converter, &in, &left, &out, &room) != (size_t)-1 || errno == EINVAL;
+    iconv_close(converter);
+    if (!is_valid) {
+        refusal.offset = was_compressed ? 0 : text.length - left;
+        refusal.cause = "the text is not valid UTF-16";
+        return refusal;
     }
     return (xp_unwrapped_t){.text = {converted, (size_t)(out - converted)}, .is_transformed = true};
 }
@@ -143,10 +151,9 @@ xp_unwrapped_t xp_unwrap(xp_bytes_t file, size_t limit, apr_pool_t *pool)
         content.inflater = begin_inflating(file, limit, pool);
         xp_unwrap_more(&content, 2);
     }
-    bool big_endian = starts_with(content.text, "\xFE\xFF");
-    if ((big_endian || starts_with(content.text, "\xFF\xFE")) &&
+    if ((starts_with(content.text, "\xFE\xFF") || starts_with(content.text, "\xFF\xFE")) &&
         xp_unwrap_more(&content, SIZE_MAX)) {
-        return from_utf16(content.text, big_endian, pool);
+        return from_utf16(content.text, content.is_transformed, pool);
     }
     return content;
 }
