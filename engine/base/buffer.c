@@ -8,6 +8,8 @@
 
 #include <zlib.h>
 
+#include "engine/base/varint.h"
+
 static apr_status_t release(void *buffer)
 {
     free(((xp_buffer_t *)buffer)->data);
@@ -102,13 +104,10 @@ void xp_buffer_printf(xp_buffer_t *buffer, const char *format, ...)
 
 void xp_buffer_varint(xp_buffer_t *buffer, uint64_t number)
 {
-    char *room = xp_buffer_extend(buffer, 1 + (size_t)(63 - __builtin_clzll(number | 1)) / 7);
+    char *room = xp_buffer_extend(buffer, xp_varint_size(number));
 
     if (room != NULL) {
-        for (; number >= 0x80; number >>= 7) {
-            *room++ = (char)(number | 0x80);
-        }
-        *room = (char)number;
+        xp_varint_put(room, number);
     }
 }
 

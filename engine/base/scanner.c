@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "engine/base/ascii.h"
+#include "engine/base/text.h"
 
 static bool take(xp_scanner_t *scanner, const char *symbol)
 {
@@ -33,12 +34,9 @@ bool xp_scan_symbol(xp_scanner_t *scanner, const char *symbol)
 void xp_scan_refuse(const xp_scanner_t *scanner, const char *where, const char *format, ...)
 {
     char hint[sizeof scanner->problem->message];
-    size_t column = 1;
+    size_t column = 1 + xp_utf8_count(scanner->text, (size_t)(where - scanner->text));
     va_list arguments;
 
-    for (const char *at = scanner->text; at < where; at++) {
-        column += (*at & 0xC0) != 0x80;
-    }
     va_start(arguments, format);
     (void)vsnprintf(hint, sizeof hint, format, arguments);
     va_end(arguments);

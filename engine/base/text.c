@@ -12,11 +12,6 @@ enum {
     ESCAPE_LENGTH = 4
 };
 
-static bool is_continuation(unsigned char byte)
-{
-    return (byte & 0xC0) == 0x80;
-}
-
 size_t xp_utf8_length(const char *bytes, size_t available)
 {
     const unsigned char *at = (const unsigned char *)bytes;
@@ -29,7 +24,7 @@ size_t xp_utf8_length(const char *bytes, size_t available)
         return 0;
     }
     for (size_t i = 1; i < length; i++) {
-        if (!is_continuation(at[i])) {
+        if (!xp_utf8_is_continuation(bytes[i])) {
             return 0;
         }
     }
@@ -37,6 +32,31 @@ size_t xp_utf8_length(const char *bytes, size_t available)
     bool surrogate = at[0] == 0xED && at[1] > 0x9F;
     bool beyond_unicode = at[0] == 0xF4 && at[1] > 0x8F;
     return overlong || surrogate || beyond_unicode ? 0 : length;
+}
+
+size_t xp_utf8_floor(const char *text, size_t offset)
+{
+    while (offset > 0 && xp_utf8_is_continuation(text[offset])) {
+        offset--;
+    }
+    return offset;
+}
+
+size_t xp_utf8_whole_length(const char *text, size_t length)
+{
+    size_t last = length > 0 ? xp_utf8_floor(text, length - 1) : 0;
+
+    return xp_utf8_length(text + last, length - last) > 0 ? length : last;
+}
+
+size_t xp_utf8_count(const char *text, size_t length)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < length; i++) {
+        count += !xp_utf8_is_continuation(text[i]);
+    }
+    return count;
 }
 
 void xp_text_init(xp_text_t *text, char *buffer, size_t size)
@@ -50,10 +70,7 @@ static void cut(xp_text_t *text)
     size_t last_start = text->size - sizeof ellipsis;
 
     if (text->length > last_start) {
-        text->length = last_start;
-        while (text->length > 0 && is_continuation((unsigned char)text->data[text->length])) {
-            text->length--;
-        }
+        text->length = xp_utf8_floor(text->data, last_start);
     }
     memcpy(text->data + text->length, ellipsis, sizeof ellipsis);
     text->length += sizeof ellipsis - 1;

@@ -41,4 +41,19 @@ size_t xp_ascii_length(const char *bytes, size_t length);
 /** The length of the UTF-8 character that starts the bytes, or 0 if none does. */
 size_t xp_utf8_length(const char *bytes, size_t available);
 
+/** Is this a byte of a UTF-8 character other than its first? */
+static inline bool xp_utf8_is_continuation(char byte)
+{
+    return (byte & 0xC0) == 0x80;
+}
+
+/** The start of the character that holds `text[offset]`: a place where the text may be cut. */
+size_t xp_utf8_floor(const char *text, size_t offset);
+
+/** The length of text that has been cut, without a last character that the cut has split. */
+size_t xp_utf8_whole_length(const char *text, size_t length);
+
+/** The number of characters in the text. */
+size_t xp_utf8_count(const char *text, size_t length);
+
 #endif

@@ -4,8 +4,8 @@
 #include <stddef.h>
 
 #include <apr_cstr.h>
-#include <apr_lib.h>
 
+#include "engine/base/number.h"
 #include "engine/base/settings.h"
 
 typedef struct {
@@ -13,30 +13,10 @@ typedef struct {
     double factor;
 } unit_t;
 
-/* strtod would follow the locale, which PHP scripts change, and would take "inf" and "0x10". */
-static const char *read_decimal(double *value, const char *at)
-{
-    double scale = 1;
-
-    if (!apr_isdigit(*at)) {
-        return NULL;
-    }
-    for (*value = 0; apr_isdigit(*at); at++) {
-        *value = *value * 10 + (*at - '0');
-    }
-    if (at[0] == '.' && apr_isdigit(at[1])) {
-        for (at++; apr_isdigit(*at); at++) {
-            scale /= 10;
-            *value += (*at - '0') * scale;
-        }
-    }
-    return at;
-}
-
 static bool parse(uint64_t *result, const char *text, const unit_t *units)
 {
     double value;
-    const char *name = read_decimal(&value, text);
+    const char *name = xp_number_read(&value, text, 0);
 
     for (; name && units->name; units++) {
         if (apr_cstr_casecmp(name, units->name) == 0 && value * units->factor < 9e18) {

@@ -5,8 +5,6 @@
 
 #include "engine/encoding/wire.h"
 
-#define MAX_NUMBER_BYTES 10
-
 struct xp_packer_t {
     xp_buffer_t *shape;
     xp_buffer_t *values;
@@ -25,19 +23,7 @@ xp_packer_t *xp_packer_make(apr_pool_t *pool)
 
 static char *begin_column(xp_buffer_t *out, uint32_t count)
 {
-    return xp_buffer_extend(out, (size_t)count * MAX_NUMBER_BYTES);
-}
-
-/** xp_wire_put_signed(), without a call for each of many thousand numbers. */
-static char *put_signed(char *at, int64_t value)
-{
-    uint64_t number = (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0);
-
-    for (; number >= 0x80; number >>= 7) {
-        *at++ = (char)(number | 0x80);
-    }
-    *at++ = (char)number;
-    return at;
+    return xp_buffer_extend(out, (size_t)count * XP_VARINT_MAX_SIZE);
 }
 
 static void end_column(xp_buffer_t *out, const char *at)
@@ -56,7 +42,7 @@ static void pack_ends(xp_buffer_t *out, const xp_graph_t *graph, bool callers)
     for (uint32_t i = 0; i < graph->edge_count; i++) {
         uint32_t symbol = callers ? graph->edges[i].caller + 1 : graph->edges[i].callee;
 
-        at = put_signed(at, symbol - previous);
+        at = xp_varint_put(at, xp_zigzag_encode(symbol - previous));
         previous = symbol;
     }
     end_column(out, at);
@@ -102,7 +88,7 @@ static void pack_column(xp_buffer_t *out, const xp_graph_t *graph, int metric)
     char *at = begin_column(out, graph->edge_count);
     if (at) {
         for (uint32_t i = 0; i < graph->edge_count; i++) {
-            at = put_signed(at, stored_value(&graph->edges[i].cost, metric));
+            at = xp_varint_put(at, xp_zigzag_encode(stored_value(&graph->edges[i].cost, metric)));
         }
         end_column(out, at);
     }

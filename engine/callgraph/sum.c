@@ -63,25 +63,6 @@ bool xp_sum_knows(const xp_sum_t *sum, const xp_shape_key_t *key)
     return apr_hash_get(sum->layouts, key, sizeof *key) != NULL;
 }
 
-/** xp_wire_signed(), inlined for the short numbers that make up nearly all of a graph. */
-static inline int64_t take_signed(xp_wire_t *in)
-{
-    if (in->end - in->at >= 2) {
-        uint64_t first = in->at[0];
-        uint64_t second = in->at[1] & (0 - (first >> 7));
-        uint64_t folded = (first & 0x7F) | second << 7;
-
-        if (second < 0x80) {
-            in->at += 1 + (first >> 7);
-            return (int64_t)(folded >> 1 ^ (0 - (folded & 1)));
-        }
-    }
-    xp_wire_t rest = *in; /* So that the caller's cursor can stay in registers. */
-    int64_t number = xp_wire_signed(&rest);
-    *in = rest;
-    return number;
-}
-
 /** @param symbols the sum's symbol for each of the shape's, after one for "no caller" */
 static apr_status_t place_edges(layout_t *layout, xp_graph_t *graph, xp_wire_t *in,
                                 const uint32_t *symbols, uint64_t symbol_count)
@@ -90,14 +71,14 @@ static apr_status_t place_edges(layout_t *layout, xp_graph_t *graph, xp_wire_t *
     uint64_t callee = 0;
 
     for (uint32_t i = 0; i < layout->count; i++) {
-        caller += (uint64_t)take_signed(in);
+        caller += (uint64_t)xp_wire_signed(in);
         if (caller > symbol_count) {
             return XP_GRAPH_DAMAGED;
         }
         layout->positions[i] = symbols[caller];
     }
     for (uint32_t i = 0; i < layout->count; i++) {
-        callee += (uint64_t)take_signed(in);
+        callee += (uint64_t)xp_wire_signed(in);
         if (callee >= symbol_count || in->damaged) {
             return XP_GRAPH_DAMAGED;
         }
@@ -157,7 +138,7 @@ static void add_column(xp_graph_t *graph, const layout_t *layout, xp_wire_t *sha
     xp_edge_t *edges = graph->edges;
 
     for (uint32_t i = 0; i < layout->count; i++) {
-        int64_t value = encoding == XP_COLUMN_CONSTANT ? constant : take_signed(&in);
+        int64_t value = encoding == XP_COLUMN_CONSTANT ? constant : xp_wire_signed(&in);
         int64_t *total = &edges[layout->positions[i]].cost.of[metric];
 
         if (metric == XP_METRIC_WT) {

@@ -34,16 +34,7 @@ size_t xp_wire_count(xp_wire_t *wire)
 
 void xp_wire_put_signed(xp_buffer_t *out, int64_t number)
 {
-    uint64_t doubled = (uint64_t)number << 1;
-
-    xp_buffer_varint(out, number < 0 ? ~doubled : doubled);
-}
-
-int64_t xp_wire_signed(xp_wire_t *wire)
-{
-    uint64_t folded = xp_wire_number(wire, UINT64_MAX);
-
-    return (int64_t)(folded & 1 ? ~(folded >> 1) : folded >> 1);
+    xp_buffer_varint(out, xp_zigzag_encode(number));
 }
 
 void xp_wire_put_text(xp_buffer_t *out, const char *text)

@@ -8,6 +8,7 @@
 #include <apr_lib.h>
 #include <apr_strings.h>
 
+#include "engine/base/text.h"
 #include "engine/monitor/query.h"
 #include "engine/monitor/request_fields.h"
 
@@ -207,10 +208,7 @@ static const char *common_expansion(const apr_array_header_t *matches, apr_pool_
     while (first[length] != '\0' && apr_cstr_casecmpn(first + length, last + length, 1) == 0) {
         length++;
     }
-    while (length > 0 && (first[length] & 0xC0) == 0x80) {
-        length--;
-    }
-    return apr_pstrmemdup(pool, first, length);
+    return apr_pstrmemdup(pool, first, xp_utf8_floor(first, length));
 }
 
 void xp_complete(xp_completion_t *completion, const char *text, const xp_catalog_t *catalog,

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "engine/base/text.h"
 #include "engine/monitor/query_scanner.h"
 #include "engine/monitor/request_fields.h"
 
@@ -56,12 +57,8 @@ static bool word_is(xp_word_t word, const char *name)
 
 static int shown_length(xp_word_t word)
 {
-    size_t length = word.length < SHOWN_NAME_MAX ? word.length : SHOWN_NAME_MAX;
-
-    while (length < word.length && (word.start[length] & 0xC0) == 0x80) {
-        length++;
-    }
-    return (int)length;
+    return (int)(word.length > SHOWN_NAME_MAX ? xp_utf8_floor(word.start, SHOWN_NAME_MAX)
+                                              : word.length);
 }
 
 static const xp_node_t *parse_nested(xp_query_scanner_t *scanner,

@@ -2,7 +2,6 @@
 #include "engine/monitor/query_scanner.h"
 
 #include <errno.h>
-#include <locale.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -11,42 +10,32 @@
 
 #include <apr_cstr.h>
 
-#define QUOTED_TOKEN_MAX 32
+#include "engine/base/ascii.h"
+#include "engine/base/number.h"
+#include "engine/base/text.h"
 
-/* Not <ctype.h>: a site may call setlocale(), and every process must read a query alike. */
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
+#define QUOTED_TOKEN_MAX 32
 
 static bool starts_word(char c)
 {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || (c & 0x80) != 0;
+    return xp_is_letter(c) || c == '_' || (c & 0x80) != 0;
 }
 
 static bool continues_word(char c)
 {
-    return starts_word(c) || is_digit(c);
-}
-
-static bool continues_character(char c)
-{
-    return (c & 0xC0) == 0x80;
+    return starts_word(c) || xp_is_digit(c);
 }
 
 bool xp_scanner_fail(xp_query_scanner_t *scanner, const char *where, const char *format, ...)
 {
     char cause[512];
-    size_t column = 1;
+    size_t column = 1 + xp_utf8_count(scanner->text, (size_t)(where - scanner->text));
     va_list arguments;
 
     if (scanner->failed) {
         return false;
     }
     scanner->failed = true;
-    for (const char *c = scanner->text; c < where; c++) {
-        column += !continues_character(*c);
-    }
     va_start(arguments, format);
     (void)vsnprintf(cause, sizeof(cause), format, arguments);
     va_end(arguments);
@@ -63,7 +52,7 @@ bool xp_scanner_expected(xp_query_scanner_t *scanner, const char *what)
         return xp_scanner_fail(scanner, token, "expected %s, but the query ends", what);
     }
     if (continues_word(*token) || *token == '$') {
-        while (continues_character(token[length]) ||
+        while (xp_utf8_is_continuation(token[length]) ||
                (length < QUOTED_TOKEN_MAX && continues_word(token[length]))) {
             length++;
         }
@@ -116,7 +105,7 @@ xp_word_t xp_scanner_word(xp_query_scanner_t *scanner)
 
 static int hex_digit(char c)
 {
-    if (is_digit(c)) {
+    if (xp_is_digit(c)) {
         return c - '0';
     }
     c |= 0x20;
@@ -169,14 +158,13 @@ static bool take_string(xp_value_t *value, xp_query_scanner_t *scanner)
 
 static bool take_float(xp_value_t *value, xp_query_scanner_t *scanner)
 {
-    locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    char *end;
+    *value = (xp_value_t){.type = XP_VALUE_FLOAT};
+    const char *end =
+        xp_number_read(&value->real, scanner->at, XP_NUMBER_SIGN | XP_NUMBER_EXPONENT);
 
-    if (c_locale == (locale_t)0) {
-        return xp_scanner_fail(scanner, scanner->at, "out of memory");
+    if (!end) {
+        return xp_scanner_fail(scanner, scanner->at, "expected a decimal number");
     }
-    *value = (xp_value_t){.type = XP_VALUE_FLOAT, .real = strtod_l(scanner->at, &end, c_locale)};
-    freelocale(c_locale);
     if (!isfinite(value->real)) {
         return xp_scanner_fail(scanner, scanner->at, "expected a number that fits in a float");
     }
@@ -191,7 +179,7 @@ static bool take_number(xp_value_t *value, xp_query_scanner_t *scanner)
 
     errno = 0;
     *value = xp_value_integer(strtoll(start, &end, 10));
-    if ((end[0] == '.' && is_digit(end[1])) || end[0] == 'e' || end[0] == 'E') {
+    if ((end[0] == '.' && xp_is_digit(end[1])) || end[0] == 'e' || end[0] == 'E') {
         if (!take_float(value, scanner)) {
             return false;
         }
@@ -208,7 +196,7 @@ static bool take_number(xp_value_t *value, xp_query_scanner_t *scanner)
 
 static bool at_number(const char *at)
 {
-    return is_digit(at[0]) || (at[0] == '-' && is_digit(at[1]));
+    return xp_is_digit(at[0]) || (at[0] == '-' && xp_is_digit(at[1]));
 }
 
 static bool take_constant(xp_value_t *value, xp_query_scanner_t *scanner)

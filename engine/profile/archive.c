@@ -11,13 +11,9 @@
 #include <zstd.h>
 
 #include "engine/base/text.h"
+#include "engine/encoding/zstd.h"
 
 #define ARCHIVE_VERSION 1
-
-static void put_string(xp_buffer_t *out, const char *text)
-{
-    xp_buffer_append(out, text, strlen(text) + 1);
-}
 
 static void put_weight(xp_buffer_t *out, xp_weight_t weight)
 {
@@ -27,9 +23,9 @@ static void put_weight(xp_buffer_t *out, xp_weight_t weight)
 
 static void put_info(xp_buffer_t *out, const xp_profile_info_t *info)
 {
-    put_string(out, info->event);
+    xp_wire_put_text(out, info->event);
     xp_buffer_varint(out, info->unit);
-    put_string(out, info->title);
+    xp_wire_put_text(out, info->title);
     xp_buffer_varint(out, info->interval);
     xp_buffer_varint(out, (uint64_t)info->start);
     xp_buffer_varint(out, info->duration_ns);
@@ -46,15 +42,15 @@ static void put_notes_and_frames(xp_buffer_t *out, const xp_profile_t *profile)
 
     xp_buffer_varint(out, count);
     for (size_t i = 0; i < count; i++) {
-        put_string(out, notes[i].text);
+        xp_wire_put_text(out, notes[i].text);
         xp_buffer_varint(out, notes[i].samples);
     }
 
     const xp_profile_frame_t *frames = xp_profile_frames(&count, profile);
     xp_buffer_varint(out, count);
     for (size_t i = 0; i < count; i++) {
-        put_string(out, frames[i].name);
-        put_string(out, frames[i].file);
+        xp_wire_put_text(out, frames[i].name);
+        xp_wire_put_text(out, frames[i].file);
         xp_buffer_varint(out, frames[i].line);
         xp_buffer_varint(out, frames[i].kind);
     }
@@ -83,23 +79,6 @@ static void put_stacks(xp_buffer_t *out, const xp_profile_t *profile)
     }
 }
 
-static void compress(xp_buffer_t *out, const xp_buffer_t *plain)
-{
-    size_t room = ZSTD_compressBound(plain->length);
-    char *packed = xp_buffer_extend(out, room);
-    ZSTD_CCtx *context = ZSTD_createCCtx();
-
-    if (plain->failed || packed == NULL || context == NULL) {
-        out->failed = true;
-    } else {
-        ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
-        size_t used = ZSTD_compress2(context, packed, room, plain->data, plain->length);
-        out->failed = ZSTD_isError(used);
-        out->length -= out->failed ? room : room - used;
-    }
-    ZSTD_freeCCtx(context);
-}
-
 void xp_profile_pack(xp_buffer_t *out, const xp_profile_t *profile, apr_pool_t *scratch)
 {
     xp_buffer_t *plain = xp_buffer_create(scratch);
@@ -108,108 +87,69 @@ void xp_profile_pack(xp_buffer_t *out, const xp_profile_t *profile, apr_pool_t *
     put_info(plain, xp_profile_info(profile));
     put_notes_and_frames(plain, profile);
     put_stacks(plain, profile);
-    compress(out, plain);
+    xp_zstd_pack(out, xp_zstd_create(scratch), plain);
 }
 
-/* Once `damaged` is set, reads give 0 and "". */
-typedef struct {
-    const unsigned char *at;
-    const unsigned char *end;
-    bool damaged;
-    apr_pool_t *pool;
-} reader_t;
-
-static uint64_t get_number(reader_t *reader, uint64_t most)
+static xp_weight_t get_weight(xp_wire_t *reader)
 {
-    uint64_t number = 0;
+    uint64_t samples = xp_wire_number(reader, INT64_MAX);
 
-    for (unsigned shift = 0; shift < 64 && !reader->damaged && reader->at < reader->end;
-         shift += 7) {
-        unsigned char byte = *reader->at++;
-
-        number |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) {
-            reader->damaged = number > most;
-            return reader->damaged ? 0 : number;
-        }
-    }
-    reader->damaged = true;
-    return 0;
+    return (xp_weight_t){samples, xp_wire_number(reader, INT64_MAX)};
 }
 
-static const char *get_string(reader_t *reader)
+static xp_profile_t *get_info(xp_wire_t *reader, apr_pool_t *pool)
 {
-    const char *text = (const char *)reader->at;
-    const unsigned char *nul = memchr(reader->at, '\0', (size_t)(reader->end - reader->at));
-
-    if (reader->damaged || nul == NULL) {
-        reader->damaged = true;
-        return "";
-    }
-    reader->at = nul + 1;
-    return text;
-}
-
-static xp_weight_t get_weight(reader_t *reader)
-{
-    uint64_t samples = get_number(reader, INT64_MAX);
-
-    return (xp_weight_t){samples, get_number(reader, INT64_MAX)};
-}
-
-static xp_profile_t *get_info(reader_t *reader)
-{
-    const char *event = get_string(reader);
-    xp_unit_t unit = (xp_unit_t)get_number(reader, XP_UNIT_COUNT - 1);
-    xp_profile_t *profile = xp_profile_create(event, unit, reader->pool);
+    const char *event = xp_wire_text(reader);
+    xp_unit_t unit = (xp_unit_t)xp_wire_number(reader, XP_UNIT_COUNT - 1);
+    xp_profile_t *profile = xp_profile_create(event, unit, pool);
     xp_profile_info_t *info = xp_profile_describe(profile);
-    const char *title = get_string(reader);
+    const char *title = xp_wire_text(reader);
 
-    info->title = xp_text_clean(title, strnlen(title, XP_PROFILE_MAX_NAME), reader->pool);
-    info->interval = get_number(reader, UINT64_MAX);
-    info->start = (apr_time_t)get_number(reader, UINT64_MAX);
-    info->duration_ns = get_number(reader, UINT64_MAX);
-    info->dropped = get_number(reader, UINT64_MAX);
-    info->requests = get_number(reader, UINT64_MAX);
-    info->compared = get_number(reader, 1);
-    info->base_requests = get_number(reader, UINT64_MAX);
+    info->title = xp_text_clean(title, strnlen(title, XP_PROFILE_MAX_NAME), pool);
+    info->interval = xp_wire_number(reader, UINT64_MAX);
+    info->start = (apr_time_t)xp_wire_number(reader, UINT64_MAX);
+    info->duration_ns = xp_wire_number(reader, UINT64_MAX);
+    info->dropped = xp_wire_number(reader, UINT64_MAX);
+    info->requests = xp_wire_number(reader, UINT64_MAX);
+    info->compared = xp_wire_number(reader, 1);
+    info->base_requests = xp_wire_number(reader, UINT64_MAX);
     return profile;
 }
 
-static void get_notes(reader_t *reader, xp_profile_t *profile)
+static void get_notes(xp_wire_t *reader, xp_profile_t *profile)
 {
-    for (uint64_t left = get_number(reader, XP_PROFILE_MAX_NOTES); left > 0; left--) {
-        const char *text = get_string(reader);
+    for (uint64_t left = xp_wire_number(reader, XP_PROFILE_MAX_NOTES); left > 0; left--) {
+        const char *text = xp_wire_text(reader);
 
-        xp_profile_note(profile, text, get_number(reader, UINT64_MAX));
+        xp_profile_note(profile, text, xp_wire_number(reader, UINT64_MAX));
     }
 }
 
 /* The builder numbers things as it did before, unless the bytes are not what it wrote. */
-static size_t get_frames(reader_t *reader, xp_profile_t *profile)
+static size_t get_frames(xp_wire_t *reader, xp_profile_t *profile)
 {
-    size_t count = get_number(reader, XP_PROFILE_MAX_FRAMES);
+    size_t count = xp_wire_number(reader, XP_PROFILE_MAX_FRAMES);
 
     for (size_t i = 0; i < count && !reader->damaged; i++) {
         xp_profile_frame_t frame;
 
-        frame.name = get_string(reader);
-        frame.file = get_string(reader);
-        frame.line = (uint32_t)get_number(reader, UINT32_MAX);
-        frame.kind = (xp_frame_kind_t)get_number(reader, XP_FRAME_KIND_COUNT - 1);
+        frame.name = xp_wire_text(reader);
+        frame.file = xp_wire_text(reader);
+        frame.line = (uint32_t)xp_wire_number(reader, UINT32_MAX);
+        frame.kind = (xp_frame_kind_t)xp_wire_number(reader, XP_FRAME_KIND_COUNT - 1);
         reader->damaged |= xp_profile_intern(profile, &frame) != i;
     }
     reader->damaged |= count == 0;
     return count;
 }
 
-static size_t get_nodes(reader_t *reader, xp_profile_t *profile, size_t frame_count)
+static size_t get_nodes(xp_wire_t *reader, xp_profile_t *profile, size_t frame_count)
 {
-    size_t count = 1 + get_number(reader, 2 * (uint64_t)XP_PROFILE_MAX_NODES);
+    size_t count = 1 + xp_wire_number(reader, 2 * (uint64_t)XP_PROFILE_MAX_NODES);
 
     for (xp_node_id_t id = 1; id < count && !reader->damaged; id++) {
-        xp_node_id_t parent = id - (xp_node_id_t)get_number(reader, id);
-        xp_frame_id_t frame = (xp_frame_id_t)get_number(reader, frame_count - 1);
+        xp_node_id_t parent = id - (xp_node_id_t)xp_wire_number(reader, id);
+        xp_frame_id_t frame = (xp_frame_id_t)xp_wire_number(reader, frame_count - 1);
         xp_weight_t self = get_weight(reader);
         xp_weight_t base = get_weight(reader);
 
@@ -222,13 +162,13 @@ static size_t get_nodes(reader_t *reader, xp_profile_t *profile, size_t frame_co
     return count;
 }
 
-static void get_moments(reader_t *reader, xp_profile_t *profile, size_t node_count)
+static void get_moments(xp_wire_t *reader, xp_profile_t *profile, size_t node_count)
 {
-    size_t count = get_number(reader, XP_PROFILE_MAX_MOMENTS);
+    size_t count = xp_wire_number(reader, XP_PROFILE_MAX_MOMENTS);
 
     for (size_t i = 0; i < count && !reader->damaged; i++) {
-        uint64_t offset_ns = get_number(reader, UINT64_MAX);
-        xp_node_id_t node = (xp_node_id_t)get_number(reader, node_count - 1);
+        uint64_t offset_ns = xp_wire_number(reader, UINT64_MAX);
+        xp_node_id_t node = (xp_node_id_t)xp_wire_number(reader, node_count - 1);
         xp_weight_t weight = get_weight(reader);
 
         xp_profile_add_at(profile, node, weight.samples, weight.value, offset_ns);
@@ -238,13 +178,13 @@ static void get_moments(reader_t *reader, xp_profile_t *profile, size_t node_cou
 apr_status_t xp_profile_decode(xp_profile_t **profile, const void *bytes, size_t length,
                                apr_pool_t *pool)
 {
-    reader_t reader = {bytes, (const unsigned char *)bytes + length, false, pool};
-    uint64_t version = get_number(&reader, UINT64_MAX);
+    xp_wire_t reader = xp_wire_open(bytes, length);
+    uint64_t version = xp_wire_number(&reader, UINT64_MAX);
 
     if (version != ARCHIVE_VERSION) {
         return version > ARCHIVE_VERSION ? APR_ENOTIMPL : APR_EINVAL;
     }
-    *profile = get_info(&reader);
+    *profile = get_info(&reader, pool);
     get_notes(&reader, *profile);
     size_t frame_count = get_frames(&reader, *profile);
     size_t node_count = get_nodes(&reader, *profile, frame_count);

@@ -5,6 +5,7 @@
 
 #include <apr_strings.h>
 
+#include "engine/base/number.h"
 #include "engine/base/text.h"
 #include "engine/sampler/session.h"
 #include "mod_xprof/api/profile_reply.h"
@@ -93,7 +94,7 @@ static const char *read_duration(uint32_t *seconds, const xp_api_request_t *requ
     const char *text = xp_api_param(request, "duration");
     double number = DEFAULT_SECONDS;
 
-    if (text != NULL && *text != '\0' && !xp_parse_decimal(&number, text)) {
+    if (text != NULL && *text != '\0' && !xp_number_parse(&number, text, XP_NUMBER_SIGN)) {
         return "duration must be a number of seconds. It is clamped to between 1 and 3600.";
     }
     *seconds = number < 1                        ? 1

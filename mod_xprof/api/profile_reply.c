@@ -5,29 +5,8 @@
 #include <apr_lib.h>
 #include <apr_strings.h>
 
+#include "engine/base/number.h"
 #include "mod_xprof/assets.h"
-
-/* Not strtod, which follows the locale that a PHP script may have set in this process. */
-bool xp_parse_decimal(double *number, const char *text)
-{
-    double sign = *text == '-' ? -1 : 1;
-    double value = 0;
-    double divisor = 1;
-    size_t digits = 0;
-
-    text += *text == '-' || *text == '+';
-    for (; apr_isdigit(*text); text++, digits++) {
-        value = value * 10 + (*text - '0');
-    }
-    if (*text == '.') {
-        for (text++; apr_isdigit(*text); text++, digits++) {
-            value = value * 10 + (*text - '0');
-            divisor *= 10;
-        }
-    }
-    *number = sign * value / divisor;
-    return *text == '\0' && digits > 0 && digits <= 100;
-}
 
 const char *xp_api_count(uint64_t *count, const xp_api_request_t *request, const char *name,
                          uint64_t least, uint64_t most)
@@ -86,7 +65,8 @@ static const char *read_minwidth(xp_output_options_t *options, const xp_api_requ
     if (text == NULL || *text == '\0') {
         return NULL;
     }
-    if (!xp_parse_decimal(&pixels, text) || pixels < 0 || pixels > XP_OUTPUT_MAX_WIDTH) {
+    if (!xp_number_parse(&pixels, text, XP_NUMBER_SIGN) || pixels < 0 ||
+        pixels > XP_OUTPUT_MAX_WIDTH) {
         return apr_psprintf(request->pool, "minwidth must be a number of pixels from 0 to %u.",
                             XP_OUTPUT_MAX_WIDTH);
     }

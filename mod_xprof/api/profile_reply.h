@@ -32,7 +32,4 @@ int xp_reply_profile_as(xp_api_request_t *request, const xp_profile_t *profile,
 const char *xp_api_count(uint64_t *count, const xp_api_request_t *request, const char *name,
                          uint64_t least, uint64_t most);
 
-/** A plain decimal number with an optional sign, such as -1 or 0.25. */
-bool xp_parse_decimal(double *number, const char *text);
-
 #endif

@@ -117,9 +117,7 @@ static void add_term(builder_t *builder, const char *field, const char *text)
     if (!terms && json_object_set_new(builder->document, field, terms = json_array()) != 0) {
         return;
     }
-    while (length > 0 && ((unsigned char)text[length] & 0xC0) == 0x80) {
-        length--;
-    }
+    length = xp_utf8_floor(text, length);
     if ((*seen)++ == 0) {
         json_array_append_new(terms, xp_json_bytes(text, length));
     }

@@ -6,6 +6,7 @@
 #include <apr_strings.h>
 
 #include "engine/base/ascii.h"
+#include "engine/base/number.h"
 #include "engine/base/text.h"
 #include "engine/base/units.h"
 #include "engine/trace/analysis/findings.h"
@@ -80,7 +81,7 @@ static bool read_amount(xp_key_value_t *value)
         value->number = (double)amount / 1000;
     } else if (value->type == XP_KEY_SIZE && xp_parse_size(&amount, value->text)) {
         value->number = (double)amount;
-    } else if (xp_real_parse(&value->number, value->text)) {
+    } else if (xp_number_parse(&value->number, value->text, XP_NUMBER_SIGN | XP_NUMBER_EXPONENT)) {
         value->number = value->type == XP_KEY_TIME ? round(value->number * 1e6) : value->number;
     } else {
         return false;

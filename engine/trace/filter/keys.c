@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/trace/filter/keys.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "engine/base/ascii.h"
+#include "engine/base/number.h"
 #include "engine/trace/analysis/findings.h"
 
 #define VISIT_PARAMETERS                                                                           \
@@ -68,7 +68,8 @@ static bool show_tag(const xp_group_t *tag, xp_value_visitor_t *visitor, void *c
     if (strcmp(tag->type, "boolean") == 0) {
         value.type = XP_KEY_BOOLEAN;
         value.number = strcmp(tag->message, "true") == 0;
-    } else if (strcmp(tag->type, "number") == 0 && xp_real_parse(&value.number, tag->message)) {
+    } else if (strcmp(tag->type, "number") == 0 &&
+               xp_number_parse(&value.number, tag->message, XP_NUMBER_SIGN | XP_NUMBER_EXPONENT)) {
         value.type = XP_KEY_NUMBER;
     }
     return visitor(&value, context);
@@ -277,33 +278,4 @@ const char *xp_key_type_name(xp_key_type_t type)
     static const char *const names[] = {"boolean", "number", "time", "size", "string", "any"};
 
     return names[type];
-}
-
-/* strtod would follow the locale, which PHP scripts change in this very process. */
-bool xp_real_parse(double *number, const char *text)
-{
-    const char *at = text + (*text == '-' || *text == '+');
-    double digits = 0;
-    int exponent = 0;
-    bool has_digits = false;
-
-    for (bool in_fraction = false; xp_is_digit(*at) || (*at == '.' && !in_fraction); at++) {
-        if (*at == '.') {
-            in_fraction = true;
-        } else {
-            digits = digits * 10 + (*at - '0');
-            exponent -= in_fraction;
-            has_digits = true;
-        }
-    }
-    if (xp_lower(*at) == 'e' && xp_is_digit(at[at[1] == '-' || at[1] == '+' ? 2 : 1])) {
-        char *end;
-        long stated = strtol(at + 1, &end, 10);
-
-        exponent += (int)(stated > 9999 ? 9999 : stated < -9999 ? -9999 : stated);
-        at = end;
-    }
-    *number = exponent < 0 ? digits / pow(10, -exponent) : digits * pow(10, exponent);
-    *number = *text == '-' ? -*number : *number;
-    return has_digits && *at == '\0' && isfinite(*number);
 }

@@ -85,7 +85,4 @@ const xp_key_t *xp_key_find(const char **suffix, const char *name);
 
 const char *xp_key_type_name(xp_key_type_t type);
 
-/** A finite decimal number, with an optional sign and exponent, in any locale. */
-bool xp_real_parse(double *number, const char *text);
-
 #endif

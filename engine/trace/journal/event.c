@@ -4,26 +4,9 @@
 #include <string.h>
 
 #include "engine/base/text.h"
+#include "engine/encoding/wire.h"
 
-typedef struct {
-    const unsigned char *at;
-    const unsigned char *end;
-} cursor_t;
-
-static bool read_number(uint64_t *number, cursor_t *cursor)
-{
-    for (unsigned shift = 0; cursor->at < cursor->end && shift < 64; shift += 7) {
-        unsigned char byte = *cursor->at++;
-
-        *number |= (uint64_t)(byte & 0x7F) << shift;
-        if (byte < 0x80) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool read_string(const char **string, cursor_t *cursor, apr_pool_t *pool)
+static bool read_string(const char **string, xp_wire_t *cursor, apr_pool_t *pool)
 {
     size_t available = (size_t)(cursor->end - cursor->at);
     uint16_t length;
@@ -47,7 +30,7 @@ bool xp_record_event_read(xp_record_event_t *event, size_t *offset, const xp_chu
 {
     /* Copying is several times as fast as the string instruction that gcc would clear it with. */
     static const xp_record_event_t blank = {.strings = {"", "", "", "", "", ""}};
-    cursor_t cursor = {chunk->events + *offset, chunk->events + chunk->length};
+    xp_wire_t cursor = {chunk->events + *offset, chunk->events + chunk->length, false};
 
     if (cursor.end - cursor.at < 2) {
         return false;
@@ -62,9 +45,7 @@ bool xp_record_event_read(xp_record_event_t *event, size_t *offset, const xp_chu
         return false;
     }
     for (size_t i = 0; i < number_count; i++) {
-        if (!read_number(&event->numbers[i], &cursor)) {
-            return false;
-        }
+        event->numbers[i] = xp_wire_number(&cursor, UINT64_MAX);
     }
     for (size_t i = 0; i < string_count; i++) {
         if (!read_string(&event->strings[i], &cursor, pool)) {
@@ -72,5 +53,5 @@ bool xp_record_event_read(xp_record_event_t *event, size_t *offset, const xp_chu
         }
     }
     *offset = (size_t)(cursor.at - chunk->events);
-    return true;
+    return !cursor.damaged;
 }

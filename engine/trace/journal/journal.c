@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/base/hot.h"
+#include "engine/base/varint.h"
 
 #define LENGTH_SIZE sizeof(uint16_t)
 #define SHORT_STRING_LIMIT 255
@@ -57,12 +58,7 @@ XP_HOT void xp_journal_event(xp_journal_t *journal, xp_event_type_t type, const 
     *at++ = (unsigned char)type;
     *at++ = (unsigned char)(count << 4);
     for (size_t i = 0; i < count; i++) {
-        uint64_t number = numbers[i];
-
-        for (; number >= 0x80; number >>= 7) {
-            *at++ = (unsigned char)(number | 0x80);
-        }
-        *at++ = (unsigned char)number;
+        at = xp_varint_put(at, numbers[i]);
     }
     journal->length = (size_t)(at - journal->buffer);
 }
