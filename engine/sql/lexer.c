@@ -50,12 +50,21 @@ static bool skip_dollar_quoted(xp_sql_lexer_t *lexer)
 
 static xp_sql_token_kind_t read_double_quoted(xp_sql_lexer_t *lexer)
 {
-    skip_quoted(lexer, lexer->dialect == XP_SQL_MYSQL);
-    if (lexer->dialect != XP_SQL_SQLITE) {
-        return lexer->dialect == XP_SQL_MYSQL ? XP_SQL_STRING : XP_SQL_QUOTED_NAME;
-    }
-    bool value_stands_here = lexer->in_values || xp_sql_is_sign(&lexer->previous, '=');
-    return value_stands_here && !xp_sql_looking_at(lexer, ".") ? XP_SQL_STRING : XP_SQL_QUOTED_NAME;
+    bool is_string = lexer->dialect & XP_SQL_DOUBLE_QUOTED_STRINGS;
+    bool may_be_value = lexer->dialect & XP_SQL_DOUBLE_QUOTED_VALUES &&
+                        (lexer->in_values || xp_sql_is_sign(&lexer->previous, '='));
+
+    skip_quoted(lexer, (is_string || may_be_value) && lexer->dialect & XP_SQL_BACKSLASH_ESCAPES);
+    return is_string || (may_be_value && !xp_sql_looking_at(lexer, ".")) ? XP_SQL_STRING
+                                                                         : XP_SQL_QUOTED_NAME;
+}
+
+/* Is the byte at `lexer->at` a decimal point, or the sign of an exponent? */
+static bool continues_number(const xp_sql_lexer_t *lexer)
+{
+    char c = *lexer->at;
+
+    return c == '.' || ((c == '-' || c == '+') && xp_lower(lexer->at[-1]) == 'e');
 }
 
 static xp_sql_token_kind_t read_word_or_number(xp_sql_lexer_t *lexer)
@@ -63,13 +72,13 @@ static xp_sql_token_kind_t read_word_or_number(xp_sql_lexer_t *lexer)
     bool number = xp_is_digit(*lexer->at);
     bool hexadecimal = xp_sql_looking_at(lexer, "0x");
 
-    if (lexer->dialect == XP_SQL_POSTGRES && xp_sql_looking_at(lexer, "e'")) {
+    if (lexer->dialect & XP_SQL_POSTGRES_STRINGS && xp_sql_looking_at(lexer, "e'")) {
         lexer->at++;
         skip_quoted(lexer, true);
         return XP_SQL_STRING;
     }
     while (lexer->at < lexer->end &&
-           (xp_is_word_byte(*lexer->at) || (number && *lexer->at == '.'))) {
+           (xp_is_word_byte(*lexer->at) || (number && continues_number(lexer)))) {
         lexer->at++;
     }
     return hexadecimal ? XP_SQL_STRING : number ? XP_SQL_NUMBER : XP_SQL_WORD;
@@ -77,7 +86,7 @@ static xp_sql_token_kind_t read_word_or_number(xp_sql_lexer_t *lexer)
 
 static bool skip_comment(xp_sql_lexer_t *lexer)
 {
-    bool mysql = lexer->dialect == XP_SQL_MYSQL;
+    bool mysql = lexer->dialect & XP_SQL_MYSQL_COMMENTS;
 
     /* MySQL runs what stands in a comment that starts with `!`. */
     if (xp_sql_looking_at(lexer, "/*") && !xp_sql_looking_at(lexer, "/*!")) {
@@ -97,14 +106,14 @@ static xp_sql_token_kind_t read_token(xp_sql_lexer_t *lexer)
 {
     char c = *lexer->at;
 
-    if (c == '$' && lexer->dialect == XP_SQL_POSTGRES && skip_dollar_quoted(lexer)) {
+    if (c == '$' && lexer->dialect & XP_SQL_POSTGRES_STRINGS && skip_dollar_quoted(lexer)) {
         return XP_SQL_STRING;
     }
     if (xp_is_word_byte(c)) {
         return read_word_or_number(lexer);
     }
     if (c == '\'' || c == '`') {
-        skip_quoted(lexer, c == '\'' && lexer->dialect == XP_SQL_MYSQL);
+        skip_quoted(lexer, c == '\'' && lexer->dialect & XP_SQL_BACKSLASH_ESCAPES);
         return c == '`' ? XP_SQL_QUOTED_NAME : XP_SQL_STRING;
     }
     if (c == '"') {
@@ -131,7 +140,7 @@ bool xp_sql_next(xp_sql_lexer_t *lexer)
     lexer->token.text = lexer->at;
     lexer->token.kind = read_token(lexer);
     lexer->token.length = (size_t)(lexer->at - lexer->token.text);
-    if (lexer->dialect == XP_SQL_SQLITE && lexer->token.kind == XP_SQL_WORD) {
+    if (lexer->dialect & XP_SQL_DOUBLE_QUOTED_VALUES && lexer->token.kind == XP_SQL_WORD) {
         lexer->in_values = xp_sql_is(&lexer->token, "values") ||
                            (lexer->in_values && !xp_sql_is(&lexer->token, "on") &&
                             !xp_sql_is(&lexer->token, "returning"));

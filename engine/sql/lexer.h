@@ -9,12 +9,22 @@
  * bytes, and allocates nothing. A string or a comment that is never closed runs to the end.
  */
 
-/** The rules by which a server reads quotes and comments. */
-typedef enum {
-    XP_SQL_MYSQL,    /* backslashes escape, and "x" is a string */
-    XP_SQL_POSTGRES, /* "x" is a name; E'x' and $tag$x$tag$ are strings */
-    XP_SQL_SQLITE,   /* "x" is a string where a value stands; also for other drivers */
-} xp_sql_dialect_t;
+/** The rules by which a server reads quotes and comments. Traces store these bits. */
+enum {
+    XP_SQL_BACKSLASH_ESCAPES = 1,     /* in strings */
+    XP_SQL_MYSQL_COMMENTS = 2,        /* # starts a comment, and -- needs a space after it */
+    XP_SQL_DOUBLE_QUOTED_STRINGS = 4, /* "x" is always a string */
+    XP_SQL_DOUBLE_QUOTED_VALUES = 8,  /* "x" is a string after = and in VALUES, else a name */
+    XP_SQL_POSTGRES_STRINGS = 16,     /* E'x' and $tag$x$tag$ are strings */
+    XP_SQL_ALL_RULES = 31,
+
+    XP_SQL_MYSQL = XP_SQL_BACKSLASH_ESCAPES | XP_SQL_MYSQL_COMMENTS | XP_SQL_DOUBLE_QUOTED_STRINGS,
+    XP_SQL_POSTGRES = XP_SQL_POSTGRES_STRINGS,
+    XP_SQL_SQLITE = XP_SQL_DOUBLE_QUOTED_VALUES, /* also for drivers that we do not know */
+};
+
+/** A set of those rules. No server's set is empty. */
+typedef unsigned xp_sql_dialect_t;
 
 /** The default dialect of a driver, given its name in PDO, such as "pgsql". */
 xp_sql_dialect_t xp_sql_dialect_of(const char *driver);
@@ -42,7 +52,7 @@ typedef struct {
     const char *end;
     xp_sql_token_t token;
     xp_sql_token_t previous; /* the last token before `token` that is not a comment */
-    bool in_values;          /* within a VALUES clause; followed only for SQLite */
+    bool in_values;          /* within a VALUES clause; only for XP_SQL_DOUBLE_QUOTED_VALUES */
 } xp_sql_lexer_t;
 
 static inline xp_sql_lexer_t xp_sql_lexer(xp_sql_dialect_t dialect, const char *sql, size_t length)

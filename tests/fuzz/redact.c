@@ -52,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     xp_secrets_init(&secrets, rules);
     xp_secrets_add(&secrets, SECRET, strlen(SECRET));
     xp_redact_is_secret_name(rules, text, size);
-    for (xp_sql_dialect_t dialect = XP_SQL_MYSQL; dialect <= XP_SQL_SQLITE; dialect++) {
+    for (xp_sql_dialect_t dialect = 1; dialect <= XP_SQL_ALL_RULES; dialect++) {
         xp_redact_sql(fresh(), &secrets, dialect, text, size);
         check_output();
     }

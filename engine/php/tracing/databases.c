@@ -64,9 +64,7 @@ static bool describe_pdo(xp_sql_query_t *query, const pdo_dbh_t *database)
     }
     *query = (xp_sql_query_t){
         .driver = driver,
-        .dialect = is_mysql                       ? XP_SQL_MYSQL
-                   : strcmp(driver, "pgsql") == 0 ? XP_SQL_POSTGRES
-                                                  : XP_SQL_SQLITE,
+        .dialect = xp_sql_dialect_of(driver),
     };
     return true;
 }

@@ -8,11 +8,12 @@
 #include "engine/php/tracing/remote.h"
 
 #include "engine/base/ascii.h"
+#include "engine/protocol/http.h"
+#include "engine/protocol/url.h"
 
 #define MAX_TRANSPORTS 12
 #define REQUEST_SIZE 4096
 #define URL_SIZE 2304
-#define METHOD_SIZE 16
 
 typedef enum {
     AWAITS_REQUEST,
@@ -25,7 +26,7 @@ typedef struct {
     const php_stream_ops *original;
     state_t state;
     bool is_encrypted;
-    uint32_t status;
+    xp_http_reply_t reply;
     uint64_t start_us; /* of the connection, for its first request; otherwise 0 */
     uint64_t heard_us;
     const char *error;
@@ -48,73 +49,39 @@ static watch_t *watch_of(const php_stream *stream)
     return stream->ops->close == close_socket ? (watch_t *)stream->ops : NULL;
 }
 
-/* The length of the method, if the bytes start like an HTTP request; otherwise 0. */
-static size_t method_length(const char *bytes, size_t length)
+static xp_aws_call_t read_headers_and_form(const xp_http_request_t *request)
 {
-    size_t method = 0;
+    xp_aws_call_t aws = {"", ""};
+    xp_http_text_t lines = request->headers;
 
-    while (method < length && method < METHOD_SIZE - 1 && xp_is_upper(bytes[method])) {
-        method++;
+    for (xp_http_text_t line; xp_http_next_line(&line, &lines);) {
+        xp_remote_read_header(&aws, line.text, line.length);
     }
-    if (method < 3 || method == length || bytes[method] != ' ') {
-        return 0;
-    }
-    /* A URL may be longer than what is kept of a request. */
-    const char *end = memchr(bytes, '\n', MIN(length, REQUEST_SIZE));
-    bool is_http = end ? memmem(bytes, (size_t)(end - bytes), ZEND_STRL(" HTTP/1.")) != NULL
-                       : length > method + 1 && bytes[method + 1] == '/';
-    return is_http ? method : 0;
-}
-
-/* Reads the headers and the body's start. @return the Host header, or NULL */
-static const char *read_head(size_t *host_length, xp_aws_call_t *aws, const watch_t *watch)
-{
-    const char *end = watch->request + watch->length;
-    const char *host = NULL;
-
-    for (const char *line = memchr(watch->request, '\n', watch->length); line && ++line < end;) {
-        const char *next = memchr(line, '\n', (size_t)(end - line));
-        size_t length = (size_t)((next ? next : end) - line);
-
-        length -= length > 0 && line[length - 1] == '\r';
-        if (length == 0) {
-            xp_aws_read_form(aws, next ? next + 1 : end, next ? (size_t)(end - next - 1) : 0);
-            break;
-        }
-        if (xp_starts_with(line, length, "host: ")) {
-            host = line + strlen("host: ");
-            *host_length = length - strlen("host: ");
-        }
-        xp_remote_read_header(aws, line, length);
-        line = next;
-    }
-    return host;
+    xp_aws_read_form(&aws, request->body.text, request->body.length);
+    return aws;
 }
 
 static void begin_exchange(watch_t *watch)
 {
-    size_t method_end = method_length(watch->request, watch->length);
-    const char *target = watch->request + method_end + 1;
-    const char *space = memchr(target, ' ', watch->length - method_end - 1);
-    size_t target_length = (size_t)((space ? space : watch->request + watch->length) - target);
-    size_t host_length = strlen(watch->peer);
-    xp_aws_call_t aws = {"", ""};
-    const char *host = read_head(&host_length, &aws, watch);
-    char method[METHOD_SIZE];
+    xp_http_request_t request = xp_http_request_read(watch->request, watch->length);
+    xp_http_text_t host =
+        request.host.text ? request.host : (xp_http_text_t){watch->peer, strlen(watch->peer)};
+    xp_aws_call_t aws = read_headers_and_form(&request);
+    char method[XP_HTTP_METHOD_SIZE];
     char url[URL_SIZE];
     xp_text_t text;
 
-    xp_text_copy(method, sizeof method, watch->request, method_end);
+    xp_text_copy(method, sizeof method, request.method.text, request.method.length);
     xp_text_init(&text, url, sizeof url);
-    if (target_length > 0 && target[0] == '/') {
+    if (request.target.length > 0 && request.target.text[0] == '/') {
         xp_text_add(&text, watch->is_encrypted ? "https://" : "http://");
-        xp_text_add_bytes(&text, host ? host : watch->peer, host_length);
+        xp_text_add_bytes(&text, host.text, host.length);
     }
-    xp_text_add_bytes(&text, target, target_length);
+    xp_text_add_bytes(&text, request.target.text, request.target.length);
     xp_remote_begin(&watch->activity, &(xp_remote_request_t){method, url, text.length, &aws},
                     watch->start_us);
     watch->state = IN_EXCHANGE;
-    watch->status = 0;
+    watch->reply = (xp_http_reply_t){0};
     watch->error = NULL;
     watch->heard_us = xp_run_now();
 }
@@ -126,7 +93,7 @@ static void end_exchange(watch_t *watch)
     }
     if (xp_run.is_recording && watch->state == IN_EXCHANGE) {
         xp_remote_end(&watch->activity, (xp_outcome_t){.end_us = watch->heard_us,
-                                                       .status = watch->status,
+                                                       .status = watch->reply.status,
                                                        .error = watch->error});
         watch->start_us = 0;
     }
@@ -148,11 +115,11 @@ static const php_stream_ops *stop_watching(php_stream *stream)
 static ssize_t write_socket(php_stream *stream, const char *bytes, size_t length)
 {
     watch_t *watch = watch_of(stream);
-    bool is_answered = watch->state == IN_EXCHANGE && watch->status >= 200;
+    bool is_answered = watch->state == IN_EXCHANGE && watch->reply.status >= 200;
 
     if (!xp_run.is_recording ||
-        ((watch->state == AWAITS_REQUEST || is_answered) && method_length(bytes, length) == 0) ||
-        (watch->state == IN_EXCHANGE && watch->status == 101)) {
+        ((watch->state == AWAITS_REQUEST || is_answered) && !xp_http_is_request(bytes, length)) ||
+        (watch->state == IN_EXCHANGE && watch->reply.status == 101)) {
         return stop_watching(stream)->write(stream, bytes, length);
     }
     if (watch->state == AWAITS_REQUEST || is_answered) {
@@ -170,28 +137,13 @@ static ssize_t write_socket(php_stream *stream, const char *bytes, size_t length
     return watch->original->write(stream, bytes, length);
 }
 
-static uint32_t status_in(const char *bytes, size_t length)
+static void read_reply(watch_t *watch, const char *bytes, ssize_t length)
 {
-    const size_t start = strlen("HTTP/1.1 ");
-    uint32_t status = 0;
+    xp_http_reply_read(&watch->reply, bytes, length > 0 ? (size_t)length : 0);
+    watch->error = watch->reply.is_done && watch->reply.status != 0 ? NULL : "No reply came.";
 
-    if (!xp_starts_with(bytes, length, "http/1.") || length < start + 3) {
-        return 0;
-    }
-    for (size_t i = start; i < start + 3 && xp_is_digit(bytes[i]); i++) {
-        status = status * 10 + (uint32_t)(bytes[i] - '0');
-    }
-    return status;
-}
-
-static void hear(watch_t *watch, const char *bytes, ssize_t length)
-{
-    if (watch->status < 200 && watch->status != 101) {
-        watch->status = length > 0 ? status_in(bytes, (size_t)length) : watch->status;
-        watch->error = watch->status == 0 ? "No reply came." : NULL;
-    }
     /* A connection that is kept open may be closed by its peer much later. */
-    if (length > 0 || watch->status == 0) {
+    if (length > 0 || watch->error) {
         watch->heard_us = xp_run_now();
     }
 }
@@ -213,7 +165,7 @@ static ssize_t read_socket(php_stream *stream, char *bytes, size_t size)
     /* An error handler may have used the stream meanwhile. */
     watch = watch_of(stream);
     if (watch && watch->state == IN_EXCHANGE) {
-        hear(watch, bytes, length);
+        read_reply(watch, bytes, length);
     }
     return length;
 }
@@ -229,27 +181,6 @@ static const zend_string *http_option(php_stream *stream, const char *name)
     const zval *value = context ? php_stream_context_get_option(context, "http", name) : NULL;
 
     return value && Z_TYPE_P(value) == IS_STRING && Z_STRLEN_P(value) > 0 ? Z_STR_P(value) : NULL;
-}
-
-static bool is_http_url(const zval *url)
-{
-    return xp_starts_with(Z_STRVAL_P(url), Z_STRLEN_P(url), "http://") ||
-           xp_starts_with(Z_STRVAL_P(url), Z_STRLEN_P(url), "https://");
-}
-
-/* Is `peer`, which always has a port, the server of this http or https URL? */
-static bool serves(const char *peer, const char *url)
-{
-    const char *host = strstr(url, "://") + strlen("://");
-    const char *usual_port = host - url == strlen("https://") ? ":443" : ":80";
-    const char *end = host + strcspn(host, "/?#");
-    const char *user_end = memrchr(host, '@', (size_t)(end - host));
-
-    host = user_end ? user_end + 1 : host;
-    size_t length = (size_t)(end - host);
-
-    return strncmp(peer, host, length) == 0 &&
-           (peer[length] == '\0' || strcmp(peer + length, usual_port) == 0);
 }
 
 static const char *connection_error(const watch_t *watch, const zend_string *error)
@@ -271,13 +202,14 @@ static void record_failed_connection(php_stream *stream, const watch_t *watch,
     bool is_builtin = frame && frame->func && !ZEND_USER_CODE(frame->func->type);
     const zval *target = is_builtin ? xp_frame_argument(frame, 1, IS_STRING) : NULL;
     const zend_string *name = is_builtin ? frame->func->common.function_name : NULL;
-    bool is_wrapper = target && is_http_url(target);
+    bool is_wrapper = target && xp_url_is_http(Z_STRVAL_P(target));
     char url[sizeof watch->peer + sizeof "tcp://"];
-    char method[METHOD_SIZE] = "CONNECT";
+    char method[XP_HTTP_METHOD_SIZE] = "CONNECT";
     xp_remote_request_t request = {method, url, 0, &(xp_aws_call_t){"", ""}};
     xp_pending_call_t activity;
 
-    if (is_wrapper && (http_option(stream, "proxy") || serves(watch->peer, Z_STRVAL_P(target)))) {
+    if (is_wrapper &&
+        (http_option(stream, "proxy") || xp_url_is_served_by(Z_STRVAL_P(target), watch->peer))) {
         const zend_string *given = http_option(stream, "method");
 
         strlcpy(method, given ? ZSTR_VAL(given) : "GET", sizeof method);

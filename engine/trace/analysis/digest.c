@@ -9,6 +9,7 @@
 
 #include "engine/base/hash.h"
 #include "engine/base/text.h"
+#include "engine/protocol/url.h"
 #include "engine/trace/analysis/endpoint.h"
 #include "engine/trace/analysis/findings.h"
 #include "engine/trace/analysis/fingerprint.h"

@@ -5,7 +5,7 @@
 
 #include "engine/base/text.h"
 #include "engine/base/ascii.h"
-#include "engine/trace/analysis/fingerprint.h"
+#include "engine/protocol/url.h"
 
 enum {
     MAX_ENDPOINT = 200,

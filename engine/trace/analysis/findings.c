@@ -7,8 +7,8 @@
 #include <apr_strings.h>
 
 #include "engine/base/hash.h"
-#include "engine/trace/analysis/fingerprint.h"
 #include "engine/base/idmap.h"
+#include "engine/protocol/url.h"
 
 /* docs/findings.md states these. */
 enum {

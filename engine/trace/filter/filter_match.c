@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "engine/trace/analysis/fingerprint.h"
+#include "engine/protocol/url.h"
 
 typedef struct {
     const xp_filter_t *term;
