@@ -58,7 +58,7 @@ static void set_up(void)
     }
 }
 
-/* The new thread blocks every signal, so that the process's own reach the threads they did. */
+/* The control thread blocks every signal, so it never takes one meant for the site's threads. */
 static int create_control_thread(void)
 {
     pthread_attr_t attributes;
@@ -71,7 +71,7 @@ static int create_control_thread(void)
     pthread_sigmask(SIG_SETMASK, &everything, &mask);
     int error = pthread_create(&agent.thread, &attributes, control, NULL);
 
-    /* The threaded MPMs block our signal along with the rest. */
+    /* The threaded MPMs block all signals. Worker threads must inherit this one unblocked. */
     sigdelset(&mask, XP_SAMPLE_SIGNAL);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     pthread_attr_destroy(&attributes);
@@ -92,7 +92,9 @@ int xp_agent_start(xp_segment_t *segment)
     agent.segment = segment;
     agent.stopping = false;
     xp_thread_self();
-    /* A worker born in a session is sampled from its first request, however late the thread runs.
+    /*
+     * Join a running session now, so that the first request is sampled however late the thread
+     * starts.
      */
     xp_worker_session_update(segment);
     int error = create_control_thread();

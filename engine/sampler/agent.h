@@ -5,16 +5,17 @@
 #include "engine/sampler/runtime.h"
 
 /*
- * A worker process's part in sessions: one control thread that sleeps on the segment's bell, and
- * arms timers, counters and wrappers on the other threads while a session runs. Without a session
- * it never wakes. A forked child has no agent.
+ * The agent is what lets one worker process take part in /prof sessions. It is a single "control
+ * thread", which sleeps on the segment's wakeup word. While a session runs, it arms timers,
+ * counters and wrappers for the process's other threads. Without a session it never wakes. A forked
+ * child has no agent.
  */
 
 /**
- * Start the agent, unless it runs. Call it on the main thread before any worker thread is made, as
- * they inherit its signal mask. From then on this shared object stays loaded.
- * @param segment  must stay mapped until xp_agent_stop
- * @return an errno
+ * Start the agent if it is not running. Call this on the main thread before any worker thread is
+ * made, because they inherit its signal mask. From then on this shared object stays loaded.
+ * @param segment must stay mapped until xp_agent_stop()
+ * @return 0 or an errno
  */
 int xp_agent_start(xp_segment_t *segment);
 
@@ -36,12 +37,13 @@ struct xp_thread_t *xp_agent_begin_work(const void *work);
 void xp_agent_end_work(struct xp_thread_t *thread, const void *work);
 
 /**
- * Keep this shared object mapped until the process ends: PHP unloads its extensions before that,
- * while a wrapper or a runtime in it may still be called. Never in a parent that reloads it.
+ * Keep this shared object mapped until the process ends. PHP unloads its extensions earlier, when a
+ * wrapper in this object may still be called. Never call it in httpd's parent, which reloads the
+ * module.
  */
 void xp_agent_stay_loaded(void);
 
-/** This copy of the engine's side of the link with PHP. */
+/** The functions through which the probe reaches this agent. See runtime.h. */
 extern const xp_sampler_link_t xp_agent_link;
 
 #endif

@@ -7,10 +7,14 @@
 
 /* Wrappers around the library calls in which a thread can sleep. */
 
-/** In a wall session, each publishes its caller in the thread's `wait`. */
+/**
+ * In a wall session, each of these wrappers stores its caller's position in the thread's `wait`.
+ */
 xp_got_hooks_t xp_blocking_hooks(void);
 
-/** Those that a signal would cut short. In a perf session, each holds ours back until it returns.
+/**
+ * The calls that a signal would cut short. In a perf session, their wrappers block the sampling
+ * signal until the call returns.
  */
 xp_got_hooks_t xp_blocking_interruptible_hooks(void);
 
@@ -23,8 +27,9 @@ void xp_wait_publish(xp_wait_t *wait, uintptr_t function, const xp_call_site_t *
 uint64_t xp_wait_read(xp_position_t *position, xp_wait_t *wait);
 
 /**
- * Open procfs's view of the calling thread's system call, while the process may: it is closed to
- * one that has dropped privileges. That needs no wrappers, and sees calls begun before a session.
+ * Open the file in which procfs shows the calling thread's system call. Do it before dropping
+ * privileges, after which it cannot be opened. The file locates a sleeping thread without wrappers,
+ * even in a call that began before the session.
  */
 void xp_blocking_open_procfs(void);
 

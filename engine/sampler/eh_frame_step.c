@@ -3,7 +3,7 @@
 
 #include <dwarf.h>
 
-/* Compilers nest DW_CFA_remember_state once; this lives on a signal handler's stack. */
+/* Compilers nest DW_CFA_remember_state only once, and a signal handler's stack has little room. */
 #define MAX_REMEMBERED 3
 
 typedef struct {
@@ -266,7 +266,7 @@ xp_step_t xp_eh_frame_step(xp_registers_t *registers, const xp_eh_row_t *row, xp
             caller.known &= ~(1U << number);
         }
     }
-    /* Only a signal's frame may lead down, from an alternate stack. */
+    /* A caller's frame lies higher on the stack, unless a signal switched to an alternate stack. */
     if (!xp_registers_get(&value, &caller, XP_REGISTER_IP) ||
         !xp_registers_get(&value, &caller, XP_REGISTER_SP) ||
         (!row->signal_frame && value < registers->values[XP_REGISTER_SP])) {

@@ -72,7 +72,9 @@ static bool is_spelling_of(const char *name, const char *given)
 
 bool xp_event_find(uint32_t *index, const char *name)
 {
-    /* The real ITIMER_PROF belongs to PHP's time limit. */
+    /*
+     * Clients ask for "itimer", but PHP uses ITIMER_PROF for its time limit. "cpu" counts the same.
+     */
     if (is_spelling_of("itimer", name)) {
         name = "cpu";
     }

@@ -82,7 +82,7 @@ static uintptr_t dynamic_value(const object_t *object, Elf64_Sxword tag)
     return 0;
 }
 
-/* The loader relocates these in place, unless the section is read-only. */
+/* The loader makes the dynamic section's addresses absolute, unless the section is read-only. */
 static const void *dynamic_table(const object_t *object, Elf64_Sxword tag)
 {
     uintptr_t address = dynamic_value(object, tag);
@@ -114,7 +114,8 @@ static void store(object_t *object, uintptr_t slot, uintptr_t value)
     __atomic_store_n((uintptr_t *)xp_pointer(slot), value, __ATOMIC_RELEASE);
 }
 
-/* A slot that leads elsewhere, such as to another version of the function, is not ours to change.
+/*
+ * A slot that leads anywhere but to the real function, such as to another version, is left alone.
  */
 static void patch_slot(object_t *object, const Elf64_Rela *relocation, const Elf64_Sym *symbol,
                        size_t index)
@@ -168,7 +169,7 @@ static int patch_object(struct dl_phdr_info *info, size_t size, void *unused)
     if (!object.dynamic || contains(&object, (uintptr_t)&state)) {
         return 0;
     }
-    /* One that is listed but not yet found is still being relocated: come back to it. */
+    /* The loader is still relocating this object. Have the next refresh look at it again. */
     if (!xp_object_find(&finished, (uintptr_t)object.dynamic)) {
         state.loads_seen = 0;
         return 0;

@@ -6,16 +6,17 @@
 #include <stdint.h>
 
 /*
- * Standing in for library functions, by rewriting the slots through which every other loaded
- * object calls them. Our own object's slots are left alone. For the control thread.
+ * Wraps library functions by rewriting the global offset table: the slots through which each loaded
+ * object calls them. This shared object's own slots are left alone, so the wrappers reach the real
+ * functions. Only the control thread calls these.
  */
 
 typedef void xp_function_t(void);
 
 typedef struct {
     const char *name;
-    xp_function_t *wrapper;       /**< May be called at any later time: copies of a slot live on. */
-    xp_function_t *_Atomic *real; /**< Set before the first slot is; stays NULL if there is none. */
+    xp_function_t *wrapper;       /**< May be called after removal, by a copied pointer. */
+    xp_function_t *_Atomic *real; /**< Set before patching. NULL if no library has it. */
 } xp_got_hook_t;
 
 typedef struct {

@@ -14,7 +14,7 @@
 #define KNOWN_SIZE 512
 #define INDEX_MASK UINT64_C(0xffff)
 
-/* This process's memory of the table: a hash of the loaded object above, its place below. */
+/* A cache of the shared table. Each word has an object's hash above INDEX_MASK, and its index. */
 static _Atomic uint64_t known[KNOWN_SIZE];
 
 static struct {
@@ -46,7 +46,7 @@ bool xp_library_table_read(xp_library_t *library, xp_library_table_t *table, uns
            library->path[sizeof(library->path) - 1] == '\0';
 }
 
-/* Whoever finds its key writes the entry too: the first writer may have died before it did. */
+/* Write the entry even if its key is there, since the process that added the key may have died. */
 static uint16_t enter(xp_library_table_t *table, const xp_library_t *library)
 {
     uint64_t key = key_of(library);

@@ -7,8 +7,9 @@
 #include "engine/sampler/memory.h"
 
 /*
- * The executables and libraries of a session's frames. Processes load one file at different
- * addresses, so a frame is sent as a place in this shared table and an address within the file.
+ * The executables and libraries that a session's frames are in. Each process loads a file at a
+ * different address, so a frame is sent as an index into this shared table and an address within
+ * the file.
  */
 
 #define XP_MAX_LIBRARIES 512
@@ -35,13 +36,15 @@ void xp_library_table_clear(xp_library_table_t *table);
 /** Copy an entry. False if it is free, half written or damaged. */
 bool xp_library_table_read(xp_library_t *library, xp_library_table_t *table, unsigned index);
 
-/** Make this process forget the places of the last session. No sample may be in progress. */
+/**
+ * Forget the indexes that this process learnt in the last session. No sample may be in progress.
+ */
 void xp_library_begin_session(void);
 
 /**
- * The place of the loaded object that holds `address`, entering it if it is new.
+ * The index of the loaded object that holds `address`, which is added to the table if it is new.
  * Async-signal-safe.
- * @param offset  the address as the file's own symbols give it
+ * @param offset the address as the file's own symbols give it
  * @return XP_NO_LIBRARY if there is no such object, or the table is full
  */
 uint16_t xp_library_locate(uint64_t *offset, xp_library_table_t *table, uintptr_t address,

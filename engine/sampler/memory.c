@@ -38,7 +38,10 @@ static bool is_plausible(uintptr_t address, size_t length)
            address < UINTPTR_MAX - PAGE_BYTES - length;
 }
 
-/* The cheapest call that reads user memory: the mask is fetched before `how` is rejected. */
+/*
+ * The cheapest test of a page: rt_sigprocmask fails with EFAULT if it cannot read the mask, and
+ * otherwise with EINVAL for the invalid `how`.
+ */
 static bool kernel_can_read(uintptr_t page)
 {
     return syscall(SYS_rt_sigprocmask, ~0, page, NULL, KERNEL_SIGSET_BYTES) < 0 && errno == EINVAL;

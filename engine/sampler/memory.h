@@ -11,9 +11,9 @@
 #define XP_MEMORY_BLOCK_SIZE 512
 
 /**
- * Reads of this process's memory at addresses that may be wrong. The kernel vouches for each page
- * first, so a bad address fails the read and raises no signal. What was learnt is kept until the
- * next reset, which must come before each stack. Async-signal-safe; errno is not preserved.
+ * Reads this process's memory at addresses that may be wrong. The kernel is first asked whether
+ * each page is readable, so a bad address fails the read and raises no signal. Its answers are
+ * cached, so reset the reader before each stack. Async-signal-safe; errno is not preserved.
  */
 typedef struct {
     bool foreign;

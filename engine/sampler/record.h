@@ -14,11 +14,11 @@
 
 typedef enum {
     XP_RECORD_FUNCTION,  /**< Native: `place` is where the function starts in its library. */
-    XP_RECORD_UNLISTED,  /**< Native: `place` is some address inside a function. */
+    XP_RECORD_UNLISTED,  /**< Native: `place` is an address in an unknown function. */
     XP_RECORD_GENERATED, /**< A JIT's code. */
-    XP_RECORD_BLOCKED,   /**< Stands for the native frames of a thread that we cannot unwind. */
-    XP_RECORD_SCRIPT,    /**< `place` is where the name, then the file, stand in the text. */
-    XP_RECORD_BUILTIN    /**< Likewise. */
+    XP_RECORD_BLOCKED,   /**< Replaces native frames that cannot be unwound. */
+    XP_RECORD_SCRIPT,    /**< PHP: `place` is the offset in the text of its name and file. */
+    XP_RECORD_BUILTIN    /**< A PHP built-in function, with its text at `place` too. */
 } xp_record_frame_kind_t;
 
 typedef struct {

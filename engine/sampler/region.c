@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* How far from its first choice a worker's place may be. */
+/* The list of workers is a hash table, and a pid is sought in this many entries. */
 #define WORKER_PLACES 64
 
 _Static_assert(sizeof(xp_sampler_region_t) <= XP_SAMPLER_RING_OFFSET, "overlaps the ring");
@@ -24,7 +24,7 @@ static uint32_t own_bit(void)
     return 1U << ((unsigned)getpid() % 32);
 }
 
-static void ring(xp_sampler_region_t *region, uint32_t bits)
+static void wake(xp_sampler_region_t *region, uint32_t bits)
 {
     atomic_fetch_add(&region->wakeup, 1);
     syscall(SYS_futex, &region->wakeup, FUTEX_WAKE_BITSET, INT_MAX, NULL, NULL, bits);
@@ -32,12 +32,12 @@ static void ring(xp_sampler_region_t *region, uint32_t bits)
 
 void xp_wakeup_all(xp_sampler_region_t *region)
 {
-    ring(region, FUTEX_BITSET_MATCH_ANY);
+    wake(region, FUTEX_BITSET_MATCH_ANY);
 }
 
 void xp_wakeup_own(xp_sampler_region_t *region)
 {
-    ring(region, own_bit());
+    wake(region, own_bit());
 }
 
 void xp_wakeup_wait(xp_sampler_region_t *region, uint32_t seen, uint64_t until_ns)

@@ -44,7 +44,7 @@ void xp_result_name(xp_result_ticket_t *ticket, const char *event, apr_time_t no
     apr_snprintf(at, sizeof "-00000000", "-%08x", salt);
 }
 
-/* This is what keeps a result's URL, or a scribbled ticket, inside results/. */
+/* Names come from URLs and from the segment. This check keeps their paths inside results/. */
 static bool is_name(const char *name)
 {
     size_t length = strnlen(name, XP_RESULT_NAME_SIZE);

@@ -18,8 +18,8 @@
 #define XP_RESULTS_MAX_COUNT 500
 
 /**
- * What the request that starts a session asks of its result. It holds no pointers: the session
- * carries it through the segment unread, and it is checked when it comes back.
+ * The name and output options that the request which starts a session chooses for its result. It
+ * travels through the segment, so it holds no pointers and is checked when it comes back.
  */
 typedef struct {
     char name[XP_RESULT_NAME_SIZE];

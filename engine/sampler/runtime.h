@@ -7,12 +7,13 @@
 #include "engine/sampler/memory.h"
 
 /*
- * How the sampler and PHP meet. Under mod_php they are in different shared objects, each with its
- * own copy of the engine. The module's copy does the sampling, and the probe finds it by the one
- * symbol below. Under PHP-FPM the probe's own copy does.
+ * The interface between the sampler and PHP. Under mod_php, the module and the probe are separate
+ * shared objects, each with its own copy of the engine. The module's copy does the sampling, and
+ * the probe finds it through the symbol below. Under PHP-FPM the probe's own copy does the
+ * sampling.
  */
 
-/** An `const xp_sampler_link_t *const`. Renumber it with any change to the types of this file. */
+/** Names a `const xp_sampler_link_t *const`. Renumber it when a type in this file changes. */
 #define XP_SAMPLER_LINK_SYMBOL "xprof_sampler_link_1"
 
 #define XP_INTERPRETER_PARTS 2
@@ -38,7 +39,9 @@ typedef struct {
      */
     uintptr_t interpreter[XP_INTERPRETER_PARTS];
 
-    /** Fill an empty stack, reading only through `memory`. In a signal handler, or on any thread.
+    /**
+     * Fill an empty stack, reading only through `memory`. Runs in a signal handler or another
+     * thread.
      */
     void (*walk)(xp_script_stack_t *stack, xp_memory_t *memory);
 

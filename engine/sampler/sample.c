@@ -9,7 +9,7 @@
 #include "engine/sampler/stack_merge.h"
 
 /* How many threads of a process can be taking a sample at once. */
-#define BENCHES 32
+#define WORKSPACES 32
 #define CLOSE_POLL_NS 1000000
 
 /* All that one sample needs, which is too much for a signal handler's stack. */
@@ -18,14 +18,15 @@ typedef struct {
     xp_native_frame_t native[XP_SESSION_MAX_DEPTH + 1];
     xp_script_stack_t script;
     xp_record_t record;
-} bench_t;
+} workspace_t;
 
 static struct {
     _Atomic int kind; /* The open session's xp_source_kind_t plus one, or 0. */
     xp_segment_t *segment;
     xp_session_t session;
-    bench_t *benches; /* Mapped for the session. Only the pages that are touched cost memory. */
-    _Atomic bool occupied[BENCHES];
+    workspace_t
+        *workspaces; /* Mapped for the session. Only the pages that are touched cost memory. */
+    _Atomic bool occupied[WORKSPACES];
     _Atomic uint64_t dropped;
     const xp_runtime_t *_Atomic runtime;
     _Atomic int runtime_tid;
@@ -34,14 +35,14 @@ static struct {
 
 int xp_sampling_open(xp_segment_t *segment, const xp_session_t *session)
 {
-    void *benches = mmap(NULL, BENCHES * sizeof(bench_t), PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *workspaces = mmap(NULL, WORKSPACES * sizeof(workspace_t), PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-    if (benches == MAP_FAILED) {
+    if (workspaces == MAP_FAILED) {
         return errno;
     }
-    madvise(benches, BENCHES * sizeof(bench_t), MADV_NOHUGEPAGE);
-    sampling.benches = benches;
+    madvise(workspaces, WORKSPACES * sizeof(workspace_t), MADV_NOHUGEPAGE);
+    sampling.workspaces = workspaces;
     sampling.segment = segment;
     sampling.session = *session;
     xp_library_begin_session();
@@ -52,12 +53,12 @@ int xp_sampling_open(xp_segment_t *segment, const xp_session_t *session)
 void xp_sampling_close(void)
 {
     sampling.kind = 0;
-    for (size_t i = 0; i < BENCHES; i++) {
+    for (size_t i = 0; i < WORKSPACES; i++) {
         while (sampling.occupied[i]) {
             nanosleep(&(struct timespec){0, CLOSE_POLL_NS}, NULL);
         }
     }
-    munmap(sampling.benches, BENCHES * sizeof(bench_t));
+    munmap(sampling.workspaces, WORKSPACES * sizeof(workspace_t));
     xp_sampler_region(sampling.segment)->tally.samples += atomic_exchange(&sampling.dropped, 0);
 }
 
@@ -96,10 +97,13 @@ bool xp_sample_prepare_self(xp_thread_t *thread, const xp_session_t *session)
     return true;
 }
 
-/* A bench is taken before the session is checked, which is the reverse of xp_sampling_close. */
-static int occupy_bench(void)
+/*
+ * Take a workspace first and check the session second. xp_sampling_close() does the reverse, so
+ * either it waits for this sample, or this sample sees that the session is closed.
+ */
+static int occupy_workspace(void)
 {
-    for (int i = 0; i < BENCHES; i++) {
+    for (int i = 0; i < WORKSPACES; i++) {
         if (!atomic_exchange(&sampling.occupied[i], true)) {
             if (sampling.kind != 0) {
                 return i;
@@ -111,36 +115,36 @@ static int occupy_bench(void)
     return -1;
 }
 
-static void walk_script(uintptr_t *interpreter, bench_t *bench, const xp_thread_t *thread)
+static void walk_script(uintptr_t *interpreter, workspace_t *workspace, const xp_thread_t *thread)
 {
     const xp_runtime_t *runtime = xp_sampling_runtime(thread);
 
-    bench->script.count = 0;
-    bench->script.text_length = 0;
-    bench->script.whole = true;
+    workspace->script.count = 0;
+    workspace->script.text_length = 0;
+    workspace->script.whole = true;
     if (!runtime) {
         return;
     }
-    runtime->walk(&bench->script, &bench->unwinder.memory);
+    runtime->walk(&workspace->script, &workspace->unwinder.memory);
     for (size_t part = 0; part < XP_INTERPRETER_PARTS; part++) {
         if (!sampling.interpreter[part]) {
             sampling.interpreter[part] =
-                xp_unwind_locate(runtime->interpreter[part], &bench->unwinder).address;
+                xp_unwind_locate(runtime->interpreter[part], &workspace->unwinder).address;
         }
         interpreter[part] = sampling.interpreter[part];
     }
 }
 
-static void walk_native(xp_stacks_t *stacks, bench_t *bench, const xp_position_t *position)
+static void walk_native(xp_stacks_t *stacks, workspace_t *workspace, const xp_position_t *position)
 {
     if (position->callee) {
-        bench->native[stacks->native_count++] =
-            xp_unwind_locate(position->callee, &bench->unwinder);
+        workspace->native[stacks->native_count++] =
+            xp_unwind_locate(position->callee, &workspace->unwinder);
     }
     if (position->registers.known) {
         stacks->native_count +=
-            xp_unwind(bench->native + stacks->native_count, &stacks->rooted, XP_SESSION_MAX_DEPTH,
-                      &position->registers, &bench->unwinder);
+            xp_unwind(workspace->native + stacks->native_count, &stacks->rooted,
+                      XP_SESSION_MAX_DEPTH, &position->registers, &workspace->unwinder);
     }
 }
 
@@ -158,17 +162,17 @@ static void name_libraries(xp_record_t *record, xp_memory_t *memory)
     }
 }
 
-static void capture(xp_record_t *record, bench_t *bench, const xp_thread_t *thread,
+static void capture(xp_record_t *record, workspace_t *workspace, const xp_thread_t *thread,
                     const xp_position_t *position)
 {
     uintptr_t interpreter[XP_INTERPRETER_PARTS] = {0};
-    xp_stacks_t stacks = {bench->native, 0, false, &bench->script, interpreter};
+    xp_stacks_t stacks = {workspace->native, 0, false, &workspace->script, interpreter};
     xp_record_head_t *head = &record->head;
     size_t depth = sampling.session.options.depth;
     size_t count = 0;
 
-    walk_script(interpreter, bench, thread);
-    walk_native(&stacks, bench, position);
+    walk_script(interpreter, workspace, thread);
+    walk_native(&stacks, workspace, position);
     if (!position->registers.known) {
         record->frames[count++] = (xp_record_frame_t){.kind = XP_RECORD_BLOCKED};
     }
@@ -181,12 +185,12 @@ static void capture(xp_record_t *record, bench_t *bench, const xp_thread_t *thre
     if (count > depth || (count == depth && !stacks.rooted)) {
         head->end = XP_STACK_CUT;
     }
-    head->text_length = (uint32_t)bench->script.text_length;
-    memcpy(record->frames + head->frame_count, bench->script.text, head->text_length);
-    name_libraries(record, &bench->unwinder.memory);
+    head->text_length = (uint32_t)workspace->script.text_length;
+    memcpy(record->frames + head->frame_count, workspace->script.text, head->text_length);
+    name_libraries(record, &workspace->unwinder.memory);
 }
 
-/* The collector counts as dropped whatever the tally has and it has not. */
+/* The tally counts every sample. The collector reports those that it never received as dropped. */
 void xp_sample_send(xp_record_t *record, xp_weight_t weight)
 {
     xp_ring_t ring = xp_sampler_ring(sampling.segment);
@@ -200,17 +204,17 @@ void xp_sample_send(xp_record_t *record, xp_weight_t weight)
 void xp_sample_self(const xp_thread_t *thread, const xp_position_t *position, xp_weight_t weight)
 {
     int error = errno;
-    int index = occupy_bench();
+    int index = occupy_workspace();
 
     if (index < 0) {
         sampling.dropped += sampling.kind != 0 ? weight.samples : 0;
         return;
     }
-    bench_t *bench = &sampling.benches[index];
+    workspace_t *workspace = &sampling.workspaces[index];
 
-    xp_memory_reset(&bench->unwinder.memory, false);
-    capture(&bench->record, bench, thread, position);
-    xp_sample_send(&bench->record, weight);
+    xp_memory_reset(&workspace->unwinder.memory, false);
+    capture(&workspace->record, workspace, thread, position);
+    xp_sample_send(&workspace->record, weight);
     sampling.occupied[index] = false;
     errno = error;
 }
@@ -226,13 +230,13 @@ void xp_sample_call(const xp_thread_t *thread, uintptr_t callee, const xp_call_s
 
 bool xp_sample_other(xp_record_t *record, const xp_thread_t *thread, const xp_position_t *position)
 {
-    int index = occupy_bench();
+    int index = occupy_workspace();
 
     if (index < 0) {
         return false;
     }
-    xp_memory_reset(&sampling.benches[index].unwinder.memory, true);
-    capture(record, &sampling.benches[index], thread, position);
+    xp_memory_reset(&sampling.workspaces[index].unwinder.memory, true);
+    capture(record, &sampling.workspaces[index], thread, position);
     sampling.occupied[index] = false;
     return true;
 }

@@ -14,7 +14,10 @@ enum {
     KILLED
 };
 
-/* Not fork: this child runs no atfork handler, and neither SIGCHLD nor wait() tells of it. */
+/*
+ * Unlike fork(), this clone runs no atfork handler, and the site sees no SIGCHLD and no child to
+ * reap.
+ */
 static int try_in_child(long number)
 {
     long child = syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);

@@ -30,17 +30,18 @@ typedef struct {
     const xp_collector_t *collector;
     xp_sampler_region_t *region;
 
-    pthread_mutex_t lock; /* Over the ring's reader and the backlog. Never held across disk work. */
+    /* Guards the ring's reader and the backlog. Never held across disk work. */
+    pthread_mutex_t lock;
     xp_ring_reader_t reader;
     queued_t *first;
     queued_t **last;
     size_t backlog_bytes;
 
-    /* The work thread's. */
+    /* Only the work thread uses the rest. */
     xp_session_t session;
     apr_pool_t *pool; /* Of the session being assembled, or NULL. */
     xp_session_builder_t *builder;
-    uint64_t samples_taken; /* The tally, as of when it was still this session's. */
+    uint64_t samples_taken; /* The tally's last value before another session could reset it. */
     uint64_t checkpoint_due_ns;
 } service_t;
 
@@ -175,7 +176,9 @@ static void finish(service_t *service, apr_pool_t *scratch)
     service->pool = NULL;
 }
 
-/* A failure costs samples only if this collector is replaced, and they then count as dropped. */
+/*
+ * A failed checkpoint matters only if the collector is replaced. Its samples then count as dropped.
+ */
 static void checkpoint(service_t *service, apr_pool_t *scratch)
 {
     uint64_t cpu_before = xp_clock_read(CLOCK_THREAD_CPUTIME_ID);
@@ -195,7 +198,7 @@ static bool workers_are_done(const service_t *service)
     return xp_clock_now() >= deadline + (tally->left == tally->joined ? 0 : STRAGGLER_NS);
 }
 
-/* The backlog is taken before the session is read, so that it holds no record of a newer one. */
+/* Take the backlog before reading the session, so that it holds no record of a newer session. */
 static void work(void *state, apr_pool_t *scratch)
 {
     service_t *service = state;

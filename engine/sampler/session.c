@@ -12,7 +12,7 @@
 /* How long past its deadline a session waits for a collector. */
 #define EXPIRY_NS (10 * XP_NS_PER_SECOND)
 
-static uint64_t seal_of(const xp_session_t *session)
+static uint64_t checksum_of(const xp_session_t *session)
 {
     return xp_hash_bytes(session, sizeof(*session), 0) | 1;
 }
@@ -38,7 +38,7 @@ static xp_session_options_t settle_options(xp_session_options_t options, const x
     return options;
 }
 
-/* The seal tells of accidents only: any worker can compute one. */
+/* Any worker can forge the checksum, so a session's values are checked too. */
 static bool is_possible(const xp_session_t *session)
 {
     const xp_event_t *event = xp_event_at(session->options.event);
@@ -55,13 +55,13 @@ static bool is_possible(const xp_session_t *session)
 bool xp_session_read(xp_session_t *session, xp_segment_t *segment)
 {
     xp_sampler_region_t *region = xp_sampler_region(segment);
-    uint64_t seal = atomic_load(&region->seal);
+    uint64_t checksum = atomic_load(&region->checksum);
 
-    if (seal == 0) {
+    if (checksum == 0) {
         return false;
     }
     memcpy(session, &region->session, sizeof(*session));
-    return seal_of(session) == seal && is_possible(session);
+    return checksum_of(session) == checksum && is_possible(session);
 }
 
 bool xp_session_current(xp_session_t *session, xp_segment_t *segment)
@@ -78,17 +78,17 @@ uint64_t xp_session_remaining_ns(const xp_session_t *session)
     return deadline > now ? deadline - now : 0;
 }
 
-/* The seal comes last, so a process that dies in here leaves no session. */
+/* The checksum is written last, so a process that dies in here leaves no half-written session. */
 static void publish(xp_sampler_region_t *region, const xp_session_t *session)
 {
-    atomic_store(&region->seal, 0);
+    atomic_store(&region->checksum, 0);
     atomic_store(&region->tally.samples, 0);
     atomic_store(&region->tally.joined, 0);
     atomic_store(&region->tally.left, 0);
     atomic_store(&region->tally.failures, 0);
     xp_library_table_clear(&region->libraries);
     memcpy(&region->session, session, sizeof(*session));
-    atomic_store(&region->seal, seal_of(session));
+    atomic_store(&region->checksum, checksum_of(session));
     xp_wakeup_all(region);
 }
 
@@ -118,7 +118,7 @@ apr_status_t xp_session_start(xp_session_t *session, const char **reason, xp_seg
     session->options = settle_options(*options, event);
     session->start = apr_time_now();
     session->start_ns = xp_clock_now();
-    /* From the clock and not from a count in the segment, which a scribble could set back. */
+    /* A counter in the segment could be overwritten and repeat a number, so use the clock. */
     session->number = (uint32_t)xp_hash_bytes(&session->start_ns, sizeof(session->start_ns), 0) | 1;
     memcpy(&session->ticket, ticket, sizeof(*ticket));
     publish(region, session);
@@ -127,7 +127,7 @@ apr_status_t xp_session_start(xp_session_t *session, const char **reason, xp_seg
 
 void xp_session_end(xp_segment_t *segment, const xp_session_t *session)
 {
-    uint64_t seal = seal_of(session);
+    uint64_t checksum = checksum_of(session);
 
-    atomic_compare_exchange_strong(&xp_sampler_region(segment)->seal, &seal, 0);
+    atomic_compare_exchange_strong(&xp_sampler_region(segment)->checksum, &checksum, 0);
 }

@@ -7,9 +7,10 @@
 #include "engine/shm/segment.h"
 
 /*
- * The one /prof session of a server: a record in the segment, with a deadline. No process owns it.
- * Every worker samples itself until the deadline; the collector then stores the result under the
- * session's ticket and only then ends the session. One that no collector ends expires by itself.
+ * A server runs one /prof session at a time. It is a record in the segment with a deadline, and no
+ * process owns it. Every worker samples itself until the deadline. The collector then stores the
+ * result under the name in the session's ticket, and ends the session. If no collector does, the
+ * session expires.
  */
 
 #define XP_SESSION_MAX_SECONDS 3600u

@@ -27,8 +27,8 @@ struct xp_session_builder_t {
     xp_profile_t *profile;
     xp_library_table_t *table;
     loaded_library_t *libraries[XP_MAX_LIBRARIES];
-    xp_idmap_t native_frames; /* Kind, library and place to the frame's id plus one. */
-    xp_idmap_t script_frames; /* A hash of the text, likewise. */
+    xp_idmap_t native_frames; /* Maps kind, library and place to the frame's id plus one. */
+    xp_idmap_t script_frames; /* Maps a hash of the text to the same. */
     xp_frame_id_t stack[XP_SESSION_MAX_DEPTH + 2];
 };
 

@@ -9,7 +9,8 @@
 
 /**
  * SIGPROF would end PHP's requests as timed out, and a real-time signal kills the process when its
- * queue overflows. This one is ignored by default, so it is harmless even if our handler is gone.
+ * queue overflows. SIGURG is ignored by default, so it is harmless even after the handler is
+ * removed.
  */
 #define XP_SAMPLE_SIGNAL SIGURG
 
@@ -18,12 +19,12 @@
  * thread, while the session is open. Those that return an int return an errno.
  */
 typedef struct {
-    /** The library functions to stand in for during the session. */
+    /** The library functions to wrap during the session. */
     xp_got_hooks_t (*hooks)(void);
 
     int (*watch)(xp_thread_t *thread, const xp_session_t *session);
 
-    /** Also after a watch that failed. */
+    /** Undo `watch`. It is called even if that failed. */
     void (*unwatch)(xp_thread_t *thread);
 
     /** Once per interval. @param ticks how many intervals have passed */

@@ -13,7 +13,9 @@ static xp_thread_t *counting_thread(const xp_session_t *session)
     return thread && !thread->muted ? thread : NULL;
 }
 
-/* Gaps are random around the period, so that a loop of equal sizes cannot hide between them. */
+/*
+ * The gap between samples is random, or a loop of equal allocations could always fall between two.
+ */
 static uint64_t take_due_bytes(xp_thread_t *thread, const xp_session_t *session)
 {
     uint64_t period = thread->period;
@@ -78,7 +80,7 @@ static int wrap_posix_memalign(void **block, size_t alignment, size_t bytes)
     return error;
 }
 
-/* The pool's own malloc of a new block would count the same bytes again. */
+/* Do not count the pool's own malloc of a new block, or the same bytes would count twice. */
 static void *wrap_apr_palloc(apr_pool_t *pool, apr_size_t bytes)
 {
     void *(*real)(apr_pool_t *, apr_size_t) = (void *(*)(apr_pool_t *, apr_size_t))real_apr_palloc;
@@ -112,7 +114,10 @@ static xp_got_hooks_t hooks(void)
     return (xp_got_hooks_t){list, sizeof(list) / sizeof(list[0])};
 }
 
-/* Only its own thread can safely hook a runtime's heap, so one in mid-request is signalled. */
+/*
+ * Only the runtime's own thread can safely hook its heap. Signal that thread, which may be in a
+ * request.
+ */
 static int watch(xp_thread_t *thread, const xp_session_t *session)
 {
     (void)session;

@@ -12,9 +12,10 @@
 #include "engine/sampler/blocking.h"
 
 /*
- * APR's thread, process and global mutexes all end in one of the calls wrapped here, as do PHP's
- * flock() and its session files. Where a lock can be tried, a free one is not timed: on a busy
- * machine, being preempted there would look like a wait.
+ * Times waits for locks. APR's thread, process and global mutexes all end in one of the calls
+ * wrapped here, as do PHP's flock() and its session files. Each wrapper first tries the lock
+ * without waiting, and does not time a free one. On a busy machine, being preempted in that call
+ * would look like a wait.
  */
 
 /* A wait shorter than the period is added up, and sampled when the sum reaches it. */
@@ -174,7 +175,10 @@ static xp_got_hooks_t hooks(void)
     return (xp_got_hooks_t){list, sizeof(list) / sizeof(list[0])};
 }
 
-/* A wait that outlasts the session is charged here. Whoever clears its start has it. */
+/*
+ * Charge a wait that outlasts the session. The waiting thread may wake meanwhile: whichever thread
+ * clears `since_ns` charges it.
+ */
 static void unwatch(xp_thread_t *thread)
 {
     xp_position_t position;
@@ -196,7 +200,7 @@ static void unwatch(xp_thread_t *thread)
     munmap(record, sizeof(*record));
 }
 
-/* A call that is left from a wall session need not be a lock's. */
+/* Forget a wait that an earlier wall session published, since it may not be for a lock. */
 static int watch(xp_thread_t *thread, const xp_session_t *session)
 {
     uint64_t since = thread->wait.since_ns;

@@ -10,8 +10,7 @@
 
 #include "engine/sampler/blocking.h"
 
-/* Each overflow disables the counter until the handler is done, so our own events are not counted.
- */
+/* An overflow disables the counter until the handler is done, so the handler is not counted. */
 static int allow_one_overflow(int counter)
 {
     return ioctl(counter, PERF_EVENT_IOC_REFRESH, 1);

@@ -7,11 +7,12 @@
 #include "engine/sampler/blocking.h"
 
 /*
- * A signal would cut a sleep short, or restart its timeout. So the control thread unwinds a
- * sleeping thread itself, and leaves a running one to sample itself at its next kernel tick.
+ * Samples wall time. A signal would cut a sleep short, or restart its timeout. So the control
+ * thread unwinds a sleeping thread itself. A running thread gets a CPU timer, and samples itself at
+ * its next kernel tick.
  */
 
-/* A stack that does not change is sent this often. */
+/* A sleeping thread's stack is held while its samples add up, and sent this often. */
 #define HOLD_NS XP_NS_PER_SECOND
 
 static xp_got_hooks_t hooks(void)

@@ -164,7 +164,7 @@ static void read_by_debug_link(xp_symbols_t *symbols, Elf *elf, const xp_library
     }
 }
 
-/* The kernel's library is no file, but every process has the same one. */
+/* The vDSO has no file, but the collector's own copy is the same as the workers'. */
 static void read_vdso(xp_symbols_t *symbols, apr_pool_t *pool)
 {
     const Elf64_Ehdr *header = xp_pointer(getauxval(AT_SYSINFO_EHDR));
@@ -219,7 +219,10 @@ xp_symbols_t *xp_symbols_load(const xp_library_t *library, apr_pool_t *pool)
     return symbols;
 }
 
-/* Where there is C++ to name, its library is installed. The module does not depend on it. */
+/*
+ * If a worker has C++ frames, libstdc++ is installed. Loading it here keeps it out of the module's
+ * dependencies.
+ */
 static const char *demangle(const char *name, apr_pool_t *pool)
 {
     static char *(*demangler)(const char *, char *, size_t *, int *);

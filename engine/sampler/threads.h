@@ -8,13 +8,14 @@
 #include "engine/arch/arch.h"
 
 /*
- * This process's threads. There is no thread-local storage here: the general kind may allocate in
- * a signal handler, and the static kind can run out when httpd reloads the module.
+ * A table of this process's threads. It avoids thread-local variables: the dynamic model may
+ * allocate in a signal handler, and the static model can run out of room when httpd reloads the
+ * module.
  */
 
 #define XP_MAX_THREADS 2048
 
-/** Keeps a thread's samples under a rate, by making each stand for more. */
+/** Limits a thread's rate of samples, by doubling the interval that each stands for. */
 typedef struct {
     uint64_t window_start_ns;
     uint32_t count;
@@ -40,15 +41,15 @@ typedef struct xp_thread_t {
     xp_wait_t wait;
     char name[XP_THREAD_NAME_SIZE];
 
-    /** The control thread's. */
+    /** Only the control thread uses these. */
     int timer; /**< The kernel's id, or -1. */
     xp_record_t *held;
     uint64_t held_cpu_ns;
     uint64_t held_since_ns;
 
-    /** The thread's own, and its signal handler's. */
+    /** Only the thread itself and its signal handler use these. */
     uint32_t session; /**< What the members below were set up for. */
-    bool muted;       /**< Inside our own code, or an allocator that was counted already. */
+    bool muted;       /**< Inside the sampler, or an allocator that was counted already. */
     uint64_t random;
     int64_t countdown;
     uint64_t counted;
@@ -77,7 +78,7 @@ void xp_threads_discover(void);
 /** Keep the slot for its thread while the source watches it. False if it is free. */
 bool xp_thread_hold(xp_thread_t *thread);
 
-/** End that, and free the slot if its thread has exited. */
+/** Undo xp_thread_hold(), and free the slot if its thread has exited. */
 void xp_thread_release(xp_thread_t *thread);
 
 bool xp_thread_is_alive(const xp_thread_t *thread);

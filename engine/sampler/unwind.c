@@ -3,7 +3,9 @@
 
 #include <sys/auxv.h>
 
-/* Limits of the search for a caller, where no table tells; they bound a sample's time. */
+/*
+ * These bound a sample's time when a frame has no table and the stack is searched for its caller.
+ */
 #define SEARCH_WORDS 1024
 #define SEARCH_STEPS 512
 #define CONVINCING_STEPS 3
@@ -28,7 +30,7 @@ bool xp_object_find(xp_object_t *object, uintptr_t address)
     return false;
 }
 
-/* The row is that of a function's frame, and lasts until the next call. */
+/* Sets `row` only if the table lists the function. It is valid until the next call. */
 static xp_native_frame_t locate(const xp_eh_row_t **row, uintptr_t address, xp_unwinder_t *unwinder)
 {
     struct xp_unwind_memo_t *memo =
@@ -138,8 +140,9 @@ static bool leads_somewhere(xp_registers_t registers, unsigned *budget, xp_unwin
 }
 
 /*
- * Step over a frame that has no table, or whose table needs a register that we lack: take the
- * nearest word that a call could have pushed and from which the tables lead on to the root.
+ * Step over a frame that has no table, or whose table needs an unknown register. The caller is
+ * taken to be the nearest word on the stack that a call could have pushed, and from which the
+ * tables lead on to the root.
  */
 static bool search_caller(xp_registers_t *registers, const xp_native_frame_t *callee,
                           unsigned *budget, xp_unwinder_t *unwinder)

@@ -30,10 +30,10 @@ typedef struct {
 /** One unwinding thread's state. Zero it once; reset its memory before each stack. */
 typedef struct {
     xp_memory_t memory;
-    /** Most frames recur, and reading the table is the dearest part of a step. */
+    /** A cache by address. Most frames recur, and reading the table is most of a step's cost. */
     struct xp_unwind_memo_t {
         uintptr_t address;
-        uintptr_t table_header; /**< Tells of a library that was replaced by another. */
+        uintptr_t table_header; /**< Differs if another library is now at this address. */
         uintptr_t function;
         xp_eh_row_t row;
     } memos[XP_UNWIND_MEMO_SIZE];

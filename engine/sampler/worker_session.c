@@ -11,8 +11,8 @@
 /* How often to look for threads and libraries that came or went. */
 #define SURVEY_NS XP_NS_PER_SECOND
 /* A process that has served nothing for this long stops ticking until its next request. */
-#define DOZE_AFTER_NS (100 * XP_NS_PER_MS)
-#define DOZING UINT64_MAX
+#define PAUSE_AFTER_NS (100 * XP_NS_PER_MS)
+#define PAUSED UINT64_MAX
 
 static const xp_sample_source_t *const sources[XP_SOURCE_NONE] = {
     [XP_SOURCE_CPU] = &xp_cpu_source,     [XP_SOURCE_WALL] = &xp_wall_source,
@@ -28,16 +28,17 @@ static struct {
     uint64_t next_survey_ns;
     uint64_t next_tick_ns;
     uint64_t last_busy_ns;
-    _Atomic uint64_t roused_ns; /* DOZING, when a request ended the doze, or 0 while ticking. */
-} part XP_HOT_DATA;
+    /* 0 while ticking, PAUSED, or the time that a request ended the pause. */
+    _Atomic uint64_t resumed_ns;
+} state XP_HOT_DATA;
 
 static xp_thread_t *signalled_thread(const siginfo_t *info)
 {
     xp_thread_t *thread = NULL;
 
-    if (info->si_code == SI_TIMER && part.kind != XP_SOURCE_PERF) {
+    if (info->si_code == SI_TIMER && state.kind != XP_SOURCE_PERF) {
         thread = xp_thread_at((size_t)info->si_value.sival_int);
-    } else if (info->si_code == POLL_HUP && part.kind == XP_SOURCE_PERF) {
+    } else if (info->si_code == POLL_HUP && state.kind == XP_SOURCE_PERF) {
         for (size_t i = 0; (thread = xp_thread_at(i)) && thread->counter != info->si_fd; i++) {
         }
     }
@@ -47,7 +48,7 @@ static xp_thread_t *signalled_thread(const siginfo_t *info)
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     int error = errno;
-    xp_source_kind_t kind = part.kind;
+    xp_source_kind_t kind = state.kind;
     const xp_session_t *session = xp_sampling_session(kind);
     xp_thread_t *thread = session && sources[kind]->on_signal ? signalled_thread(info) : NULL;
 
@@ -70,7 +71,7 @@ static int take_signal(void)
         return action.sa_sigaction == on_signal ? 0 : EBUSY;
     }
     action = (struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
-    /* Other handlers wait for ours, since httpd's may exit the process from where they are. */
+    /* Block other signals during a sample, because httpd's handlers may exit the process. */
     sigfillset(&action.sa_mask);
     sigdelset(&action.sa_mask, SIGSEGV);
     sigdelset(&action.sa_mask, SIGBUS);
@@ -91,15 +92,15 @@ static void return_signal(void)
 static void report(int error)
 {
     if (error) {
-        part.tally->last_error = error;
-        part.tally->failures++;
+        state.tally->last_error = error;
+        state.tally->failures++;
     }
 }
 
 static void unwatch(xp_thread_t *thread)
 {
-    if (sources[part.kind]->unwatch) {
-        sources[part.kind]->unwatch(thread);
+    if (sources[state.kind]->unwatch) {
+        sources[state.kind]->unwatch(thread);
     }
     xp_thread_release(thread);
 }
@@ -115,17 +116,17 @@ static void survey(void)
     }
     xp_threads_discover();
     xp_got_refresh();
-    part.next_survey_ns = xp_clock_now() + SURVEY_NS;
+    state.next_survey_ns = xp_clock_now() + SURVEY_NS;
 }
 
 static void watch_newcomers(void)
 {
-    const xp_sample_source_t *source = sources[part.kind];
+    const xp_sample_source_t *source = sources[state.kind];
     xp_thread_t *thread;
 
     for (size_t i = 0; (thread = xp_thread_at(i)); i++) {
         if (!thread->watched && thread->tid != 0 && xp_thread_hold(thread) && source->watch) {
-            int error = source->watch(thread, &part.session);
+            int error = source->watch(thread, &state.session);
 
             report(error && xp_thread_is_alive(thread) ? error : 0);
         }
@@ -137,37 +138,37 @@ static void join(xp_segment_t *segment)
     uint64_t random = xp_clock_now();
     const xp_sample_source_t *source;
 
-    part.kind = xp_event_at(part.session.options.event)->source;
-    part.tally = &xp_sampler_region(segment)->tally;
-    source = sources[part.kind];
+    state.kind = xp_event_at(state.session.options.event)->source;
+    state.tally = &xp_sampler_region(segment)->tally;
+    source = sources[state.kind];
     int error = source->on_signal ? take_signal() : 0;
 
-    error = error ? error : xp_sampling_open(segment, &part.session);
+    error = error ? error : xp_sampling_open(segment, &state.session);
     if (error) {
         return_signal();
         report(error);
         return;
     }
-    part.next_tick_ns = xp_clock_now() + xp_random_below(&random, part.session.options.interval);
-    part.last_busy_ns = xp_clock_now();
-    part.roused_ns = 0;
-    part.active = true;
+    state.next_tick_ns = xp_clock_now() + xp_random_below(&random, state.session.options.interval);
+    state.last_busy_ns = xp_clock_now();
+    state.resumed_ns = 0;
+    state.active = true;
     if (source->hooks) {
         report(xp_got_install(source->hooks()));
     }
     survey();
     watch_newcomers();
-    part.tally->joined++;
+    state.tally->joined++;
 }
 
 static void consider_joining(xp_segment_t *segment)
 {
     xp_session_t session;
 
-    if (!xp_session_read(&session, segment) || session.number == part.session.number) {
+    if (!xp_session_read(&session, segment) || session.number == state.session.number) {
         return;
     }
-    part.session = session;
+    state.session = session;
     xp_workers_add_self(xp_sampler_region(segment)); /* In case the list was overwritten. */
     if (xp_session_remaining_ns(&session) > 0 &&
         (session.options.pid == 0 || session.options.pid == getpid())) {
@@ -178,10 +179,10 @@ static void consider_joining(xp_segment_t *segment)
 /* How many ticks were due by then. A control thread that was kept from running misses none. */
 static uint64_t take_ticks(uint64_t until)
 {
-    uint64_t interval = part.session.options.interval;
-    uint64_t ticks = until < part.next_tick_ns ? 0 : 1 + (until - part.next_tick_ns) / interval;
+    uint64_t interval = state.session.options.interval;
+    uint64_t ticks = until < state.next_tick_ns ? 0 : 1 + (until - state.next_tick_ns) / interval;
 
-    part.next_tick_ns += ticks * interval;
+    state.next_tick_ns += ticks * interval;
     return ticks;
 }
 
@@ -197,41 +198,44 @@ static bool is_any_busy(void)
     return false;
 }
 
-/* The doze is announced before the threads are looked at, the reverse of a request's order. */
-static bool start_dozing(uint64_t now)
+/*
+ * Announce the pause before looking at the threads. A request does the reverse, so one of the two
+ * always sees the other.
+ */
+static bool pause_if_idle(uint64_t now)
 {
-    if (now - part.last_busy_ns >= DOZE_AFTER_NS) {
-        part.roused_ns = DOZING;
+    if (now - state.last_busy_ns >= PAUSE_AFTER_NS) {
+        state.resumed_ns = PAUSED;
     }
     if (is_any_busy()) {
-        part.last_busy_ns = now;
-        part.roused_ns = 0;
+        state.last_busy_ns = now;
+        state.resumed_ns = 0;
     }
-    return part.roused_ns == DOZING;
+    return state.resumed_ns == PAUSED;
 }
 
 /* Returns when the next tick is due. */
 static uint64_t tick(uint64_t now)
 {
-    uint64_t roused = part.roused_ns;
+    uint64_t resumed = state.resumed_ns;
     xp_thread_t *thread;
 
-    if (roused == DOZING) {
+    if (resumed == PAUSED) {
         return UINT64_MAX;
     }
-    if (roused) {
-        take_ticks(roused);
-        part.last_busy_ns = now;
-        part.roused_ns = 0;
+    if (resumed) {
+        take_ticks(resumed);
+        state.last_busy_ns = now;
+        state.resumed_ns = 0;
     }
     uint64_t ticks = take_ticks(now);
 
     for (size_t i = 0; ticks > 0 && (thread = xp_thread_at(i)); i++) {
         if (thread->watched) {
-            sources[part.kind]->tick(thread, &part.session, ticks);
+            sources[state.kind]->tick(thread, &state.session, ticks);
         }
     }
-    return start_dozing(now) ? UINT64_MAX : part.next_tick_ns;
+    return pause_if_idle(now) ? UINT64_MAX : state.next_tick_ns;
 }
 
 static uint64_t earlier(uint64_t a, uint64_t b)
@@ -239,48 +243,51 @@ static uint64_t earlier(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-/* Ours was lost to a scribble on the segment, and the tally is now another session's. */
-static void give_way_to_successor(xp_segment_t *segment)
+/*
+ * If the session's record was overwritten, another may have begun. Leave without touching its
+ * tally.
+ */
+static void leave_if_replaced(xp_segment_t *segment)
 {
     static xp_session_tally_t unread;
     xp_session_t session;
 
-    if (xp_session_read(&session, segment) && session.number != part.session.number) {
-        part.tally = &unread;
+    if (xp_session_read(&session, segment) && session.number != state.session.number) {
+        state.tally = &unread;
         xp_worker_session_leave();
     }
 }
 
 uint64_t xp_worker_session_update(xp_segment_t *segment)
 {
-    if (part.active) {
-        give_way_to_successor(segment);
+    if (state.active) {
+        leave_if_replaced(segment);
     }
-    if (part.active && xp_session_remaining_ns(&part.session) == 0) {
+    if (state.active && xp_session_remaining_ns(&state.session) == 0) {
         xp_worker_session_leave();
     }
-    if (!part.active) {
+    if (!state.active) {
         consider_joining(segment);
     }
-    if (!part.active) {
+    if (!state.active) {
         return 0;
     }
     uint64_t now = xp_clock_now();
 
-    if (now >= part.next_survey_ns) {
+    if (now >= state.next_survey_ns) {
         survey();
     }
     watch_newcomers();
-    uint64_t next = earlier(part.next_survey_ns, xp_session_deadline(&part.session));
+    uint64_t next = earlier(state.next_survey_ns, xp_session_deadline(&state.session));
 
-    return sources[part.kind]->tick ? earlier(next, tick(now)) : next;
+    return sources[state.kind]->tick ? earlier(next, tick(now)) : next;
 }
 
 void xp_worker_session_leave(void)
 {
     xp_thread_t *thread;
 
-    if (!atomic_exchange(&part.active, false)) {
+    if (!atomic_exchange(&state.active, false)) {
         return;
     }
     for (size_t i = 0; (thread = xp_thread_at(i)); i++) {
@@ -289,21 +296,21 @@ void xp_worker_session_leave(void)
         }
     }
     xp_sampling_close();
-    part.tally->left++;
+    state.tally->left++;
     return_signal();
     xp_got_remove();
 }
 
 bool xp_worker_session_needs_waking(const xp_thread_t *thread)
 {
-    uint64_t dozing = DOZING;
+    uint64_t paused = PAUSED;
 
-    if (!part.active) {
+    if (!state.active) {
         return false;
     }
-    bool roused = part.roused_ns == DOZING &&
-                  atomic_compare_exchange_strong(&part.roused_ns, &dozing, xp_clock_now());
+    bool resumed = state.resumed_ns == PAUSED &&
+                   atomic_compare_exchange_strong(&state.resumed_ns, &paused, xp_clock_now());
 
     /* A thread that is newer than the session need not wait for the next survey. */
-    return roused || !thread->watched;
+    return resumed || !thread->watched;
 }

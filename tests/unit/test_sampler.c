@@ -38,7 +38,7 @@ static apr_status_t start(xp_session_t *session, xp_session_options_t options)
 static void forge(const xp_session_t *session)
 {
     xp_sampler_region(segment)->session = *session;
-    xp_sampler_region(segment)->seal = xp_hash_bytes(session, sizeof(*session), 0) | 1;
+    xp_sampler_region(segment)->checksum = xp_hash_bytes(session, sizeof(*session), 0) | 1;
 }
 
 static void test_one_session_at_a_time(void **state)
