@@ -20,8 +20,8 @@
 #define FIELDS_MAX 64
 
 static struct {
-    apr_pool_t *pool;  /* NULL unless this request is being looked at or measured. */
-    xp_trace_t *facts; /* As much of a trace as names an endpoint. */
+    apr_pool_t *pool;  /* NULL unless this request is being matched or measured. */
+    xp_trace_t *facts; /* The fields of a trace that an endpoint's name is made from. */
     uint32_t order;
     int64_t time;
 } current;
@@ -48,7 +48,10 @@ static const char *cleaned(const char *text)
     return text != NULL ? xp_text_clean(text, strlen(text), current.pool) : "";
 }
 
-/* Redacted, like a trace's: an order must not become a way to guess a token in a URL. */
+/*
+ * Fill in `facts`. They are redacted as a trace's are, or a request to collect by URL could be used
+ * to guess a token.
+ */
 static bool describe_request(void)
 {
     const char *uri = xp_probe_getenv("REQUEST_URI");
@@ -76,7 +79,7 @@ static void forget_request(void)
     }
 }
 
-/* @return the id of the order, if this request matches it; otherwise 0 */
+/* @return the id of the open request to collect, if this request matches it; otherwise 0 */
 static uint32_t matching_order(xp_segment_t *segment)
 {
     xp_collect_request_t order;
@@ -119,7 +122,7 @@ static bool choose(xp_segment_t *segment)
     if (!in_share && current.order == 0) {
         return false;
     }
-    /* The order simply waits for a later request. */
+    /* If measuring cannot begin, the request to collect stays open for a later page. */
     if (!describe_request() || !begin_measuring()) {
         xp_count(segment, XP_COUNTER_SKIPPED_CALL_GRAPHS, in_share);
         return false;
@@ -189,7 +192,7 @@ static void post_startup(void)
     }
 }
 
-/* A fatal error in another extension's RSHUTDOWN skips ours, so request_gone tries again. */
+/* A fatal error in another extension's RSHUTDOWN skips request_end, so request_gone runs it too. */
 const xp_part_t xp_call_graph_part = {.startup = xp_call_watch_startup,
                                       .post_startup = post_startup,
                                       .request_start = request_start,

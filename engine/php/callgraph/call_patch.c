@@ -15,8 +15,9 @@
 typedef _Atomic uint64_t lease_t;
 
 /*
- * Not in the segment, which never holds an address. Whoever can write here can write to opcache's
- * opcodes as well. Pages are only touched as the list grows.
+ * The leases and patched opcodes. They are not in the segment, where another process could plant an
+ * address. Any process that can write here can already write to opcache's opcodes. Pages are
+ * touched only as the list grows.
  */
 typedef struct {
     lease_t graphs[XP_CALL_PATCH_LEASES];
@@ -24,29 +25,29 @@ typedef struct {
     _Atomic uint64_t next_check;
     _Atomic uint32_t site_count;
     zend_op *_Atomic sites[SITES_MAX];
-} journal_t;
+} patch_list_t;
 
-static journal_t *journal;
+static patch_list_t *patches;
 
 static struct {
     lease_t *slot;
     uint64_t value;
-    bool is_short; /* of room in the journal */
+    bool is_short; /* The list was full or the lease lost, so some calls are not patched. */
 } own;
 
 void xp_call_patch_startup(void)
 {
-    void *memory = mmap(NULL, sizeof *journal, PROT_READ | PROT_WRITE,
+    void *memory = mmap(NULL, sizeof *patches, PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-    journal = memory != MAP_FAILED ? memory : NULL;
+    patches = memory != MAP_FAILED ? memory : NULL;
 }
 
 void xp_call_patch_shutdown(void)
 {
-    if (journal != NULL) {
-        munmap(journal, sizeof *journal);
-        journal = NULL;
+    if (patches != NULL) {
+        munmap(patches, sizeof *patches);
+        patches = NULL;
     }
 }
 
@@ -78,7 +79,9 @@ static bool is_specialised_call(const zend_op *op)
            op->opcode == ZEND_DO_FCALL_BY_NAME;
 }
 
-/* What PHP would choose if the call had that opcode. Its choice may look at the next one, too. */
+/*
+ * The handler that PHP would choose for that opcode. PHP may read the next opline, so give it two.
+ */
 static uintptr_t handler_as(const zend_op *call, zend_uchar opcode)
 {
     zend_op copy[2] = {{.opcode = opcode, .result_type = call->result_type}};
@@ -93,8 +96,8 @@ static _Atomic uintptr_t *handler_of(zend_op *op)
 }
 
 /*
- * opcache may have been reset since a dead worker listed the site. Only one of our patches looks
- * like this, so whatever else lies there now is left alone.
+ * opcache may have been reset since a dead worker listed this address. So restore it only if it
+ * still holds a specialised call with the general handler, which only a patch produces.
  */
 static void restore(zend_op *site)
 {
@@ -108,36 +111,39 @@ static void restore(zend_op *site)
     }
 }
 
-/* A graph takes its lease and then looks for an undoer; an undoer does the reverse. */
+/*
+ * A graph takes its lease and then checks `undoer`. This takes `undoer` and then checks the leases.
+ * So a graph never begins while its patches are being undone.
+ */
 static void undo_if_unused(void)
 {
     uint64_t lease = new_lease();
     uint32_t count;
 
     for (int i = 0; i < XP_CALL_PATCH_LEASES; i++) {
-        if (journal->graphs[i] != 0) {
+        if (patches->graphs[i] != 0) {
             return;
         }
     }
-    if (!try_take(&journal->undoer, lease)) {
+    if (!try_take(&patches->undoer, lease)) {
         return;
     }
-    count = journal->site_count < SITES_MAX ? journal->site_count : SITES_MAX;
+    count = patches->site_count < SITES_MAX ? patches->site_count : SITES_MAX;
     for (int i = 0; i < XP_CALL_PATCH_LEASES; i++) {
-        if (journal->graphs[i] != 0) {
-            try_release(&journal->undoer, lease);
+        if (patches->graphs[i] != 0) {
+            try_release(&patches->undoer, lease);
             return;
         }
     }
     for (uint32_t i = 0; i < count; i++) {
-        zend_op *site = atomic_load_explicit(&journal->sites[i], memory_order_relaxed);
+        zend_op *site = atomic_load_explicit(&patches->sites[i], memory_order_relaxed);
 
         if (site != NULL) {
             restore(site);
         }
     }
-    journal->site_count = 0;
-    try_release(&journal->undoer, lease);
+    patches->site_count = 0;
+    try_release(&patches->undoer, lease);
 }
 
 static void end_if_stale(lease_t *slot, uint64_t now)
@@ -155,19 +161,19 @@ static void end_stale_leases(void)
 {
     uint64_t now = seconds_now();
 
-    if (now >= journal->next_check) {
-        journal->next_check = now + 1;
-        end_if_stale(&journal->undoer, now);
+    if (now >= patches->next_check) {
+        patches->next_check = now + 1;
+        end_if_stale(&patches->undoer, now);
         for (int i = 0; i < XP_CALL_PATCH_LEASES; i++) {
-            end_if_stale(&journal->graphs[i], now);
+            end_if_stale(&patches->graphs[i], now);
         }
     }
 }
 
 void xp_call_patch_expire(void)
 {
-    if (journal != NULL && atomic_load_explicit(&journal->site_count, memory_order_relaxed) > 0 &&
-        seconds_now() >= journal->next_check) {
+    if (patches != NULL && atomic_load_explicit(&patches->site_count, memory_order_relaxed) > 0 &&
+        seconds_now() >= patches->next_check) {
         end_stale_leases();
         undo_if_unused();
     }
@@ -175,16 +181,16 @@ void xp_call_patch_expire(void)
 
 bool xp_call_patch_begin(void)
 {
-    if (journal == NULL) {
+    if (patches == NULL) {
         return false;
     }
     end_stale_leases();
     own.value = new_lease();
     own.is_short = false;
     for (int i = 0; i < XP_CALL_PATCH_LEASES; i++) {
-        own.slot = &journal->graphs[i];
+        own.slot = &patches->graphs[i];
         if (try_take(own.slot, own.value)) {
-            if (journal->undoer == 0) {
+            if (patches->undoer == 0) {
                 return true;
             }
             try_release(own.slot, own.value);
@@ -200,16 +206,16 @@ static bool list_site(zend_op *site)
 
     /* Once the lease is lost, nobody would undo the patch. */
     own.is_short = own.is_short || *own.slot != own.value ||
-                   (index = atomic_fetch_add(&journal->site_count, 1)) >= SITES_MAX;
+                   (index = atomic_fetch_add(&patches->site_count, 1)) >= SITES_MAX;
     if (!own.is_short) {
-        atomic_store_explicit(&journal->sites[index], site, memory_order_release);
+        atomic_store_explicit(&patches->sites[index], site, memory_order_release);
     }
     return !own.is_short;
 }
 
 void xp_call_patch_apply(const zend_op_array *code)
 {
-    /* Other code is gone when the request ends, and its patches with it. */
+    /* Code outside opcache is freed when the request ends, so its patches need not be listed. */
     bool is_shared = xp_code_is_cached(code);
 
     for (zend_op *op = code->opcodes; op < code->opcodes + code->last; op++) {
@@ -228,7 +234,7 @@ bool xp_call_patch_end(void)
 {
     bool was_held;
 
-    /* What a script forks has a copy of this state, but the lease is its parent's. */
+    /* A child of pcntl_fork() has a copy of this state, but the lease is its parent's. */
     if ((pid_t)(own.value >> 32) != getpid()) {
         return false;
     }

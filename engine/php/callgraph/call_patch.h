@@ -5,23 +5,24 @@
 #include "engine/php/core/compat.h"
 
 /*
- * Most calls are compiled to opcodes that ignore zend_execute_ex and zend_execute_internal. While
- * a call graph is made, they are pointed at PHP's own general handler, which heeds both. That is
- * correct in any worker, and only a little slower.
+ * PHP compiles most calls to specialised opcodes, which skip the hooks zend_execute_ex and
+ * zend_execute_internal. While a call graph is recorded, those opcodes are patched to use PHP's own
+ * general handler, which calls both hooks. A patched call is correct in any worker, and only a
+ * little slower.
  *
- * opcache shares the opcodes, so the patches are listed in memory that is shared exactly as widely,
- * and are undone when the last graph ends. Each graph holds a lease: if its worker dies, or takes
- * too long, the next request of any worker ends it.
+ * opcache shares opcodes among workers. So the patches are listed in memory that the same workers
+ * share, and are undone when the last graph ends. Each graph holds a lease. If its worker dies or
+ * takes too long, the next request in any worker ends the lease.
  */
 
 #define XP_CALL_PATCH_LEASES 16 /* graphs at once, for each opcache */
 #define XP_CALL_PATCH_LEASE_SECONDS 600
 
-/** In the process that workers are forked from. Without it, no lease is given. */
+/** Call this in the process that workers are forked from, or xp_call_patch_begin() always fails. */
 void xp_call_patch_startup(void);
 void xp_call_patch_shutdown(void);
 
-/** Call at each request's start. It costs one load unless something is patched. */
+/** End stale leases. Call it at each request's start: it costs one load unless code is patched. */
 void xp_call_patch_expire(void);
 
 /** @return false if all leases are taken, or the patches are being undone */

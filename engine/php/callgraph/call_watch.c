@@ -15,27 +15,27 @@
 #define KNOWN_WAYS 4
 #define FIBERS_MAX 64
 
-/* With the hooks set each PHP call recurses in C, by about 200 bytes. This leaves nine tenths. */
+/* With the hooks set, each PHP call uses about 200 bytes of C stack. Allow ten times that. */
 #define STACK_BYTES_PER_LEVEL 2048
 
-/* The main script, or a fiber that it runs, directly or through others. */
+/* One C stack on which PHP runs: the main script's, or that of a fiber which it has resumed. */
 typedef struct {
     const zend_fiber_context *context;
-    uint32_t floor;   /* The meter's depth outside it. */
-    uint32_t ceiling; /* The depth at which its C stack has had enough. */
-} strand_t;
+    uint32_t floor;   /* The builder's depth when this stack was entered. */
+    uint32_t ceiling; /* The depth beyond which this stack could overflow. */
+} c_stack_t;
 
 static struct {
     xp_graph_builder_t *builder; /* NULL between graphs. */
     bool patches;
-    bool is_in_chain; /* of zend_execute_internal */
+    bool is_in_chain; /* run_built_in is in the chain of zend_execute_internal hooks. */
     bool saw_bailout;
-    strand_t strands[FIBERS_MAX];
-    strand_t *strand;
+    c_stack_t stacks[FIBERS_MAX];
+    c_stack_t *stack;
     struct known {
         uint64_t key;
         uint32_t function;
-    } * known; /* A cache; what falls out is only named and searched for calls again. */
+    } * known; /* A cache. A function that falls out is just named and patched again. */
 } watch;
 
 static void (*next_execute_ex)(zend_execute_data *frame);
@@ -46,7 +46,9 @@ static xp_heap_t heap_now(void)
     return (xp_heap_t){(int64_t)zend_memory_usage(false), (int64_t)zend_memory_peak_usage(false)};
 }
 
-/* Traits and closures share opcodes under several names, and closures are copied as they are made.
+/*
+ * A function's address does not identify it: closures are copied as they are made. Nor do its
+ * opcodes, which traits share under several names.
  */
 static uint64_t key_of(const zend_function *function)
 {
@@ -69,8 +71,8 @@ static void patch(const zend_function *function)
 }
 
 /* Not inlined, so that the name's buffer is not on the C stack at each level of recursion. */
-__attribute__((noinline)) static uint32_t get_to_know(struct known *entry, uint64_t key,
-                                                      const zend_function *function)
+__attribute__((noinline)) static uint32_t add_known(struct known *entry, uint64_t key,
+                                                    const zend_function *function)
 {
     char name[XP_FRAME_NAME_SIZE];
 
@@ -87,7 +89,7 @@ static uint32_t number_of(const zend_function *function)
 
     for (int way = 1; entry->key != key; way++, entry++) {
         if (entry->key == 0 || way == KNOWN_WAYS) {
-            return get_to_know(entry, key, function);
+            return add_known(entry, key, function);
         }
     }
     /* Outside opcache a closure's code can be freed, and new code compiled to the same address. */
@@ -123,8 +125,8 @@ static void notice_bailout(void)
 {
     if (CG(unclean_shutdown) && !watch.saw_bailout) {
         watch.saw_bailout = true;
-        watch.strand = watch.strands;
-        xp_graph_builder_leave(watch.builder, watch.strand->floor, heap_now());
+        watch.stack = watch.stacks;
+        xp_graph_builder_leave(watch.builder, watch.stack->floor, heap_now());
     }
 }
 
@@ -133,11 +135,11 @@ static bool enter(const zend_execute_data *frame, bool is_new)
 {
     xp_graph_builder_t *builder = watch.builder;
 
-    if (builder->depth < watch.strand->ceiling) {
+    if (builder->depth < watch.stack->ceiling) {
         xp_graph_builder_enter(builder, frame, function_in(frame), is_new, heap_now());
         return !builder->failed;
     }
-    if (builder->depth == watch.strand->ceiling) {
+    if (builder->depth == watch.stack->ceiling) {
         xp_graph_builder_enter(builder, frame,
                                xp_graph_builder_function(builder, ZEND_STRL(XP_TOO_DEEP)), is_new,
                                heap_now());
@@ -155,7 +157,7 @@ static void leave(const zend_execute_data *frame)
         return;
     }
     /* Below XP_TOO_DEEP, calls return that were never entered. */
-    floor = builder->depth > watch.strand->ceiling ? watch.strand->ceiling : watch.strand->floor;
+    floor = builder->depth > watch.stack->ceiling ? watch.stack->ceiling : watch.stack->floor;
     for (uint32_t depth = builder->depth; depth > floor; depth--) {
         if (builder->calls[depth - 1].frame == frame) {
             xp_graph_builder_leave(builder, depth - 1, heap_now());
@@ -166,11 +168,11 @@ static void leave(const zend_execute_data *frame)
 
 static void run_user_code(zend_execute_data *frame);
 
-/* Never below XP_TOO_DEEP, where each time that it was set would cost another level of C stack. */
+/* Set the hook only above the depth limit. Beyond it, each hooked call would use more C stack. */
 static void set_user_hook(void)
 {
     const xp_graph_builder_t *builder = watch.builder;
-    bool has_room = builder != NULL && !builder->failed && builder->depth <= watch.strand->ceiling;
+    bool has_room = builder != NULL && !builder->failed && builder->depth <= watch.stack->ceiling;
 
     zend_execute_ex = has_room ? run_user_code : next_execute_ex;
 }
@@ -217,7 +219,7 @@ static void set_hooks(void)
 
 static void clear_hooks(void)
 {
-    /* Under another's hook ours must stay, and only pass calls on. */
+    /* If another extension has hooked on top, this hook must stay, and only passes calls on. */
     if (zend_execute_internal == run_built_in) {
         zend_execute_internal = next_execute_internal;
         watch.is_in_chain = false;
@@ -254,12 +256,12 @@ static zend_observer_fcall_handlers choose_handlers(zend_execute_data *frame)
                                  : (zend_observer_fcall_handlers){NULL, NULL};
 }
 
-static strand_t strand_at(const zend_fiber_context *context, size_t stack_size)
+static c_stack_t stack_at(const zend_fiber_context *context, size_t stack_size)
 {
     size_t levels = stack_size / STACK_BYTES_PER_LEVEL;
     uint32_t floor = watch.builder->depth;
 
-    return (strand_t){context, floor, floor + (uint32_t)MIN(levels, XP_CALL_WATCH_DEPTH_MAX)};
+    return (c_stack_t){context, floor, floor + (uint32_t)MIN(levels, XP_CALL_WATCH_DEPTH_MAX)};
 }
 
 /* A fiber's open calls go on beneath whoever resumed it, outermost first. */
@@ -281,20 +283,20 @@ static void reopen_calls(const zend_fiber *fiber)
     }
 }
 
-static void switch_strand(zend_fiber_context *to)
+static void switch_stack(zend_fiber_context *to)
 {
-    for (strand_t *strand = watch.strands; strand < watch.strand; strand++) {
-        if (strand->context == to) {
-            xp_graph_builder_leave(watch.builder, strand[1].floor, heap_now());
-            watch.strand = strand;
+    for (c_stack_t *stack = watch.stacks; stack < watch.stack; stack++) {
+        if (stack->context == to) {
+            xp_graph_builder_leave(watch.builder, stack[1].floor, heap_now());
+            watch.stack = stack;
             return;
         }
     }
-    if (watch.strand == &watch.strands[FIBERS_MAX - 1]) {
+    if (watch.stack == &watch.stacks[FIBERS_MAX - 1]) {
         watch.builder->failed = true;
         return;
     }
-    *++watch.strand = strand_at(to, (size_t)EG(fiber_stack_size));
+    *++watch.stack = stack_at(to, (size_t)EG(fiber_stack_size));
     if (to->kind == zend_ce_fiber && to->status == ZEND_FIBER_STATUS_SUSPENDED) {
         reopen_calls(zend_fiber_from_context(to));
     }
@@ -306,7 +308,7 @@ static void switch_fiber(zend_fiber_context *from, zend_fiber_context *to)
     if (watch.builder == NULL || watch.builder->failed) {
         return;
     }
-    switch_strand(to);
+    switch_stack(to);
     /* One fiber's depth says nothing of another's. */
     if (watch.patches) {
         set_user_hook();
@@ -330,8 +332,8 @@ void xp_call_watch_start(apr_pool_t *pool)
     watch.patches = xp_mode_timing() == XP_TIMING_PATCH;
     watch.saw_bailout = false;
     watch.builder = xp_graph_builder_start(heap_now(), pool);
-    watch.strand = watch.strands;
-    *watch.strand = strand_at(EG(current_fiber_context), (size_t)stack.rlim_cur);
+    watch.stack = watch.stacks;
+    *watch.stack = stack_at(EG(current_fiber_context), (size_t)stack.rlim_cur);
     if (watch.patches) {
         next_execute_ex = zend_execute_ex;
         set_hooks();

@@ -9,7 +9,7 @@
  * otherwise through PHP's two execute hooks, which are set for that request alone.
  */
 
-/** Calls within each other that are told apart. Deeper ones are charged to XP_TOO_DEEP. */
+/** The deepest nesting that a graph shows. Deeper calls are charged to XP_TOO_DEEP. */
 #define XP_CALL_WATCH_DEPTH_MAX 2048
 #define XP_TOO_DEEP "(too deep)"
 

@@ -6,12 +6,15 @@
 #include "engine/php/monitors/open_calls.h"
 
 /*
- * A function's handler is swapped. A method's is not, as user classes copy it into opcache's
- * memory when they inherit it; methods are seen through zend_execute_internal instead.
+ * Times built-in functions by swapping their handlers. That is not safe for a method, because a
+ * user class that inherits it copies the handler into opcache's memory. Methods are timed through
+ * zend_execute_internal instead.
  */
 
-/* Real handlers by the address of the function's name. An entry stays after the swap is undone:
- * a closure made meanwhile still leads to us. */
+/*
+ * The real handlers, by the address of the function's name. An entry stays after the swap is
+ * undone, because a closure made meanwhile still calls time_function().
+ */
 static HashTable originals;
 static bool has_originals;
 
@@ -66,7 +69,9 @@ static void hook_methods(bool is_hooked)
         zend_execute_internal = time_method;
         is_in_chain = true;
     } else if (!is_hooked && zend_execute_internal == time_method) {
-        /* Under another's hook we must stay, and only pass calls on. */
+        /*
+         * Unhook only if no other extension has hooked on top. Otherwise stay, and pass calls on.
+         */
         zend_execute_internal = next_execute_internal;
         is_in_chain = false;
     }
@@ -94,7 +99,9 @@ void xp_builtin_timer_attach(zend_function *function)
             zend_hash_init(&originals, 8, NULL, NULL, true);
             has_originals = true;
         }
-        /* The first handler seen stays the original: a later one may be a wrapper around us. */
+        /*
+         * Keep the first handler seen. A later one may be another extension's wrapper around this.
+         */
         zend_hash_index_add_ptr(&originals, (uintptr_t)function->common.function_name,
                                 (void *)function->internal_function.handler);
         function->internal_function.handler = time_function;

@@ -40,7 +40,7 @@ static struct {
 } new_files[NEW_FILE_SLOTS];
 static size_t new_file_count;
 
-/* Set if the built-in and preloaded code is new, too. */
+/* Not 0 if the built-in and preloaded code must be published too. */
 static uint64_t new_engine_key;
 
 static uint64_t mix(uint64_t hash, uint64_t value)
@@ -59,7 +59,7 @@ static uint64_t key_of(const zend_op_array *file)
     if (xp_code_is_cached(file) && !has_file_cache) {
         return mix(key, (uintptr_t)file->opcodes);
     }
-    /* Beside compiling the file, this costs little. */
+    /* The file was just compiled, so one stat() adds little. */
     if (stat(ZSTR_VAL(file->filename), &status) == 0) {
         key = mix(mix(key, (uint64_t)status.st_mtim.tv_sec), (uint64_t)status.st_mtim.tv_nsec);
         key = mix(key, (uint64_t)status.st_size);
@@ -281,7 +281,9 @@ static void request_end(void)
     }
     publish_new_code(segment);
 
-    /* Only now, so that another worker does it all if this one dies. */
+    /*
+     * Mark the files as published last, so that another worker repeats the work if this one dies.
+     */
     for (size_t slot = 0; slot < NEW_FILE_SLOTS; slot++) {
         if (new_files[slot].name_hash != 0) {
             xp_catalog_add_file(xp_catalog_of(segment), new_files[slot].key);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The probe's part for monitors: it follows the table, and leaves nothing behind a request. */
+/* The probe's part for monitors. It applies the shared table of monitors to each request. */
 #include "engine/php/core/probe.h"
 
 #include <zend_observer.h>
@@ -57,7 +57,7 @@ bool xp_monitors_lessee(xp_lessee_t *lessee)
     return is_following();
 }
 
-/** Shutdown functions run next, and their time is not the dead calls'. */
+/** End the open calls at a fatal error, or they would be charged the shutdown functions' time. */
 static void on_error(int type, zend_string *file, uint32_t line, zend_string *message)
 {
     (void)file;
@@ -102,7 +102,7 @@ static XP_HOT void file_compiled(zend_op_array *file)
 static void request_end(void)
 {
     if (has_instrumented) {
-        /* For the report alone: what was declared after the last include. */
+        /* Find functions declared after the last include, so that their monitors report a state. */
         if (is_following()) {
             xp_resolver_search(NULL);
         }

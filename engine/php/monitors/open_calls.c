@@ -13,7 +13,8 @@
 typedef struct {
     const zend_execute_data *frame;
     uint32_t slot;
-    bool is_timed; /* One that its guard refused is kept too, or a loop would ask again. */
+    /* False if the guard refused it. It is kept so that a loop does not ask again. */
+    bool is_timed;
     xp_timed_call_t timed;
 } open_call_t;
 
@@ -122,7 +123,10 @@ static void begin(const zend_execute_data *frame, uint32_t slot)
 
 void xp_calls_enter(const zend_execute_data *frame, uint32_t slots)
 {
-    /* A shutdown function runs after a bailout, whose calls would look like its callers. */
+    /*
+     * End the calls that a bailout left open, or they would look like a shutdown function's
+     * callers.
+     */
     if (CG(unclean_shutdown) && !has_seen_bailout) {
         has_seen_bailout = true;
         xp_calls_leave_all();

@@ -5,8 +5,9 @@
 #include <php.h>
 
 /*
- * The monitored calls that have begun and not ended: a stack for each fiber. It is kept off the
- * C stack, which a fatal error discards, and off PHP's heap, which is the site's.
+ * The monitored calls that have begun and not ended, in one stack for each fiber. The stacks are in
+ * malloc's memory: a fatal error discards the C stack, and PHP's heap counts toward the site's
+ * memory_limit.
  */
 
 /** Beyond this depth in one fiber, calls are dropped and counted. */
@@ -22,10 +23,10 @@ bool xp_calls_is_open(const zend_execute_data *frame);
 void xp_calls_leave(const zend_execute_data *frame, const zval *result,
                     const zend_object *exception);
 
-/** End every open call, as a fatal error has. */
+/** End every open call, after a fatal error. */
 void xp_calls_leave_all(void);
 
-/** Forget the calls of all watches but these, uncounted. */
+/** Keep the calls of these watches, and forget the others without counting them. */
 void xp_calls_keep_only(uint32_t slots);
 
 /** At the request's end. */

@@ -89,7 +89,7 @@ static const zval *result_of(const zend_execute_data *frame, const zend_op *opli
     return Z_TYPE_P(result) == IS_INDIRECT ? Z_INDIRECT_P(result) : result;
 }
 
-/** The watches for a function that stopped us. If there are none, it should stop us no more. */
+/** The watches on a function whose breakpoint was hit. If there are none, try to unpatch it. */
 static uint32_t watching_or_reclaim(const zend_function *function)
 {
     uint32_t slots = xp_monitors_watching(function);

@@ -6,12 +6,12 @@
 
 #include "engine/php/patching/patch_lease.h"
 
-/* The three ways in which a monitored call is noticed. Each ends in open_calls.h. */
+/* The three ways to notice a monitored call. Each reports it to open_calls.h. */
 
 /** The watches that name a function, after catching up with any change to the monitors. */
 uint32_t xp_monitors_watching(const zend_function *function);
 
-/** This request's server and its monitors' state. @return false if the request has none */
+/** Identify this request's server and the state of its monitors. False without a segment. */
 bool xp_monitors_lessee(xp_lessee_t *lessee);
 
 /* patch_timer.c: user functions, through breakpoints */
@@ -27,7 +27,7 @@ void xp_observer_timer_startup(void);
 /** Until the request ends. */
 void xp_builtin_timer_attach(zend_function *function);
 
-/** While PHP compiles: code compiled under our hook would keep slower calls for good. */
+/** Remove the hook while PHP compiles, or opcache would keep slower opcodes for every call. */
 void xp_builtin_timer_suspend(bool is_suspended);
 
 void xp_builtin_timer_detach_all(void);

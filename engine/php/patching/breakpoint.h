@@ -5,15 +5,16 @@
 #include <php.h>
 
 /*
- * A user function is timed by replacing the handlers of its entry and exit oplines. The opcodes
- * may lie in opcache's memory, where all workers of all pools run them at once: so each change is
- * one atomic store, and the real handler is computed afresh rather than kept anywhere.
+ * A breakpoint replaces the handler of an opline, which is one instruction of PHP's VM. A user
+ * function is timed by breakpoints on its entry and exit oplines. These may lie in opcache's
+ * memory, where many workers run them at once. So each change is one atomic store, and the real
+ * handler is always recomputed and never saved.
  */
 
 /** Runs before the opline does. @return the handler to go on with */
 typedef const void *xp_breakpoint_callback_t(zend_execute_data *frame, const zend_op *opline);
 
-/** Run the VM through a breakpoint, and see that it arrives as we expect. For start-up. */
+/** At start-up, run one breakpoint and check that it receives the right frame and opline. */
 bool xp_breakpoints_self_test(void);
 
 /** Once, at start-up. */
@@ -24,10 +25,10 @@ void xp_breakpoints_set(const zend_op_array *code);
 
 void xp_breakpoints_clear(const zend_op_array *code);
 
-/** Also stop, in this process alone, whenever an exception reaches a user function. */
+/** In this process alone, also run the callback whenever an exception reaches a user function. */
 void xp_breakpoints_catch_exceptions(bool is_wanted);
 
-/** The handler that the opline would have without us. @param code NULL for an exception's */
+/** The opline's real handler. @param code NULL for the opline that handles exceptions */
 const void *xp_opline_handler(const zend_op_array *code, const zend_op *opline);
 
 static inline bool xp_opline_is_exception(const zend_op *opline)
@@ -46,7 +47,10 @@ static inline bool xp_opline_is_yield(const zend_op *opline)
     return opline->opcode == ZEND_YIELD || opline->opcode == ZEND_YIELD_FROM;
 }
 
-/** Where a call begins, its arguments complete, or a generator resumes. A loop may come back. */
+/**
+ * Whether a call begins here with its arguments complete, or a generator resumes here. A loop may
+ * jump back to the same opline.
+ */
 static inline bool xp_opline_is_entry(const zend_op_array *code, const zend_op *opline)
 {
     return !xp_opline_is_prologue(opline) &&

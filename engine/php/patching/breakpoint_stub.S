@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * What a patched opline has for a handler. PHP's hybrid VM jumps here with the frame in r14, the
- * opline in r15 and the stack aligned, and keeps nothing in a register that a call may change.
- * We ask C for the real handler and jump there.
+ * The handler of a patched opline. PHP's hybrid VM jumps here with the frame in r14, the opline in
+ * r15 and the stack aligned, and keeps nothing in a register that a call may change. The stub calls
+ * the C callback, and jumps to the real handler that it returns.
  */
 #if defined(__x86_64__)
     .text

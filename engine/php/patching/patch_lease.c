@@ -40,7 +40,7 @@ void xp_patch_leases_destroy(void)
     }
 }
 
-/** By place in the source: classes that use a trait share its opcodes under other names. */
+/** Leases go by file and line, because classes share a trait's opcodes under other names. */
 static _Atomic uint64_t *lease_on(const zend_op_array *code)
 {
     return &leases[(zend_string_hash_val(code->filename) + code->line_start) % LEASE_COUNT];
@@ -67,7 +67,7 @@ static bool is_held(const zend_op_array *code, const xp_lessee_t *lessee)
 {
     lease_t lease = {.word = *lease_on(code)};
 
-    /* Of its own server a worker knows better than any clock: the monitors changed, or not. */
+    /* A lease from this worker's own server holds until that server's monitors change. */
     if (lessee && lease.epoch == (uint16_t)lessee->epoch) {
         return lease.generation == (uint16_t)lessee->generation;
     }
@@ -81,7 +81,10 @@ void xp_patch_lease_reclaim(const zend_op_array *code, const xp_lessee_t *lessee
     if (!is_held(code, lessee)) {
         xp_breakpoints_clear(code);
 
-        /* Whoever renewed it meanwhile found the breakpoints in place, and relies on them. */
+        /*
+         * A worker that renewed the lease meanwhile saw the breakpoints in place, and relies on
+         * them.
+         */
         if (*lease_on(code) != before) {
             xp_breakpoints_set(code);
         }

@@ -5,10 +5,10 @@
 #include <php.h>
 
 /*
- * A function's breakpoints outlive the worker that set them, and are met by workers that serve
- * another httpd or none. Each request that wants them renews a lease, and a worker that meets
- * them without one takes them out. So no address is ever recorded, and resetting opcache or
- * killing a worker leaves nothing to clean up.
+ * A function's breakpoints stay in opcache after the request that set them. Any worker may then hit
+ * them, even one that serves another httpd. So each request that needs them renews a lease, and a
+ * worker that hits one whose lease has lapsed removes it. No address is ever recorded, so resetting
+ * opcache or killing a worker leaves nothing to clean up.
  */
 
 /** The server that wants a patch, and the state of its monitors at the time. */

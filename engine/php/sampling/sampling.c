@@ -13,7 +13,7 @@ static xp_runtime_t runtime = {.walk = xp_sampling_walk, .watch_heap = xp_heap_w
 
 static struct {
     const xp_sampler_link_t *link; /* Of the copy of the engine that samples this process. */
-    bool is_met;
+    bool has_looked;
     struct xp_thread_t *thread;
 } sampling;
 
@@ -54,9 +54,9 @@ static void post_startup(void)
 }
 
 /* Inside httpd the module samples. If its link is of another version, PHP's frames are left out. */
-static void meet_sampler(void)
+static void find_sampler(void)
 {
-    sampling.is_met = true;
+    sampling.has_looked = true;
     if (strcmp(sapi_module.name, "apache2handler") == 0) {
         const xp_sampler_link_t *const *link = dlsym(RTLD_DEFAULT, XP_SAMPLER_LINK_SYMBOL);
 
@@ -79,8 +79,8 @@ static void request_start(void)
     if (!segment) {
         return;
     }
-    if (!sampling.is_met) {
-        meet_sampler();
+    if (!sampling.has_looked) {
+        find_sampler();
     }
     if (sampling.link == &xp_agent_link) {
         xp_agent_start(segment);

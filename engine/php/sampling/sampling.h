@@ -5,7 +5,7 @@
 #include "engine/php/core/probe.h"
 #include "engine/sampler/runtime.h"
 
-/** PHP's share of /prof sessions. */
+/** The probe's part for /prof sessions: it gives the sampler PHP's frames and allocations. */
 extern const xp_part_t xp_sampling_part;
 
 /** Once opcache has started, in the process that workers are forked from. It speeds up walks. */

@@ -2,9 +2,9 @@
 #include "engine/php/sampling/sampling.h"
 
 /*
- * PHP's allocator is inlined and has dozens of entry points, but each first asks whether the heap
- * has custom handlers. Ours step aside while the real allocator runs: with handlers set it would
- * not collect free pages before failing at memory_limit.
+ * Counts PHP's allocations through the heap's custom handlers, which each of the allocator's many
+ * inlined entry points checks. The handlers are removed while the real allocator runs. With
+ * handlers set, it would fail at memory_limit without first collecting free pages.
  */
 
 /* Set only while a request may have its heap hooked. A signal handler reads it. */
@@ -15,7 +15,9 @@ static zend_mm_heap *unhook(void)
 {
     zend_mm_heap *heap = zend_mm_get_heap();
 
-    /* In this order, a signal in between finds the heap still taken and changes nothing. */
+    /*
+     * Clear the flag first. A signal between these lines sees a hooked heap, and changes nothing.
+     */
     if (is_hooked) {
         is_hooked = false;
         zend_mm_set_custom_handlers(heap, NULL, NULL, NULL);
@@ -102,9 +104,9 @@ static void run_unhooked(zif_handler real, INTERNAL_FUNCTION_PARAMETERS)
         run_unhooked(real_##name, INTERNAL_FUNCTION_PARAM_PASSTHRU);                               \
     }
 
-/* It would free nothing, and tell the script so. */
+/* On a hooked heap, gc_mem_caches() would free nothing and return 0. */
 DEFINE_UNHOOKED(gc_mem_caches)
-/* It would take PHP's blocks for malloc's, and pass them to free(). */
+/* On a hooked heap, FFI::free() would pass PHP's blocks to malloc's free(). */
 DEFINE_UNHOOKED(ffi_free)
 
 static zif_handler replace(const HashTable *functions, const char *name, zif_handler handler)

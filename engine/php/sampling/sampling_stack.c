@@ -18,7 +18,9 @@ typedef struct {
     } recent[RECENT_FUNCTIONS];
 } walk_t;
 
-/* Nearly every function and name lies here, where reading needs no word from the kernel. */
+/*
+ * Nearly every function and name lies in this range, which can be read without asking the kernel.
+ */
 static struct {
     uintptr_t low, high;
 } opcache_memory;
