@@ -274,6 +274,7 @@ paths:
       parameters:
         - &filter {$ref: "#/components/parameters/filter"}
         - &origin {$ref: "#/components/parameters/origin"}
+        - &vhost {$ref: "#/components/parameters/vhost"}
         - &after {$ref: "#/components/parameters/after"}
         - &before {$ref: "#/components/parameters/before"}
         - &tz {$ref: "#/components/parameters/tz"}
@@ -306,6 +307,7 @@ paths:
       parameters:
         - *filter
         - *origin
+        - *vhost
         - *after
         - *before
         - *tz
@@ -362,6 +364,7 @@ paths:
         - {name: prefix, in: query, schema: {type: string}}
         - *filter
         - *origin
+        - *vhost
         - *after
         - *before
         - *tz
@@ -422,6 +425,7 @@ paths:
       parameters:
         - *filter
         - *origin
+        - *vhost
         - *after
         - *before
         - &base_filter {name: base_filter, in: query, schema: {type: string}}
@@ -447,6 +451,8 @@ paths:
       description: At least one `base_` parameter is needed.
       parameters:
         - *filter
+        - *origin
+        - *vhost
         - *after
         - *before
         - *base_filter
@@ -485,6 +491,7 @@ paths:
       parameters:
         - *filter
         - *origin
+        - *vhost
         - *after
         - *before
         - *tz
@@ -500,7 +507,7 @@ paths:
       operationId: listEndpoints
       tags: [Traces]
       summary: Counts, percentiles and time by layer, for each endpoint
-      parameters: [*filter, *origin, *after, *before, *tz, *time_limit, *page]
+      parameters: [*filter, *origin, *vhost, *after, *before, *tz, *time_limit, *page]
       responses:
         "200":
           description: By total time.
@@ -1012,6 +1019,7 @@ components:
       description: "Inclusive: `30 minutes ago`, `yesterday 14:00`, ISO 8601 or Unix time."
       schema: {type: string}
     before: {name: before, in: query, description: Exclusive., schema: {type: string}}
+    vhost: {name: vhost, in: query, description: Only this site's traces., schema: {type: string}}
     tz:
       name: tz
       in: query

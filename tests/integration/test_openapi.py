@@ -62,7 +62,7 @@ def test_it_has_the_routes_of_the_route_table():
 
 
 def test_it_has_the_parameters_that_handlers_read():
-    read = set(re.findall(r'(?:xp_call_|xp_param_|read_)\w+\([^()]*\bcall, "(\w+)"', HANDLERS))
+    read = set(re.findall(r'(?:xp_api_|xp_param_|read_)\w+\([^()]*\brequest, "(\w+)"', HANDLERS))
     described = {parameter["name"] for operation in DESCRIPTION.operations.values()
                  for parameter in operation["parameters"]}
     assert len(read) > 30 and read - described == set()
@@ -115,6 +115,7 @@ def use_traces(api, server):
     for output in DESCRIPTION.document["components"]["parameters"]["output"]["schema"]["enum"]:
         api("/api/traces/{id}/profile", id=trace["id"], output=output)
     api("/api/flamegraph", output="json", base_filter='http.url contains "work"')
+    api("/api/differences", base_filter='http.url contains "work"')
     api("/api/traces", 400, filter="http.status >")
     api("/api/traces/{id}", 404, id="0" * 32)
     api("/api/traces/values", key="vhost")

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include <apr_strings.h>
+
 #include "engine/protocol/url.h"
 
 typedef struct {
@@ -113,6 +115,21 @@ const xp_filter_t *xp_filter_widened_term(const xp_filter_t *filter)
         }
     }
     return NULL;
+}
+
+const xp_filter_t *xp_filter_and(const xp_filter_t *term, const xp_filter_t *filter,
+                                 apr_pool_t *pool)
+{
+    if (filter == NULL) {
+        return term;
+    }
+    xp_filter_t *first = apr_pmemdup(pool, term, sizeof *term);
+    xp_filter_t both = {.kind = XP_FILTER_AND, .needs = filter->needs, .children = first};
+
+    /* A store looks for an index only among the outermost conditions. */
+    first->next = filter->kind == XP_FILTER_AND ? filter->children
+                                                : apr_pmemdup(pool, filter, sizeof *filter);
+    return apr_pmemdup(pool, &both, sizeof both);
 }
 
 const char *xp_filter_quote(const char *text, apr_pool_t *pool)

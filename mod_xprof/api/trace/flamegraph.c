@@ -61,7 +61,8 @@ static bool select_base(xp_selection_t *base, const xp_trace_request_t *trace_re
         base->after_us = 0;
         base->before_us = XP_NO_END_US;
     }
-    return xp_trace_request_select(base, trace_request, "base_");
+    return xp_trace_request_select(base, trace_request, "base_") &&
+           xp_trace_request_limit_to_site(base, trace_request->request);
 }
 
 static bool merge(xp_profile_t *profile, const xp_trace_request_t *trace_request,

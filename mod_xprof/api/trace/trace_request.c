@@ -110,6 +110,25 @@ bool xp_trace_request_select(xp_selection_t *selection, const xp_trace_request_t
     return true;
 }
 
+bool xp_trace_request_limit_to_site(xp_selection_t *selection, xp_api_request_t *request)
+{
+    const char *site = xp_api_param(request, "vhost");
+    const xp_filter_t *term;
+    xp_problem_t problem;
+
+    if (site == NULL || is_blank(site)) {
+        return true;
+    }
+    const char *text =
+        apr_pstrcat(request->pool, "vhost = ", xp_filter_quote(site, request->pool), NULL);
+    if (!xp_filter_parse(&term, &problem, text, xp_request_secrets(request->r)->rules,
+                         request->pool)) {
+        return refuse(request, "vhost", &problem);
+    }
+    selection->filter = xp_filter_and(term, selection->filter, request->pool);
+    return true;
+}
+
 static bool read_time_limit(uint64_t *limit_ns, xp_api_request_t *request)
 {
     const char *text = xp_api_param(request, "time_limit");
@@ -146,6 +165,10 @@ bool xp_trace_request_open(xp_trace_request_t *trace_request, xp_api_request_t *
     }
     trace_request->filter_text =
         trace_request->selection.filter != NULL ? xp_api_param(request, "filter") : "";
+    trace_request->filter = trace_request->selection.filter;
+    if (!xp_trace_request_limit_to_site(&trace_request->selection, request)) {
+        return false;
+    }
     trace_request->store = xp_store_choose(&trace_request->config, request->server->settings,
                                            request->server->cluster);
     trace_request->deadline_ns = xp_clock_now() + limit_ns;
@@ -237,7 +260,7 @@ json_t *xp_trace_request_range(const xp_trace_request_t *trace_request)
 
 json_t *xp_trace_request_narrow(const xp_trace_request_t *trace_request, const char *condition)
 {
-    const xp_filter_t *filter = trace_request->selection.filter;
+    const xp_filter_t *filter = trace_request->filter;
 
     if (filter == NULL || condition[0] == '\0') {
         return xp_json_text(filter == NULL ? condition : trace_request->filter_text);

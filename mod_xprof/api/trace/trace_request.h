@@ -17,7 +17,8 @@ typedef struct {
     xp_store_reader_t *reader;
     apr_pool_t *pool; /* The reader's. */
     xp_selection_t selection;
-    const char *filter_text; /* "" for none */
+    const xp_filter_t *filter; /* As the client wrote it; the selection's also has the site. */
+    const char *filter_text;   /* "" for none */
     int64_t now_us;
 } xp_trace_request_t;
 
@@ -27,6 +28,9 @@ bool xp_trace_request_open(xp_trace_request_t *trace_request, xp_api_request_t *
 /** Read PREFIXfilter, PREFIXafter and PREFIXbefore over what the selection already holds. */
 bool xp_trace_request_select(xp_selection_t *selection, const xp_trace_request_t *trace_request,
                              const char *prefix);
+
+/** Add the parameter vhost, if given, to the selection's filter. */
+bool xp_trace_request_limit_to_site(xp_selection_t *selection, xp_api_request_t *request);
 
 /** Whether a read succeeded. */
 bool xp_trace_request_check(const xp_trace_request_t *trace_request, apr_status_t rv);

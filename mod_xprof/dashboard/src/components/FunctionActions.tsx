@@ -3,7 +3,8 @@ import './code.css';
 import type { Frame, FrameAction } from '../flamegraph/types';
 import { asApiError, post } from '../lib/api';
 import { equals } from '../lib/filter';
-import { currentRoute, href, navigate } from '../lib/router';
+import { href, navigate } from '../lib/router';
+import { narrowed, searchLink, viewLink, type Selection } from '../search/selection';
 import { Button } from './Button';
 import { toastError } from './Toasts';
 
@@ -24,22 +25,22 @@ export function openMonitor(query: string): void {
     .then(() => navigate(href('monitors', { focus: query })), toastError);
 }
 
-/** Keeps the site and time window of the page that the link is on. */
-export function tracesThrough(name: string): string {
-  const { site, after, before } = currentRoute().params;
-  return href('traces', { filter: equals('function', name), site, after, before });
+/** `within` is the traces that a figure was summed from. Without it, the link is a new search. */
+export function tracesThrough(name: string, within?: Selection): string {
+  const condition = equals('function', name);
+  return within ? viewLink('traces', narrowed(within, condition)) : searchLink(condition);
 }
 
 /** The ways from a flame graph's frame to the other tools. */
-export function frameActions({ name, kind }: Frame): FrameAction[] {
+export function frameActions({ name, kind }: Frame, within?: Selection): FrameAction[] {
   if (kind !== 'php' && kind !== 'builtin') return [];
-  const traces = { label: 'Traces through this function', href: tracesThrough(name) };
+  const traces = { label: 'Traces through this function', href: tracesThrough(name, within) };
   const monitor = { label: 'Monitor this function', run: () => openMonitor(name) };
   return canMonitor(name) ? [monitor, traces] : [traces];
 }
 
 /** The same ways, as buttons. */
-export function FunctionActions({ name }: { name: string }) {
+export function FunctionActions({ name, within }: { name: string; within?: Selection }) {
   return (
     <span class="row function-actions">
       {canMonitor(name) && (
@@ -47,7 +48,7 @@ export function FunctionActions({ name }: { name: string }) {
           Monitor
         </Button>
       )}
-      <Button small icon="list" title={`Traces through ${name}`} href={tracesThrough(name)}>
+      <Button small icon="list" title={`Traces through ${name}`} href={tracesThrough(name, within)}>
         Traces
       </Button>
     </span>

@@ -4,16 +4,22 @@ import { ProfileDownloads } from '../flamegraph/ProfileDownloads';
 import { Caveats, summarize } from '../flamegraph/Summary';
 import type { FlameMode, Profile } from '../flamegraph/types';
 import { setParams, useRoute } from '../lib/router';
+import type { Selection } from '../search/selection';
 import { Card } from './Card';
 import { frameActions } from './FunctionActions';
 
 const MODES: FlameMode[] = ['merged', 'time', 'tree'];
 
-/**
- * A flame graph whose state is in the page's URL, and whose frames lead to the other tools.
- * `url` is the route that gave the profile, for downloads.
- */
-export function LinkedFlameGraph({ profile, url }: { profile: Profile; url: string }) {
+interface Props {
+  profile: Profile;
+  /** The route that gave the profile, for downloads. */
+  url: string;
+  /** The traces that were merged, if there are several. */
+  within?: Selection;
+}
+
+/** A flame graph whose state is in the page's URL, and whose frames lead to the other tools. */
+export function LinkedFlameGraph({ profile, url, within }: Props) {
   const { params } = useRoute();
   const mode = MODES.find((known) => known === params.mode);
   return (
@@ -28,7 +34,7 @@ export function LinkedFlameGraph({ profile, url }: { profile: Profile; url: stri
             search: params.search ?? '',
           }}
           onViewChange={(view) => setParams({ ...view }, { replace: true })}
-          frameActions={frameActions}
+          frameActions={(frame) => frameActions(frame, within)}
         />
       </div>
     </Card>

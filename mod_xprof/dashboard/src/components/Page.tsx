@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import './surfaces.css';
 import type { ComponentChildren } from 'preact';
+import type { Resource } from '../lib/useApi';
+import { DataAge } from './DataAge';
 import { Icon } from './Icon';
 
 interface Props {
@@ -8,12 +10,14 @@ interface Props {
   subtitle?: ComponentChildren;
   /** The list that this page is an item of. */
   back?: { href: string; label: string };
+  /** The view's main data, whose age the heading shows. */
+  resource?: Resource<unknown>;
   actions?: ComponentChildren;
   children?: ComponentChildren;
 }
 
 /** The frame of a view: its heading, then its children in a column. */
-export function Page({ title, subtitle, back, actions, children }: Props) {
+export function Page({ title, subtitle, back, resource, actions, children }: Props) {
   return (
     <div class="stack">
       <header class="page-header">
@@ -25,6 +29,7 @@ export function Page({ title, subtitle, back, actions, children }: Props) {
         )}
         <h1 class="truncate">{title}</h1>
         <p class="muted truncate grow">{subtitle}</p>
+        {resource && <DataAge resource={resource} />}
         {actions && <div class="row wrap">{actions}</div>}
       </header>
       {children}

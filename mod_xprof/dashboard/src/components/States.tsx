@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import './surfaces.css';
 import type { ComponentChildren } from 'preact';
+import { outage } from '../lib/api';
+import { classes } from '../lib/classes';
+import { useSignal } from '../lib/signal';
 import type { Resource } from '../lib/useApi';
 import { Button } from './Button';
 import { Icon, type IconName } from './Icon';
@@ -67,11 +70,15 @@ interface LoadedProps<T> {
 /** Shows a resource's loading and error states, and its data once there is some. */
 export function Loaded<T>({ resource, children }: LoadedProps<T>) {
   const { data, error, loading, reload } = resource;
-  const mayPass = error && (error.status === 0 || error.status >= 500);
+  // An outage has one notice, above the view.
+  const unanswered = useSignal(outage) !== undefined && error?.status === 0;
+  const waiting = unanswered ? <Loading label="Waiting for the server…" /> : !error && <Loading />;
   return (
-    <div class="stack loaded" aria-busy={loading}>
-      {error && <ErrorNotice error={error} onRetry={mayPass ? reload : undefined} />}
-      {data === undefined ? !error && <Loading /> : children(data)}
+    <div class={classes('stack loaded', unanswered && 'stale')} aria-busy={loading}>
+      {error && !unanswered && (
+        <ErrorNotice error={error} onRetry={error.mayPass ? reload : undefined} />
+      )}
+      {data === undefined ? waiting : children(data)}
     </div>
   );
 }

@@ -4,7 +4,7 @@ import { Fragment, type ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
 import { classes } from '../lib/classes';
 import { formatCount, NONE } from '../lib/format';
-import { navigate } from '../lib/router';
+import { navigate, setParams, useEntryState, useRoute } from '../lib/router';
 import { useSignal } from '../lib/signal';
 import { windowWidth } from '../lib/useWidth';
 import { Button } from './Button';
@@ -62,6 +62,17 @@ export function linked(href: string, content: ComponentChildren) {
   );
 }
 
+/** The order that the user chose for a table. The URL has it as `sort_endpoints=-Requests`. */
+export function useTableSort(label: string): [Sort | undefined, (sort?: Sort) => void] {
+  const name = `sort_${label.toLowerCase().replaceAll(' ', '_')}`;
+  const text = useRoute().params[name];
+  return [
+    text ? { title: text.replace(/^-/, ''), descending: text.startsWith('-') } : undefined,
+    (sort) =>
+      setParams({ [name]: sort && (sort.descending ? '-' : '') + sort.title }, { replace: true }),
+  ];
+}
+
 function sorted<Row>(rows: readonly Row[], columns: Column<Row>[], sort: Sort | undefined) {
   const sortBy = columns.find((column) => column.title === sort?.title)?.sortBy;
   if (!sort || !sortBy) return rows;
@@ -98,6 +109,8 @@ function Heading<Row>(props: { column: Column<Row>; sort?: Sort; onSort: (sort: 
   );
 }
 
+const MIDDLE_BUTTON = 1;
+
 /** False for a click on a control, and for one that ends a selection of text. */
 function isRowClick(event: MouseEvent): boolean {
   return !(event.target as Element).closest('a, button, input') && !getSelection()?.toString();
@@ -112,18 +125,26 @@ function BodyRow<Row>({
   unfoldLone,
 }: Props<Row> & { row: Row }) {
   const [open, setOpen] = useState(Boolean(unfoldLone) && rows.length === 1);
-  const activate = detail ? () => setOpen(!open) : rowHref && (() => navigate(rowHref(row)));
+  const toggle = () => setOpen(!open);
+
+  function onClick(event: MouseEvent) {
+    if (!isRowClick(event)) return;
+    const inNewTab = event.ctrlKey || event.metaKey || event.button === MIDDLE_BUTTON;
+    if (detail && event.button === 0) toggle();
+    else if (rowHref && inNewTab) window.open(rowHref(row));
+    else if (rowHref && event.button === 0) navigate(rowHref(row));
+  }
+
   return (
     <Fragment>
       <tr
-        class={classes(activate && 'clickable', open && 'open')}
-        onClick={(event) => {
-          if (isRowClick(event)) activate?.();
-        }}
+        class={classes((detail ?? rowHref) && 'clickable', open && 'open')}
+        onClick={onClick}
+        onAuxClick={onClick}
       >
         {detail && (
           <td class="toggle">
-            <button type="button" aria-label="Details" aria-expanded={open} onClick={activate}>
+            <button type="button" aria-label="Details" aria-expanded={open} onClick={toggle}>
               <Icon name={open ? 'chevronDown' : 'chevronRight'} size={12} />
             </button>
           </td>
@@ -157,9 +178,9 @@ function useFittingColumns<Row>(columns: Column<Row>[]): Column<Row>[] {
 export function Table<Row>(props: Props<Row>) {
   const columns = useFittingColumns(props.columns);
   const { label, rows, rowKey, detail, pageSize = 100, empty } = props;
-  const [ownSort, setOwnSort] = useState(props.initialSort);
+  const [ownSort = props.initialSort, setOwnSort] = useTableSort(label);
   const { sort = ownSort, onSort = setOwnSort } = props;
-  const [limit, setLimit] = useState(pageSize);
+  const [limit, setLimit] = useEntryState(`rows of ${label}`, pageSize);
   if (rows.length === 0 && empty) return <>{empty}</>;
 
   const numbers = new Map(rows.map((row, index) => [row, index]));

@@ -61,23 +61,53 @@ export function plural(count: number, one: string, many = `${one}s`): string {
   return `${formatCount(count)} ${count === 1 ? one : many}`;
 }
 
-const clock = new Intl.DateTimeFormat('en-GB', { timeStyle: 'medium' });
-const day = new Intl.DateTimeFormat('en-US', { month: 'short', day: 'numeric' });
+export const BROWSER_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
-/** Unix seconds as "14:05:09" in the browser's zone. */
+function timeFormats(timeZone: string) {
+  return {
+    timeZone,
+    clock: new Intl.DateTimeFormat('en-GB', { timeStyle: 'medium', timeZone }),
+    day: new Intl.DateTimeFormat('en-US', { month: 'short', day: 'numeric', timeZone }),
+    // Swedish writes dates as ISO 8601 does.
+    date: new Intl.DateTimeFormat('sv-SE', { dateStyle: 'short', timeZone }),
+  };
+}
+
+let formats = timeFormats(BROWSER_ZONE);
+
+/** The zone in which every time on the page is shown. */
+export function displayZone(): string {
+  return formats.timeZone;
+}
+
+/** A zone that the browser does not know leaves times in the browser's own. */
+export function setDisplayZone(zone: string): void {
+  try {
+    if (zone !== formats.timeZone) formats = timeFormats(zone);
+  } catch {
+    formats = timeFormats(BROWSER_ZONE);
+  }
+}
+
+/** Unix seconds as "14:05:09". */
 export function formatClock(seconds: number): string {
-  return clock.format(seconds * 1000);
+  return formats.clock.format(seconds * 1000);
 }
 
 /** Unix seconds as "Mar 30". */
 export function formatDay(seconds: number): string {
-  return day.format(seconds * 1000);
+  return formats.day.format(seconds * 1000);
+}
+
+/** Unix seconds as "2026-03-30". */
+export function formatDate(seconds: number): string {
+  return formats.date.format(seconds * 1000);
 }
 
 /** Unix seconds as "14:05:09" today, and as "Mar 30 14:05:09" on other days. */
 export function formatTime(seconds: Value): string {
   if (seconds == null) return NONE;
-  const today = new Date(seconds * 1000).toDateString() === new Date().toDateString();
+  const today = formatDate(seconds) === formatDate(Date.now() / 1000);
   return today ? formatClock(seconds) : `${formatDay(seconds)} ${formatClock(seconds)}`;
 }
 

@@ -22,7 +22,11 @@ export interface Health {
 }
 
 /** The last reply of /api/health, which the shell polls. */
-export const healthSignal = createSignal<{ health?: Health; error?: ApiError }>({});
+export const healthSignal = createSignal<{
+  health?: Health;
+  error?: ApiError;
+  reload?: () => void;
+}>({});
 
 export function useHealth() {
   return useSignal(healthSignal);

@@ -4,14 +4,8 @@ import { Button } from '../components/Button';
 import { Field } from '../components/Field';
 import { Icon } from '../components/Icon';
 import { Popover } from '../components/Popover';
-import { formatClock, formatTime } from '../lib/format';
-import { LAST_HOUR } from './scope';
-
-/** Bounds as the user gave them: any text that the server reads as a time, or empty. */
-export interface Bounds {
-  after: string;
-  before: string;
-}
+import { displayZone, formatClock, formatDate, formatTime } from '../lib/format';
+import { LAST_HOUR, unixTime, type Bounds } from './selection';
 
 interface Props extends Bounds {
   label: string;
@@ -29,21 +23,17 @@ const PRESETS = [
   { after: '7 days ago', label: 'Last 7 days' },
   { after: '', label: 'All time' },
 ];
-const UNIX_TIME = /^\d{9,10}$/;
 
 function describe({ after, before }: Bounds): string {
-  const show = (bound: string) => (UNIX_TIME.test(bound) ? formatTime(Number(bound)) : bound);
+  const show = (bound: string) => (unixTime(bound) ? formatTime(unixTime(bound)) : bound);
   if (before) return after ? `${show(after)} to ${show(before)}` : `Before ${show(before)}`;
   return PRESETS.find((preset) => preset.after === after)?.label ?? `Since ${show(after)}`;
 }
 
-/** A dragged bound, as a local time that is easy to edit. */
+/** A bound in Unix time, as a date and time that are easy to edit. */
 function editable(bound: string): string {
-  if (!UNIX_TIME.test(bound)) return bound;
-  const date = new Date(Number(bound) * 1000);
-  const parts = [date.getFullYear(), date.getMonth() + 1, date.getDate()];
-  const day = parts.map((part) => String(part).padStart(2, '0')).join('-');
-  return `${day} ${formatClock(Number(bound))}`;
+  const seconds = unixTime(bound);
+  return seconds ? `${formatDate(seconds)} ${formatClock(seconds)}` : bound;
 }
 
 function BoundsForm(props: Bounds & Pick<Props, 'onChange'>) {
@@ -51,7 +41,9 @@ function BoundsForm(props: Bounds & Pick<Props, 'onChange'>) {
   const [before, setBefore] = useState(editable(props.before));
   function apply(event: Event) {
     event.preventDefault();
-    props.onChange({ after: after.trim(), before: before.trim() });
+    // A bound that was not edited keeps its exact value.
+    const typed = (text: string, bound: string) => (text === editable(bound) ? bound : text.trim());
+    props.onChange({ after: typed(after, props.after), before: typed(before, props.before) });
   }
   return (
     <form class="stack" onSubmit={apply}>
@@ -73,6 +65,7 @@ function BoundsForm(props: Bounds & Pick<Props, 'onChange'>) {
           onInput={(event) => setBefore(event.currentTarget.value)}
         />
       </Field>
+      <p class="muted small">Times are in {displayZone()}.</p>
       <Button variant="primary" submit>
         Apply
       </Button>
@@ -81,7 +74,10 @@ function BoundsForm(props: Bounds & Pick<Props, 'onChange'>) {
 }
 
 export function TimePicker({ label, after, before, unbounded, onChange }: Props) {
-  const children = [describe({ after, before }), <Icon name="chevronDown" size={12} />];
+  const children = [
+    <span class="truncate">{describe({ after, before })}</span>,
+    <Icon name="chevronDown" size={12} />,
+  ];
   return (
     <Popover button={{ icon: 'clock', title: label, children }}>
       {(close) => {

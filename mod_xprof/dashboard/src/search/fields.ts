@@ -33,7 +33,7 @@ interface Candidates {
 async function valuesFor(field: FilterField | undefined, typed: string, signal: AbortSignal) {
   if (field?.type !== 'string') return { typed, items: [] };
   const params = { key: field.name, prefix: typed.replace(/^"/, '') };
-  const { values } = await getJson<FieldValues>('api/traces/values', params, signal);
+  const { values } = await getJson<FieldValues>('api/traces/values', params, { signal });
   return { typed, items: values.map(({ value }) => ({ insert: quote(value), complete: true })) };
 }
 

@@ -6,22 +6,19 @@ import { Button } from '../components/Button';
 import { Empty, ErrorNotice } from '../components/States';
 import { Toasts } from '../components/Toasts';
 import { asApiError } from '../lib/api';
-import { href, useRoute } from '../lib/router';
+import { useRoute } from '../lib/router';
 import { toggleTheme, useTheme } from '../lib/theme';
+import { viewLink } from '../search/selection';
 import { views, type View } from '../views';
 import { HealthBanner, HealthButton, useHealthPolling } from './Health';
 import { ShortcutsButton, useShortcuts } from './Shortcuts';
-
-/** The search that views of traces share, so that moving between them keeps it. */
-const SCOPE_PARAMS = ['filter', 'site', 'after', 'before', 'tz'];
+import { useScrollMemory } from './useScrollMemory';
 
 function TopBar({ active }: { active: View | undefined }) {
-  const { params } = useRoute();
   const dark = useTheme() === 'dark';
-  const scope = Object.fromEntries(SCOPE_PARAMS.map((name) => [name, params[name]]));
   return (
     <header class="top-bar">
-      <a class="brand" href="#/">
+      <a class="brand" href={viewLink('')}>
         <img src="assets/icon.svg" alt="" width={18} height={18} />
         xprof
       </a>
@@ -29,7 +26,7 @@ function TopBar({ active }: { active: View | undefined }) {
         {views.map((view) => (
           <a
             key={view.id}
-            href={href(view.id, view.scoped && active?.scoped ? scope : {})}
+            href={viewLink(view.id)}
             aria-current={view === active ? 'page' : undefined}
           >
             {view.title}
@@ -65,10 +62,10 @@ export function App() {
   const page = [view?.id, ...route.path].join('/');
   useHealthPolling();
   useShortcuts();
+  useScrollMemory(page);
   useEffect(() => {
     document.title = `${view?.title ?? 'Not found'} · xprof`;
-    scrollTo(0, 0);
-  }, [view, page]);
+  }, [view]);
 
   return (
     <>

@@ -3,17 +3,26 @@ import { useEffect, useState } from 'preact/hooks';
 import { Button } from '../components/Button';
 import { Popover } from '../components/Popover';
 import { Properties } from '../components/Stat';
-import { Notice } from '../components/States';
+import { ErrorNotice, Notice } from '../components/States';
+import { outage } from '../lib/api';
 import { formatAgo, formatBytes, formatCount, plural } from '../lib/format';
 import { healthSignal, useHealth, type Health, type Probe } from '../lib/health';
 import { readPreference, savePreference } from '../lib/preferences';
+import { useSignal } from '../lib/signal';
 import { useApi } from '../lib/useApi';
 
-const REFRESH_MS = 5000;
+/** Health costs the server nothing, so a wait of 4 s means that no worker is free. */
+const POLL = { refreshMs: 5000, timeLimitMs: 4000, urgent: true };
 
 export function useHealthPolling(): void {
-  const { data, error } = useApi<Health>('api/health', {}, { refreshMs: REFRESH_MS });
-  useEffect(() => healthSignal.set({ health: data, error }), [data, error]);
+  const { data, error, reload } = useApi<Health>('api/health', {}, POLL);
+  useEffect(() => healthSignal.set({ health: data, error, reload }), [data, error, reload]);
+}
+
+/** The server's health, where an unanswered request of any view counts as an error. */
+function useServerState() {
+  const { error, ...rest } = useHealth();
+  return { ...rest, error: useSignal(outage) ?? (error?.status === 0 ? undefined : error) };
 }
 
 /** No problem on a server without PHP, so it can be dismissed. */
@@ -36,9 +45,10 @@ function MissingProbe() {
 
 /** Says what is missing or broken, above every view. */
 export function HealthBanner() {
-  const { health, error } = useHealth();
+  const { health, error, reload } = useServerState();
   if (error) {
-    return <Notice tone="bad">{error.message} What you see may be out of date; retrying.</Notice>;
+    const message = `${error.message} What you see may be out of date; retrying.`;
+    return <ErrorNotice error={new Error(message)} onRetry={reload} />;
   }
   return (
     <>
@@ -88,12 +98,12 @@ function HealthDetails({ health }: { health: Health }) {
 }
 
 export function HealthButton() {
-  const { health, error } = useHealth();
+  const { health, error } = useServerState();
   if (!health && !error) return null;
   const problems = health?.problems?.length ?? 0;
   const tone = error ? 'bad' : problems ? 'warn' : 'good';
-  const text = error ? 'Disconnected' : problems ? plural(problems, 'problem') : 'Healthy';
-  const children = [<span class={`dot text-${tone}`} />, text];
+  const text = error ? 'No answer' : problems ? plural(problems, 'problem') : 'Healthy';
+  const children = [<span class={`dot text-${tone}`} />, <span class="health-text">{text}</span>];
   return (
     <Popover button={{ variant: 'ghost', title: 'Health of the profiler', children }}>
       {() => (health ? <HealthDetails health={health} /> : error?.message)}

@@ -2,7 +2,8 @@
 import { useEffect } from 'preact/hooks';
 import { Popover } from '../components/Popover';
 import { Properties } from '../components/Stat';
-import { href, navigate } from '../lib/router';
+import { navigate } from '../lib/router';
+import { viewLink } from '../search/selection';
 import { views } from '../views';
 
 function isTyping(event: KeyboardEvent): boolean {
@@ -19,7 +20,7 @@ export function useShortcuts(): void {
       previous = view ? '' : event.key;
       if (view) {
         event.preventDefault();
-        navigate(href(view.id));
+        navigate(viewLink(view.id));
       } else if (event.key === '/') {
         event.preventDefault();
         document.querySelector<HTMLElement>('main :is([role=combobox], [type=search])')?.focus();

@@ -14,16 +14,17 @@ export interface View {
   title: string;
   /** Pressed after "g" to go there. */
   key: string;
-  /** Whether it takes the filter, site and time window that views of traces share. */
-  scoped?: boolean;
   component: ComponentType;
 }
 
-/** In the order of the top bar. The first is the landing page. */
+/**
+ * In the order of the top bar. The first is the landing page. A view of traces is also listed in
+ * search/selection.ts.
+ */
 export const views: View[] = [
-  { id: 'overview', title: 'Overview', key: 'o', scoped: true, component: OverviewView },
-  { id: 'traces', title: 'Traces', key: 't', scoped: true, component: TracesView },
-  { id: 'flamegraph', title: 'Flame graph', key: 'f', scoped: true, component: MergedView },
+  { id: 'overview', title: 'Overview', key: 'o', component: OverviewView },
+  { id: 'traces', title: 'Traces', key: 't', component: TracesView },
+  { id: 'flamegraph', title: 'Flame graph', key: 'f', component: MergedView },
   { id: 'now', title: 'Now', key: 'n', component: NowView },
   { id: 'monitors', title: 'Monitors', key: 'm', component: MonitorsView },
   { id: 'profile', title: 'Profile', key: 'p', component: ProfileView },

@@ -41,7 +41,7 @@ export function CollectCard({ onCollected }: { onCollected: () => void }) {
     if (collected) onCollected();
   }, [collected, onCollected]);
 
-  function change(sent: Promise<Response>) {
+  function change(sent: Promise<unknown>) {
     setError(undefined);
     sent.then(reload, (refusal: unknown) => setError(asApiError(refusal)));
   }

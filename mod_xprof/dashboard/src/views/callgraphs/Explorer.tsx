@@ -7,10 +7,9 @@ import { Stat, Stats } from '../../components/Stat';
 import { Empty, Loaded } from '../../components/States';
 import { Tabs } from '../../components/Tabs';
 import { apiUrl } from '../../lib/api';
-import { formatBytes, formatCount, formatUs } from '../../lib/format';
+import { displayZone, formatBytes, formatCount, formatUs } from '../../lib/format';
 import { href, setParams, useRoute } from '../../lib/router';
 import { useApi } from '../../lib/useApi';
-import { BROWSER_ZONE } from '../../search/scope';
 import { CompareTab } from './CompareTab';
 import { FunctionsTab } from './FunctionsTab';
 import { GraphTab } from './GraphTab';
@@ -96,7 +95,7 @@ function Analysis({ overview, selects }: { overview: Functions; selects: Lens['p
 
 export function Explorer() {
   const selection = readSelection(useRoute().params);
-  const selects = { aggregate: groupOf(selection), tz: BROWSER_ZONE };
+  const selects = { aggregate: groupOf(selection), tz: displayZone() };
   const overview = useApi<Functions>('api/callgraphs/functions', { ...selects, limit: 1 });
   const download = overview.data && (
     <Button icon="download" href={apiUrl('api/callgraphs/xhprof', selects)} download="">
@@ -107,6 +106,7 @@ export function Explorer() {
     <Page
       title="Explore"
       back={{ href: href('callgraphs'), label: 'Call graphs' }}
+      resource={overview}
       actions={download}
     >
       <SelectionBar selection={selection} side="" />

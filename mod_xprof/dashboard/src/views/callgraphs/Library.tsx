@@ -117,6 +117,7 @@ export function Library() {
     <Page
       title="Call graphs"
       subtitle="Exact calls, time and memory between every pair of functions"
+      resource={listings}
       actions={exploreAll}
     >
       <div class="columns">

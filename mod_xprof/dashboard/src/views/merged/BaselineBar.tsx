@@ -4,10 +4,9 @@ import { setParams, useRoute } from '../../lib/router';
 import { useApi } from '../../lib/useApi';
 import type { FieldValues } from '../../search/fields';
 import { FilterBox, useFilterFields } from '../../search/FilterBox';
-import type { Scope } from '../../search/scope';
-import { zoneFor } from '../../search/ScopeBar';
+import { useSelection, zoneFor } from '../../search/selection';
 import { TimePicker } from '../../search/TimePicker';
-import { BASELINES } from './comparison';
+import { BASELINES, customBaseline } from './comparison';
 
 function options(placeholder: string, values: string[]) {
   return [{ value: '', label: placeholder }, ...values.map((value) => ({ value, label: value }))];
@@ -45,25 +44,24 @@ function LabelChoice() {
   );
 }
 
-function CustomChoice({ scope }: { scope: Scope }) {
-  const { base_filter = scope.filter, base_after, base_before, tz } = useRoute().params;
-  const ownWindow = base_after !== undefined || base_before !== undefined;
+function CustomChoice() {
+  const { filter, after, before } = customBaseline(useSelection(), useRoute().params);
   return (
     <>
       <FilterBox
         label="Baseline filter"
-        value={base_filter.trim()}
-        onSubmit={(filter) => setParams({ base_filter: filter || ' ' })}
+        value={filter}
+        onSubmit={(next) => setParams({ base_filter: next || ' ' })}
       />
       <TimePicker
         label="Baseline window"
-        after={ownWindow ? (base_after ?? '') : scope.after}
-        before={ownWindow ? (base_before ?? '') : scope.before}
+        after={after}
+        before={before}
         onChange={(bounds) =>
           setParams({
             base_after: bounds.after,
             base_before: bounds.before,
-            tz: tz ?? zoneFor(bounds),
+            tz: zoneFor(bounds),
           })
         }
       />
@@ -71,7 +69,7 @@ function CustomChoice({ scope }: { scope: Scope }) {
   );
 }
 
-export function BaselineBar({ scope, slowMs }: { scope: Scope; slowMs?: number }) {
+export function BaselineBar({ slowMs }: { slowMs?: number }) {
   const { compare = '' } = useRoute().params;
   return (
     <div class="row wrap">
@@ -96,7 +94,7 @@ export function BaselineBar({ scope, slowMs }: { scope: Scope; slowMs?: number }
         </label>
       )}
       {compare === 'label' && <LabelChoice />}
-      {compare === 'custom' && <CustomChoice scope={scope} />}
+      {compare === 'custom' && <CustomChoice />}
     </div>
   );
 }

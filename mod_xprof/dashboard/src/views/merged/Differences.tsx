@@ -7,6 +7,7 @@ import { linked, Table, type Column } from '../../components/Table';
 import type { Profile } from '../../flamegraph/types';
 import { formatMs } from '../../lib/format';
 import { hrefWith } from '../../lib/router';
+import type { Comparison } from './comparison';
 import { rankDifferences, type Difference } from './ranking';
 
 function Change({ ms, ofMs }: { ms: number; ofMs: number }) {
@@ -22,7 +23,10 @@ function Change({ ms, ofMs }: { ms: number; ofMs: number }) {
   );
 }
 
-function differenceColumns(differences: Difference[]): Column<Difference>[] {
+function differenceColumns(
+  differences: Difference[],
+  { selected, base = selected }: Comparison,
+): Column<Difference>[] {
   const most = Math.abs(differences[0]?.changeMs ?? 0);
   const inGraph = (name: string) => linked(hrefWith({ search: name }), name && <code>{name}</code>);
   return [
@@ -41,18 +45,20 @@ function differenceColumns(differences: Difference[]): Column<Difference>[] {
       title: 'Actions',
       untitled: true,
       width: 200,
-      cell: ({ name }) => <FunctionActions name={name} />,
+      cell: ({ name, selectedMs }) => (
+        <FunctionActions name={name} within={(selectedMs > 0 ? selected : base).traces} />
+      ),
     },
   ];
 }
 
-export function Differences({ profile }: { profile: Profile }) {
+export function Differences({ profile, comparison }: { profile: Profile; comparison: Comparison }) {
   const differences = useMemo(() => rankDifferences(profile), [profile]);
   return (
     <Card flush title="Largest differences" subtitle="In a function's own time, per request">
       <Table
         label="Differences"
-        columns={differenceColumns(differences)}
+        columns={differenceColumns(differences, comparison)}
         rows={differences}
         pageSize={5}
         empty={<p class="table-empty">Both sides are the same.</p>}

@@ -8,44 +8,47 @@ import { Empty } from '../../components/States';
 import type { Profile } from '../../flamegraph/types';
 import { apiUrl } from '../../lib/api';
 import { formatMs, plural } from '../../lib/format';
-import type { Params } from '../../lib/params';
-import { href, useRoute } from '../../lib/router';
+import { useRoute } from '../../lib/router';
 import { useApi } from '../../lib/useApi';
-import { LAST_HOUR, useScope } from '../../search/scope';
-import { hasBadFilter, Results, ScopeBar } from '../../search/ScopeBar';
-import type { Overview } from '../overview/model';
+import { useSelection, viewLink } from '../../search/selection';
+import { Results, SelectionBar } from '../../search/SelectionBar';
+import { overviewParams, type Overview } from '../overview/model';
 import { BaselineBar } from './BaselineBar';
-import { compare, slowFrom, type Comparison } from './comparison';
+import { compare, comparisonParams, slowFrom, type Comparison, type Side } from './comparison';
 import { Differences } from './Differences';
 import { NS_PER_MS } from './ranking';
 
-function tracesOf(params: Params, prefix: '' | 'base_'): string {
-  const ownWindow = params[`${prefix}after`] ?? params[`${prefix}before`];
-  const bound = (name: string) => params[ownWindow ? prefix + name : name];
-  const filter = params[`${prefix}filter`] ?? params.filter;
-  return href('traces', { filter, after: bound('after'), before: bound('before'), tz: params.tz });
-}
+const MISSING_CHOICES = {
+  labels: (
+    <Empty icon="flame" title="Choose a label and two of its values">
+      Set labels with <code>XProfLabel release 42</code>.
+    </Empty>
+  ),
+  start: (
+    <Empty icon="clock" title="Choose a window that has a start">
+      The baseline is the same window, moved back in time.
+    </Empty>
+  ),
+};
 
 function Sides({ profile, comparison }: { profile: Profile; comparison: Comparison }) {
-  const { params, names } = comparison;
-  const side = (
-    name: string,
+  const { selected, base } = comparison;
+  const stat = (
+    label: string,
     { requests, value }: Pick<Profile, 'requests' | 'value'>,
-    link: string,
+    side: Side,
   ) => (
     <Stat
-      label={name}
+      label={label}
       value={formatMs(value / NS_PER_MS / requests)}
       detail={`sampled per request, over ${plural(requests, 'request')}`}
-      href={link}
+      href={viewLink('traces', side.traces)}
     />
   );
   return (
     <Stats>
-      {side(names ? `Selected: ${names.current}` : 'Merged', profile, tracesOf(params, ''))}
-      {profile.base &&
-        names &&
-        side(`Baseline: ${names.base}`, profile.base, tracesOf(params, 'base_'))}
+      {stat(base ? `Selected: ${selected.name}` : 'Merged', profile, selected)}
+      {profile.base && base && stat(`Baseline: ${base.name}`, profile.base, base)}
     </Stats>
   );
 }
@@ -72,44 +75,48 @@ function Graph({ profile, comparison }: { profile: Profile; comparison: Comparis
   return (
     <>
       <Sides profile={profile} comparison={comparison} />
-      {profile.base && <Differences profile={profile} />}
-      <LinkedFlameGraph profile={profile} url={apiUrl('api/flamegraph', comparison.params)} />
+      {profile.base && <Differences profile={profile} comparison={comparison} />}
+      <LinkedFlameGraph
+        profile={profile}
+        url={apiUrl('api/flamegraph', comparisonParams(comparison))}
+        within={comparison.selected.traces}
+      />
     </>
   );
 }
 
 export function MergedView() {
-  const scope = useScope(LAST_HOUR);
+  const selection = useSelection();
   const choices = useRoute().params;
   // The server alone reads human times, and baselines are placed from what it made of them.
-  const window = useApi<Overview>('api/overview', { ...scope.params, limit: 1 });
+  const windowParams = { ...overviewParams(selection), limit: 1 };
+  const window = useApi<Overview>('api/overview', windowParams);
   const known = !window.loading && !window.error ? window.data : undefined;
-  const comparison = known && compare(scope, choices, known);
-  const profile = useApi<Profile>(comparison ? 'api/flamegraph' : null, {
-    ...comparison?.params,
-    output: 'json',
-  });
+  const comparison = known && compare(selection, choices, known);
+  const params = typeof comparison === 'object' ? comparisonParams(comparison) : undefined;
+  const profile = useApi<Profile>(params ? 'api/flamegraph' : null, { ...params, output: 'json' });
+
+  function content() {
+    if (typeof comparison === 'string') return <Card>{MISSING_CHOICES[comparison]}</Card>;
+    return (
+      comparison && (
+        <Results resource={profile} params={params ?? {}}>
+          {(data) => <Graph profile={data} comparison={comparison} />}
+        </Results>
+      )
+    );
+  }
 
   return (
-    <Page title="Flame graph" subtitle="The samples of many requests, merged or compared">
-      <ScopeBar scope={scope} invalid={hasBadFilter(window)} onRefresh={window.reload} />
-      <BaselineBar scope={scope} slowMs={window.data && slowFrom(choices, window.data)} />
-      <Results resource={window} params={scope.params}>
-        {() =>
-          comparison === null ? (
-            <Card>
-              <Empty icon="flame" title="Choose a label and two of its values">
-                Set labels with <code>XProfLabel release 42</code>.
-              </Empty>
-            </Card>
-          ) : (
-            comparison && (
-              <Results resource={profile} params={comparison.params}>
-                {(data) => <Graph profile={data} comparison={comparison} />}
-              </Results>
-            )
-          )
-        }
+    <Page
+      title="Flame graph"
+      subtitle="The samples of many requests, merged or compared"
+      resource={profile}
+    >
+      <SelectionBar resource={window} />
+      <BaselineBar slowMs={window.data && slowFrom(choices, window.data)} />
+      <Results resource={window} params={windowParams}>
+        {content}
       </Results>
     </Page>
   );

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-import { allOf, equals } from '../../lib/filter';
+import { equals } from '../../lib/filter';
 import { formatMs } from '../../lib/format';
 import type { Params } from '../../lib/params';
 import type { Route } from '../../lib/router';
-import { withSite, type Scope } from '../../search/scope';
+import { apiParams, narrowed, type Selection } from '../../search/selection';
 import type { Overview } from '../overview/model';
 
 const DAY = 86_400;
@@ -18,10 +18,27 @@ export const BASELINES = [
   { value: 'custom', label: 'Another filter or window' },
 ];
 
-/** The parameters of /api/flamegraph, and names for its two sides. */
+/** The traces on each side of a flame graph. A graph that is only merged has no baseline. */
 export interface Comparison {
-  params: Params;
-  names?: { current: string; base: string };
+  selected: Side;
+  base?: Side;
+}
+
+export interface Side {
+  name: string;
+  traces: Selection;
+}
+
+/** The parameters of /api/flamegraph. */
+export function comparisonParams({ selected, base }: Comparison): Params {
+  // An empty parameter would be left out, and then take the value of the selected side.
+  const given = (name: 'filter' | 'after' | 'before') => base && (base.traces[name] || ' ');
+  return {
+    ...apiParams(selected.traces),
+    base_filter: given('filter'),
+    base_after: given('after'),
+    base_before: given('before'),
+  };
 }
 
 /** The duration in milliseconds from which a request is slow; by default, the slowest 5% are. */
@@ -29,70 +46,63 @@ export function slowFrom({ slow }: Route['params'], window: Overview): number {
   return Number(slow) > 0 ? Number(slow) : Math.floor((window.totals.p95_ms ?? 0) * 0.98);
 }
 
-function earlier(scope: Scope, { after, before }: Overview['range'], by: number, base: string) {
-  const [from, to] = [Math.floor(after), Math.ceil(before)];
-  return {
-    params: {
-      ...scope.params,
-      after: from,
-      before: to,
-      base_after: from - by,
-      base_before: to - by,
-    },
-    names: { current: 'this window', base },
-  };
-}
-
-function split(scope: Scope, current: string, base: string): Params {
-  const { filter } = scope.params;
-  return { ...scope.params, filter: allOf(filter, current), base_filter: allOf(filter, base) };
-}
-
-function custom(scope: Scope, choices: Route['params']): Comparison {
-  const { base_filter = scope.filter, base_after, base_before } = choices;
-
-  return {
-    params: {
-      ...scope.params,
-      // An empty parameter would be left out, and then take the value of its namesake.
-      base_filter: withSite(base_filter, scope.site) || ' ',
-      base_after,
-      base_before,
-    },
-    names: { current: 'the filter above', base: 'its own filter or window' },
-  };
-}
-
-/** @returns null while the user has yet to choose both labels */
+/** @returns what the user has yet to choose, if the sides are not known */
 export function compare(
-  scope: Scope,
+  selection: Selection,
   choices: Route['params'],
   window: Overview,
-): Comparison | null {
-  const { range } = window;
-  const { key, value, base_value } = choices;
-  const slow = slowFrom(choices, window);
+): Comparison | 'labels' | 'start' {
+  const side = (name: string, condition = '') => ({ name, traces: narrowed(selection, condition) });
+
+  function earlier(name: string, seconds?: number) {
+    if (window.range.after === null) return 'start';
+    const [from, to] = [Math.floor(window.range.after), Math.ceil(window.range.before)];
+    const moved = (by: number) => ({
+      ...selection,
+      after: String(from - by),
+      before: String(to - by),
+    });
+    return {
+      selected: { name: 'this window', traces: moved(0) },
+      base: { name, traces: moved(seconds ?? to - from) },
+    };
+  }
+
   switch (choices.compare) {
     case 'previous':
-      return earlier(scope, range, Math.ceil(range.before - range.after), 'period before');
+      return earlier('period before');
     case 'yesterday':
-      return earlier(scope, range, DAY, 'yesterday');
+      return earlier('yesterday', DAY);
     case 'week':
-      return earlier(scope, range, 7 * DAY, 'last week');
-    case 'fast':
+      return earlier('last week', 7 * DAY);
+    case 'fast': {
+      const slow = slowFrom(choices, window);
       return {
-        params: split(scope, `duration >= ${slow}ms`, `duration < ${slow}ms`),
-        names: { current: `from ${formatMs(slow)}`, base: `under ${formatMs(slow)}` },
+        selected: side(`from ${formatMs(slow)}`, `duration >= ${slow}ms`),
+        base: side(`under ${formatMs(slow)}`, `duration < ${slow}ms`),
       };
-    case 'label':
-      if (!key || !value || !base_value) return null;
+    }
+    case 'label': {
+      const { key, value, base_value } = choices;
+      if (!key || !value || !base_value) return 'labels';
       return {
-        params: split(scope, equals(key, value), equals(key, base_value)),
-        names: { current: value, base: base_value },
+        selected: side(value, equals(key, value)),
+        base: side(base_value, equals(key, base_value)),
       };
+    }
     case 'custom':
-      return custom(scope, choices);
+      return {
+        selected: side('the filter above'),
+        base: { name: 'its own filter or window', traces: customBaseline(selection, choices) },
+      };
     default:
-      return { params: scope.params };
+      return { selected: side('') };
   }
+}
+
+/** The selection, but with the filter or the window that the user gave the baseline. */
+export function customBaseline(selection: Selection, choices: Route['params']): Selection {
+  const { base_filter = selection.filter, base_after = '', base_before = '' } = choices;
+  const bounds = (base_after || base_before) && { after: base_after, before: base_before };
+  return { ...selection, filter: base_filter.trim(), ...bounds };
 }

@@ -19,7 +19,8 @@ const RETRY_MS = 5000;
 export function Callees({ monitor, monitors, polling, onPick }: Props) {
   const [showAll, setShowAll] = useState(false);
   const { data: callees = [] } = useApi<string[]>('api/get_callees', mfaParams(monitor.mfa), {
-    refreshMs: polling ? RETRY_MS : undefined,
+    refreshMs: RETRY_MS,
+    paused: !polling,
   });
   if (callees.length === 0) return null;
 

@@ -9,32 +9,28 @@ import { getJson, post } from '../../lib/api';
 import { classes } from '../../lib/classes';
 import { formatCount, formatTime, formatUs, NONE, plural } from '../../lib/format';
 import type { Params } from '../../lib/params';
-import { href } from '../../lib/router';
-import { usePolling } from '../../lib/usePolling';
+import { useLoader } from '../../lib/useApi';
+import { traceLink } from '../../search/selection';
 import { mfaParams, type Capture, type CapturedCall, type Monitor } from './model';
 
 const MOST_CALLS = 1000;
 
 /** The monitor's current capture, whoever started it. Each poll asks only for new calls. */
 function useCapture(monitor: Monitor, polling: boolean) {
-  const [capture, setCapture] = useState<Capture | undefined>(undefined);
-  const [changes, setChanges] = useState(0);
-
-  async function poll(signal: AbortSignal) {
-    const params = { ...mfaParams(monitor.mfa), offset: capture?.items.at(-1)?.id ?? 0 };
-    // The charts, polled beside this, report what fails.
-    const next = await getJson<Capture>('api/capture_data', params, signal).catch(() => undefined);
-    if (!next || signal.aborted) return;
-    const kept = next.capture_id === capture?.capture_id ? capture.items : [];
-    setCapture({ ...next, items: [...kept, ...next.items] });
+  async function load(signal: AbortSignal, known: Capture | undefined) {
+    const params = { ...mfaParams(monitor.mfa), offset: known?.items.at(-1)?.id ?? 0 };
+    const next = await getJson<Capture>('api/capture_data', params, { signal });
+    const kept = next.capture_id === known?.capture_id ? known.items : [];
+    return { ...next, items: [...kept, ...next.items] };
   }
-  usePolling(polling ? `${changes} ${monitor.query}` : null, poll, capture?.has_more ? 1000 : 5000);
+  // The charts, polled beside this, report what fails.
+  const { data: capture, reload } = useLoader(monitor.query, load, {
+    refreshMs: (known) => (known?.has_more ? 1000 : 5000),
+    paused: !polling,
+  });
 
   const change = (route: string, params?: Params) => {
-    post(route, { ...mfaParams(monitor.mfa), ...params }).then(
-      () => setChanges((count) => count + 1),
-      toastError,
-    );
+    post(route, { ...mfaParams(monitor.mfa), ...params }).then(reload, toastError);
   };
   return { capture: capture && capture.capture_id >= 0 ? capture : undefined, change };
 }
@@ -59,7 +55,7 @@ const COLUMNS: Column<CapturedCall>[] = [
   {
     title: 'Request',
     width: 100,
-    cell: ({ trace_id }) => (trace_id ? <a href={href(['traces', trace_id])}>Open trace</a> : NONE),
+    cell: ({ trace_id }) => (trace_id ? <a href={traceLink(trace_id)}>Open trace</a> : NONE),
   },
 ];
 

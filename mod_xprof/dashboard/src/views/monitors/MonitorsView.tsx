@@ -123,6 +123,7 @@ export function MonitorsView() {
     <Page
       title="Monitors"
       subtitle="Any function's latency, live, across every worker"
+      resource={list}
       actions={actions}
     >
       <div class="row wrap">

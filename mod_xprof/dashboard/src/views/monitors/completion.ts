@@ -32,7 +32,11 @@ export async function suggestQueries(
   _caret: number,
   signal: AbortSignal,
 ): Promise<Suggestions> {
-  const { expansion, matches, total } = await getJson<Completions>('api/funs', { query }, signal);
+  const { expansion, matches, total } = await getJson<Completions>(
+    'api/funs',
+    { query },
+    { signal },
+  );
   const problem = matches.find(({ kind }) => kind === 'error');
   if (problem) return { items: [], hint: problem.label };
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-import { useState } from 'preact/hooks';
-import { asApiError, getJson, type ApiError } from '../../lib/api';
-import { usePolling } from '../../lib/usePolling';
+import { getJson } from '../../lib/api';
+import { useLoader } from '../../lib/useApi';
 import { mfaParams, type Monitor } from './model';
 
 /** As much as the server keeps. */
@@ -10,25 +9,16 @@ const HISTORY_SECONDS = 600;
 /** A monitor's history, oldest first. Each poll asks only for the seconds that are new. */
 // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- It types the reply.
 export function useSamples<Sample extends { time: number }>(monitor: Monitor, polling: boolean) {
-  const [samples, setSamples] = useState<Sample[]>([]);
-  const [error, setError] = useState<ApiError | undefined>(undefined);
-
-  async function poll(signal: AbortSignal) {
-    const last = samples.at(-1)?.time ?? 0;
-    const params = { ...mfaParams(monitor.mfa), last_ts: last, buckets: 1 };
-    try {
-      const fresh = await getJson<Sample[]>('api/data', params, signal);
-      if (signal.aborted) return;
-      setError(undefined);
-      if (fresh.length === 0) return;
-      fresh.sort((a, b) => a.time - b.time);
-      const oldest = (fresh.at(-1)?.time ?? 0) - HISTORY_SECONDS;
-      setSamples([...samples, ...fresh].filter(({ time }) => time > oldest));
-    } catch (thrown) {
-      if (!signal.aborted) setError(asApiError(thrown));
-    }
+  async function load(signal: AbortSignal, known: Sample[] = []) {
+    const params = { ...mfaParams(monitor.mfa), last_ts: known.at(-1)?.time ?? 0, buckets: 1 };
+    const fresh = await getJson<Sample[]>('api/data', params, { signal });
+    if (fresh.length === 0) return known;
+    fresh.sort((a, b) => a.time - b.time);
+    const oldest = (fresh.at(-1)?.time ?? 0) - HISTORY_SECONDS;
+    return [...known, ...fresh].filter(({ time }) => time > oldest);
   }
-  usePolling(polling ? monitor.query : null, poll, 1000);
+  const schedule = { refreshMs: 1000, paused: !polling };
+  const { data: samples = [], error } = useLoader(monitor.query, load, schedule);
 
   // The health banner reports a lost connection, and a 404 leaves the list at its next poll.
   return {

@@ -120,7 +120,12 @@ export function NowView() {
     </Button>
   );
   return (
-    <Page title="Now" subtitle="Requests in flight, and what each is doing" actions={freeze}>
+    <Page
+      title="Now"
+      subtitle="Requests in flight, and what each is doing"
+      resource={resource}
+      actions={freeze}
+    >
       <Loaded resource={resource}>
         {({ requests }) => <Requests requests={frozen ?? requests} />}
       </Loaded>

@@ -7,12 +7,12 @@ import { linked, Table, type Column } from '../../components/Table';
 import { allOf } from '../../lib/filter';
 import { formatCount, formatMs, formatPercent } from '../../lib/format';
 import { href } from '../../lib/router';
-import type { Scope } from '../../search/scope';
+import { searchLink, viewLink } from '../../search/selection';
 import { atLeast, type Overview } from './model';
 
 type Endpoint = Overview['endpoints'][number];
 
-function Actions({ row, scope }: { row: Endpoint; scope: Scope }) {
+function Actions({ row }: { row: Endpoint }) {
   const { endpoint, filter } = row;
   return (
     <span class="row-actions">
@@ -21,7 +21,7 @@ function Actions({ row, scope }: { row: Endpoint; scope: Scope }) {
         small
         icon="flame"
         title="Merged flame graph"
-        href={href('flamegraph', { filter, after: scope.after, before: scope.before })}
+        href={viewLink('flamegraph', { filter })}
       />
       <Button
         variant="ghost"
@@ -34,9 +34,9 @@ function Actions({ row, scope }: { row: Endpoint; scope: Scope }) {
   );
 }
 
-function endpointColumns(endpoints: Endpoint[], scope: Scope): Column<Endpoint>[] {
+function endpointColumns(endpoints: Endpoint[]): Column<Endpoint>[] {
   const most = Math.max(...endpoints.map(({ total_ms }) => total_ms));
-  const link = (row: Endpoint, expression = '') => scope.tracesLink(allOf(row.filter, expression));
+  const link = (row: Endpoint, expression = '') => searchLink(allOf(row.filter, expression));
   const figure = (
     title: string,
     width: number,
@@ -76,7 +76,7 @@ function endpointColumns(endpoints: Endpoint[], scope: Scope): Column<Endpoint>[
       ({ errors }) => errors,
       ({ errors, errors_filter }) =>
         linked(
-          scope.tracesLink(errors_filter),
+          searchLink(errors_filter),
           errors > 0 && <span class="text-bad">{formatCount(errors)}</span>,
         ),
     ),
@@ -98,20 +98,20 @@ function endpointColumns(endpoints: Endpoint[], scope: Scope): Column<Endpoint>[
       title: 'Actions',
       untitled: true,
       width: 72,
-      cell: (row) => <Actions row={row} scope={scope} />,
+      cell: (row) => <Actions row={row} />,
     },
   ];
 }
 
-export function Endpoints({ endpoints, scope }: { endpoints: Endpoint[]; scope: Scope }) {
+export function Endpoints({ endpoints }: { endpoints: Endpoint[] }) {
   return (
     <Card flush title="Endpoints" subtitle="By total time" actions={<Legend items={LAYERS} />}>
       <Table
         label="Endpoints"
-        columns={endpointColumns(endpoints, scope)}
+        columns={endpointColumns(endpoints)}
         rows={endpoints}
         rowKey={({ endpoint }) => endpoint}
-        rowHref={({ filter }) => scope.tracesLink(filter)}
+        rowHref={({ filter }) => searchLink(filter)}
         pageSize={8}
       />
     </Card>

@@ -5,7 +5,7 @@ import { Card } from '../../components/Card';
 import { Stat, Stats } from '../../components/Stat';
 import { allOf } from '../../lib/filter';
 import { formatCompact, formatCount, formatMs, formatPercent } from '../../lib/format';
-import { zoomTo, type Scope } from '../../search/scope';
+import { searchLink, zoomTo } from '../../search/selection';
 import { atLeast, type Overview } from './model';
 
 const PERCENTILES = [
@@ -14,9 +14,9 @@ const PERCENTILES = [
   { key: 'p99_ms', label: 'p99', color: '--series-3' },
 ] as const;
 
-export function Totals({ overview, scope }: { overview: Overview; scope: Scope }) {
+export function Totals({ overview }: { overview: Overview }) {
   const { totals } = overview;
-  const link = (expression = '') => scope.tracesLink(allOf(totals.filter, expression));
+  const link = (expression = '') => searchLink(allOf(totals.filter, expression));
   return (
     <Stats>
       <Stat label="Requests" value={formatCount(totals.count)} href={link()} />
@@ -24,7 +24,7 @@ export function Totals({ overview, scope }: { overview: Overview; scope: Scope }
         label="Failed"
         value={<span class={totals.errors ? 'text-bad' : ''}>{formatCount(totals.errors)}</span>}
         detail={formatPercent(totals.errors / totals.count)}
-        href={scope.tracesLink(totals.errors_filter)}
+        href={totals.errors ? searchLink(totals.errors_filter) : undefined}
       />
       {PERCENTILES.map(({ key, label }) => (
         <Stat
@@ -47,7 +47,13 @@ export function Totals({ overview, scope }: { overview: Overview; scope: Scope }
 export function Trends({ overview }: { overview: Overview }) {
   const { range, series } = overview;
   const { throughput, latency, middles } = useMemo(() => {
-    const perMinute = (count: number) => (count * 60) / series.step;
+    // The window may cover only a part of its first and last steps.
+    const perMinute = (count: number, index: number) => {
+      const start = series.time[index] ?? 0;
+      const seconds =
+        Math.min(start + series.step, range.before) - Math.max(start, range.after ?? 0);
+      return (count * 60) / Math.max(seconds, 1);
+    };
     return {
       throughput: [
         { label: 'All', color: '--series-1', values: series.count.map(perMinute) },
@@ -56,9 +62,9 @@ export function Trends({ overview }: { overview: Overview }) {
       latency: PERCENTILES.map(({ key, label, color }) => ({ label, color, values: series[key] })),
       middles: series.time.map((time) => time + series.step / 2),
     };
-  }, [series]);
+  }, [series, range]);
   const end = (series.time.at(-1) ?? range.before) + series.step;
-  const span = [series.time[0] ?? range.after, end] as const;
+  const span = [series.time[0] ?? range.before, end] as const;
   const shared = { height: 130, span, onSelect: zoomTo };
   return (
     <div class="columns">

@@ -5,22 +5,20 @@ import { Location } from '../../components/Code';
 import { findingColumns, TimeShare } from '../../components/Findings';
 import { linked, Table, type Column } from '../../components/Table';
 import { formatCount, formatMs } from '../../lib/format';
-import { href } from '../../lib/router';
-import type { Scope } from '../../search/scope';
+import { searchLink, traceLink } from '../../search/selection';
 import { ErrorTypeBadge } from '../traces/ErrorsTab';
 import { evidenceLink } from '../traces/links';
 import type { Group, Overview } from './model';
 
 interface Props {
   overview: Overview;
-  scope: Scope;
 }
 
 export const ROWS_AT_FIRST = 8;
 
 /** Columns whose figures are links to the traces behind them. */
-function groupColumns<Row extends Group>(rows: Row[], scope: Scope) {
-  const link = ({ filter }: Row) => scope.tracesLink(filter);
+function groupColumns<Row extends Group>(rows: Row[]) {
+  const link = ({ filter }: Row) => searchLink(filter);
   const most = Math.max(...rows.map(({ time_ms }) => time_ms));
   const figure = (
     title: string,
@@ -69,9 +67,9 @@ function Ranking<Row extends Group>(props: RankingProps<Row>) {
   );
 }
 
-export function Findings({ overview: { findings }, scope }: Props) {
+export function Findings({ overview: { findings } }: Props) {
   type Row = Overview['findings'][number];
-  const { figure, time } = groupColumns(findings, scope);
+  const { figure, time } = groupColumns(findings);
   const example = (row: Row) => evidenceLink(row.example, row);
   return (
     <Ranking
@@ -90,11 +88,10 @@ export function Findings({ overview: { findings }, scope }: Props) {
   );
 }
 
-export function Statements({ overview: { statements }, scope }: Props) {
+export function Statements({ overview: { statements } }: Props) {
   type Row = Overview['statements'][number];
-  const { figure, time } = groupColumns(statements, scope);
-  const example = (row: Row) =>
-    href(['traces', row.example], { tab: 'database', match: row.fingerprint });
+  const { figure, time } = groupColumns(statements);
+  const example = (row: Row) => traceLink(row.example, { tab: 'database', match: row.fingerprint });
   const statement = (row: Row) => <code title={row.fingerprint}>{row.fingerprint}</code>;
   return (
     <Ranking
@@ -119,10 +116,10 @@ export function Statements({ overview: { statements }, scope }: Props) {
   );
 }
 
-export function RemoteHosts({ overview: { remote_hosts }, scope }: Props) {
+export function RemoteHosts({ overview: { remote_hosts } }: Props) {
   type Row = Overview['remote_hosts'][number];
-  const { figure, time } = groupColumns(remote_hosts, scope);
-  const example = (row: Row) => href(['traces', row.example], { tab: 'remote' });
+  const { figure, time } = groupColumns(remote_hosts);
+  const example = (row: Row) => traceLink(row.example, { tab: 'remote' });
   return (
     <Ranking
       title="Remote hosts"
@@ -140,9 +137,9 @@ export function RemoteHosts({ overview: { remote_hosts }, scope }: Props) {
   );
 }
 
-export function Errors({ overview: { errors }, scope }: Props) {
+export function Errors({ overview: { errors } }: Props) {
   type Row = Overview['errors'][number];
-  const example = (row: Row) => href(['traces', row.example], { tab: 'errors' });
+  const example = (row: Row) => traceLink(row.example, { tab: 'errors' });
   const describe = (row: Row) => (
     <>
       <a class="quiet truncate" href={example(row)} title={row.message}>
@@ -163,7 +160,7 @@ export function Errors({ overview: { errors }, scope }: Props) {
       columns={[
         { title: 'Type', width: 146, cell: ({ type }) => <ErrorTypeBadge type={type} /> },
         { title: 'Error', cell: describe },
-        groupColumns(errors, scope).figure('Count', ({ count }) => count),
+        groupColumns(errors).figure('Count', ({ count }) => count),
       ]}
     />
   );

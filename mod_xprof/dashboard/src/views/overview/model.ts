@@ -3,6 +3,8 @@ import type { Culprit } from '../../components/Code';
 import type { Component } from '../../components/ComponentsTable';
 import type { Finding } from '../../components/Findings';
 import type { Layers } from '../../components/Layers';
+import type { Params } from '../../lib/params';
+import { apiParams, type Selection } from '../../search/selection';
 
 /** Figures of a set of requests. */
 export interface Figures extends Layers {
@@ -29,7 +31,7 @@ export interface Group {
 }
 
 export interface Overview {
-  range: { after: number; before: number };
+  range: { after: number | null; before: number };
   sampled: boolean;
   totals: Figures;
   series: {
@@ -47,6 +49,11 @@ export interface Overview {
   remote_hosts: (Group & { host: string })[];
   errors: (Group & Culprit & { type: string; message: string })[];
   components: (Group & Component)[];
+}
+
+/** Without `after` the route would sum one hour, so a selection with no start names the epoch. */
+export function overviewParams(selection: Selection): Params {
+  return { ...apiParams(selection), after: selection.after || '@0' };
 }
 
 /** Selects the requests at or above a percentile, which is an estimate and so is rounded down. */

@@ -17,14 +17,6 @@ import { SessionForm } from './SessionForm';
 const POLL_IDLE_MS = 3000;
 const POLL_RUNNING_MS = 500;
 
-function useResults() {
-  const [refreshMs, setRefreshMs] = useState(POLL_IDLE_MS);
-  const resource = useApi<Results>('prof/results', {}, { refreshMs });
-  const running = Boolean(resource.data?.running);
-  useEffect(() => setRefreshMs(running ? POLL_RUNNING_MS : POLL_IDLE_MS), [running]);
-  return resource;
-}
-
 function Outcome({ running, results, stale }: Results & { stale: boolean }) {
   const { result: wanted } = useRoute().params;
   const name = wanted ?? (running ? undefined : results.find(({ error }) => !error)?.name);
@@ -49,7 +41,13 @@ function Outcome({ running, results, stale }: Results & { stale: boolean }) {
 
 export function ProfileView() {
   const events = useApi<{ events: ProfEvent[] }>('prof/events');
-  const results = useResults();
+  const results = useApi<Results>(
+    'prof/results',
+    {},
+    {
+      refreshMs: (data) => (data?.running ? POLL_RUNNING_MS : POLL_IDLE_MS),
+    },
+  );
   const [starting, setStarting] = useState(false);
   const [refusal, setRefusal] = useState<Error | undefined>(undefined);
 
@@ -69,7 +67,11 @@ export function ProfileView() {
 
   const busy = starting || Boolean(results.data?.running);
   return (
-    <Page title="Profile" subtitle="Every worker of this server, with PHP and C in one stack">
+    <Page
+      title="Profile"
+      subtitle="Every worker of this server, with PHP and C in one stack"
+      resource={results}
+    >
       <Card>
         <Loaded resource={events}>
           {(data) => (

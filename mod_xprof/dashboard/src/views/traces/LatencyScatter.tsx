@@ -6,9 +6,9 @@ import { ChartHeader, Legend } from '../../charts/Legend';
 import { Plot, type Pointer, type TimeSpan } from '../../charts/Plot';
 import { StatusBadge } from '../../components/Badge';
 import { formatMs, formatTime } from '../../lib/format';
-import { href, navigate } from '../../lib/router';
+import { navigate } from '../../lib/router';
 import { cssColor } from '../../lib/theme';
-import { zoomTo } from '../../search/scope';
+import { traceLink, zoomTo } from '../../search/selection';
 import type { Point, Scatter } from './model';
 
 /** In drawing order, so that failures are on top. */
@@ -86,7 +86,7 @@ export function LatencyScatter({ scatter }: { scatter: Scatter }) {
 
   function open(pointer: Pointer) {
     const point = pointAt(pointer, points);
-    if (point) navigate(href(['traces', point[3]]));
+    if (point) navigate(traceLink(point[3]));
   }
 
   return (

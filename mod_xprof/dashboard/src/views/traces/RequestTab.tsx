@@ -4,7 +4,7 @@ import { Card } from '../../components/Card';
 import { Properties } from '../../components/Stat';
 import { equals } from '../../lib/filter';
 import { formatBytes, formatClock, formatDay } from '../../lib/format';
-import { href } from '../../lib/router';
+import { searchLink } from '../../search/selection';
 import type { Trace, Values } from './model';
 
 type Item = [string, ComponentChildren];
@@ -28,7 +28,7 @@ function ValuesCard(props: { title: string; values: Values; optional?: boolean }
 function generalItems(trace: Trace): Item[] {
   const { php } = trace;
   const search = (key: string, value: string) =>
-    value && <a href={href('traces', { filter: equals(key, value) })}>{value}</a>;
+    value && <a href={searchLink(equals(key, value))}>{value}</a>;
   const items: Item[] = [
     ['URL', trace.url],
     ['Started', `${formatDay(trace.start)} ${formatClock(trace.start)}`],

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-import { useEffect } from 'preact/hooks';
 import { Badge, StatusBadge } from '../../components/Badge';
 import { Button } from '../../components/Button';
 import { Card } from '../../components/Card';
@@ -7,25 +6,35 @@ import { FindingBadge } from '../../components/Findings';
 import { LayerBar } from '../../components/Layers';
 import { Page } from '../../components/Page';
 import { Empty, ErrorNotice, Notice } from '../../components/States';
-import { linked, Table, type Column } from '../../components/Table';
-import { allOf, equals } from '../../lib/filter';
+import { linked, Table, useTableSort, type Column, type Sort } from '../../components/Table';
+import { equals } from '../../lib/filter';
 import { formatBytes, formatCount, formatMs, formatTime, NONE, plural } from '../../lib/format';
-import { href, hrefWith, useRoute } from '../../lib/router';
+import { hrefWith, useRoute } from '../../lib/router';
 import { splitUrl } from '../../lib/url';
 import { useApi } from '../../lib/useApi';
-import { useScope, type Scope } from '../../search/scope';
-import { hasBadFilter, Results, ScopeBar } from '../../search/ScopeBar';
+import {
+  apiParams,
+  linkWith,
+  narrowed,
+  select,
+  traceLink,
+  useSelection,
+  viewLink,
+  type Selection,
+} from '../../search/selection';
+import { Results, SelectionBar } from '../../search/SelectionBar';
 import { LatencyScatter } from './LatencyScatter';
 import type { Scatter, Summary, TracePage } from './model';
 
 const RETRY_EMPTY_MS = 2000;
 
-const traceLink = ({ id }: Summary) => href(['traces', id]);
+/** The columns by which the server sorts the whole window, largest first. */
+const SERVER_SORTS = { start: 'Time', duration: 'Duration' } as const;
 
 function RequestCell({ trace, withHost }: { trace: Summary; withHost: boolean }) {
   return (
     <span class="row">
-      <a class="quiet truncate" href={traceLink(trace)} title={trace.url}>
+      <a class="quiet truncate" href={traceLink(trace.id)} title={trace.url}>
         <span class="muted">
           {trace.method} {withHost && trace.vhost}
         </span>
@@ -54,12 +63,12 @@ function DurationBar({ trace, fullMs }: { trace: Summary; fullMs: number }) {
   return <LayerBar layers={{ php_ms, db_ms, remote_ms, wait_ms, httpd_ms }} fullMs={fullMs} />;
 }
 
-function traceColumns(traces: Summary[], scope: Scope): Column<Summary>[] {
+function traceColumns(traces: Summary[], selection: Selection): Column<Summary>[] {
   const withHost = new Set(traces.map(({ vhost }) => vhost)).size > 1;
   const longest = Math.max(...traces.map(({ duration_ms }) => duration_ms));
-  const timeWidth = 22 + 8 * formatTime(traces.at(-1)?.start).length;
-  const fromClient = (ip: string) =>
-    hrefWith({ filter: allOf(scope.filter, equals('http.clientip', ip)), cursor: '' });
+  const timeWidth =
+    22 + 8 * formatTime(Math.min(...traces.map(({ start }) => start), Date.now() / 1000)).length;
+  const fromClient = (ip: string) => linkWith(narrowed(selection, equals('http.clientip', ip)));
   const figure = (
     title: string,
     key: 'duration_ms' | 'db_count' | 'db_ms' | 'cpu_ms' | 'memory',
@@ -104,8 +113,9 @@ function traceColumns(traces: Summary[], scope: Scope): Column<Summary>[] {
   ];
 }
 
-function NoTraces({ scope }: { scope: Scope }) {
-  if (!scope.params.filter && !scope.after && !scope.before) {
+function NoTraces() {
+  const { filter, site, after, before } = useSelection();
+  if (!filter && !site && !after && !before) {
     return (
       <Empty icon="list" title="No traces yet">
         Every PHP request is traced, and any other that is slow or fails. Visit the site, and they
@@ -115,27 +125,37 @@ function NoTraces({ scope }: { scope: Scope }) {
   }
   return (
     <Empty icon="search" title="No traces match">
-      {scope.after || scope.before ? (
-        <a href={hrefWith({ after: '', before: '', cursor: '' })}>Search all time</a>
+      {after || before ? (
+        <a href={linkWith({ after: '', before: '' })}>Search all time</a>
       ) : (
-        <a href={href('traces')}>Show every trace</a>
+        <a href={linkWith({ filter: '', site: '' })}>Show every trace</a>
       )}
     </Empty>
   );
 }
 
-function TraceTable({ page, scope, cursor }: { page: TracePage; scope: Scope; cursor?: string }) {
+function TraceTable({ page, cursor }: { page: TracePage; cursor?: string }) {
   const { traces, next, incomplete } = page;
+  const selection = useSelection();
+  const [pageSort, setPageSort] = useTableSort('Traces');
+  const byTime = selection.sort === 'start';
+
+  function onSort(sort: Sort) {
+    const byServer = sort.descending && Object.values<string>(SERVER_SORTS).includes(sort.title);
+    if (byServer) select({ sort: sort.title === SERVER_SORTS.start ? 'start' : 'duration' });
+    setPageSort(byServer ? undefined : sort);
+  }
+
   const pages = (
     <>
       {cursor && (
         <Button small icon="arrowLeft" href={hrefWith({ cursor: '' })}>
-          Newest
+          {byTime ? 'Newest' : 'Slowest'}
         </Button>
       )}
       {next && (
         <Button small icon="arrowRight" href={hrefWith({ cursor: next })}>
-          {incomplete ? 'Search on' : 'Older'}
+          {incomplete ? 'Search on' : byTime ? 'Older' : 'Faster'}
         </Button>
       )}
     </>
@@ -150,17 +170,18 @@ function TraceTable({ page, scope, cursor }: { page: TracePage; scope: Scope; cu
       <Card
         flush
         title={plural(traces.length, 'trace')}
-        subtitle={next && 'and more'}
+        subtitle={next && (pageSort ? 'and more; only this page is sorted' : 'and more')}
         actions={pages}
       >
         <Table
           label="Traces"
-          columns={traceColumns(traces, scope)}
+          columns={traceColumns(traces, selection)}
           rows={traces}
           rowKey={({ id }) => id}
-          rowHref={traceLink}
-          initialSort={{ title: 'Time', descending: true }}
-          empty={!next && <NoTraces scope={scope} />}
+          rowHref={({ id }) => traceLink(id)}
+          sort={pageSort ?? { title: SERVER_SORTS[selection.sort], descending: true }}
+          onSort={onSort}
+          empty={!next && <NoTraces />}
         />
       </Card>
     </>
@@ -168,34 +189,35 @@ function TraceTable({ page, scope, cursor }: { page: TracePage; scope: Scope; cu
 }
 
 export function TraceList() {
-  const scope = useScope();
+  const selection = useSelection();
+  const params = apiParams(selection);
   const { cursor } = useRoute().params;
-  const list = useApi<TracePage>('api/traces', { ...scope.params, cursor });
+  // Rows never move under the pointer, so only an empty list refreshes itself.
+  const isAwaited = (page?: TracePage) =>
+    page?.traces.length === 0 && !page.next && !selection.before;
+  const list = useApi<TracePage>(
+    'api/traces',
+    { ...params, sort: selection.sort, cursor },
+    {
+      refreshMs: (page) => (isAwaited(page) ? RETRY_EMPTY_MS : undefined),
+    },
+  );
   const hasTraces = Boolean(list.data?.traces.length);
-  const scatter = useApi<Scatter>(hasTraces ? 'api/traces/scatter' : null, scope.params);
+  const scatter = useApi<Scatter>(hasTraces ? 'api/traces/scatter' : null, params);
   const refresh = () => {
     list.reload();
     scatter.reload();
   };
-
-  // Rows never move under the pointer, so only an empty list refreshes itself.
-  const awaited = !list.loading && list.data?.next === null && !hasTraces && !scope.before;
-  useEffect(() => {
-    if (!awaited) return;
-    const timer = setTimeout(list.reload, RETRY_EMPTY_MS);
-    return () => clearTimeout(timer);
-  }, [awaited, list.reload]);
-
-  const { filter, site, after, before } = scope;
   const merged = (
-    <Button icon="flame" href={href('flamegraph', { filter, site, after, before })}>
+    <Button icon="flame" href={viewLink('flamegraph')}>
       Merge into a flame graph
     </Button>
   );
+
   return (
-    <Page title="Traces" subtitle="Every request, searchable" actions={merged}>
-      <ScopeBar scope={scope} unbounded invalid={hasBadFilter(list)} onRefresh={refresh} />
-      <Results resource={list} params={scope.params}>
+    <Page title="Traces" subtitle="Every request, searchable" resource={list} actions={merged}>
+      <SelectionBar resource={list} onRefresh={refresh} />
+      <Results resource={list} params={params}>
         {(page) => (
           <>
             {hasTraces && (
@@ -206,7 +228,7 @@ export function TraceList() {
                 </div>
               </Card>
             )}
-            <TraceTable page={page} scope={scope} cursor={cursor} />
+            <TraceTable page={page} cursor={cursor} />
           </>
         )}
       </Results>

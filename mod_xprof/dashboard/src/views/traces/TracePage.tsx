@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-import { useEffect, useState } from 'preact/hooks';
 import { StatusBadge } from '../../components/Badge';
 import { Button } from '../../components/Button';
 import { Card } from '../../components/Card';
@@ -18,6 +17,7 @@ import { formatBytes, formatCount, formatMs, formatTime, NONE } from '../../lib/
 import { href, setParams, useRoute } from '../../lib/router';
 import { splitUrl } from '../../lib/url';
 import { useApi } from '../../lib/useApi';
+import { searchLink, viewLink } from '../../search/selection';
 import { DatabaseTab } from './DatabaseTab';
 import { ErrorsTab } from './ErrorsTab';
 import { FlameTab } from './FlameTab';
@@ -35,20 +35,19 @@ function ComponentsTab({ trace }: { trace: Trace }) {
     <Card flush>
       <ComponentsTable
         components={trace.components}
-        link={({ name }) => href('traces', { filter: equals('component', name) })}
+        link={({ name }) => searchLink(equals('component', name))}
       />
     </Card>
   );
 }
 
 function tabsOf(trace: Trace) {
-  const errors = trace.errors.filter(({ silenced }) => !silenced).length;
   return [
     { id: 'flame', label: 'Flame graph', Content: FlameTab },
     { id: 'request', label: 'Request', Content: RequestTab },
     { id: 'database', label: 'Database', Content: DatabaseTab, count: trace.db_count },
     { id: 'remote', label: 'Remote', Content: RemoteTab, count: trace.remote_count },
-    { id: 'errors', label: 'Errors', Content: ErrorsTab, count: errors },
+    { id: 'errors', label: 'Errors', Content: ErrorsTab, count: trace.error_count },
     { id: 'timeline', label: 'Timeline', Content: TimelineTab },
     { id: 'components', label: 'Components', Content: ComponentsTab },
   ] as const;
@@ -60,10 +59,10 @@ function Figures({ trace }: { trace: Trace }) {
     <div class="trace-figures">
       <Stats>
         <Stat label="Duration" value={formatMs(trace.duration_ms)} />
-        <Stat label="CPU" value={trace.php ? formatMs(trace.cpu_ms) : NONE} />
+        <Stat label="CPU" value={trace.cpu_ms ? formatMs(trace.cpu_ms) : NONE} />
         <Stat
           label="Peak memory"
-          value={trace.php ? formatBytes(trace.memory) : NONE}
+          value={trace.memory ? formatBytes(trace.memory) : NONE}
           detail={limit > 0 && `of ${formatBytes(limit)}`}
         />
         <Stat label="Queries" value={formatCount(trace.db_count)} />
@@ -139,7 +138,7 @@ function Actions({ trace, path }: { trace: Trace; path: string }) {
           Call graph
         </Button>
       )}
-      <Button icon="list" href={href('traces', { filter: equals('endpoint', trace.endpoint) })}>
+      <Button icon="list" href={searchLink(equals('endpoint', trace.endpoint))}>
         Same endpoint
       </Button>
       <Button icon="download" href={apiUrl(path)} download={`trace-${trace.id}.json`}>
@@ -149,20 +148,18 @@ function Actions({ trace, path }: { trace: Trace; path: string }) {
   );
 }
 
-export function TracePage({ id, listLink }: { id: string; listLink: string }) {
+export function TracePage({ id }: { id: string }) {
   const path = `api/traces/${encodeURIComponent(id)}`;
-  const resource = useApi<Trace>(path);
-  const { data: trace, error, reload } = resource;
-
-  // A captured call links to its trace before the request has ended.
-  const [awaited, setAwaited] = useState(false);
-  useEffect(() => {
-    if (!error) return;
-    setAwaited(error.status === NOT_FOUND);
-    if (error.status !== NOT_FOUND) return;
-    const timer = setTimeout(reload, RETRY_MISSING_MS);
-    return () => clearTimeout(timer);
-  }, [error, reload]);
+  const { cursor } = useRoute().params;
+  // Now and a captured call link to a trace before its request has ended.
+  const resource = useApi<Trace>(
+    path,
+    {},
+    {
+      refreshMs: (_, error) => (error?.status === NOT_FOUND ? RETRY_MISSING_MS : undefined),
+    },
+  );
+  const { data: trace, error } = resource;
 
   const title = trace && (
     <span title={trace.url}>
@@ -171,12 +168,12 @@ export function TracePage({ id, listLink }: { id: string; listLink: string }) {
   );
   return (
     <Page
-      back={{ href: listLink, label: 'Traces' }}
+      back={{ href: viewLink('traces', {}, { cursor }), label: 'Traces' }}
       title={title ?? 'Trace'}
       subtitle={trace && [<StatusBadge status={trace.status} />, ' ', trace.vhost]}
       actions={trace && <Actions trace={trace} path={path} />}
     >
-      {!trace && (awaited || error?.status === NOT_FOUND) ? (
+      {error?.status === NOT_FOUND ? (
         <Card>
           <Empty icon="clock" title="No such trace">
             If its request is still running, it appears here when that ends. Otherwise it has

@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import type { Finding } from '../../components/Findings';
-import { href } from '../../lib/router';
+import { traceLink } from '../../search/selection';
 
 /** A trace, opened on the evidence for one of its findings. */
 export function evidenceLink(traceId: string, finding: Finding): string {
   const { kind, subject } = finding;
-  const path = ['traces', traceId];
-  if (/quer|n-plus-one/.test(kind)) return href(path, { tab: 'database', match: subject });
-  if (kind.includes('remote')) return href(path, { tab: 'remote' });
-  if (kind.includes('opcache')) return href(path, { tab: 'request' });
-  if (!finding.function) return href(path, { tab: 'timeline' });
-  return href(path, { search: finding.function });
+  if (/quer|n-plus-one/.test(kind)) return traceLink(traceId, { tab: 'database', match: subject });
+  if (kind.includes('remote')) return traceLink(traceId, { tab: 'remote' });
+  if (kind.includes('opcache')) return traceLink(traceId, { tab: 'request' });
+  if (!finding.function) return traceLink(traceId, { tab: 'timeline' });
+  return traceLink(traceId, { search: finding.function });
 }

@@ -3,7 +3,7 @@ import type { Culprit, Stacked } from '../../components/Code';
 import type { Component } from '../../components/ComponentsTable';
 import type { Finding } from '../../components/Findings';
 import type { Layers } from '../../components/Layers';
-import type { Range } from '../../search/scope';
+import type { Range } from '../../search/selection';
 
 export interface Summary {
   id: string;

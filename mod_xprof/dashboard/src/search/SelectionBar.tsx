@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+import './search.css';
+import type { ComponentChildren } from 'preact';
+import { Button } from '../components/Button';
+import { Select } from '../components/Field';
+import { InputProblem } from '../components/InputProblem';
+import { Loaded } from '../components/States';
+import { Icon } from '../components/Icon';
+import { BROWSER_ZONE } from '../lib/format';
+import type { Params } from '../lib/params';
+import { useApi, type Resource } from '../lib/useApi';
+import { CopyLink } from './CopyLink';
+import type { FieldValues } from './fields';
+import { FilterBox } from './FilterBox';
+import {
+  dependsOnZone,
+  fixedBounds,
+  linkWith,
+  select,
+  useSelection,
+  zoneFor,
+  type Range,
+} from './selection';
+import { TimePicker } from './TimePicker';
+
+const BAD_REQUEST = 400;
+const ORIGINS = [
+  { value: '', label: 'Requests' },
+  { value: 'job', label: 'Jobs' },
+  { value: 'all', label: 'Requests and jobs' },
+];
+
+function SitePicker({ site }: { site: string }) {
+  const { data } = useApi<FieldValues>('api/traces/values', { key: 'vhost' });
+  const sites = new Set([...(data?.values.map(({ value }) => value) ?? []), site].filter(Boolean));
+  if (sites.size < 2 && !site) return null;
+  const options = [...sites].sort().map((value) => ({ value, label: value }));
+  return (
+    <Select
+      label="Site"
+      value={site}
+      options={[{ value: '', label: 'All sites' }, ...options]}
+      onChange={(value) => select({ site: value })}
+    />
+  );
+}
+
+/** Names the zone of a link from elsewhere. Leaving that zone does not move the window. */
+function ForeignZone({ range }: { range: Range | undefined }) {
+  const selection = useSelection();
+  if (!selection.tz || selection.tz === BROWSER_ZONE) return null;
+  const bounds = range && dependsOnZone(selection) && fixedBounds(range);
+  return (
+    <Button title={`Show times in ${BROWSER_ZONE}`} href={linkWith({ ...bounds, tz: '' })}>
+      Times in {selection.tz}
+      <Icon name="close" size={11} />
+    </Button>
+  );
+}
+
+interface Props {
+  /** What the view loaded for the selection. */
+  resource: Resource<{ range: Range }>;
+  onRefresh?: () => void;
+}
+
+/** Shows the selection, and changes it. */
+export function SelectionBar({ resource, onRefresh = resource.reload }: Props) {
+  const { filter, site, origin, after, before } = useSelection();
+  const { data, loadedAt, loading, error } = resource;
+  const range = loading ? undefined : data?.range;
+  return (
+    <div class="row wrap selection-bar" role="search">
+      <FilterBox
+        label="Filter"
+        value={filter}
+        invalid={error?.parameter === 'filter'}
+        onSubmit={(next) => (next === filter ? onRefresh() : select({ filter: next }))}
+      />
+      <SitePicker site={site} />
+      {origin && (
+        <Select
+          label="Origin"
+          value={origin}
+          options={ORIGINS}
+          onChange={(value) => select({ origin: value })}
+        />
+      )}
+      <TimePicker
+        label="Time window"
+        unbounded
+        onChange={(bounds) => select({ ...bounds, tz: zoneFor(bounds) })}
+        {...{ after, before }}
+      />
+      <ForeignZone range={range} />
+      <Button icon="refresh" title="Refresh" onClick={onRefresh} />
+      <CopyLink range={range && { after: range.after, before: range.before ?? loadedAt ?? null }} />
+    </div>
+  );
+}
+
+interface ResultsProps<T> {
+  resource: Resource<T>;
+  /** What the resource was asked for. */
+  params: Params;
+  children: (data: T) => ComponentChildren;
+}
+
+/** As Loaded, but points at the place in a filter or time that the server refused. */
+export function Results<T>({ resource, params, children }: ResultsProps<T>) {
+  const { error } = resource;
+  if (error?.status !== BAD_REQUEST) return <Loaded resource={resource}>{children}</Loaded>;
+  const text = String(params[error.parameter ?? ''] ?? '');
+  return <InputProblem message={error.message} text={text} column={text ? error.column : 0} />;
+}
