@@ -7,11 +7,13 @@
 
 #include "engine/base/clock.h"
 
-/** Monitors may take this share of a worker's time for good, and more for a short while. */
+/**
+ * The part of a worker's time that monitors may take in the long run. A short burst may take more.
+ */
 #define XP_BUDGET_PERCENT 10
 #define XP_BUDGET_BURST_NS XP_NS_PER_SECOND
 
-/** Costs are elapsed times, so a huge one more likely tells that the process was kept waiting. */
+/** A cost is elapsed time, so a huge one probably means that the process was preempted. */
 #define XP_BUDGET_MAX_CHARGE_NS (XP_BUDGET_BURST_NS / 10)
 
 /** What monitors have cost one process. Threads may race on it: a lost charge does no harm. */
@@ -21,7 +23,9 @@ typedef struct {
     _Atomic uint64_t settled_at;
 } xp_budget_t;
 
-/** Set what was spent against the time gone by. @return false, and start afresh, if overdrawn */
+/**
+ * Deduct the allowance for the time gone by. @return false if overdrawn, which also clears the debt
+ */
 bool xp_budget_settle(xp_budget_t *budget, uint64_t now_ns);
 
 /** @return false if overdrawn. It reads the clock only once in each millisecond spent. */

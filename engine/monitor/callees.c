@@ -13,7 +13,7 @@ typedef struct {
     const xp_catalog_t *catalog;
     apr_array_header_t *queries;
     apr_hash_t *listed;
-    apr_hash_t *methods_by_name; /* to arrays of xp_symbol_t; made when first needed */
+    apr_hash_t *methods_by_name; /* Values are arrays of xp_symbol_t. Made when first needed. */
     apr_pool_t *pool;
 } listing_t;
 
@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     xp_symbol_t classes[LINEAGE_MAX];
     size_t count;
-    bool complete; /* All of them are loaded. */
+    bool complete; /* PHP has loaded every one of these classes. */
 } lineage_t;
 
 static bool lineage_has(const lineage_t *lineage, xp_symbol_t class)
@@ -168,7 +168,7 @@ static void list_by_name(listing_t *listing, const xp_symbol_info_t *callee)
     }
 }
 
-/* For an abstract method, which never runs: those of the classes that descend from its own. */
+/* An abstract method never runs, so list its implementations in the descendant classes. */
 static bool list_implementations(listing_t *listing, const xp_symbol_info_t *callee)
 {
     const apr_array_header_t *methods = methods_named(listing, callee);

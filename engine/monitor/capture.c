@@ -71,7 +71,7 @@ bool xp_capture_stop(xp_capture_t *capture)
 
 void xp_capture_start(xp_capture_t *capture, uint32_t id, uint32_t threshold_ms, uint32_t limit)
 {
-    /* Readers see the new capture, empty, before its settings change under them. */
+    /* Publish the new, empty capture first, so that no reader pairs old calls with new settings. */
     cursor_t before = unpack(atomic_exchange(&capture->cursor, pack((cursor_t){.id = id})));
 
     capture->earlier_items += before.taken;

@@ -114,7 +114,7 @@ static uint32_t append(xp_catalog_t *catalog, const content_t *content)
     return start + 1;
 }
 
-/* @param writable the catalog again, to add the content if it is absent; or NULL */
+/* @param writable the same catalog, to add the entry if it is missing; NULL only looks */
 static uint32_t look_up(const xp_catalog_t *catalog, xp_catalog_t *writable,
                         const content_t *content)
 {
@@ -232,7 +232,9 @@ bool xp_catalog_has_file(const xp_catalog_t *catalog, uint64_t key)
     return false;
 }
 
-/* The newest goes first and the oldest falls out. A race only has a file published again. */
+/*
+ * The newest key goes first and the oldest falls out. A race only makes a file be published again.
+ */
 void xp_catalog_add_file(xp_catalog_t *catalog, uint64_t key)
 {
     _Atomic uint32_t *bucket = catalog->files[key % FILE_BUCKETS];

@@ -24,8 +24,8 @@ typedef enum {
 } xp_symbol_kind_t;
 
 /**
- * Marks a callee that may be another: a namespaced function that falls back to the global one,
- * or a method whose class was guessed from a variable's name.
+ * Marks a callee that is a guess: a namespaced function that may fall back to the global one, or a
+ * method whose class was guessed from a variable's name.
  */
 #define XP_SYMBOL_UNSURE 0x80000000U
 

@@ -4,7 +4,7 @@
 
 #include "engine/monitor/query.h"
 
-/** What a name alone tells about timing it. */
+/** Reasons why a function's calls cannot all be timed, as far as its name shows them. */
 typedef enum {
     XP_CAVEAT_NONE,
     XP_CAVEAT_SOME_CALLS,   /* PHP compiles calls with certain arguments into opcodes. */

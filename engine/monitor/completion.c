@@ -198,7 +198,7 @@ static int compare_matches(const void *a, const void *b)
     return apr_cstr_casecmp(((const xp_match_t *)a)->label, ((const xp_match_t *)b)->label);
 }
 
-/* Of sorted matches, the first and the last differ soonest. */
+/* The prefix that all sorted matches share is the one that the first and the last share. */
 static const char *common_expansion(const apr_array_header_t *matches, apr_pool_t *pool)
 {
     const char *first = APR_ARRAY_IDX(matches, 0, xp_match_t).expansion;

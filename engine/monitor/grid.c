@@ -26,7 +26,7 @@ void xp_grid_count(xp_grid_t *grid, int enum_size, const char *label)
 {
     int row = find_row(grid, enum_size, xp_hash_text(label, 0) | 1);
 
-    /* Whoever finds the label missing writes it, so a claimer that died leaves no nameless row. */
+    /* Any worker that finds the label missing writes it, in case the row's first worker died. */
     if (row != XP_GRID_OTHER && !grid->is_labelled[row]) {
         apr_cpystrn(grid->labels[row], label, XP_LABEL_SIZE);
         grid->is_labelled[row] = 1;

@@ -6,7 +6,7 @@
 
 #include "engine/monitor/matcher.h"
 
-/** The row of the values that came after the first `enum`. */
+/** The row for all further labels, once the query's `enum` rows are in use. */
 #define XP_GRID_OTHER XP_QUERY_ENUM_MAX
 #define XP_GRID_ROWS (XP_GRID_OTHER + 1)
 
@@ -18,7 +18,7 @@ typedef struct {
     char labels[XP_QUERY_ENUM_MAX][XP_LABEL_SIZE];
 } xp_grid_t;
 
-/** Any process may; it takes no lock. */
+/** Count one call. Any process may do so, and it takes no lock. */
 void xp_grid_count(xp_grid_t *grid, int enum_size, const char *label);
 
 /** Take and reset every row's count. */

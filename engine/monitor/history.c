@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* Unix times beyond this come from a scribble. */
+/* A greater Unix time can only come from a damaged segment. */
 #define TIME_MASK ((UINT64_C(1) << 40) - 1)
 
 static void close_latency(xp_latency_t *latency, size_t index)

@@ -18,7 +18,7 @@ typedef struct {
     int count;
 } xp_history_span_t;
 
-/** Those of the last XP_HISTORY_SECONDS that closed after that Unix time. */
+/** The seconds that closed after that Unix time, at most the last XP_HISTORY_SECONDS. */
 xp_history_span_t xp_history_since(const xp_monitor_table_t *table, const xp_monitor_t *monitor,
                                    int64_t unix_time);
 

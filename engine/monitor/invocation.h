@@ -11,8 +11,8 @@
 
 /*
  * One call of a monitored function, as queries and captures see it. engine/php/values/value.h makes
- * one of a PHP frame, mod_xprof/request_value.h of a request. It borrows everything that it points
- * to and lives on the stack, for as long as the call stands still.
+ * one from a PHP frame, and mod_xprof/request_value.h from a request. It borrows everything that it
+ * points to, so it is valid only until the monitored code runs again.
  */
 
 typedef enum {
@@ -78,8 +78,8 @@ struct xp_value_ops_t {
     int64_t (*count)(const xp_value_t *array);
     const char *(*class_name)(const xp_value_t *object);
     /**
-     * The request's secrets, once it has learnt those in the call's values: in secret parameters
-     * only, or thoroughly, in all that rendering could show.
+     * The request's secrets, after adding those among this call's values. It reads only parameters
+     * with secret names, unless `thorough` asks for all that a capture could show.
      */
     const xp_secrets_t *(*secrets)(const xp_invocation_t *call, bool thoroughly);
     /** Appends an array, an object or a resource, redacted and cut short. */

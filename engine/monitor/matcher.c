@@ -209,7 +209,7 @@ __attribute__((noinline)) static bool strings_pass(const xp_node_t *test,
            bytes_pass(test, &left, &right.value);
 }
 
-/* No type is the wrong one to compare with these: `$ret != false` must pass a string. */
+/* Any type may be compared with these constants: a string must pass `$ret != false`. */
 static bool is_constant(const xp_node_t *node)
 {
     return node->kind == XP_NODE_LITERAL &&

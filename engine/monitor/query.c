@@ -274,7 +274,7 @@ bool xp_program_load(xp_program_t *program, const xp_query_t *query)
         !xp_program_parse(program, &parsed, &problem, query->text)) {
         return false;
     }
-    /* No padding lies before the text, which is the same by construction. */
+    /* The text was the input, so compare only what lies before it. That part has no padding. */
     if (memcmp(&parsed, query, offsetof(xp_query_t, text)) != 0) {
         xp_program_clear(program);
         return false;

@@ -68,8 +68,8 @@ bool xp_query_parse(xp_query_t *query, xp_problem_t *problem, const char *text);
 const char *xp_query_find_target(const char *text);
 
 /**
- * Checks a private copy of a query that was read from the segment, where anyone may have
- * scribbled: true only if it is exactly what xp_query_parse() makes of its text.
+ * Checks a private copy of a query from the segment, which any worker can overwrite. True only if
+ * it is exactly what xp_query_parse() makes of its text.
  */
 bool xp_query_is_valid(const xp_query_t *query);
 

@@ -16,7 +16,7 @@ typedef struct {
     xp_node_kind_t kind;
 } spelling_t;
 
-/* A sign comes before those that it starts with. */
+/* `<=` must come before `<`, and so on: the first that matches is taken. */
 static const spelling_t comparisons[] = {
     {"===", XP_NODE_EQUAL},
     {"==", XP_NODE_EQUAL},

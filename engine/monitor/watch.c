@@ -118,7 +118,7 @@ void xp_watch_report(const xp_watch_t *watch, xp_monitor_state_t state, const ch
 {
     xp_monitor_slot_t *slot = watch->slot;
 
-    /* Every request reports, so only news is written. */
+    /* Every request reports, so write only when the state has changed. */
     if (is_current(watch) &&
         (slot->state != state || strncmp(slot->message, message, sizeof slot->message - 1) != 0)) {
         apr_cpystrn(slot->message, message, sizeof slot->message);

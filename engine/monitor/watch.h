@@ -52,7 +52,7 @@ static inline xp_watch_t *xp_watch_hold(xp_watch_t *watch)
 
 void xp_watch_release(xp_watch_t *watch);
 
-/** Tell the API what became of the monitor here. @param message may be empty */
+/** Tell the API whether this worker can time the function. @param message may be empty */
 void xp_watch_report(const xp_watch_t *watch, xp_monitor_state_t state, const char *message);
 
 /** At entry. @return false if the query leaves this call out; otherwise end or abandon it */
@@ -70,7 +70,7 @@ void xp_watch_end(xp_timed_call_t *call, const xp_watch_t *watch, uint64_t end_n
 
 void xp_watch_abandon(xp_timed_call_t *call);
 
-/** For an entry that was seen and not begun, such as a recursive one: it costs something too. */
+/** Charge the budget for a call that is not timed, such as a recursive one. */
 void xp_watch_pass(const xp_watch_t *watch);
 
 #endif

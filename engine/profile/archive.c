@@ -56,7 +56,7 @@ static void put_notes_and_frames(xp_buffer_t *out, const xp_profile_t *profile)
     }
 }
 
-/* Where there are moments, they hold the weight and the nodes do not. */
+/* In a profile with a timeline, the weights are stored with its moments and not with its nodes. */
 static void put_stacks(xp_buffer_t *out, const xp_profile_t *profile)
 {
     size_t count;
@@ -125,7 +125,7 @@ static void get_notes(xp_wire_t *reader, xp_profile_t *profile)
     }
 }
 
-/* The builder numbers things as it did before, unless the bytes are not what it wrote. */
+/* Frames must get the ids that they were written with. Any other id means damage. */
 static size_t get_frames(xp_wire_t *reader, xp_profile_t *profile)
 {
     size_t count = xp_wire_number(reader, XP_PROFILE_MAX_FRAMES);

@@ -176,7 +176,7 @@ xp_node_id_t xp_profile_child(xp_profile_t *profile, xp_node_id_t parent, xp_fra
         return (xp_node_id_t)known;
     }
 
-    /* Past a limit each stack may still gain one frame, which says so. */
+    /* Past a limit, a stack may still gain one "[truncated]" frame. */
     uint32_t depth = node_at(profile, parent)->depth + 1;
     if (depth >= XP_PROFILE_MAX_DEPTH || (uint32_t)profile->nodes->nelts >= XP_PROFILE_MAX_NODES) {
         if (node_at(profile, parent)->frame == FRAME_TRUNCATED) {

@@ -39,7 +39,7 @@ static xp_frame_id_t copy_frame(xp_profile_t *result, xp_profile_frame_t frame,
     return xp_profile_intern(result, &frame);
 }
 
-/* A thread's frame is no part of the depth, and stays. */
+/* A thread's frame is always kept, and does not count toward the depth. */
 static xp_node_id_t copy_innermost(const copy_t *copy, xp_node_id_t node, uint32_t limit)
 {
     xp_frame_id_t kept[XP_PROFILE_MAX_DEPTH];

@@ -26,7 +26,9 @@ typedef enum {
     XP_FILTER_TERM,
 } xp_filter_kind_t;
 
-/** A key with several values matches if any does; for NOT_EQUAL, if it has values and none does. */
+/**
+ * A key with several values matches if any value does. NOT_EQUAL needs values, none of them equal.
+ */
 typedef enum {
     XP_OP_PRESENT, /* for a boolean: is true */
     XP_OP_EQUAL,

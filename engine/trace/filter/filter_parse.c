@@ -17,7 +17,7 @@ typedef struct {
     apr_pool_t *pool;
 } parser_t;
 
-/* Symbols that begin another come after it. */
+/* `<=` must come before `<`, and so on: the first that matches is taken. */
 static const struct {
     const char *text;
     xp_op_t op;

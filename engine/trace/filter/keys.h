@@ -35,7 +35,7 @@ typedef enum {
     XP_NEEDS_TRACE,
 } xp_needs_t;
 
-/** One trace as a filter sees it. The dearer parts are fetched only when a key asks for them. */
+/** One trace as a filter sees it. The costly parts are loaded only when a key asks for them. */
 typedef struct xp_subject_t xp_subject_t;
 struct xp_subject_t {
     const xp_summary_t *summary;
