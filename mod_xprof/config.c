@@ -33,7 +33,7 @@ void *xp_config_merge_dir(apr_pool_t *pool, void *base_config, void *add_config)
 void *xp_config_create_server(apr_pool_t *pool, server_rec *server)
 {
     if (server->is_virtual) {
-        return NULL; /* httpd then gives it the main server's. */
+        return NULL; /* httpd then gives the virtual host the main server's configuration. */
     }
     xp_server_config_t *config = apr_pcalloc(pool, sizeof *config);
     xp_settings_init(&config->settings);

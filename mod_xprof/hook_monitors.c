@@ -18,7 +18,9 @@
 #define KINDS (1U << XP_TARGET_HOOK | 1U << XP_TARGET_REQUEST)
 #define MAX_SITES 256
 
-/** A hook's function that has had a trampoline. It keeps its place, as a thread may be inside. */
+/**
+ * A hook function that is or was behind a trampoline. The entry stays, as a thread may be inside.
+ */
 typedef struct {
     const xp_hook_entry_t *entry;
     xp_hook_function_t *original;
@@ -33,7 +35,7 @@ typedef struct xp_request_monitors_t {
     uint64_t end_ns; /* 0 for the whole request. */
     int status;
     const request_rec *request;
-    const xp_hook_entry_t *entry; /* The last function that it took in. */
+    const xp_hook_entry_t *entry; /* The last hook function that was added to this call. */
 } deferred_t;
 
 /* The mutex is this process's own, and is held only to copy a pointer or to follow a change. */
@@ -280,7 +282,7 @@ static void enter_child(apr_pool_t *pchild, server_rec *server)
 void xp_hook_monitors_register_hooks(void)
 {
     ap_hook_child_init(enter_child, NULL, NULL, APR_HOOK_MIDDLE);
-    /* Before every other hook, so that the request which brings the news is timed too. */
+    /* Run before every other hook, so that the request which notices a new monitor is timed too. */
     ap_hook_post_read_request(begin_request, NULL, NULL, APR_HOOK_REALLY_FIRST - 1);
     ap_hook_log_transaction(end_request, NULL, NULL, APR_HOOK_REALLY_LAST + 1);
 }

@@ -26,7 +26,7 @@ typedef struct {
     xp_hook_function_t **function; /* httpd's own pointer, which it reads at each call. */
     bool has_result;
     bool has_siblings; /* Its module has more functions on this hook. */
-    bool is_early;     /* It runs before we can tell our own requests from the site's. */
+    bool is_early;     /* It runs before the profiler's own requests can be told from the site's. */
 } xp_hook_entry_t;
 
 /** An array of xp_hook_entry_t for every module but ours. Hooks must have been sorted. */

@@ -105,9 +105,9 @@ static const char *routes_expression(apr_pool_t *pool)
 }
 
 /**
- * `^/(api/|prof)` also matches /profiles-of-staff.php. Declining that request would come too
- * late, as our handler has displaced PHP's by then and httpd would send the script's source.
- * So the section is made to match our routes alone.
+ * Make the section match the profiler's routes alone. `^/(api/|prof)` also matches
+ * /profiles-of-staff.php. The handler could not just decline that request: it has displaced PHP's
+ * handler by then, and httpd would send the script's source.
  */
 static const char *narrow_to_routes(core_dir_config *core, apr_pool_t *pool)
 {

@@ -5,8 +5,9 @@
 #include "mod_xprof/module.h"
 
 /**
- * Where the configuration mounts our routes, and what guards them there. httpd gives a directive
- * to every module that declares it, so we declare SetHandler and Require too and take notes.
+ * Finds where the configuration mounts the profiler's routes, and what guards them there. httpd
+ * gives a directive to every module that declares it, so this module declares SetHandler and
+ * Require too, and records where they stand.
  */
 typedef struct {
     const char *path;        /* The <Location>; NULL outside one. */

@@ -31,7 +31,7 @@ static inline request_rec *xp_request_final(request_rec *r)
     return r;
 }
 
-/** The state on r's origin, made of zeros at first use. */
+/** The state on the client's first request. It is zeroed at first use. */
 static inline xp_request_state_t *xp_request_state(request_rec *r)
 {
     request_rec *origin = xp_request_first(r);

@@ -11,7 +11,8 @@
 
 static const xp_secrets_t *secrets_of(const request_rec *r)
 {
-    static const xp_secrets_t without_rules; /* Under no rules, every name is secret. */
+    /* Secrets that have no rules treat every name as secret. */
+    static const xp_secrets_t without_rules;
     const xp_secrets_t *secrets = xp_request_secrets((request_rec *)r);
 
     return secrets != NULL ? secrets : &without_rules;

@@ -11,7 +11,7 @@
 #include "engine/sampler/agent.h"
 #include "engine/sampler/blocking.h"
 
-/* How the probe finds us under mod_php: XP_SAMPLER_LINK_SYMBOL. */
+/* The symbol by which the probe finds the module under mod_php: XP_SAMPLER_LINK_SYMBOL. */
 extern __attribute__((visibility("default"))) const xp_sampler_link_t *const xprof_sampler_link_1;
 const xp_sampler_link_t *const xprof_sampler_link_1 = &xp_agent_link;
 
@@ -54,7 +54,7 @@ static XP_HOT apr_status_t end_work(void *data)
     return APR_SUCCESS;
 }
 
-/* The request's pool may die on another thread, so it remembers which one began it. */
+/* The request's pool may be destroyed on another thread, so its cleanup remembers this one. */
 static XP_HOT int begin_work(request_rec *r)
 {
     if (!r->prev && !r->main) {

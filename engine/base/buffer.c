@@ -25,7 +25,7 @@ xp_buffer_t *xp_buffer_create(apr_pool_t *pool)
     return buffer;
 }
 
-/* Not pool memory: a pool would keep every outgrown copy, and httpd aborts when one runs out. */
+/* Uses realloc(). A pool would keep every outgrown copy, and httpd aborts when a pool runs out. */
 static bool grow(xp_buffer_t *buffer, size_t needed)
 {
     size_t capacity = buffer->capacity > 0 ? buffer->capacity : 1024;

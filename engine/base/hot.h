@@ -3,8 +3,9 @@
 #define XP_BASE_HOT_H
 
 /*
- * For functions and small variables that every request uses. They find the caches cold, so each
- * page that they touch costs more than their instructions do. The linker puts these side by side.
+ * Marks the functions and small variables that every request uses, so that the linker puts them
+ * side by side. A request finds the CPU's caches cold, and each page that it touches costs more
+ * than its instructions do.
  */
 #define XP_HOT __attribute__((hot))
 #define XP_HOT_DATA __attribute__((section(".data.hot")))

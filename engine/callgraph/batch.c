@@ -15,7 +15,7 @@ struct xp_batch_t {
     xp_buffer_t *bytes;
     int count;
     xp_packer_t *packer;
-    apr_hash_t *shapes; /* Each is sent once. */
+    apr_hash_t *shapes; /* The shapes already in the batch, since each is sent only once. */
     apr_pool_t *pool;
 };
 

@@ -68,7 +68,7 @@ xp_graph_t *xp_graph_make(apr_pool_t *pool)
     xp_graph_index_t *index = apr_pcalloc(pool, sizeof *index);
     uint64_t seed = (uintptr_t)graph;
 
-    /* If there is no randomness, the address has to do. */
+    /* If this fails, the seed is just the address. */
     (void)apr_generate_random_bytes((unsigned char *)&seed, sizeof seed);
     XXH3_generateSecret_fromSeed(index->secret.names, seed);
     index->secret.edges = XXH3_64bits(&seed, sizeof seed);
@@ -309,7 +309,7 @@ xp_edge_t *xp_graph_edge(xp_graph_t *graph, uint32_t caller, uint32_t callee)
     return slot && slot->position ? &graph->edges[slot->position - 1] : NULL;
 }
 
-/* The old slot stays, and matches nothing. */
+/* The edge's old slot stays in the table, where it no longer matches any key. */
 bool xp_graph_move_edge(xp_graph_t *graph, xp_edge_t *edge, uint32_t caller)
 {
     slot_t *slot = find_edge(graph, caller, edge->callee);

@@ -26,7 +26,7 @@ enum {
     XP_COLUMN_VARYING,
 };
 
-/** The hash of a shape, the same in every release. */
+/** The hash of a shape. It is stored, so it must be the same in every release. */
 typedef struct {
     unsigned char bytes[16];
 } xp_shape_key_t;

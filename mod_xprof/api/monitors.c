@@ -243,7 +243,7 @@ int xp_api_tracing_status(xp_api_request_t *request)
     return xp_reply_json(request, HTTP_OK, reply);
 }
 
-/** Of the two that XProf defines, the one whose #command syntax our queries follow. */
+/** XProf has two modes. Report the one whose #command syntax the queries here follow. */
 int xp_api_mode(xp_api_request_t *request)
 {
     return xp_reply_json(request, HTTP_OK, json_pack("{ss}", "mode", "erlang"));

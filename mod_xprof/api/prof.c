@@ -121,7 +121,7 @@ static const char *read_order(order_t *order, xp_api_request_t *request)
     session->bufsize = bufsize < UINT32_MAX ? (uint32_t)bufsize : UINT32_MAX;
     session->pid = (int32_t)pid;
     session->threads = xp_api_flag(request, "thread");
-    /* Here the workers cut the stacks, so the result needs no further cut. */
+    /* The workers cut the stacks to this depth, so the result needs no further cut. */
     session->depth = order->ticket.options.depth;
     order->ticket.options.depth = 0;
     for (size_t i = 0; i < sizeof messages / sizeof *messages; i++) {
@@ -233,7 +233,7 @@ int xp_api_prof(xp_api_request_t *request)
     if (message != NULL) {
         return reply_text(request, HTTP_BAD_REQUEST, "%s", message);
     }
-    /* Better now than after an hour of sampling. */
+    /* Refuse now if the result could not be stored, and not after an hour of sampling. */
     if (access(request->server->settings->state_dir, W_OK | X_OK) != 0) {
         return reply_text(request, HTTP_INTERNAL_SERVER_ERROR,
                           "Profiler error: the result could not be stored, as httpd's user cannot "

@@ -18,8 +18,10 @@ static void set_default_header(request_rec *r, const char *name, const char *val
     }
 }
 
-/* The status goes in the record and the handler returns OK, or the site's ErrorDocument would
- * replace our body. */
+/*
+ * Set r->status and return OK. If the handler returned the status, the site's ErrorDocument would
+ * replace the reply's body.
+ */
 int xp_reply_empty(xp_api_request_t *request, int status)
 {
     request->r->status = status;

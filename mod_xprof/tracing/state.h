@@ -30,7 +30,7 @@ typedef struct xp_request_trace_t {
 
 /* tracing.c */
 
-/** The state of r's origin, made at first use. */
+/** The state of the client's first request, made at first use. */
 xp_request_trace_t *xp_tracing_state(request_rec *r);
 
 /** When the request's first line was read, on the monotonic clock. */

@@ -21,7 +21,7 @@ typedef struct {
     const char *labels;
     int64_t time; /* Or 0. */
 
-    /* The first fault of meaning. Unlike one of syntax, it lets the next record be read. */
+    /* The first error in the content. Unlike a syntax error, it lets the next record be read. */
     const char *flaw;
     const char *flaw_at;
 } xp_draft_t;

@@ -27,8 +27,9 @@ typedef struct {
 } span_t;
 
 /**
- * A profiler writes every entry alike, so the bytes around the integers of one entry are kept as a
- * form with blanks. An entry that fits the form is read several times faster than by tokens.
+ * A profiler writes all entries alike, except for their numbers. So the text around the integers of
+ * one entry is kept as a "form" with blanks. Matching an entry against the form is several times
+ * faster than tokenizing it.
  */
 typedef struct {
     bool usable;

@@ -17,7 +17,8 @@ enum {
 typedef struct {
     xp_draft_t *draft;
     xp_tokenizer_t *tokenizer;
-    const char *given_labels; /* They win over those that other fields imply. */
+    /* Labels that the envelope states. They win over those that its fields imply. */
+    const char *given_labels;
     int graph_rank;
     int id_rank;
     int time_rank;
@@ -60,7 +61,8 @@ static void read_graph_with(envelope_t *envelope, xp_token_t *value, int rank,
                             void (*read)(xp_draft_t *, xp_token_t *))
 {
     xp_draft_t *draft = envelope->draft;
-    xp_draft_t trial = *draft; /* Its flaws count only if no better field replaces it. */
+    /* Read into a copy, because this field's flaws do not count if a better field replaces it. */
+    xp_draft_t trial = *draft;
 
     if (value->kind != XP_TOKEN_ARRAY || rank < envelope->graph_rank) {
         xp_tokenize_skip(value, envelope->tokenizer);
@@ -234,7 +236,10 @@ typedef enum {
     SHAPE_ENVELOPE,
 } shape_t;
 
-/** Real files tell within a few keys. A function may well be called `data` or `profile`. */
+/**
+ * Tell an envelope from a map of entries by the first few keys. A key alone does not decide it,
+ * since a function may be called `data` or `profile`.
+ */
 static shape_t find_shape(xp_token_t map, xp_tokenizer_t ahead)
 {
     shape_t shape = SHAPE_FOREIGN;

@@ -158,7 +158,7 @@ typedef enum {
     LAST_PART,
 } verdict_t;
 
-/** Judge what follows a boundary, and pass over its padding. */
+/** Decide from what follows a boundary whether it starts a part or ends the form. Skips padding. */
 static verdict_t judge(size_t *position, const xp_buffer_t *pending)
 {
     const char *data = pending->data;

@@ -5,8 +5,8 @@
 #include "engine/callgraph/import/tokenizer.h"
 
 /**
- * A decimal number, perhaps with a fraction or an exponent, times 10^scale and rounded half away
- * from zero. Unlike strtod it is exact, and deaf to the locale, which PHP code can change.
+ * Read a decimal number, perhaps with a fraction or an exponent, times 10^scale and rounded half
+ * away from zero. Unlike strtod() it is exact to 64 bits and ignores the locale.
  * @return false if it is no number, or does not fit
  */
 bool xp_numeral_parse(int64_t *number, const char *text, size_t length, int scale);

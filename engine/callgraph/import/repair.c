@@ -256,7 +256,7 @@ static bool repair(xp_draft_t *draft, apr_pool_t *scratch)
     if (has_self_call(draft->graph) && !rename_self_calls(draft, scratch)) {
         return false;
     }
-    /* A root that was measured adopts only entries that were, lest time be counted twice. */
+    /* A measured root adopts only measured entries, or time would be counted twice. */
     if (has_root_entry(draft->graph) && is_root_detached(draft->graph) && !attach_root(draft)) {
         return false;
     }

@@ -9,9 +9,9 @@
 #define NAME_SIZE 1100 /* a frame's name with every byte spelled out, and its level */
 
 /*
- * While the meter runs, an edge's `wt` is in ticks and its `io` in nanoseconds. A call subtracts
- * the readings at its start and adds those at its end, so an open call stores none. Recursion
- * levels see to it that no edge is open twice.
+ * Until the graph is finished, an edge's `wt` is in ticks and its `io` in nanoseconds. A call
+ * subtracts the clocks' readings at its start and adds those at its end, so an open call stores
+ * none. Each level of recursion has its own symbol, so no edge is open twice.
  */
 
 static apr_status_t release(void *data)

@@ -24,7 +24,7 @@ typedef struct {
 } xp_heap_t;
 
 typedef struct {
-    const void *frame; /* The caller's name for this call. */
+    const void *frame; /* The call's PHP frame, which is only compared. */
     uint32_t function; /* XP_NO_SYMBOL if the call is not shown. */
     uint32_t symbol;   /* What its callees are charged to: `f`, or `f@1` within another `f`. */
     uint32_t outer;    /* The symbol of the same function's next call further out. */
@@ -45,7 +45,7 @@ typedef struct {
     xp_open_call_t calls[XP_GRAPH_BUILDER_DEPTH_MAX]; /* The first is main(). */
 } xp_graph_builder_t;
 
-/** Starts main(). The meter's memory goes with the pool. */
+/** Start a graph with main() open. The builder is freed with the pool. */
 xp_graph_builder_t *xp_graph_builder_start(xp_heap_t heap, apr_pool_t *pool);
 
 /** The number that stands for a function's name. */

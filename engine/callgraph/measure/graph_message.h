@@ -22,15 +22,15 @@ typedef struct {
     int64_t time;         /* When the request began, in Unix seconds. */
 } xp_callgraph_request_t;
 
-/** Starts each record. One parcel's pieces arrive in order, between those of others. */
+/** Starts each record. One message's pieces arrive in order, mixed with other messages' pieces. */
 typedef struct {
-    uint64_t message; /* Tells it from all others on their way. */
+    uint64_t message; /* Identifies the message among those in transit. */
     uint32_t order;   /* The order that it fills, or 0. */
     uint32_t offset;
-    uint64_t size; /* Of the whole parcel. */
+    uint64_t size; /* Of the whole message. */
 } xp_piece_head_t;
 
-/** The request's texts must not be NULL. A parcel that is too large fails the buffer. */
+/** The request's texts must not be NULL. A message that is too large sets the buffer's `failed`. */
 void xp_graph_message_write(xp_buffer_t *message, const xp_graph_t *graph,
                             const xp_callgraph_request_t *request);
 
@@ -39,8 +39,8 @@ bool xp_graph_message_send(const xp_ring_t *ring, const xp_buffer_t *message, ui
                            uint32_t order);
 
 /**
- * Fills an empty graph and finishes it. The request's texts point into the bytes, or are NULL.
- * @return false if the bytes are no parcel
+ * Fill an empty graph and finish it. The request's texts point into the bytes, or are NULL.
+ * @return false if the bytes are not a valid message
  */
 bool xp_graph_message_read(xp_graph_t *graph, xp_callgraph_request_t *request, const void *bytes,
                            size_t length);

@@ -10,9 +10,9 @@
 /*
  * Wall time and time off the CPU for one thread, cheap enough to read at every call and return.
  *
- * The thread's CPU clock is a system call. But a thread that left the CPU stayed away for a while,
- * so that clock is only asked after a long gap between two readings, and whatever time it is
- * missing is put down to that gap.
+ * Reading the thread's CPU clock takes a system call. But a thread that leaves the CPU stays off it
+ * for a while. So that clock is read only after a long gap between two readings of wall time, and
+ * any CPU time that is missing is charged to that gap.
  */
 typedef struct {
     uint64_t ticks;   /* The last reading of wall time, in the unit of xp_stopwatch_ns_per_tick. */

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define MAX_PATHS 100000
-#define MAX_STEPS 50000000 /* Along paths; long ones make each comparison dear. */
+#define MAX_STEPS 50000000 /* Steps taken along paths. Long paths make each comparison slow. */
 
 typedef struct {
     uint32_t callee;
@@ -259,7 +259,8 @@ size_t xp_paths_find(const xp_path_t ***top, const xp_analysis_t *analysis, uint
         .resource = resource,
         .branches = apr_palloc(pool, graph->edge_count * sizeof(branch_t)),
         .visited = apr_pcalloc(pool, graph->symbol_count * sizeof(bool)),
-        .heap = apr_palloc(pool, (MAX_PATHS + 1) * sizeof(candidate_t)), /* One more a visit. */
+        /* Each visit adds at most one entry. */
+        .heap = apr_palloc(pool, (MAX_PATHS + 1) * sizeof(candidate_t)),
         .top = (const xp_path_t **)apr_palloc(pool, limit * sizeof(xp_path_t *)),
         .limit = limit,
         .names = {(const char **)apr_palloc(pool, graph->symbol_count * sizeof(char *)),

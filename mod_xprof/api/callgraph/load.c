@@ -19,7 +19,9 @@ static uint64_t deadline(void)
     return xp_clock_now() + TIME_LIMIT_SECONDS * XP_NS_PER_SECOND;
 }
 
-/** A reader keeps the store's log from being emptied, so it lives in a pool of its own. */
+/**
+ * An open reader stops SQLite from emptying its log, so it has its own pool and is closed early.
+ */
 typedef struct {
     xp_callgraph_reader_t *reader;
     apr_pool_t *pool;

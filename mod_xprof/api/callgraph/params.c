@@ -222,7 +222,7 @@ bool xp_parse_count(int64_t *count, xp_api_request_t *request, const char *name,
     if (!text || !*text) {
         return true;
     }
-    /* A number too large for the second reading has no fraction worth noticing. */
+    /* A number too large to parse at the finer scale is taken to have no fraction. */
     if (!xp_numeral_parse(&number, text, strlen(text), 0) || number < 0 ||
         (xp_numeral_parse(&millionths, text, strlen(text), 6) && millionths % MILLION != 0)) {
         xp_reply_error(request, HTTP_BAD_REQUEST,

@@ -6,8 +6,8 @@
 #include "mod_xprof/api/request.h"
 
 /**
- * One call's reading of the store of traces. As in call.h, a function that returns false has sent
- * the error reply.
+ * One API request's reading of the store of traces. A function that returns false has sent the
+ * error reply.
  */
 typedef struct {
     xp_api_request_t *request;
@@ -47,7 +47,7 @@ int xp_trace_request_reply(xp_trace_request_t *trace_request, json_t *reply);
 /** {"after", "before"} */
 json_t *xp_trace_request_range(const xp_trace_request_t *trace_request);
 
-/** The call's own filter and this condition, which may be "", as a JSON string. */
+/** The request's own filter and this condition, which may be "", as a JSON string. */
 json_t *xp_trace_request_narrow(const xp_trace_request_t *trace_request, const char *condition);
 
 #endif
