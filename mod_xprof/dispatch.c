@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "mod_xprof/dispatch.h"
 
+#include <ap_mpm.h>
 #include <apr_strings.h>
 #include <http_protocol.h>
 
@@ -98,6 +99,19 @@ static bool add_form_params(xp_api_request_t *request)
     return xp_api_add_params(request, body.data);
 }
 
+static int run_admitted(xp_api_request_t *request, const xp_route_t *route, const char *path)
+{
+    if (xp_admission_refusal(request->admission).status != 0) {
+        return xp_reply_refusal(request);
+    }
+    if (!xp_api_add_params(request, request->r->args) ||
+        ((route->flags & XP_FORM) && !add_form_params(request))) {
+        return OK;
+    }
+    match_pattern(request->params, route->pattern, path, request->pool);
+    return route->handle(request);
+}
+
 static int run_route(xp_api_request_t *request, const xp_route_t *route, const char *path)
 {
     const char *refusal = route->flags & XP_CHANGES ? xp_access_change_refusal(request->r) : NULL;
@@ -109,12 +123,25 @@ static int run_route(xp_api_request_t *request, const xp_route_t *route, const c
         return xp_reply_error(request, HTTP_SERVICE_UNAVAILABLE, "The profiler is off: %s",
                               xp_server_failure());
     }
-    if (!xp_api_add_params(request, request->r->args) ||
-        ((route->flags & XP_FORM) && !add_form_params(request))) {
-        return OK;
+    xp_admission_t *admission = xp_admission_begin(request->r, route->flags & XP_QUICK);
+
+    request->admission = admission;
+    int status = run_admitted(request, route, path);
+    xp_admission_end(admission);
+    return status;
+}
+
+/**
+ * Under the prefork and worker MPMs an idle connection holds a worker, and a dashboard that polls
+ * would hold up to six for as long as it is open.
+ */
+static void close_if_idling_costs(conn_rec *connection)
+{
+    int is_async = 0;
+
+    if (ap_mpm_query(AP_MPMQ_IS_ASYNC, &is_async) != APR_SUCCESS || !is_async) {
+        connection->keepalive = AP_CONN_CLOSE;
     }
-    match_pattern(request->params, route->pattern, path, request->pool);
-    return route->handle(request);
 }
 
 static __attribute__((noinline)) int dispatch(xp_api_request_t *request)
@@ -122,6 +149,7 @@ static __attribute__((noinline)) int dispatch(xp_api_request_t *request)
     const char *path = request->r->uri + strlen(request->prefix);
     unsigned allowed;
 
+    close_if_idling_costs(request->r->connection);
     if (xp_dashboard_has_path(path)) {
         return request->r->method_number == M_GET ? xp_dashboard_serve(request, path)
                                                   : refuse_method(request, XP_GET);

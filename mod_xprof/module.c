@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "mod_xprof/module.h"
 
+#include "mod_xprof/admission.h"
 #include "mod_xprof/config.h"
 #include "mod_xprof/dispatch.h"
 #include "mod_xprof/hook_monitors.h"
@@ -15,6 +16,7 @@ static void register_hooks(apr_pool_t *pool)
     (void)pool;
     xp_server_register_hooks();
     xp_mount_register_hooks();
+    xp_admission_register_hooks();
     xp_dispatch_register_hooks();
     xp_traffic_register_hooks();
     xp_tracing_register_hooks();

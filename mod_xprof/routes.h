@@ -11,6 +11,12 @@ enum {
     XP_DELETE = 1 << 2,
     XP_FORM = 1 << 3,    /* A form body holds parameters too. Otherwise the body is left unread. */
     XP_CHANGES = 1 << 4, /* Refuses other sites, embedded resources and HEAD. */
+
+    /**
+     * The route normally answers at once, so it is served even while the others hold their whole
+     * share of httpd's workers. Without this flag a request is then refused (admission.h).
+     */
+    XP_QUICK = 1 << 5,
 };
 
 typedef struct {

@@ -13,9 +13,11 @@
 #include <unixd.h>
 #include <util_mutex.h>
 
+#include "engine/base/allowance.h"
 #include "engine/base/hash.h"
 #include "engine/base/hot.h"
 #include "engine/base/log.h"
+#include "engine/collector/collector.h"
 #include "mod_xprof/config.h"
 #include "mod_xprof/state_dir.h"
 #include "mod_xprof/supervisor.h"
@@ -58,7 +60,7 @@ apr_status_t xp_server_lock(void)
 
     /* Not every kind of mutex that the Mutex directive offers has a timed lock. */
     while (APR_STATUS_IS_EBUSY(rv = apr_global_mutex_trylock(lasting->mutex))) {
-        if (xp_clock_now() > deadline) {
+        if (xp_clock_now() > deadline || !xp_allowance_may_wait()) {
             return APR_TIMEUP;
         }
         apr_sleep(500);
@@ -74,12 +76,15 @@ void xp_server_unlock(void)
 apr_status_t xp_collector_call(xp_bytes_t *reply, const char *command, xp_bytes_t request,
                                apr_interval_time_t timeout, apr_pool_t *pool)
 {
+    if (reply) {
+        *reply = (xp_bytes_t){"", 0};
+    }
     /* A collector that has yet to give its first sign of life is worth waiting for. */
     if (!xp_segment_has_collector(server.segment) && server.segment->collector.heartbeat_ns != 0) {
-        if (reply) {
-            *reply = (xp_bytes_t){"", 0};
-        }
         return APR_ECONNREFUSED;
+    }
+    if (xp_collector_busy_ns(server.segment) > XP_COLLECTOR_STALL_NS) {
+        return APR_EBUSY;
     }
     return xp_channel_call(reply, &lasting->channel, command, request, timeout, pool);
 }

@@ -32,7 +32,10 @@ const char *xp_server_failure(void);
 apr_status_t xp_server_lock(void);
 void xp_server_unlock(void);
 
-/** xp_channel_call to this server's collector; APR_ECONNREFUSED at once if none is alive. */
+/**
+ * xp_channel_call to this server's collector.
+ * @return at once, APR_ECONNREFUSED if none is alive and APR_EBUSY if it is stalled
+ */
 apr_status_t xp_collector_call(xp_bytes_t *reply, const char *command, xp_bytes_t request,
                                apr_interval_time_t timeout, apr_pool_t *pool);
 

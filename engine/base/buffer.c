@@ -8,11 +8,15 @@
 
 #include <zlib.h>
 
+#include "engine/base/allowance.h"
 #include "engine/base/varint.h"
+
+/* Spare capacity counts against the thread's allowance, so a large buffer grows in small steps. */
+#define LARGE_BYTES ((size_t)8 << 20)
 
 static apr_status_t release(void *buffer)
 {
-    free(((xp_buffer_t *)buffer)->data);
+    xp_allowance_free(((xp_buffer_t *)buffer)->data);
     return APR_SUCCESS;
 }
 
@@ -31,9 +35,9 @@ static bool grow(xp_buffer_t *buffer, size_t needed)
     size_t capacity = buffer->capacity > 0 ? buffer->capacity : 1024;
 
     while (capacity < needed) {
-        capacity *= 2;
+        capacity += capacity < LARGE_BYTES ? capacity : capacity / 8;
     }
-    char *data = realloc(buffer->data, capacity);
+    char *data = xp_allowance_realloc(buffer->data, capacity);
     if (data == NULL) {
         return false;
     }

@@ -8,6 +8,7 @@
 #define XXH_INLINE_ALL /* The probe does not link libxxhash. */
 #include <xxhash.h>
 
+#include "engine/base/allowance.h"
 #include "engine/callgraph/name.h"
 
 #define FIRST_CAPACITY 256
@@ -54,11 +55,11 @@ static apr_status_t release(void *data)
 {
     xp_graph_t *graph = data;
 
-    free(graph->edges);
-    free(graph->index->text);
-    free(graph->index->names);
-    free(graph->index->symbols.slots);
-    free(graph->index->edges.slots);
+    xp_allowance_free(graph->edges);
+    xp_allowance_free(graph->index->text);
+    xp_allowance_free(graph->index->names);
+    xp_allowance_free(graph->index->symbols.slots);
+    xp_allowance_free(graph->index->edges.slots);
     return APR_SUCCESS;
 }
 
@@ -81,7 +82,7 @@ xp_graph_t *xp_graph_make(apr_pool_t *pool)
 static void table_clear(table_t *table)
 {
     if (table->used > 0 && table->size / 64 > table->used + FIRST_CAPACITY) {
-        free(table->slots);
+        xp_allowance_free(table->slots);
         *table = (table_t){NULL, 0, 0};
     } else if (table->used > 0) {
         memset(table->slots, 0, table->size * sizeof *table->slots);
@@ -104,10 +105,11 @@ static bool table_grow(table_t *table, uint32_t count)
     while (size / 2 <= count) {
         size *= 2;
     }
-    slot_t *slots = calloc(size, sizeof *slots);
+    slot_t *slots = xp_allowance_realloc(NULL, size * sizeof *slots);
     if (!slots) {
         return false;
     }
+    memset(slots, 0, size * sizeof *slots);
     for (uint32_t i = 0; i < table->size; i++) {
         if (table->slots[i].position) {
             uint32_t at = table->slots[i].hash & (size - 1);
@@ -118,7 +120,7 @@ static bool table_grow(table_t *table, uint32_t count)
             slots[at] = table->slots[i];
         }
     }
-    free(table->slots);
+    xp_allowance_free(table->slots);
     *table = (table_t){slots, size, table->used};
     return true;
 }
@@ -135,7 +137,7 @@ static void *reserve(void *array, size_t *capacity, size_t needed, size_t item_s
         return array;
     }
     size_t grown = needed + *capacity + FIRST_CAPACITY;
-    void *moved = realloc(array, grown * item_size);
+    void *moved = xp_allowance_realloc(array, grown * item_size);
     if (moved) {
         *capacity = grown;
     }
@@ -227,12 +229,12 @@ bool xp_graph_intern(uint32_t *symbol, xp_graph_t *graph, const char *name, apr_
     intern_result_t result = intern_clean(symbol, graph, name, length);
 
     if (result == NOT_CLEAN) {
-        char *spelled = malloc(4 * length + 1);
+        char *spelled = xp_allowance_realloc(NULL, 4 * length + 1);
 
         if (spelled) {
             result = intern_clean(symbol, graph, spelled, xp_name_spell(spelled, name, length));
         }
-        free(spelled);
+        xp_allowance_free(spelled);
     }
     return result == INTERNED;
 }

@@ -8,8 +8,11 @@
 
 #include <apr_strings.h>
 
+#include "engine/base/allowance.h"
+
 /* A caller that stalls must not hold up the store's only writer for long. */
 #define SERVE_TIMEOUT_NS (5 * XP_NS_PER_SECOND)
+#define POLL_MS 50
 #define BACKLOG 128
 
 /** Precedes a request and a reply alike. */
@@ -60,13 +63,11 @@ void xp_channel_close_listener(xp_channel_t *channel)
 static apr_status_t await(const link_t *link, short event)
 {
     struct pollfd watched = {.fd = link->socket, .events = event};
-    uint64_t now = xp_clock_now();
 
-    if (now >= link->deadline) {
+    if (xp_clock_now() >= link->deadline || !xp_allowance_may_wait()) {
         return APR_TIMEUP;
     }
-    int ready = poll(&watched, 1, (int)((link->deadline - now) / XP_NS_PER_MS) + 1);
-    return ready >= 0 || errno == EINTR ? APR_SUCCESS : errno;
+    return poll(&watched, 1, POLL_MS) >= 0 || errno == EINTR ? APR_SUCCESS : errno;
 }
 
 /** Send (POLLOUT) or receive (POLLIN) exactly that many bytes. */

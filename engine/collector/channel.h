@@ -31,7 +31,8 @@ void xp_channel_close_listener(xp_channel_t *channel);
  * Run a command in the collector and wait for it. A command whose caller gave up before it
  * began is not run.
  * @param reply in the pool, aligned for any type and followed by a NUL; may be NULL
- * @return the command's status, APR_TIMEUP, APR_EOF if the collector died, or a socket's error
+ * @return the command's status, APR_EOF if the collector died, a socket's error, or APR_TIMEUP
+ *         after the timeout or when the thread's allowance ends the wait
  */
 apr_status_t xp_channel_call(xp_bytes_t *reply, const xp_channel_t *channel, const char *command,
                              xp_bytes_t request, apr_interval_time_t timeout, apr_pool_t *pool);

@@ -84,12 +84,26 @@ static void *drain_until_stopped(void *argument)
     return NULL;
 }
 
+static void mark_progress(const loop_t *loop)
+{
+    loop->collector->segment->collector.work_heartbeat_ns = xp_clock_now();
+}
+
+uint64_t xp_collector_busy_ns(const xp_segment_t *segment)
+{
+    uint64_t progress = segment->collector.work_heartbeat_ns;
+    uint64_t now = xp_clock_now();
+
+    return xp_segment_has_collector(segment) && progress < now ? now - progress : 0;
+}
+
 static void work(const loop_t *loop, apr_pool_t *scratch)
 {
     for (int i = 0; i < loop->count; i++) {
         if (loop->running[i].service->work) {
             loop->running[i].service->work(loop->running[i].state, scratch);
             apr_pool_clear(scratch);
+            mark_progress(loop);
         }
     }
 }
@@ -123,6 +137,7 @@ static void work_until_stopped(loop_t *loop, const xp_channel_t *channel, apr_po
             xp_channel_serve(channel, run_command, loop, scratch);
             apr_pool_clear(scratch);
         }
+        mark_progress(loop);
         uint64_t now = xp_clock_now();
         if (now >= next_work) {
             next_work = now + WORK_PERIOD_NS;
@@ -189,6 +204,7 @@ apr_status_t xp_collector_run(const xp_collector_t *collector, const xp_service_
         return rv;
     }
     start_services(&loop, services);
+    mark_progress(&loop);
     rv = pthread_create(&drainer, NULL, drain_until_stopped, &loop);
     if (rv != 0) {
         return rv;

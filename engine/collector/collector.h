@@ -14,4 +14,10 @@
 apr_status_t xp_collector_run(const xp_collector_t *collector, const xp_service_t *const *services,
                               const xp_channel_t *channel, int turn);
 
+/** No healthy step of the work thread takes this long, and the traces that wait are soon lost. */
+#define XP_COLLECTOR_STALL_NS (10 * XP_NS_PER_SECOND)
+
+/** How long a running collector's work thread has been in its present step; 0 if none runs. */
+uint64_t xp_collector_busy_ns(const xp_segment_t *segment);
+
 #endif

@@ -10,6 +10,7 @@
 
 #include <zstd.h>
 
+#include "engine/base/allowance.h"
 #include "engine/base/text.h"
 #include "engine/encoding/zstd.h"
 
@@ -201,13 +202,13 @@ apr_status_t xp_profile_unpack(xp_profile_t **profile, const void *bytes, size_t
         return APR_EINVAL;
     }
 
-    void *plain = malloc(size);
+    void *plain = xp_allowance_realloc(NULL, size);
     if (plain == NULL) {
         return APR_ENOMEM;
     }
     apr_status_t rv = ZSTD_decompress(plain, size, bytes, length) == size
                           ? xp_profile_decode(profile, plain, size, pool)
                           : APR_EINVAL;
-    free(plain);
+    xp_allowance_free(plain);
     return rv;
 }

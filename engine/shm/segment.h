@@ -34,7 +34,8 @@ typedef struct {
     xp_settings_t settings; /* Read it through xp_segment_read_settings. */
 
     _Alignas(64) struct {
-        _Atomic uint64_t heartbeat_ns;
+        _Atomic uint64_t heartbeat_ns;      /* Of the drain thread. */
+        _Atomic uint64_t work_heartbeat_ns; /* When the work thread last finished a step. */
         _Atomic uint32_t pid;
         _Atomic uint32_t restarts; /* After deaths; a reload's replacement does not count. */
     } collector;
@@ -42,7 +43,7 @@ typedef struct {
         _Atomic uint32_t waiting;     /* Traces read from the ring, not yet given to the store, */
         _Atomic uint32_t uncommitted; /* and those given. Both would die with the collector. */
         char problem[248];            /* Why it cannot store them, or "". */
-        char graphs_problem[256];     /* Why it cannot send call graphs to the cluster, or "". */
+        char graphs_problem[256];     /* Why it cannot store or send call graphs, or "". */
     } store;
     _Alignas(64) xp_probe_registry_t probes;
     xp_traffic_t traffic;

@@ -7,6 +7,7 @@
 #include <ap_mpm.h>
 #include <apr_strings.h>
 
+#include "engine/collector/collector.h"
 #include "engine/store/store.h"
 
 #include "mod_xprof/api/callgraph/routes.h"
@@ -39,18 +40,28 @@ static void describe_server(json_t *health, const xp_api_request_t *request)
     }
 }
 
-static void describe_collector(json_t *health, const xp_segment_t *segment)
+static void describe_collector(json_t *health, const xp_segment_t *segment, apr_pool_t *pool)
 {
+    uint64_t busy_ns = xp_collector_busy_ns(segment);
     pid_t pid = (pid_t)segment->collector.pid;
     bool running = xp_segment_has_collector(segment) && pid > 0 && getpgid(pid) >= 0;
+    bool stalled = running && busy_ns > XP_COLLECTOR_STALL_NS;
 
     json_object_set_new(health, "collector",
-                        json_pack("{sb so sI}", "running", running, "pid",
+                        json_pack("{sb sb so sI}", "running", running, "stalled", stalled, "pid",
                                   running ? json_integer(pid) : json_null(), "restarts",
                                   (json_int_t)segment->collector.restarts));
     if (!running) {
         add_problem(health, "The collector is not running, so nothing is stored and charts stand "
                             "still. httpd starts another by itself; its error log has the cause.");
+    }
+    if (stalled) {
+        add_problem(health,
+                    apr_psprintf(pool,
+                                 "The collector has been stalled for %u seconds, so nothing "
+                                 "is stored and new traces will be dropped. Check the disk "
+                                 "that holds XProfStateDir.",
+                                 (unsigned)(busy_ns / XP_NS_PER_SECOND)));
     }
 }
 
@@ -121,7 +132,10 @@ static void describe_store(json_t *health, const xp_api_request_t *request)
     if (problem[0] != '\0') {
         add_problem(health, apr_psprintf(request->pool, "Traces cannot be stored: %s.", problem));
     }
-    if (server->cluster && graphs_problem[0] != '\0') {
+    if (!server->cluster && graphs_problem[0] != '\0') {
+        add_problem(health, apr_psprintf(request->pool, "Call graphs cannot be stored: %s.",
+                                         graphs_problem));
+    } else if (graphs_problem[0] != '\0') {
         add_problem(health, apr_psprintf(request->pool,
                                          "Call graphs cannot be sent: %s. They wait on this "
                                          "server's disk.",
@@ -145,7 +159,7 @@ int xp_api_health(xp_api_request_t *request)
     json_t *health = json_pack("{ss s[]}", "version", XP_VERSION, "problems");
 
     describe_server(health, request);
-    describe_collector(health, request->server->segment);
+    describe_collector(health, request->server->segment, request->pool);
     describe_probes(health, request->server->segment);
     describe_session(health, request->server->segment);
     describe_store(health, request);

@@ -1,15 +1,20 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "mod_xprof/api/inflight.h"
 
+#include "engine/collector/collector.h"
 #include "engine/trace/journal/inflight.h"
 
 #define COLLECTOR_PATIENCE apr_time_from_sec(1)
+
+/* A healthy work thread finishes a step at least every 200 ms. */
+#define HELD_UP_NS XP_NS_PER_SECOND
 
 int xp_api_inflight(xp_api_request_t *request)
 {
     xp_bytes_t reply;
 
-    if (xp_collector_call(&reply, XP_INFLIGHT_COMMAND, (xp_bytes_t){"", 0}, COLLECTOR_PATIENCE,
+    if (xp_collector_busy_ns(request->server->segment) < HELD_UP_NS &&
+        xp_collector_call(&reply, XP_INFLIGHT_COMMAND, (xp_bytes_t){"", 0}, COLLECTOR_PATIENCE,
                           request->pool) == APR_SUCCESS) {
         return xp_reply_bytes(request, HTTP_OK, "application/json", reply.data, reply.length);
     }

@@ -8,6 +8,7 @@
 
 #include "engine/base/buffer.h"
 #include "engine/base/text.h"
+#include "engine/collector/collector.h"
 #include "engine/monitor/table.h"
 #include "engine/sampler/session.h"
 
@@ -159,6 +160,9 @@ static void put_health(xp_buffer_t *out, const xp_server_t *server)
                (uint64_t)apr_time_sec(server->started));
     put_single(out, "xprof_collector_up", "gauge", "1 while the collector shows signs of life.",
                xp_segment_has_collector(segment));
+    put_single(out, "xprof_collector_stalled", "gauge",
+               "1 while the collector has been held up in one step for over ten seconds.",
+               xp_collector_busy_ns(segment) > XP_COLLECTOR_STALL_NS);
     put_single(out, "xprof_collector_restarts_total", "counter",
                "Times that the collector died and was started again.", segment->collector.restarts);
     put_single(out, "xprof_prof_running", "gauge", "1 while a /prof session runs.",

@@ -9,9 +9,10 @@ info:
     A production profiler for Apache httpd and PHP.
 
     Access is whatever the `<Location>` requires. Routes that change something refuse requests from
-    another site with 403. Any route answers 503 while the profiler is off. A flag is on when it is
-    present, unless it is `0` or `false`. Times are Unix seconds unless a name says otherwise. Later
-    releases may add fields.
+    another site with 403. Any route answers 503 while the profiler is off. A 503 with `Retry-After`
+    says that the routes hold their share of the server; send the request again. A flag is on when
+    it is present, unless it is `0` or `false`. Times are Unix seconds unless a name says otherwise.
+    Later releases may add fields.
 security: [{}, {basic: []}]
 tags:
   - {name: Server}
@@ -1141,6 +1142,7 @@ components:
           type: object
           properties:
             running: {type: boolean}
+            stalled: {type: boolean, description: "Held up for over 10 s, as by a disk that hangs."}
             pid: {type: integer, nullable: true}
             restarts: {type: integer}
         probes:

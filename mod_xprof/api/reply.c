@@ -6,6 +6,7 @@
 #include <apr_strings.h>
 #include <http_protocol.h>
 
+#include "engine/base/allowance.h"
 #include "engine/store/opensearch/cluster.h"
 
 /* Under 2 GiB, as ap_rwrite counts in an int. */
@@ -32,9 +33,31 @@ int xp_reply_empty(xp_api_request_t *request, int status)
     return OK;
 }
 
+static bool is_refused(const xp_api_request_t *request)
+{
+    return request->admission && xp_admission_refusal(request->admission).status != 0;
+}
+
+int xp_reply_refusal(xp_api_request_t *request)
+{
+    xp_admission_refusal_t refusal = xp_admission_refusal(request->admission);
+
+    request->admission = NULL; /* So that this reply is not replaced in its turn. */
+    if (refusal.may_retry) {
+        apr_table_setn(request->r->headers_out, "Retry-After", "1");
+    }
+    return xp_reply_error(request, refusal.status, "%s", refusal.message);
+}
+
 int xp_reply_bytes(xp_api_request_t *request, int status, const char *content_type,
                    const void *bytes, size_t length)
 {
+    /* The handler knows only that time or memory ran out, and the admission knows why. */
+    if (ap_is_HTTP_ERROR(status) && is_refused(request)) {
+        return xp_reply_refusal(request);
+    }
+    /* Sending waits for the client, so other requests may have the CPU. */
+    (void)xp_allowance_may_wait();
     xp_reply_empty(request, status);
     ap_set_content_type(request->r, content_type);
     ap_set_content_length(request->r, (apr_off_t)length);
@@ -91,6 +114,14 @@ int xp_reply_failure(xp_api_request_t *request, apr_status_t rv, const char *doi
     if (rv == XP_CLUSTER_FAILED) {
         return xp_reply_error(request, HTTP_SERVICE_UNAVAILABLE, "Failed while %s. %s.", doing,
                               xp_cluster_failure());
+    }
+    if (is_refused(request)) {
+        return xp_reply_refusal(request);
+    }
+    if (APR_STATUS_IS_EBUSY(rv)) {
+        return xp_reply_error(
+            request, HTTP_SERVICE_UNAVAILABLE,
+            "Failed while %s: the collector is held up. /api/health has the cause.", doing);
     }
     ap_log_rerror(APLOG_MARK, APLOG_ERR, rv, request->r, "failed while %s", doing);
     if (APR_STATUS_IS_TIMEUP(rv) || APR_STATUS_IS_EAGAIN(rv)) {

@@ -4,14 +4,22 @@
 #include <errno.h>
 
 #include <apr_lib.h>
+#include <apr_poll.h>
 #include <apr_strings.h>
 #include <http_protocol.h>
 #include <util_filter.h>
 
+#include "engine/base/allowance.h"
 #include "engine/base/buffer.h"
 
 #define MAX_PARAMS 256
 #define READ_SIZE (256 * XP_KIB)
+
+/* The longest pause in a body. The whole body gets as long, plus a second for each 16 KiB. */
+#define BODY_PATIENCE_NS (20 * XP_NS_PER_SECOND)
+#define BODY_BYTES_PER_SECOND (16 * XP_KIB)
+#define BODY_POLL apr_time_from_msec(50)
+#define STREAM_POLL apr_time_from_msec(2)
 
 const char *xp_api_param(const xp_api_request_t *request, const char *name)
 {
@@ -127,6 +135,7 @@ typedef struct {
     void *context;
     size_t limit;
     size_t length;
+    uint64_t last_piece_ns;
     bool is_complete;
 } stream_t;
 
@@ -147,9 +156,32 @@ static apr_status_t pass_brigade(stream_t *stream, apr_bucket_brigade *brigade)
         } else if (rv == APR_SUCCESS && length > 0) {
             stream->length += length;
             rv = stream->consume(stream->context, (xp_bytes_t){data, length});
+            stream->last_piece_ns = xp_clock_now();
         }
     }
     return rv;
+}
+
+/** A blocking read would hold the worker for httpd's whole Timeout, after every byte. */
+static apr_status_t await_body(const request_rec *r, const stream_t *stream, uint64_t began_ns)
+{
+    apr_pollfd_t watched = {.p = r->pool,
+                            .desc_type = APR_POLL_SOCKET,
+                            .reqevents = APR_POLLIN,
+                            .desc.s = xp_client_socket(r)};
+    uint64_t earned_ns = stream->length / BODY_BYTES_PER_SECOND * XP_NS_PER_SECOND;
+    apr_int32_t ready;
+
+    if (xp_clock_now() - began_ns > BODY_PATIENCE_NS + earned_ns ||
+        xp_clock_now() - stream->last_piece_ns > BODY_PATIENCE_NS || !xp_allowance_may_wait()) {
+        return APR_TIMEUP;
+    }
+    if (watched.desc.s) {
+        (void)apr_poll(&watched, 1, &ready, BODY_POLL);
+    } else {
+        apr_sleep(STREAM_POLL);
+    }
+    return APR_SUCCESS;
 }
 
 int xp_api_stream_body(xp_problem_t *problem, xp_api_request_t *request, size_t limit,
@@ -158,13 +190,16 @@ int xp_api_stream_body(xp_problem_t *problem, xp_api_request_t *request, size_t 
     request_rec *r = request->r;
     const char *declared = apr_table_get(r->headers_in, "Content-Length");
     apr_bucket_brigade *brigade = apr_brigade_create(r->pool, r->connection->bucket_alloc);
-    stream_t stream = {consume, context, limit, 0, false};
+    uint64_t began_ns = xp_clock_now();
+    stream_t stream = {consume, context, limit, 0, began_ns, false};
     apr_status_t rv = declared && apr_atoi64(declared) > (int64_t)limit ? APR_ENOSPC : APR_SUCCESS;
 
     while (rv == APR_SUCCESS && !stream.is_complete) {
-        rv =
-            ap_get_brigade(r->input_filters, brigade, AP_MODE_READBYTES, APR_BLOCK_READ, READ_SIZE);
-        if (rv == APR_SUCCESS) {
+        rv = ap_get_brigade(r->input_filters, brigade, AP_MODE_READBYTES, APR_NONBLOCK_READ,
+                            READ_SIZE);
+        if (APR_STATUS_IS_EAGAIN(rv) || (rv == APR_SUCCESS && APR_BRIGADE_EMPTY(brigade))) {
+            rv = await_body(r, &stream, began_ns);
+        } else if (rv == APR_SUCCESS) {
             rv = pass_brigade(&stream, brigade);
         }
         apr_brigade_cleanup(brigade);

@@ -2,6 +2,7 @@
 #ifndef XP_MOD_XPROF_API_REQUEST_H
 #define XP_MOD_XPROF_API_REQUEST_H
 
+#include "mod_xprof/admission.h"
 #include "mod_xprof/server.h"
 
 #include "engine/encoding/json.h"
@@ -14,6 +15,7 @@ typedef struct {
     const xp_server_t *server; /* Never NULL in a route's handler. */
     const char *prefix;        /* "/xprof", or "" at the root; not escaped. */
     apr_table_t *params;       /* Decoded; free of NUL, but not always UTF-8. */
+    xp_admission_t *admission; /* NULL outside a route's handler. */
 
     /** A handler may set this to give its errors another shape than {"message": …}. */
     json_t *(*shape_error)(int status, const char *message);
@@ -38,7 +40,7 @@ bool xp_api_flag(const xp_api_request_t *request, const char *name);
 
 /**
  * Read the whole body; a NUL follows it. Sends nothing, as error shapes differ between routes.
- * @return OK, or the HTTP status to refuse with: 413 past the limit, 400, 408
+ * @return OK, or the HTTP status to refuse with: 413 past the limit, 400, or 408 if it is too slow
  */
 int xp_api_read_body(xp_bytes_t *bytes, xp_problem_t *problem, xp_api_request_t *request,
                      size_t limit);
@@ -59,6 +61,9 @@ int xp_reply_json(xp_api_request_t *request, int status, json_t *value);
 
 int xp_reply_bytes(xp_api_request_t *request, int status, const char *content_type,
                    const void *bytes, size_t length);
+
+/** The reply to a request that its admission has refused, at its start or later. */
+int xp_reply_refusal(xp_api_request_t *request);
 
 int xp_reply_empty(xp_api_request_t *request, int status);
 

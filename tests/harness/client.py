@@ -31,9 +31,13 @@ class Reply:
 
 
 class Client:
-    """Follows no redirect and keeps no cookie. Extra keywords become query parameters."""
+    """Follows no redirect and keeps no cookie. Extra keywords become query parameters.
 
-    def __init__(self, port, prefix="", auth=None):
+    A patient client sends a request again while it is answered 503 with Retry-After.
+    """
+
+    def __init__(self, port, prefix="", auth=None, patient=False):
+        self.patient = patient
         self.port = port
         self.prefix = prefix
         self.auth = auth  # (user, password) for Basic authentication
@@ -56,6 +60,15 @@ class Client:
         if params:
             path += ("&" if "?" in path else "?") + urlencode(params, doseq=True)
 
+        deadline = time.monotonic() + timeout
+        while True:
+            reply = self._send(method, path, body, headers, timeout)
+            is_busy = reply.status == 503 and "Retry-After" in reply.headers
+            if not (self.patient and is_busy) or time.monotonic() > deadline:
+                return reply
+            time.sleep(0.02)
+
+    def _send(self, method, path, body, headers, timeout):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=timeout)
         try:
             try:

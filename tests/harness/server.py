@@ -71,7 +71,7 @@ class Server(Client):
         self.docroot = Path(self.options.docroot or self.dir / "htdocs")
         self.state_dir = Path(self.options.state_dir or self.dir / "state")
         self.php_socket = self.dir / "tmp/php.sock"
-        self.api = Client(self.port, self.options.prefix or "", self.options.auth)
+        self.api = Client(self.port, self.options.prefix or "", self.options.auth, patient=True)
         self.httpd = self.php = None
         self._crashes_expected = False
         self._problems = []

@@ -6,6 +6,7 @@
 #include <apr_strings.h>
 #include <xxhash.h>
 
+#include "engine/base/allowance.h"
 #include "engine/callgraph/import/draft.h"
 #include "engine/callgraph/labels.h"
 #include "engine/callgraph/name.h"
@@ -156,6 +157,9 @@ static bool open_window(file_t *file)
 
     if (tokenizer->status != XP_TOKENIZE_OK || file->faults >= MAX_FAULTS_NAMED) {
         return false;
+    }
+    if (!xp_allowance_may_compute(XP_NO_DEADLINE)) {
+        return xp_tokenize_fail(tokenizer, XP_TOKENIZE_OVER_LIMIT, "reading was given up");
     }
     bool is_sound = xp_unwrap_more(&file->content, offset + MAX_PROFILE_BYTES + 1);
     tokenizer->at = (const char *)file->content.text.data + offset;

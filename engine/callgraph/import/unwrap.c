@@ -115,16 +115,21 @@ bool xp_unwrap_more(xp_unwrapped_t *content, size_t length)
 static xp_unwrapped_t from_utf16(xp_bytes_t text, bool was_compressed, apr_pool_t *pool)
 {
     xp_unwrapped_t refusal = {.text = {"", 0}, .status = XP_TOKENIZE_MALFORMED};
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    size_t room = text.length / 2 * 3;
+    xp_buffer_t *buffer = xp_buffer_create(pool);
 
+    buffer->limit = room;
+    char *converted = xp_buffer_extend(buffer, room);
+    if (!converted) {
+        return (xp_unwrapped_t){.text = {"", 0}, .status = XP_TOKENIZE_OVER_LIMIT};
+    }
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
     if ((intptr_t)converter == -1) {
         refusal.cause = "this system's iconv cannot read UTF-16; save the file as UTF-8";
         return refusal;
     }
     char *in = (char *)text.data;
     size_t left = text.length;
-    size_t room = text.length / 2 * 3;
-    char *converted = apr_palloc(pool, room);
     char *out = converted;
 
     /* Half a character at the end is no error here. The tokenizer finds a file that is cut. */

@@ -65,6 +65,12 @@ void xp_analysis_init(xp_analysis_t *analysis, const xp_graph_t *graph, apr_pool
     analysis->total.of[XP_METRIC_CT] = calls;
 }
 
+size_t xp_analysis_bytes(const xp_graph_t *graph)
+{
+    return graph->symbol_count * (2 * sizeof(xp_cost_t) + 2 * sizeof(xp_ranked_t)) +
+           graph->edge_count * (2 * sizeof(uint32_t) + sizeof(xp_ranked_t));
+}
+
 xp_metric_t xp_analysis_resource(const xp_analysis_t *analysis, xp_metric_t wanted)
 {
     return analysis->graph->metrics & XP_METRIC_BIT(wanted) ? wanted : XP_METRIC_WT;

@@ -22,6 +22,9 @@ typedef struct {
 
 void xp_analysis_init(xp_analysis_t *analysis, const xp_graph_t *graph, apr_pool_t *pool);
 
+/** About how much of the pool an analysis and one query of it take. */
+size_t xp_analysis_bytes(const xp_graph_t *graph);
+
 /** The metric, or wall time if the graph lacks it. */
 xp_metric_t xp_analysis_resource(const xp_analysis_t *analysis, xp_metric_t wanted);
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "engine/base/clock.h"
+#include "engine/base/allowance.h"
 
 #define NO_NODE UINT32_MAX
 
@@ -149,7 +149,7 @@ apr_status_t xp_drawing_make(xp_drawing_t *drawing, const xp_analysis_t *analysi
     choose_nodes(&artist, root, limit, pool);
     connect_from(&artist, 0);
     for (uint32_t node = 1; node < drawing->node_count; node++) {
-        if (xp_clock_now() > deadline) {
+        if (!xp_allowance_may_compute(deadline)) {
             return APR_TIMEUP;
         }
         if (!artist.connected[node]) {

@@ -8,6 +8,7 @@
 #include <apr_strings.h>
 #include <curl/curl.h>
 
+#include "engine/base/allowance.h"
 #include "engine/base/clock.h"
 
 #define CONNECT_TIMEOUT_MS 1500L
@@ -62,7 +63,7 @@ static int is_stopping(void *context, curl_off_t a, curl_off_t b, curl_off_t c, 
     const xp_cluster_t *cluster = context;
 
     (void)a, (void)b, (void)c, (void)d;
-    return cluster->is_stopping && *cluster->is_stopping;
+    return (cluster->is_stopping && *cluster->is_stopping) || !xp_allowance_may_wait();
 }
 
 static void set_transport(xp_cluster_t *cluster, const xp_cluster_node_t *node, long timeout_ms)

@@ -5,6 +5,7 @@
 
 #include <apr_strings.h>
 
+#include "engine/base/allowance.h"
 #include "engine/callgraph/labels.h"
 #include "engine/store/opensearch/outbox.h"
 #include "engine/encoding/zstd.h"
@@ -35,7 +36,7 @@ static apr_status_t await_outbox(reader_t *reader, apr_pool_t *pool)
             APR_ARRAY_IDX(bulk_files, 0, xp_bulk_file_t).written_us > reader->opened_us) {
             return APR_SUCCESS;
         }
-        if (xp_clock_now() > deadline) {
+        if (xp_clock_now() > deadline || !xp_allowance_may_wait()) {
             reader->is_behind = true;
             return APR_SUCCESS;
         }

@@ -9,6 +9,7 @@
 
 #include <apr_strings.h>
 
+#include "engine/base/allowance.h"
 #include "engine/base/clock.h"
 #include "engine/base/log.h"
 
@@ -19,6 +20,7 @@ enum {
     IDLE_COMMITS = 2,
     SHRINK_PAGES = 2048,
     BUSY_MS = 1000,
+    READERS_WAIT_MS = 8000, /* Longer than a read of traces, and shorter than a stall. */
     STEPS_PER_DEADLINE_CHECK = 20000,
 };
 
@@ -103,7 +105,7 @@ static int64_t read_version(xp_db_t *db)
 
 static int is_overdue(void *db)
 {
-    return xp_clock_coarse() > ((const xp_db_t *)db)->deadline_ns;
+    return !xp_allowance_may_compute(((const xp_db_t *)db)->deadline_ns);
 }
 
 apr_status_t xp_db_reader(xp_db_t **reader, const xp_schema_t *schema, const char *state_dir,
@@ -238,20 +240,48 @@ static void log_failure(xp_db_t *db)
     }
 }
 
-/* SQLite cuts the files down only as more is written, which an idle store would wait for. */
-static void give_space_back(xp_db_t *db)
+static uint64_t size_of(const char *path)
 {
-    struct stat log;
-    bool log_is_large =
-        stat(sqlite3_filename_wal(sqlite3_db_filename(db->handle, "main")), &log) == 0 &&
-        (uint64_t)log.st_size >
-            (db->idle_commits >= IDLE_COMMITS ? 0 : 4 * log_pages(db) * PAGE_BYTES);
+    struct stat file;
 
-    if (db->has_shrunk || log_is_large) {
-        sqlite3_busy_timeout(db->handle, 0);
-        db->has_shrunk = sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE,
-                                                   NULL, NULL) != SQLITE_OK;
-        sqlite3_busy_timeout(db->handle, BUSY_MS);
+    return stat(path, &file) == 0 ? (uint64_t)file.st_size : 0;
+}
+
+/** Copy the log into the file and cut it to nothing, once no reader needs it. */
+static bool empty_log(xp_db_t *db, int wait_ms)
+{
+    sqlite3_busy_timeout(db->handle, wait_ms);
+    db->has_shrunk = sqlite3_wal_checkpoint_v2(db->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
+                                               NULL) == SQLITE_BUSY;
+    sqlite3_busy_timeout(db->handle, BUSY_MS);
+    return !db->has_shrunk;
+}
+
+/*
+ * SQLite reuses the log only at a moment when nobody reads it, which never comes while readers
+ * overlap and writes go on. So when the log has used up its room, writing waits for the readers.
+ * One that stays, such as a backup, makes writes fail until it leaves, rather than fill the disk.
+ */
+static void keep_log_small(xp_db_t *db)
+{
+    uint64_t log = size_of(sqlite3_filename_wal(sqlite3_db_filename(db->handle, "main")));
+    uint64_t usual = log_pages(db) * PAGE_BYTES;
+    bool is_full = log > usual && size_of(db->path) + log + usual / 2 > db->max_bytes;
+
+    if (is_full && !empty_log(db, db->is_log_held ? 0 : READERS_WAIT_MS)) {
+        db->is_log_held = true;
+        xp_db_fail(db, XP_DB_LOG_HELD,
+                   "a program keeps reading the store, so its write-ahead log has filled the room "
+                   "that XProfRetention gives");
+        return;
+    }
+    if (db->is_log_held) {
+        db->is_log_held = false;
+        db->problem[0] = '\0';
+    }
+    /* SQLite cuts the files down only as more is written, which an idle store would wait for. */
+    if (db->has_shrunk || log > (db->idle_commits >= IDLE_COMMITS ? 0 : 4 * usual)) {
+        (void)empty_log(db, 0);
     }
 }
 
@@ -283,7 +313,7 @@ apr_status_t xp_db_ready(xp_db_change_t *change, xp_db_t *db)
         }
         log_failure(db);
     } else {
-        give_space_back(db);
+        keep_log_small(db);
     }
     return db->status;
 }
@@ -319,8 +349,10 @@ uint64_t xp_db_budget(const xp_db_t *db)
 {
     uint64_t log = log_pages(db) * PAGE_BYTES;
 
-    /* The log overshoots its limit by the transaction that takes it there. */
-    return db->max_bytes > 4 * log ? db->max_bytes - 2 * log : db->max_bytes / 2;
+    /* The log overshoots its usual size by one transaction, and further while readers need it. */
+    uint64_t room = 2 * log > db->max_bytes / 16 ? 2 * log : db->max_bytes / 16;
+
+    return db->max_bytes > 2 * room ? db->max_bytes - room : db->max_bytes / 2;
 }
 
 void xp_db_shrink(xp_db_t *db)
@@ -343,16 +375,7 @@ void xp_db_shrink(xp_db_t *db)
 
 uint64_t xp_db_disk_bytes(const xp_schema_t *schema, const char *state_dir, apr_pool_t *scratch)
 {
-    static const char *const suffixes[] = {"", "-wal"};
-    uint64_t bytes = 0;
+    const char *path = apr_pstrcat(scratch, state_dir, "/", schema->file, NULL);
 
-    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++) {
-        struct stat file;
-
-        if (stat(apr_pstrcat(scratch, state_dir, "/", schema->file, suffixes[i], NULL), &file) ==
-            0) {
-            bytes += (uint64_t)file.st_size;
-        }
-    }
-    return bytes;
+    return size_of(path) + size_of(apr_pstrcat(scratch, path, "-wal", NULL));
 }

@@ -25,6 +25,7 @@ struct xp_db_t {
     int64_t changes_at_begin;
     unsigned idle_commits; /* in a row, that changed nothing */
     bool has_shrunk;       /* The file on disk follows at the next checkpoint. */
+    bool is_log_held;      /* Waiting for the readers of a full log has failed once. */
 
     apr_status_t status;
     apr_status_t logged;

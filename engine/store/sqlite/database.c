@@ -8,7 +8,7 @@
 
 #include <apr_strings.h>
 
-#include "engine/base/clock.h"
+#include "engine/base/allowance.h"
 
 static apr_status_t status_of(int result, int system_error)
 {
@@ -61,7 +61,7 @@ const char *xp_db_problem(const xp_db_t *db)
 
 bool xp_db_must_stop(xp_db_t *db)
 {
-    if (db->deadline_ns != 0 && xp_clock_coarse() > db->deadline_ns) {
+    if (db->deadline_ns != 0 && !xp_allowance_may_compute(db->deadline_ns)) {
         xp_db_fail(db, APR_TIMEUP, "out of time");
     }
     return db->status != APR_SUCCESS;

@@ -19,10 +19,12 @@
  *   APR_TIMEUP      the reader's deadline passed     APR_ENOSPC    the disk is full
  *   XP_DB_DAMAGED   the file is not what we wrote    APR_EACCES    it cannot be opened or written
  *   XP_DB_TOO_NEW   a later release's schema         APR_EGENERAL  anything else
+ *   XP_DB_LOG_HELD  a reader keeps the write-ahead log from being emptied, and it is full
  */
 typedef struct xp_db_t xp_db_t;
 
 #define XP_DB_DAMAGED APR_EINVAL
+#define XP_DB_LOG_HELD APR_EBUSY
 #define XP_DB_TOO_NEW APR_ENOTIMPL
 
 typedef struct {
@@ -34,8 +36,7 @@ typedef struct {
 
 /* Opening. */
 
-/** A writer that is not connected yet: call xp_db_ready(). `max_bytes` sizes the write-ahead log.
- */
+/** A writer that is not connected yet: call xp_db_ready(). `max_bytes` includes the log. */
 xp_db_t *xp_db_writer(const xp_schema_t *schema, const char *state_dir, uint64_t max_bytes,
                       apr_pool_t *pool);
 
@@ -49,7 +50,8 @@ typedef enum {
 
 /**
  * Before each transaction: forget the last failure, and connect, create, migrate or set aside as
- * needed. It costs two stat() calls when all is well. Logs each new kind of failure once.
+ * needed. It costs two stat() calls when all is well, and waits some seconds for readers if the
+ * write-ahead log has no room left. Logs each new kind of failure once.
  * @param change set even on failure
  */
 apr_status_t xp_db_ready(xp_db_change_t *change, xp_db_t *db);

@@ -3,11 +3,13 @@
 
 #include "mod_xprof/api/callgraph/routes.h"
 
+#include "engine/base/allowance.h"
 #include "engine/callgraph/labels.h"
 #include "engine/services/callgraphs.h"
 #include "engine/services/stores.h"
 
 #define TIME_LIMIT_SECONDS 10
+#define HEALTH_TIME_LIMIT_NS (500 * XP_NS_PER_MS)
 #define HINT_TIMEOUT apr_time_from_msec(500)
 #define LISTED_AGGREGATES 500
 #define LISTED_PROFILES 100
@@ -28,13 +30,13 @@ typedef struct {
     apr_status_t status;
 } visit_t;
 
-static visit_t begin_visit(const xp_api_request_t *request)
+static visit_t begin_visit(const xp_api_request_t *request, uint64_t deadline_ns)
 {
     visit_t visit;
 
     apr_pool_create(&visit.pool, request->pool);
     visit.status = xp_callgraph_reader_open(&visit.reader, request->server->settings,
-                                            request->server->cluster, deadline(), visit.pool);
+                                            request->server->cluster, deadline_ns, visit.pool);
     return visit;
 }
 
@@ -90,12 +92,15 @@ bool xp_load_analysis(xp_analysis_t *analysis, xp_api_request_t *request, const 
         return false;
     }
     xp_sum_t *sum = xp_sum_make(request->pool);
-    visit_t visit = begin_visit(request);
+    visit_t visit = begin_visit(request, deadline());
     if (visit.status == APR_SUCCESS) {
         visit.status = visit.reader->select(visit.reader, sum, &selector);
     }
     end_visit(&visit, request);
 
+    if (visit.status == APR_SUCCESS && !xp_allowance_claim(xp_analysis_bytes(xp_sum_graph(sum)))) {
+        visit.status = APR_ENOMEM;
+    }
     if (visit.status == APR_SUCCESS) {
         xp_analysis_init(analysis, xp_sum_graph(sum), request->pool);
         return true;
@@ -145,7 +150,7 @@ bool xp_load_drawing(xp_drawing_t *drawing, xp_api_request_t *request)
 
 bool xp_load_listings(xp_listings_t *listings, xp_api_request_t *request, const char *id)
 {
-    visit_t visit = begin_visit(request);
+    visit_t visit = begin_visit(request, deadline());
     xp_callgraph_reader_t *reader = visit.reader;
 
     listings->aggregates = apr_array_make(request->pool, 16, sizeof(xp_graph_listing_t));
@@ -162,7 +167,7 @@ bool xp_load_listings(xp_listings_t *listings, xp_api_request_t *request, const 
 
 bool xp_load_labels(apr_array_header_t **labels, xp_api_request_t *request)
 {
-    visit_t visit = begin_visit(request);
+    visit_t visit = begin_visit(request, deadline());
 
     *labels = apr_array_make(request->pool, 16, sizeof(const char *));
     if (visit.status == APR_SUCCESS) {
@@ -174,7 +179,7 @@ bool xp_load_labels(apr_array_header_t **labels, xp_api_request_t *request)
 
 json_t *xp_api_callgraphs_health(xp_api_request_t *request)
 {
-    visit_t visit = begin_visit(request);
+    visit_t visit = begin_visit(request, xp_clock_now() + HEALTH_TIME_LIMIT_NS);
     xp_callgraph_usage_t usage = {0};
 
     if (visit.status == APR_SUCCESS) {

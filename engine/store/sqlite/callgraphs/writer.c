@@ -2,7 +2,9 @@
 #include "engine/store/sqlite/callgraphs/db.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "engine/base/text.h"
 #include "engine/store/expiry_clock.h"
 #include "engine/store/shares.h"
 
@@ -28,6 +30,13 @@ static bool make_ready(xp_cgdb_writer_t *writer)
         xp_count(writer->collector->segment,
                  change == XP_DB_VANISHED ? XP_COUNTER_DELETED_STORES : XP_COUNTER_DAMAGED_STORES,
                  1);
+    }
+    if (!writer->collector->cluster) {
+        xp_segment_t *segment = writer->collector->segment;
+        const char *problem = rv == XP_DB_LOG_HELD ? xp_db_problem(writer->store.db) : "";
+
+        xp_text_copy(segment->store.graphs_problem, sizeof segment->store.graphs_problem, problem,
+                     strlen(problem));
     }
     writer->is_connected = true;
     return rv == APR_SUCCESS;
