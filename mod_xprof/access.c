@@ -77,6 +77,12 @@ static const char *proxy_refusal(request_rec *r)
                             "such as \"Require valid-user\".",
                             forwarding);
     }
+    /* Browsers and curl speak HTTP/1.1. nginx's plain proxy_pass leaves no other sign. */
+    if (r->proto_num < HTTP_VERSION(1, 1)) {
+        return "This request is in HTTP/1.0, as from a proxy such as nginx, so its address proves "
+               "nothing. Protect the profiler with authentication, such as \"Require "
+               "valid-user\".";
+    }
     if (!asks_for_this_server(r)) {
         return "This request's Host is not one of this server's names, so it may have come "
                "through a proxy. Add the name with ServerAlias, or protect the profiler with "
@@ -100,8 +106,8 @@ const char *xp_access_refusal(request_rec *r)
         return NULL;
     }
     if (!(section->guarded_methods & (AP_METHOD_BIT << r->method_number))) {
-        return "The profiler is not protected. Add a Require line, such as \"Require local\" or "
-               "\"Require valid-user\", to the section with \"SetHandler " XP_HANDLER "\", and "
+        return "The profiler is not protected. Add a Require line, such as \"Require valid-user\" "
+               "or \"Require local\", to the section with \"SetHandler " XP_HANDLER "\", and "
                "put that section after any wider one that has a Require too.";
     }
     return is_from_this_machine(r) ? proxy_refusal(r) : NULL;
