@@ -1,4 +1,49 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * A queue of records that many processes write and one thread reads. Any writer may be killed or
+ * stopped at any instruction, so no writer ever waits for another, and the reader trusts nothing.
+ *
+ * TERMS
+ *
+ * A position counts bytes since the ring was empty, and never wraps; the byte at position P is
+ * stored at P % capacity. The head is the next position that a writer will reserve. The tail is
+ * the position below which all space is free. The ring is full when a record would move the head
+ * more than the capacity past the tail.
+ *
+ * LAYOUT
+ *
+ *     region:  | head, salt (64 bytes) | tail (64 bytes) | records ... |
+ *     record:  | stamp (8) | length (4) | checksum (4) | bytes, padded to a multiple of 16 |
+ *
+ * The first 16 bytes of a record are its header. The capacity is a multiple of 16 too, so a header
+ * never straddles the end of the ring, though the bytes after it may.
+ *
+ * The stamp is (position + state) ^ salt. A header left by an earlier lap has another position,
+ * so it is never taken for a current one, and nothing needs to be cleared. The salt is random, so
+ * that a visitor's text in a record cannot be made to look like a header.
+ *
+ * A WRITE
+ *
+ * 1. Move the head past the record, by compare-and-swap. That space now belongs to this writer.
+ * 2. Store the length, then a stamp with the state RESERVED.
+ * 3. Copy the bytes in, and store their checksum.
+ * 4. Store a stamp with the state WRITTEN.
+ *
+ * A READ
+ *
+ * The reader walks from the tail to the head, and acts on the state that it finds:
+ *
+ * - WRITTEN: stamp it DELIVERED, copy it out, and deliver the copy if its checksum is right.
+ * - DELIVERED: an earlier walk took it. Step over it.
+ * - RESERVED: its writer is between steps 2 and 4. Step over it, by its length.
+ * - No valid stamp: its writer is between steps 1 and 2, or the header was overwritten. The length
+ *   is unknown, so look at every 16th byte for the next valid stamp.
+ *
+ * An unfinished record therefore delays no other, but the tail cannot pass it. The reader waits
+ * XP_RING_PATIENCE_NS for its writer, or less if the ring is filling up, then counts it as lost
+ * and moves the tail on. If that writer was only slow, it may later write over newer records.
+ * Their checksums then fail, and they are counted as lost too.
+ */
 #include "engine/shm/ring.h"
 
 #include <stdatomic.h>
@@ -6,14 +51,6 @@
 
 #include "engine/base/hash.h"
 
-/*
- * Positions count bytes since the ring was empty, and never wrap. A record is a header and its
- * bytes, padded to the header's size, so only the bytes can straddle the end of the ring.
- *
- * A header's stamp is made from its position and its state. What an earlier lap left there is
- * therefore never taken for a header, and the reader can find the next record after a stretch
- * that nobody described.
- */
 struct xp_ring_shared {
     _Alignas(64) _Atomic uint64_t head; /* The next position to reserve. */
     _Atomic uint64_t salt;              /* Keeps visitors' text from passing for a header. */
