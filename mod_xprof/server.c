@@ -10,14 +10,13 @@
 #include <http_main.h>
 #include <http_request.h>
 #include <mpm_common.h>
-#include <unixd.h>
 #include <util_mutex.h>
 
 #include "engine/base/allowance.h"
-#include "engine/base/hash.h"
 #include "engine/base/hot.h"
 #include "engine/base/log.h"
 #include "engine/collector/collector.h"
+#include "engine/shm/handover.h"
 #include "mod_xprof/config.h"
 #include "mod_xprof/state_dir.h"
 #include "mod_xprof/supervisor.h"
@@ -35,8 +34,7 @@ typedef struct {
     uint64_t epoch;
     apr_time_t started;
     apr_global_mutex_t *mutex;
-    xp_channel_t channel;
-    int turn;
+    xp_collector_files_t files;
 } lasting_t;
 
 static lasting_t *lasting XP_HOT_DATA;
@@ -86,7 +84,7 @@ apr_status_t xp_collector_call(xp_bytes_t *reply, const char *command, xp_bytes_
     if (xp_collector_busy_ns(server.segment) > XP_COLLECTOR_STALL_NS) {
         return APR_EBUSY;
     }
-    return xp_channel_call(reply, &lasting->channel, command, request, timeout, pool);
+    return xp_channel_call(reply, &lasting->files.channel, command, request, timeout, pool);
 }
 
 static void log_to_httpd(xp_log_level_t level, apr_status_t status, const char *message)
@@ -99,41 +97,61 @@ static void log_to_httpd(xp_log_level_t level, apr_status_t status, const char *
     ap_log_error(APLOG_MARK, levels[level], status, ap_server_conf, "%s", message);
 }
 
-static gid_t workers_group(void)
+static void close_if_open(int *file)
 {
-    return geteuid() == 0 && ap_unixd_config.group_id != (gid_t)-1 ? ap_unixd_config.group_id
-                                                                   : getegid();
+    if (*file >= 0) {
+        close(*file);
+        *file = -1;
+    }
+}
+
+/** httpd's children keep only the segment's file, which the probe maps under mod_php. */
+static void close_collectors_files(void)
+{
+    xp_channel_close_listener(&lasting->files.channel);
+    close_if_open(&lasting->files.turn);
+    close_if_open(&lasting->files.handover);
 }
 
 static void discard_lasting(void)
 {
     if (lasting->pool) {
-        xp_channel_close_listener(&lasting->channel);
-        close(lasting->turn);
+        close_collectors_files();
+        close_if_open(&lasting->files.segment);
         apr_pool_destroy(lasting->pool);
     }
-    *lasting = (lasting_t){.channel.listener = -1, .turn = -1};
+    *lasting =
+        (lasting_t){.files = {.channel.listener = -1, .turn = -1, .handover = -1, .segment = -1}};
 }
 
 /** @return NULL, or what could not be made */
-static const char *create_lasting(apr_status_t *rv, const char *name, server_rec *main_server)
+static const char *create_lasting(apr_status_t *rv, server_rec *main_server)
 {
+    xp_collector_files_t *files = &lasting->files;
     apr_pool_t *pool = lasting->pool;
 
     ap_random_insecure_bytes(&lasting->epoch, sizeof lasting->epoch);
     lasting->started = apr_time_now();
-    lasting->address = apr_psprintf(pool, "%" APR_UINT64_T_HEX_FMT ":%s", lasting->epoch, name);
-    lasting->turn = memfd_create("xprof-turn", MFD_CLOEXEC);
-    *rv = lasting->turn < 0 ? errno : xp_channel_open(&lasting->channel);
+    files->turn = memfd_create("xprof-turn", MFD_CLOEXEC);
+    *rv = files->turn < 0 ? errno : xp_channel_open(&files->channel);
     if (*rv != APR_SUCCESS) {
         return "the collector's socket";
+    }
+    *rv = xp_handover_listen(&files->handover, lasting->epoch);
+    if (*rv != APR_SUCCESS) {
+        return "the socket for PHP workers";
     }
     *rv = ap_global_mutex_create(&lasting->mutex, NULL, MUTEX_TYPE, NULL, main_server, pool, 0);
     if (*rv != APR_SUCCESS) {
         return "the mutex";
     }
-    *rv = xp_segment_create(&lasting->segment, name, workers_group(), pool);
-    return *rv != APR_SUCCESS ? "the shared memory in /dev/shm" : NULL;
+    *rv = xp_segment_create(&lasting->segment, &files->segment, pool);
+    if (*rv != APR_SUCCESS) {
+        return "the shared memory";
+    }
+    xp_handover_address_t address = {lasting->epoch, files->segment, lasting->state_dir};
+    lasting->address = xp_handover_address_format(&address, pool);
+    return NULL;
 }
 
 /** A server that was just told to stop may still hold the directory for a moment. */
@@ -148,14 +166,6 @@ static apr_status_t claim_state_dir(const char *path, apr_pool_t *scratch)
         apr_sleep(20000);
     }
     return rv;
-}
-
-/** The same name at each start, so that a crash's segment is replaced and not left behind. */
-static const char *segment_name(const char *state_dir, bool is_claimed, apr_pool_t *pool)
-{
-    uint64_t hash = xp_hash_text(state_dir, is_claimed ? 0 : getpid());
-
-    return apr_psprintf(pool, "/xprof-%u-%" APR_UINT64_T_HEX_FMT, XP_LAYOUT_VERSION, hash);
 }
 
 /** @return NULL, or why the profiler must stay off */
@@ -177,14 +187,12 @@ static const char *prepare(const char *state_dir, server_rec *main_server, apr_p
         lasting = ap_retained_data_create(key, sizeof *lasting);
     }
     if (lasting->pool && strcmp(lasting->state_dir, state_dir) == 0) {
-        (void)xp_segment_share(lasting->segment, workers_group());
         return NULL;
     }
     discard_lasting();
     apr_cpystrn(lasting->state_dir, state_dir, sizeof lasting->state_dir);
-    const char *name = segment_name(state_dir, rv == APR_SUCCESS, pconf);
     rv = apr_pool_create(&lasting->pool, main_server->process->pool);
-    const char *missing = rv == APR_SUCCESS ? create_lasting(&rv, name, main_server) : "a pool";
+    const char *missing = rv == APR_SUCCESS ? create_lasting(&rv, main_server) : "a pool";
     if (missing) {
         discard_lasting();
         return apr_psprintf(pconf, "it cannot create %s: %pm.", missing, &rv);
@@ -231,7 +239,7 @@ static int start_collector(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptem
     (void)ptemp;
     (void)main_server;
     if (xp_server()) {
-        xp_supervisor_start(&server, &lasting->channel, lasting->turn, pconf);
+        xp_supervisor_start(&server, &lasting->files, pconf);
     }
     return OK;
 }
@@ -259,8 +267,7 @@ static void enter_child(apr_pool_t *pchild, server_rec *main_server)
     if (!xp_server()) {
         return;
     }
-    xp_channel_close_listener(&lasting->channel);
-    close(lasting->turn);
+    close_collectors_files();
     apr_status_t rv = apr_global_mutex_child_init(
         &lasting->mutex, apr_global_mutex_lockfile(lasting->mutex), pchild);
     if (rv != APR_SUCCESS) {

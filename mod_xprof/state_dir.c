@@ -13,6 +13,9 @@
 /* Not versioned: an upgraded module must find the lock that its predecessor took. */
 #define RETAINED_KEY "xprof-state-dir"
 
+/* httpd's group may reach the socket for PHP workers. Every other file is closed to the group. */
+#define MODE (S_IRWXU | S_IXGRP)
+
 static int *held_lock(void)
 {
     int *lock = ap_retained_data_get(RETAINED_KEY);
@@ -60,7 +63,7 @@ static void give_to_httpd_user(const char *path)
     if (entries <= 2 && fstat(file, &status) == 0 && status.st_uid == 0 &&
         !(status.st_mode & S_ISVTX) &&
         fchown(file, ap_unixd_config.user_id, ap_unixd_config.group_id) == 0) {
-        (void)fchmod(file, S_IRWXU);
+        (void)fchmod(file, MODE);
     }
     closedir(directory);
 }
@@ -81,7 +84,7 @@ apr_status_t xp_state_dir_claim(const char *path, apr_pool_t *scratch)
         return APR_SUCCESS;
     }
     create_parents(path, scratch);
-    if (mkdir(path, S_IRWXU) != 0 && errno != EEXIST) {
+    if (mkdir(path, MODE) != 0 && errno != EEXIST) {
         return errno;
     }
     if (geteuid() == 0) {

@@ -14,6 +14,7 @@
 #include <mpm_common.h>
 
 #include "engine/collector/collector.h"
+#include "engine/services/handover.h"
 #include "engine/services/services.h"
 #include "mod_xprof/state_dir.h"
 
@@ -26,8 +27,7 @@
 
 static struct {
     const xp_server_t *server;
-    const xp_channel_t *channel;
-    int turn;
+    const xp_collector_files_t *files;
     apr_pool_t *pool;
     apr_proc_t process; /* Its pid is 0 while there is none. */
     uint64_t born;
@@ -38,6 +38,7 @@ static struct {
 static int be_collector(void)
 {
     const xp_server_t *server = supervisor.server;
+    const xp_collector_files_t *files = supervisor.files;
     xp_collector_t collector = {server->segment, server->epoch, server->settings, server->cluster,
                                 NULL};
 
@@ -54,8 +55,10 @@ static int be_collector(void)
     if (getppid() != server->parent) {
         return EXIT_FAILURE;
     }
-    apr_status_t rv =
-        xp_collector_run(&collector, xp_services, supervisor.channel, supervisor.turn);
+    apr_status_t rv = xp_handover_thread_start(server->segment, files->handover, files->segment);
+    if (rv == APR_SUCCESS) {
+        rv = xp_collector_run(&collector, xp_services, &files->channel, files->turn);
+    }
     if (rv != APR_SUCCESS) {
         ap_log_error(APLOG_MARK, APLOG_ERR, rv, ap_server_conf, "the collector could not start");
     }
@@ -136,12 +139,11 @@ static apr_status_t stop(void *unused)
     return APR_SUCCESS;
 }
 
-void xp_supervisor_start(const xp_server_t *server, const xp_channel_t *channel, int turn,
+void xp_supervisor_start(const xp_server_t *server, const xp_collector_files_t *files,
                          apr_pool_t *pconf)
 {
     supervisor.server = server;
-    supervisor.channel = channel;
-    supervisor.turn = turn;
+    supervisor.files = files;
     supervisor.pool = pconf;
     apr_pool_cleanup_register(pconf, &supervisor, stop, apr_pool_cleanup_null);
     spawn();

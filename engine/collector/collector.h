@@ -7,7 +7,7 @@
 
 /**
  * Be the collector until SIGTERM or SIGINT: start the services, run both threads, and stop.
- * The process must have one thread, and must exit afterwards.
+ * Any other thread must block all signals, and the process must exit afterwards.
  * @param services ends with NULL
  * @param turn a file that this server's collectors lock, so that each waits for the one before
  */

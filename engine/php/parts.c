@@ -11,7 +11,8 @@ extern const xp_part_t xp_tracing_part;
 const xp_part_t *const xp_parts[] = {
     &xp_sampling_part,
     &xp_secrets_part,
-    &xp_tracing_part, /* After the secrets, which it learns anew. */
+    /* Must follow xp_secrets_part, which clears the previous request's secrets. */
+    &xp_tracing_part,
     &xp_cataloguer_part,
     &xp_call_graph_part, /* After tracing, so that it ends while the trace is open. */
     &xp_monitors_part,   /* Last, so that its hooks are the outermost and the first undone. */

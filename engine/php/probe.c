@@ -2,14 +2,21 @@
 /* The PHP extension itself: it passes PHP's life cycle on to the parts. */
 #include "engine/php/core/probe.h"
 
+#include <SAPI.h>
 #include <ext/standard/info.h>
+#include <php_main.h>
 
 #include "engine/base/hot.h"
 #include "engine/php/core/attachment.h"
 #include "engine/php/patching/mode.h"
 #include "engine/php/tracing/application.h"
 
+#define LOADED_LATE                                                                                \
+    "xprof.so was loaded after PHP had started, as by a pool's php_admin_value[extension], so it " \
+    "records nothing. Load it in php.ini instead."
+
 static bool is_enabled;
+static int (*next_activate)(void);
 static size_t part_count XP_HOT_DATA;
 static zend_result (*next_post_startup)(void);
 static zend_op_array *(*next_compile_file)(zend_file_handle *file, int type);
@@ -32,6 +39,8 @@ static zend_op_array *(*next_compile_file)(zend_file_handle *file, int type);
 PHP_INI_BEGIN()
     PHP_INI_ENTRY("xprof.patch", "1", PHP_INI_SYSTEM, NULL)
     PHP_INI_ENTRY("xprof.observer", "0", PHP_INI_SYSTEM, NULL)
+    PHP_INI_ENTRY("xprof.state_dir", NULL, PHP_INI_SYSTEM, NULL)
+    PHP_INI_ENTRY("xprof.attach_wait_ms", "5", PHP_INI_SYSTEM, NULL)
 PHP_INI_END()
 // clang-format on
 
@@ -56,13 +65,32 @@ static zend_result post_startup(void)
     return result;
 }
 
+/** PHP-FPM may never call the RINIT of an extension that a pool loads, but it calls this. */
+static int activate_and_decline(void)
+{
+    static bool has_logged;
+
+    if (!has_logged && sapi_module.log_message) {
+        has_logged = true;
+        sapi_module.log_message("xprof: " LOADED_LATE, LOG_NOTICE);
+    }
+    xp_attachment_decline_request(LOADED_LATE);
+    return next_activate();
+}
+
 static PHP_MINIT_FUNCTION(xprof)
 {
     REGISTER_INI_ENTRIES();
 
-    /* dl() comes too late for any of this. */
-    is_enabled = type == MODULE_PERSISTENT;
+    /* dl() and a pool's settings come too late: opcache has started, and workers are forked. */
+    is_enabled = type == MODULE_PERSISTENT && !php_get_module_initialized();
     if (!is_enabled) {
+#ifndef ZTS
+        if (type == MODULE_PERSISTENT && sapi_module.activate) {
+            next_activate = sapi_module.activate;
+            sapi_module.activate = activate_and_decline;
+        }
+#endif
         return SUCCESS;
     }
 #ifndef ZTS
@@ -89,20 +117,22 @@ static PHP_MSHUTDOWN_FUNCTION(xprof)
         xp_mode_shutdown();
         next_compile_file = NULL;
         part_count = 0;
+    } else if (sapi_module.activate == activate_and_decline) {
+        sapi_module.activate = next_activate;
+        xp_attachment_shutdown();
     }
     UNREGISTER_INI_ENTRIES();
     return SUCCESS;
 }
 
 #ifdef ZTS
-/** One thread signs the roster, whose entry says why nothing else happens. */
+/** One thread at a time tells /api/health why nothing is recorded. */
 static void begin_request(void)
 {
     static atomic_flag is_taken = ATOMIC_FLAG_INIT;
 
     if (!atomic_flag_test_and_set(&is_taken)) {
-        xp_attachment_begin_request(xp_mode_timing(), xp_mode_reason());
-        xp_attachment_end_request();
+        xp_attachment_decline_request(xp_mode_reason());
         atomic_flag_clear(&is_taken);
     }
 }
@@ -151,6 +181,7 @@ static ZEND_MODULE_POST_ZEND_DEACTIVATE_D(xprof)
 static PHP_MINFO_FUNCTION(xprof)
 {
     xp_timing_t timing = xp_mode_timing();
+    const char *reason = is_enabled ? xp_mode_reason() : LOADED_LATE;
 
     php_info_print_table_start();
     php_info_print_table_row(2, "Version", XP_VERSION);
@@ -158,7 +189,7 @@ static PHP_MINFO_FUNCTION(xprof)
     php_info_print_table_row(2, "Monitors and call graphs",
                              timing == XP_TIMING_PATCH      ? "by patching"
                              : timing == XP_TIMING_OBSERVER ? "by the observer"
-                                                            : xp_mode_reason());
+                                                            : reason);
     php_info_print_table_end();
     DISPLAY_INI_ENTRIES();
 }

@@ -7,11 +7,13 @@
 #include "engine/monitor/history.h"
 #include "engine/sampler/results.h"
 #include "engine/sampler/service.h"
+#include "engine/services/handover.h"
 #include "engine/services/ingest.h"
 #include "engine/services/recording.h"
 
 // clang-format off
 const xp_service_t *const xp_services[] = {
+    &xp_handover_service, /* First, since PHP workers may be waiting for its socket. */
     &xp_store_service, /* Before the recorder's, so that it stops after it. */
     &xp_record_service,
     &xp_history_service,

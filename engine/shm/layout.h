@@ -10,7 +10,7 @@
 #define XP_KIB ((size_t)1024)
 #define XP_MIB (1024 * XP_KIB)
 
-/* The sum stays well under the 64 MB that containers give /dev/shm. */
+/* All of this is reserved when httpd starts. docs/safety.md states the sum. */
 #define XP_HEADER_SIZE (64 * XP_KIB)
 #define XP_MONITORS_SIZE (15 * XP_MIB)
 #define XP_CATALOG_SIZE (4 * XP_MIB)

@@ -41,7 +41,7 @@ void xp_probe_registry_add(xp_probe_registry_t *registry, const xp_probe_info_t 
             place = i;
         }
     }
-    /* Two kinds that race for one place spoil its key, and each signs again a second later. */
+    /* Two kinds that race for one place spoil its key, and each registers again a second later. */
     registry->entries[place].info = *info;
     registry->entries[place].last_seen = now;
     registry->entries[place].key = key;

@@ -17,9 +17,10 @@ typedef enum {
 typedef struct {
     char sapi[32];
     char php_version[32];
-    char version[28];
+    char version[24];
+    uint32_t is_off;   /* It records nothing at all. */
     uint32_t timing;   /* xp_timing_t */
-    char message[256]; /* Why timing is XP_TIMING_NONE, and the remedy. */
+    char message[256]; /* Why it is off or its timing is XP_TIMING_NONE, and the remedy. */
 } xp_probe_info_t;
 
 enum {

@@ -3,11 +3,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,104 +13,58 @@
 #include "engine/base/hash.h"
 
 #define MAGIC UINT64_C(0x0a666f7270785f6d)
-#define PAGE ((size_t)4096)
 #define COLLECTOR_SILENCE_NS (3 * XP_NS_PER_SECOND)
 
-/* APR puts its own few bytes first, so the segment starts at the mapping's second page. */
-#define MAPPED_SIZE (PAGE + XP_REGIONS_END)
+/* Nobody can change the file's size, which would kill its users with SIGBUS, or add a seal. */
+#define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
+
+/* APR keeps a few bytes before the address that it gives out. They are fewer than this. */
+#define APR_HEADER_ROOM 64
 
 _Static_assert(sizeof(xp_segment_t) <= XP_HEADER_SIZE, "the header outgrew its region");
+_Static_assert(XP_REGIONS_END % (64 * XP_KIB) == 0, "the size must be whole pages on any CPU");
 
-static xp_segment_t *segment_in(const apr_shm_t *shm)
+/**
+ * APR cannot adopt a file on Unix, so the file is mapped over an anonymous apr_shm_t of the same
+ * pages. APR unmaps them with the pool. It never reads the header of an anonymous apr_shm_t.
+ */
+static apr_status_t map_file(apr_shm_t **shm, xp_segment_t **segment, int file, apr_pool_t *pool)
 {
-    char *base = apr_shm_baseaddr_get(shm);
+    apr_status_t rv = apr_shm_create(shm, XP_REGIONS_END - APR_HEADER_ROOM, NULL, pool);
 
-    return (xp_segment_t *)(base + (PAGE - (uintptr_t)base % PAGE));
+    if (rv != APR_SUCCESS) {
+        return rv;
+    }
+    char *start = apr_shm_baseaddr_get(*shm);
+    start -= (uintptr_t)start % APR_HEADER_ROOM;
+    if (mmap(start, XP_REGIONS_END, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) ==
+        MAP_FAILED) {
+        rv = errno;
+        (void)apr_shm_destroy(*shm);
+        return rv;
+    }
+    *segment = (xp_segment_t *)start;
+    return APR_SUCCESS;
 }
 
-/** APR neither tells the file behind a segment nor sets its owner, but the kernel names it. */
-static int open_backing_file(const xp_segment_t *segment)
-{
-    FILE *maps = fopen("/proc/self/maps", "re");
-    char line[PATH_MAX + 128];
-    int file = -1;
-
-    if (!maps) {
-        return -1;
-    }
-    errno = ENOENT;
-    while (fgets(line, sizeof line, maps)) {
-        char *path = strchr(line, '/');
-
-        if (path && strtoull(line, NULL, 16) == (uintptr_t)segment - PAGE) {
-            path[strcspn(path, "\n")] = '\0';
-            file = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-            break;
-        }
-    }
-    int cause = errno;
-    (void)fclose(maps);
-    errno = cause;
-    return file;
-}
-
-static apr_status_t share_file(int file, gid_t group)
-{
-    struct stat status;
-
-    if (fstat(file, &status) != 0) {
-        return errno;
-    }
-    if (status.st_uid != geteuid()) {
-        return APR_EACCES;
-    }
-    return fchown(file, (uid_t)-1, group) == 0 && fchmod(file, 0660) == 0 ? APR_SUCCESS : errno;
-}
-
-apr_status_t xp_segment_share(const xp_segment_t *segment, gid_t group)
-{
-    int file = open_backing_file(segment);
-
-    if (file < 0) {
-        return errno;
-    }
-    apr_status_t rv = share_file(file, group);
-    close(file);
-    return rv;
-}
-
-static apr_status_t reserve_pages(const xp_segment_t *segment)
-{
-    int file = open_backing_file(segment);
-
-    if (file < 0) {
-        return errno;
-    }
-    apr_status_t rv = posix_fallocate(file, 0, MAPPED_SIZE);
-    close(file);
-    return rv;
-}
-
-apr_status_t xp_segment_create(xp_segment_t **segment, const char *name, gid_t group,
-                               apr_pool_t *pool)
+apr_status_t xp_segment_create(xp_segment_t **segment, int *file, apr_pool_t *pool)
 {
     apr_shm_t *shm;
 
-    (void)apr_shm_remove(name, pool); /* Left by a crash, if it exists. */
-    apr_status_t rv = apr_shm_create(&shm, MAPPED_SIZE, name, pool);
-    if (rv != APR_SUCCESS) {
-        return rv;
+    *file = memfd_create("xprof-segment", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (*file < 0) {
+        return errno;
     }
-    rv = reserve_pages(segment_in(shm));
+    /* The mode keeps a script from opening the file again through /proc/self/fd. */
+    apr_status_t rv = fchmod(*file, 0600) == 0 ? posix_fallocate(*file, 0, XP_REGIONS_END) : errno;
     if (rv == APR_SUCCESS) {
-        rv = xp_segment_share(segment_in(shm), group);
+        rv = fcntl(*file, F_ADD_SEALS, SEALS) == 0 ? map_file(&shm, segment, *file, pool) : errno;
     }
     if (rv != APR_SUCCESS) {
-        (void)apr_shm_destroy(shm);
-        return rv;
+        close(*file);
+        *file = -1;
     }
-    *segment = segment_in(shm);
-    return APR_SUCCESS;
+    return rv;
 }
 
 void xp_segment_publish(xp_segment_t *segment, uint64_t epoch, const xp_settings_t *settings)
@@ -125,35 +76,40 @@ void xp_segment_publish(xp_segment_t *segment, uint64_t epoch, const xp_settings
     segment->magic = MAGIC;
 }
 
-static apr_status_t check_identity(const apr_shm_t *shm, uint64_t epoch)
+/** The file of another layout may be shorter than the mapping, so this reads only its start. */
+static apr_status_t check_identity(xp_segment_t *segment, off_t size, uint64_t epoch)
 {
-    xp_segment_t *segment = segment_in(shm);
-
-    if (apr_shm_size_get(shm) < 2 * PAGE || segment->magic != MAGIC || segment->epoch != epoch) {
+    if (segment->magic != MAGIC || segment->epoch != epoch) {
         return APR_EAGAIN;
     }
-    if (segment->layout != XP_LAYOUT_VERSION || apr_shm_size_get(shm) < MAPPED_SIZE) {
+    if (segment->layout != XP_LAYOUT_VERSION || size < (off_t)XP_REGIONS_END) {
         segment->foreign_probe_seen = (uint32_t)(xp_clock_now() / XP_NS_PER_SECOND);
         return APR_EMISMATCH;
     }
     return APR_SUCCESS;
 }
 
-apr_status_t xp_segment_attach(xp_segment_t **segment, const char *name, uint64_t epoch,
-                               apr_pool_t *pool)
+apr_status_t xp_segment_attach(xp_segment_t **segment, int file, uint64_t epoch, apr_pool_t *pool)
 {
+    int seals = fcntl(file, F_GET_SEALS);
+    xp_segment_t *mapped = NULL;
+    struct stat status;
     apr_shm_t *shm;
-    apr_status_t rv = apr_shm_attach(&shm, name, pool);
 
-    if (rv != APR_SUCCESS) {
+    if (seals < 0 || (seals & SEALS) != SEALS || fstat(file, &status) != 0 ||
+        status.st_size < (off_t)offsetof(xp_segment_t, settings_hash)) {
+        return APR_EBADF;
+    }
+    apr_status_t rv = map_file(&shm, &mapped, file, pool);
+    if (!mapped) {
         return rv;
     }
-    rv = check_identity(shm, epoch);
+    rv = check_identity(mapped, status.st_size, epoch);
     if (rv != APR_SUCCESS) {
-        (void)apr_shm_detach(shm);
+        (void)apr_shm_destroy(shm);
         return rv;
     }
-    *segment = segment_in(shm);
+    *segment = mapped;
     return APR_SUCCESS;
 }
 

@@ -5,7 +5,6 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
 
 #include <apr_pools.h>
 
@@ -15,9 +14,6 @@
 #include "engine/shm/probe_registry.h"
 #include "engine/shm/traffic.h"
 
-/** The request variable by which httpd tells the probe where the segment is: "EPOCH:NAME". */
-#define XP_SEGMENT_VARIABLE "XPROF_SEGMENT"
-
 /**
  * The memory that httpd's children, PHP's workers and the collector share: this header, then
  * the regions of layout.h. Any of them may die or scribble at any instruction, so a reader
@@ -26,7 +22,7 @@
 typedef struct {
     /* These four keep their place in every layout, so that any probe can say that it differs. */
     _Atomic uint64_t magic;
-    _Atomic uint64_t epoch; /* Random; tells this segment from an earlier one of its name. */
+    _Atomic uint64_t epoch; /* Random; tells this segment from all others. */
     _Atomic uint32_t layout;
     _Atomic uint32_t foreign_probe_seen; /* Monotonic seconds; 0 for never. */
 
@@ -45,31 +41,31 @@ typedef struct {
         char problem[248];            /* Why it cannot store them, or "". */
         char graphs_problem[256];     /* Why it cannot store or send call graphs, or "". */
     } store;
+    struct {
+        _Atomic uint32_t seen; /* Monotonic seconds; 0 for never. */
+        _Atomic uint32_t user;
+    } refused; /* The last process that asked for the segment and was not admitted. */
     _Alignas(64) xp_probe_registry_t probes;
     xp_traffic_t traffic;
     _Alignas(64) _Atomic uint64_t counters[XP_COUNTER_COUNT];
 } xp_segment_t;
 
 /**
- * Create a segment, replacing any of that name, with all its pages reserved so that a full
- * /dev/shm fails here and not as a SIGBUS later. It lasts as long as the pool.
- * @param group may attach to it, besides the caller
+ * Create a segment in a sealed memfd, which nobody can resize or remove, with all its pages
+ * reserved. It stays mapped as long as the pool lasts.
+ * @param file for other processes to attach to (see handover.h); the caller closes it
  */
-apr_status_t xp_segment_create(xp_segment_t **segment, const char *name, gid_t group,
-                               apr_pool_t *pool);
-
-/** Let another group attach from now on. Only the creator may. */
-apr_status_t xp_segment_share(const xp_segment_t *segment, gid_t group);
+apr_status_t xp_segment_create(xp_segment_t **segment, int *file, apr_pool_t *pool);
 
 /** Write the identity and the settings, or put them back if they were overwritten. */
 void xp_segment_publish(xp_segment_t *segment, uint64_t epoch, const xp_settings_t *settings);
 
 /**
- * Attach until the pool is cleared.
- * @return APR_EMISMATCH for another layout, APR_EAGAIN for another epoch, or the system's error
+ * Map a segment's file until the pool is cleared. The caller may then close the file.
+ * @return APR_EBADF for a file that is not sealed, APR_EMISMATCH for another layout, APR_EAGAIN
+ *         for another epoch or an overwritten header, or the system's error
  */
-apr_status_t xp_segment_attach(xp_segment_t **segment, const char *name, uint64_t epoch,
-                               apr_pool_t *pool);
+apr_status_t xp_segment_attach(xp_segment_t **segment, int file, uint64_t epoch, apr_pool_t *pool);
 
 /**
  * Take a private copy of the settings, and their hash, which changes when they do.

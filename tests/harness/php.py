@@ -21,6 +21,7 @@ DEFAULT_INI = {
     "opcache.enable": 1,
     "opcache.file_update_protection": 0,
     "opcache.revalidate_freq": 0,
+    "xprof.attach_wait_ms": 2000,  # On a busy machine the collector may need more than 5.
 }
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from . import build, httpd_config, php, scratch
 from .client import Client
-from .process import PATIENCE, Daemon, free_port, name_of, release_port, wait_until
+from .process import PATIENCE, Daemon, free_port, name_of, read_each, release_port, wait_until
 
 # A stack is "MPM+SAPI", with mod_php, fpm or cgi (php-cgi as FastCGI), or an MPM alone.
 PREFORK = "prefork+mod_php"
@@ -52,7 +52,7 @@ class Options:
     state_dir: Path = None  # by default a new one
     env: dict = dataclasses.field(default_factory=dict)  # for httpd and PHP
     launcher: tuple = ()  # a command that httpd is run through, such as a SmallDisk's
-    fpm_launcher: tuple = ()  # the same for PHP-FPM
+    fpm_launcher: tuple = ()  # the same for PHP-FPM or php-cgi
 
 
 class Server(Client):
@@ -75,7 +75,6 @@ class Server(Client):
         self.httpd = self.php = None
         self._crashes_expected = False
         self._problems = []
-        self._segments = set()
 
         for name, mode in (("htdocs", 0o755), ("run", 0o755), ("log", 0o1777), ("tmp", 0o1777)):
             (self.dir / name).mkdir()
@@ -164,9 +163,9 @@ class Server(Client):
         self.httpd = Daemon([*self.options.launcher, *self._httpd_command("-DFOREGROUND")],
                             self.dir / "log/httpd.out", self._environment())
         self._await(self.httpd, ready)
-        self.segments()
 
-    def start_php(self):
+    def start_php(self, user=build.WEB_USER):
+        """user is php-cgi's, if we are root."""
         log, ini, env = self.dir / "log/php.log", self.dir / "php.ini", self._environment()
         if self.sapi == "fpm":
             ready = self._next_line("php.log", FPM_READY)
@@ -176,8 +175,9 @@ class Server(Client):
         elif self.sapi == "cgi":
             self.php_socket.unlink(missing_ok=True)
             env.update(PHP_FCGI_CHILDREN=self.options.workers, PHP_FCGI_MAX_REQUESTS=0)
-            self.php = Daemon([php.program("php-cgi"), "-c", ini, "-b", self.php_socket], log, env,
-                              user=build.WEB_USER if build.IS_ROOT else None)
+            command = [php.program("php-cgi"), "-c", ini, "-b", self.php_socket]
+            self.php = Daemon([*self.options.fpm_launcher, *command], log, env,
+                              user=user if build.IS_ROOT else None)
             self._await(self.php, self.php.children)
 
     def _stop(self, name, daemon, awaited=()):
@@ -190,7 +190,6 @@ class Server(Client):
 
     def stop_httpd(self, await_collector=True):
         """httpd waits only briefly for its collector, which then stores the rest by itself."""
-        self.segments()
         children = self.httpd.children() if self.httpd and await_collector else []
         collectors = [pid for pid in children if name_of(pid) == "xprof-collector"]
         self._stop("httpd", self.httpd, collectors)
@@ -204,7 +203,6 @@ class Server(Client):
         ready = self._next_line("error.log", HTTPD_READY)
         self.httpd.signal(number)
         self._await(self.httpd, ready)
-        self.segments()
 
     def graceful(self):
         """As apachectl graceful. Old children may still be finishing when this returns."""
@@ -233,8 +231,6 @@ class Server(Client):
             problems = self.problems()
             assert not problems, "\n".join([*problems, self.logs()[-20000:]])
         finally:
-            for segment in self._segments:
-                segment.unlink(missing_ok=True)
             release_port(self.port)
             scratch.remove(self.dir)
 
@@ -282,16 +278,7 @@ class Server(Client):
         collector = self.collector_pid() if reachable else None
         return [pid for pid in self.httpd.children() if pid != collector]
 
-    def segments(self):
-        """The files in /dev/shm that httpd's parent has mapped."""
-        try:
-            maps = Path(f"/proc/{self.httpd.pid}/maps").read_text() if self.httpd else ""
-        except OSError:
-            return []
-        paths = sorted({Path(name) for name in re.findall(r" (/dev/shm/\S+)$", maps, re.M)})
-        self._segments.update(paths)
-        return paths
-
     def segment(self):
         """A path by which a test can read or overwrite the segment while httpd runs, or None."""
-        return next(iter(self.segments()), None)
+        files = read_each(f"/proc/{self.httpd.pid}/fd", os.readlink) if self.httpd else {}
+        return next((path for path, name in files.items() if "memfd:xprof-segment" in name), None)

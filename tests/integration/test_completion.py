@@ -198,7 +198,7 @@ def test_an_edited_file_is_published_again(site):
 
 def scribble(server, old, new):
     """Overwrites a name in the segment, and tells whether it was there."""
-    with open(server.segments()[0], "r+b") as segment:
+    with open(server.segment(), "r+b") as segment:
         position = segment.read().find(old)
         if position >= 0:
             segment.seek(position)

@@ -40,7 +40,7 @@ def bare_appearance(start_module_server, stack):
 def test_the_probe_without_the_module_changes_nothing(start_server, stack, bare_appearance):
     server = start_server(stack, files=SITE, module=False)
     assert appearance(server) == bare_appearance
-    assert server.segments() == []
+    assert server.segment() is None
 
 
 def test_the_module_without_the_probe_changes_nothing(start_server, stack, bare_appearance):
@@ -84,7 +84,7 @@ def test_two_servers_with_different_state_directories_never_meet(start_server):
     used.get("/page.php")
     assert used.api.json("/api/health")["probes"]
     assert unused.api.json("/api/health")["probes"] == []
-    assert set(used.segments()).isdisjoint(unused.segments())
+    assert not used.segment().samefile(unused.segment())
 
 
 def test_a_second_server_on_one_state_directory_serves_its_site_and_says_why(start_server):
@@ -94,17 +94,19 @@ def test_a_second_server_on_one_state_directory_serves_its_site_and_says_why(sta
     reply = second.api.get("/api/health")
     assert reply.status == 503 and "XProfStateDir" in reply.json()["message"]
     second.close()
-    assert first.api.json("/api/health")["probes"] and first.segments()[0].exists()
+    assert first.api.json("/api/health")["probes"] and (first.state_dir / "probe.sock").exists()
 
 
 def test_the_data_is_closed_to_other_users(start_server):
     server = start_server(files=SITE)
     server.get("/page.php")
     server.collector_pid()
-    (segment,) = server.segments()
-    assert stat.S_IMODE(segment.stat().st_mode) == 0o660
-    assert segment.stat().st_gid == WEB_USER.pw_gid
-    assert stat.S_IMODE(server.state_dir.stat().st_mode) == 0o700
+    assert stat.S_IMODE(server.segment().stat().st_mode) == 0o600
+    assert stat.S_IMODE(server.state_dir.stat().st_mode) == 0o710
+    assert server.api.get("/api/fav_add", query="saved").status == 200
+    wait_until(lambda: server.api.json("/api/traces")["traces"], "the trace")
+    assert {path.name: stat.S_IMODE(path.stat().st_mode) for path in server.state_dir.iterdir()
+            if path.stat().st_mode & 0o077} == {"probe.sock": 0o660}
     server.stop_httpd()
     owners = {path.lstat().st_uid for path in [server.state_dir, *server.state_dir.rglob("*")]}
     assert owners == {WEB_USER.pw_uid}

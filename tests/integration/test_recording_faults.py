@@ -22,11 +22,11 @@ HEAVY = "<?php for ($i = 0; $i < 90; $i++) { @trigger_error(str_repeat($i, 900))
 
 
 def trace_region():
-    """Its offset and size in the segment's file, whose first page is APR's."""
+    """Its offset and size in the segment's file."""
     layout = (harness.ROOT / "engine/shm/layout.h").read_text()
     sizes = {name: int(count) << (10 if unit == "K" else 20) for name, count, unit
              in re.findall(r"#define XP_(\w+)_SIZE \((\d+) \* XP_(.)IB\)", layout)}
-    return mmap.PAGESIZE + sum(list(sizes.values())[:list(sizes).index("TRACES")]), sizes["TRACES"]
+    return sum(list(sizes.values())[:list(sizes).index("TRACES")]), sizes["TRACES"]
 
 
 def assert_records(server):
@@ -97,7 +97,9 @@ def test_workers_killed_at_random_moments_cost_only_their_own_pages(start_server
 
 def test_a_stopped_collector_costs_counted_traces_and_no_page(start_server):
     server = start_server(harness.EVENT_FPM, files={"heavy.php": HEAVY, "page.php": PAGE},
-                          directives=SHOW_ID + "CustomLog ${DIR}/log/access.log %U")
+                          directives=SHOW_ID + "CustomLog ${DIR}/log/access.log %U", workers=1)
+    server.write("first.php", "")
+    server.get("/first.php")  # A worker gets the segment from the collector.
     collector = server.collector_pid()
     send_signal(collector, signal.SIGSTOP)
     try:
@@ -133,8 +135,7 @@ def test_a_request_that_spans_a_restart_keeps_its_whole_trace(start_server):
 def test_random_bytes_in_the_region_change_no_page(start_server, stack):
     server = start_server(stack, directives=SHOW_ID, files={"page.php": PAGE})
     chance = random.Random(7)
-    segment, = server.segments()
-    with open(segment, "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+    with open(server.segment(), "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
         start, size = trace_region()
         with server.traffic("/page.php", pause=0.001) as traffic:
             for _ in range(6):

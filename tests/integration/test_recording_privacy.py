@@ -15,9 +15,9 @@ from recording import SHOW_ID, run, trace_of
 def assert_nowhere(server, trace, secrets):
     """Traces are compressed in the store, but all that it holds has passed through the segment."""
     places = {path.name: path.read_bytes()
-              for path in [*server.segments(), *server.state_dir.rglob("*")] if path.is_file()}
+              for path in [server.segment(), *server.state_dir.rglob("*")] if path.is_file()}
     places["the reply"] = json.dumps(trace).encode()
-    assert any(trace["method"].encode() + b"\0" in places[path.name] for path in server.segments())
+    assert trace["method"].encode() + b"\0" in places[server.segment().name]
     for secret in secrets:
         for spelling in {secret, quote(secret), unquote(secret)}:
             assert not [(spelling, name) for name, data in places.items()

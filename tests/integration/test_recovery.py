@@ -220,7 +220,7 @@ def resources(server):
         return {
             "descriptors": len(os.listdir(parent / "fd")),
             "shared mappings": len(re.findall(r"^\S+ rw-s", (parent / "maps").read_text(), re.M)),
-            "segments": server.segments(),
+            "segment": server.segment().stat().st_ino,
             "files": sorted(os.listdir(server.dir / "run")),
         }
 
@@ -270,7 +270,9 @@ def test_mod_php_is_reloaded_by_graceful_restarts(start_site):
 
 
 def mapped_segments(pid):
-    return re.findall(r"/dev/shm/.*", Path(f"/proc/{pid}/maps").read_text())
+    """Their inodes."""
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    return [int(inode) for inode in re.findall(r"(\d+) +/memfd:xprof-segment", maps)]
 
 
 @pytest.mark.parametrize("how", ["stopped", "killed"])
@@ -278,20 +280,17 @@ def test_httpd_is_restarted_under_a_running_fpm(start_site, how):
     server = start_site(harness.EVENT_FPM, workers=1)
     with steady_load(server):
         assert_working(server)
-    workers, segments = server.worker_pids(), server.segments()
+    workers = server.worker_pids()
     if how == "killed":
         server.httpd.kill()
     server.stop_httpd()
-    assert [segment.exists() for segment in segments] == [how == "killed"]
-
     server.start_httpd()
-    assert server.segments() == segments, "a crash's segment must be replaced, not left behind"
     switch_on(server)
     with steady_load(server):
         assert_working(server)
     assert server.worker_pids() == workers
     with contextlib.suppress(PermissionError):  # Only root may look into a worker.
-        assert mapped_segments(workers[0]) == [str(segments[0])]
+        assert mapped_segments(workers[0]) == [server.segment().stat().st_ino]
 
 
 @pytest.mark.parametrize("how", ["stopped", "killed"])
@@ -317,7 +316,7 @@ def test_the_collector_ends_with_a_killed_parent(start_site):
 @pytest.mark.parametrize("stack", BOTH_KINDS)
 def test_random_bytes_in_the_segment_fail_no_page(start_site, stack):
     server = start_site(stack)
-    (path,) = server.segments()
+    path = server.segment()
     size, chance = path.stat().st_size, random.Random(7)
     with steady_load(server, ANY_FATE) as traffic, open(path, "r+b", buffering=0) as segment:
         for _ in range(2):

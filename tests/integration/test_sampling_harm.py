@@ -85,7 +85,7 @@ def test_php_fpm_follows_httpd_to_a_new_segment_in_mid_session(start_server):
 def test_workers_join_the_successor_of_a_session_that_was_overwritten(start_server):
     server = start_planted(start_server, "event")
     Session(server, 3600).wait_for_workers()
-    (path,) = server.segments()
+    path = server.segment()
     with open(path, "r+b") as segment:
         segment.write(bytes(path.stat().st_size))
     wait_until(lambda: not server.api.json("/api/health")["problems"], "the segment to heal")

@@ -8,21 +8,34 @@
 
 #include "engine/base/hot.h"
 #include "engine/php/core/probe.h"
+#include "engine/shm/handover.h"
 
 #include <SAPI.h>
+
+#define RETRY_NS XP_NS_PER_SECOND
+#define MAX_WAIT_MS 5000
 
 static struct {
     bool has_apr;
     apr_pool_t *pool; /* Holds the mapping. */
     xp_segment_t *segment;
     uint64_t epoch;
-    char address[128]; /* As httpd last gave it, whether or not attaching worked. */
-    uint64_t retry_at;
     uint64_t register_at;
     bool is_forked;
     uint64_t settings_hash;
     xp_settings_t settings;
+
+    /* XP_SEGMENT_VARIABLE as httpd last gave it, whether or not attaching worked. */
+    char address[sizeof((xp_settings_t *)0)->state_dir + 32];
 } attachment;
+
+/** The tries to attach to the segment at that address. */
+static struct {
+    int connection; /* On which the collector's answer has yet to come, or -1. */
+    uint64_t retry_at;
+    bool has_waited;
+    bool has_reported;
+} tries = {.connection = -1};
 
 static xp_segment_t *request_segment XP_HOT_DATA;
 
@@ -51,8 +64,17 @@ const char *xp_probe_getenv(const char *name)
     return sapi_module.getenv && SG(server_context) ? sapi_module.getenv(name, strlen(name)) : NULL;
 }
 
+static void close_connection(void)
+{
+    if (tries.connection >= 0) {
+        close(tries.connection);
+        tries.connection = -1;
+    }
+}
+
 static void detach(void)
 {
+    close_connection();
     if (attachment.segment) {
         for (const xp_part_t *const *part = xp_parts; *part; part++) {
             if ((*part)->detach) {
@@ -69,48 +91,115 @@ static void detach(void)
     attachment.register_at = 0;
 }
 
-static apr_status_t attach(const char *address)
+static apr_status_t map_segment(int file)
 {
-    char *separator;
-
-    attachment.epoch = strtoull(address, &separator, 16);
-    if (*separator != ':') {
-        return APR_EINVAL;
-    }
     attachment.has_apr = attachment.has_apr || apr_initialize() == APR_SUCCESS;
     apr_status_t rv = apr_pool_create_unmanaged(&attachment.pool);
-    return rv != APR_SUCCESS ? rv
-                             : xp_segment_attach(&attachment.segment, separator + 1,
-                                                 attachment.epoch, attachment.pool);
+    return rv != APR_SUCCESS
+               ? rv
+               : xp_segment_attach(&attachment.segment, file, attachment.epoch, attachment.pool);
 }
 
-/** httpd cannot tell an unattached probe from an absent one, so the log is the only witness. */
+/** From another network namespace, only the socket in the state directory can be reached. */
+static apr_status_t connect_to_collector(const xp_handover_address_t *address)
+{
+    const char *setting = INI_STR("xprof.state_dir");
+    apr_status_t rv = xp_handover_connect(&tries.connection, address->epoch);
+    bool is_denied = rv == APR_EACCES;
+
+    if (rv != APR_SUCCESS) {
+        rv = xp_handover_connect_in(&tries.connection,
+                                    setting && setting[0] ? setting : address->state_dir);
+    }
+    return rv != APR_SUCCESS && is_denied ? APR_EACCES : rv;
+}
+
+/** Only the first connection is waited for. A late answer is taken by a later request. */
+static uint64_t next_deadline(void)
+{
+    zend_long wait_ms = tries.has_waited ? 0 : INI_INT("xprof.attach_wait_ms");
+
+    tries.has_waited = true;
+    return wait_ms > 0 ? xp_clock_now() + (uint64_t)MIN(wait_ms, MAX_WAIT_MS) * XP_NS_PER_MS : 0;
+}
+
+static apr_status_t ask_collector(const xp_handover_address_t *address)
+{
+    apr_status_t rv = tries.connection >= 0 ? APR_SUCCESS : connect_to_collector(address);
+    int file = -1;
+
+    if (rv == APR_SUCCESS) {
+        rv = xp_handover_receive(&file, tries.connection, next_deadline());
+    }
+    if (rv != APR_TIMEUP) {
+        close_connection();
+    }
+    if (rv == APR_SUCCESS) {
+        rv = map_segment(file);
+        close(file);
+    }
+    return rv;
+}
+
+static apr_status_t attach(void)
+{
+    xp_handover_address_t address;
+    apr_status_t rv = xp_handover_address_parse(&address, attachment.address);
+
+    if (rv != APR_SUCCESS) {
+        return rv;
+    }
+    attachment.epoch = address.epoch;
+    return strcmp(sapi_module.name, "apache2handler") == 0 ? map_segment(address.file)
+                                                           : ask_collector(&address);
+}
+
+/** Health can only guess why a probe is not attached, so PHP's log gets the exact cause, once. */
 static void report(apr_status_t rv)
 {
-    char message[256];
+    char message[512];
 
-    if (APR_STATUS_IS_EACCES(rv) && sapi_module.log_message) {
+    /* These mend themselves: the collector is slow or was replaced, or will repair the header. */
+    if (rv == APR_SUCCESS || rv == APR_TIMEUP || rv == APR_EOF || rv == APR_EAGAIN ||
+        tries.has_reported || !sapi_module.log_message) {
+        return;
+    }
+    if (rv == APR_EACCES) {
         apr_snprintf(message, sizeof message,
                      "xprof: user %d may not open the profiler's shared memory, so its requests "
                      "are not profiled. Add it to httpd's group.",
                      (int)geteuid());
-        sapi_module.log_message(message, LOG_NOTICE);
+    } else if (rv == APR_EMISMATCH) {
+        apr_snprintf(message, sizeof message,
+                     "xprof: this probe is of another version than mod_xprof, so requests are not "
+                     "profiled. Install matching versions, and restart httpd and PHP-FPM.");
+    } else {
+        apr_snprintf(message, sizeof message,
+                     "xprof: cannot get the profiler's shared memory (%pm), so requests are not "
+                     "profiled. In a container of its own, PHP needs httpd's XProfStateDir "
+                     "mounted at the same path, or at xprof.state_dir.",
+                     &rv);
     }
+    tries.has_reported = true;
+    sapi_module.log_message(message, LOG_NOTICE);
 }
 
 static void follow(const char *address, uint64_t now)
 {
-    bool is_new = strncmp(address, attachment.address, sizeof attachment.address - 1) != 0;
-
-    if (is_new || (!attachment.segment && now >= attachment.retry_at)) {
+    if (strncmp(address, attachment.address, sizeof attachment.address - 1) != 0) {
         detach();
         apr_cpystrn(attachment.address, address, sizeof attachment.address);
-        attachment.retry_at = now + XP_NS_PER_SECOND;
-        apr_status_t rv = attach(attachment.address);
-        if (is_new) {
-            report(rv);
-        }
+        tries.retry_at = 0;
+        tries.has_waited = tries.has_reported = false;
     }
+    if (attachment.segment || (tries.connection < 0 && now < tries.retry_at)) {
+        return;
+    }
+    if (tries.connection < 0) {
+        detach(); /* Frees what a failed try left. */
+    }
+    tries.retry_at = now + RETRY_NS;
+    report(attach());
 }
 
 /** @return false if this segment's settings were never read, so that secrets could slip by */
@@ -127,7 +216,7 @@ static bool refresh_settings(void)
     return attachment.settings_hash != 0;
 }
 
-static void register_probe(xp_timing_t timing, const char *reason, uint64_t now)
+static void register_probe(bool is_off, xp_timing_t timing, const char *reason, uint64_t now)
 {
     xp_probe_info_t info;
 
@@ -136,25 +225,43 @@ static void register_probe(xp_timing_t timing, const char *reason, uint64_t now)
     apr_cpystrn(info.php_version, PHP_VERSION, sizeof info.php_version);
     apr_cpystrn(info.version, XP_VERSION, sizeof info.version);
     apr_cpystrn(info.message, reason, sizeof info.message);
+    info.is_off = is_off;
     info.timing = timing;
     xp_probe_registry_add(&attachment.segment->probes, &info, xp_clock_wall_us() / 1000000);
     attachment.register_at = now + XP_NS_PER_SECOND;
 }
 
-void xp_attachment_begin_request(xp_timing_t timing, const char *reason)
+/** @return whether this request has a segment */
+static bool attach_for_request(uint64_t *now)
 {
     const char *address = xp_probe_getenv(XP_SEGMENT_VARIABLE);
 
     if (!address || attachment.is_forked) {
-        return;
+        return false;
     }
-    uint64_t now = xp_clock_coarse();
-    follow(address, now);
-    if (attachment.segment && refresh_settings()) {
+    *now = xp_clock_coarse();
+    follow(address, *now);
+    return attachment.segment && refresh_settings();
+}
+
+void xp_attachment_begin_request(xp_timing_t timing, const char *reason)
+{
+    uint64_t now;
+
+    if (attach_for_request(&now)) {
         request_segment = attachment.segment;
         if (now >= attachment.register_at) {
-            register_probe(timing, reason, now);
+            register_probe(false, timing, reason, now);
         }
+    }
+}
+
+void xp_attachment_decline_request(const char *reason)
+{
+    uint64_t now;
+
+    if (attach_for_request(&now) && now >= attachment.register_at) {
+        register_probe(true, XP_TIMING_NONE, reason, now);
     }
 }
 
@@ -168,6 +275,7 @@ static void leave_in_child(void)
 {
     attachment.is_forked |= request_segment != NULL;
     request_segment = NULL;
+    close_connection(); /* Its answer is for the parent. */
 }
 
 void xp_attachment_startup(void)
@@ -179,6 +287,7 @@ void xp_attachment_startup(void)
 void xp_attachment_shutdown(void)
 {
     detach();
+    attachment.address[0] = '\0';
     if (attachment.has_apr) {
         apr_terminate();
         attachment.has_apr = false;

@@ -8,9 +8,13 @@
 
 /**
  * Attach, stay attached, or move to a newer segment. Without one the request runs unprofiled.
+ * This waits at most once for each segment, for up to xprof.attach_wait_ms.
  * @param timing and `reason` tell /api/health how this PHP times functions, or why it cannot
  */
 void xp_attachment_begin_request(xp_timing_t timing, const char *reason);
+
+/** Instead of that, for a probe that cannot record at all: tell /api/health why. */
+void xp_attachment_decline_request(const char *reason);
 
 void xp_attachment_end_request(void);
 

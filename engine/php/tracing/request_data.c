@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Records the superglobals, and tells httpd which of its values hold a secret of PHP's. */
+#include "engine/shm/handover.h"
 #include "engine/php/tracing/run.h"
 
 #include <SAPI.h>
