@@ -125,6 +125,8 @@ static xp_trace_t *trace_of(const json_t *line, apr_pool_t *pool)
     trace->response_us = number(line, "response_us");
     trace->status = number(line, "status");
     trace->partial = number(line, "partial");
+    trace->weight = number(line, "weight");
+    trace->origin = number(line, "origin");
     trace->method = text(line, "method");
     trace->url = text(line, "url");
     trace->client_ip = text(line, "client_ip");
@@ -142,6 +144,7 @@ static xp_trace_t *trace_of(const json_t *line, apr_pool_t *pool)
     trace->opcache = number(line, "opcache");
     add_pairs(trace->get, json_object_get(line, "get"));
     add_pairs(trace->post, json_object_get(line, "post"));
+    add_pairs(trace->headers, json_object_get(line, "headers"));
     add_pairs(trace->labels, json_object_get(line, "labels"));
     json_array_foreach(json_object_get(line, "events"), i, event)
     {
