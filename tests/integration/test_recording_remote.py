@@ -25,14 +25,18 @@ class Mock(http.server.BaseHTTPRequestHandler):
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
         time.sleep(int(query.get("ms", 0)) / 1000)
         body = self.headers.get("Authorization", "ok").encode() + b"\n"
+        if "interim" in query:
+            self.send_response_only(100)
+            self._headers_buffer.append(b"\r\n")  # It is sent in one write with the final reply.
         self.send_response(int(query.get("status", 200)))
+        self.send_header("X-Method", self.command)
         self.send_header("Content-Length", str(len(body)))
         if "to" in query:
             self.send_header("Location", query["to"])
         self.end_headers()
-        self.wfile.write(body)
+        self.wfile.write(b"" if self.command == "HEAD" else body)
 
-    do_GET = do_POST = do_PUT = do_DELETE = answer
+    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = answer
 
     def log_message(self, *_):
         pass
@@ -103,6 +107,30 @@ def test_curl(server, mock):
     refused = trace["remote"][3]
     assert refused["method"] == "GET" and not refused["status"] and "connect" in refused["error"]
     assert [call["error"] for call in trace["remote"][:3]] == [None] * 3
+
+
+def test_curls_method_is_the_one_that_the_server_gets(server, mock):
+    php.require("curl")
+    reply, trace = run(server, f"""
+        $handle = curl_init('http://{mock}/');
+        curl_setopt_array($handle, [CURLOPT_RETURNTRANSFER => true, CURLOPT_HEADER => true]);
+        foreach ([[CURLOPT_NOBODY, true], [CURLOPT_NOBODY, false], [CURLOPT_POSTFIELDS, 'a'],
+                  [CURLOPT_NOBODY, false], [CURLOPT_NOBODY, true], [CURLOPT_POST, true],
+                  [CURLOPT_UPLOAD, false], [CURLOPT_NOBODY, true], [CURLOPT_HTTPGET, true],
+                  [CURLOPT_NOBODY, true], [CURLOPT_POSTFIELDS, ''], [CURLOPT_NOBODY, false]]
+                 as [$option, $value]) {{
+            curl_setopt($handle, $option, $value);
+            preg_match('/X-Method: (\\w+)/', curl_exec($handle), $seen);
+            echo "$seen[1] ";
+        }}""")
+    assert reply.text.split()[:3] == ["HEAD", "GET", "POST"]
+    assert [call["method"] for call in trace["remote"]] == reply.text.split()
+
+
+def test_a_reply_that_comes_with_100_continue_has_its_final_status(server, mock):
+    reply, trace = run(server, f"echo file_get_contents('http://{mock}/?interim=1');")
+    assert reply.text == "ok\n"
+    assert [(call["status"], call["error"]) for call in trace["remote"]] == [(200, None)]
 
 
 def test_a_cloned_curl_handle_has_its_originals_method(server, mock):

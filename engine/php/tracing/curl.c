@@ -29,7 +29,8 @@ enum {
 
 /* What curl cannot be asked about a handle. */
 typedef struct {
-    const char *method;
+    const char *method; /* NULL for GET */
+    bool has_no_body;   /* makes it HEAD, whatever `method` is */
     char custom_method[24];
     xp_aws_call_t aws;
 } options_t;
@@ -111,6 +112,12 @@ static void learn_password(const zend_string *login)
     }
 }
 
+static void set_method(options_t *options, const char *method)
+{
+    options->method = method;
+    options->has_no_body = false;
+}
+
 static void read_option(options_t *options, zend_long option, const zval *value)
 {
     value = Z_ISREF_P(value) ? Z_REFVAL_P(value) : value;
@@ -120,17 +127,22 @@ static void read_option(options_t *options, zend_long option, const zval *value)
 
     switch (option) {
     case OPTION_HTTPGET:
-        options->method = is_on ? NULL : options->method;
+        if (is_on) {
+            set_method(options, NULL);
+        }
         break;
     case OPTION_POST:
-        options->method = is_on ? "POST" : NULL;
-        break;
-    case OPTION_NOBODY:
-        options->method = is_on ? "HEAD" : options->method;
-        break;
     case OPTION_UPLOAD:
     case OPTION_PUT:
-        options->method = is_on ? "PUT" : options->method;
+        if (is_on) {
+            set_method(options, option == OPTION_POST ? "POST" : "PUT");
+        } else {
+            options->method = NULL;
+        }
+        break;
+    case OPTION_NOBODY:
+        options->method = is_on ? NULL : options->method;
+        options->has_no_body = is_on;
         break;
     case OPTION_POSTFIELDS:
         options->method = "POST";
@@ -253,7 +265,7 @@ static void add_missing_scheme(zval *url)
 static void begin_transfer(xp_pending_call_t *activity, const options_t *options,
                            const zval *object)
 {
-    const char *method = options->method ? options->method : "GET";
+    const char *method = options->has_no_body ? "HEAD" : options->method ? options->method : "GET";
     zval url;
 
     ask(&url, object, INFO_EFFECTIVE_URL);
