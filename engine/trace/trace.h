@@ -82,7 +82,7 @@ typedef struct {
     const char *subject;   /* the masked SQL, the URL, a span's name or a key's pattern */
     const char *system;    /* the driver (mysql, pgsql, sqlite, ...) or the AWS service */
     const char *operation; /* the HTTP method or the command */
-    const char *detail;    /* the AWS operation */
+    const char *detail;    /* the AWS operation, or xp_sql_mode_name() of a query */
     const char *error;     /* "" on success; for HTTP, "" if any reply came */
     int64_t start_us;
     int64_t duration_us;

@@ -3,6 +3,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "engine/sql/fingerprint.h"
+#include "engine/sql/mode.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -12,6 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         size_t length = xp_sql_fingerprint(fingerprint, dialect, (const char *)data, size);
 
         XP_FUZZ_CHECK(length <= size && length < sizeof fingerprint && fingerprint[length] == '\0');
+        xp_sql_leaves_ansi_quotes(dialect, (const char *)data, size);
     }
     return 0;
 }

@@ -49,6 +49,51 @@ def postgres():
         daemon.stop()
 
 
+@pytest.fixture(scope="module")
+def not_mariadb():
+    """The socket of a server that gives MySQL's version, and so is not asked for its mode."""
+    directory = scratch.new_directory("mysql")
+    directory.chmod(0o777)
+    daemon = Daemon([build.packaged("/usr/sbin/mariadbd"), "--no-defaults", "--version=8.0.36",
+                     f"--datadir={directory}", f"--socket={directory}/socket", "--skip-networking",
+                     "--skip-grant-tables", "--innodb=OFF", "--default-storage-engine=MyISAM"],
+                    directory / "log", {}, build.WEB_USER if build.IS_ROOT else None)
+    try:
+        wait_until(lambda: "ready for connections" in (directory / "log").read_text(), "MariaDB")
+        yield directory / "socket"
+    finally:
+        daemon.stop()
+
+
+@pytest.fixture
+def connect(request):
+    """Gives the PHP code that connects $db through a driver, and sets $sql to a query whose rows
+    come slowly and $bad to one that fails after its first rows."""
+    def code_for(driver):
+        if "mysql" in driver:
+            emulated = driver != "pdo_mysql_native"
+            return request.getfixturevalue("mysql") + ("" if driver == "mysqli" else f"""
+                $db = pdo([PDO::ATTR_EMULATE_PREPARES => {emulated}]);""") + """
+                $sql = "SELECT REPEAT('x', 40000), SLEEP(0.025) FROM seq_1_to_6";
+                $bad = "SELECT REPEAT('x', 40000), (SELECT seq FROM seq_1_to_6 WHERE seq < t.seq)
+                        FROM seq_1_to_6 t";"""
+        if "pgsql" in driver:
+            host = request.getfixturevalue("postgres")
+            return (f"function pg() {{ return pg_connect('host={host} user=app dbname=postgres', "
+                    "PGSQL_CONNECT_FORCE_NEW); } $db = pg();" if driver == "pgsql" else
+                    f"$db = new PDO('pgsql:host={host};dbname=postgres', 'app');") + """
+                $sql = 'SELECT n, pg_sleep(0.025) FROM generate_series(1, 6) n';
+                $bad = 'SELECT 1 / (3 - n) FROM generate_series(1, 6) n';"""
+        php.require("sqlite3", "pdo_sqlite")
+        return ("$db = new SQLite3(':memory:');" if driver == "sqlite3" else
+                "$db = new PDO('sqlite::memory:');") + """
+            $numbers = 'WITH t(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM t LIMIT 400000)';
+            $sql = "$numbers SELECT n FROM t WHERE n % 80000 = 1";
+            $bad = "$numbers SELECT abs(-9223372036854775807 - (n = 3)) FROM t";"""
+
+    return code_for
+
+
 def statements(trace):
     return [query["sql"] for query in trace["queries"]]
 
@@ -206,3 +251,174 @@ def test_postgresql(server, postgres):
     assert [bool(query["error"]) for query in trace["queries"]] == [False] * 5 + [True, False]
     assert 'column "b" does not exist' in trace["queries"][5]["error"]
     assert {query["driver"] for query in trace["queries"]} == {"pgsql"}
+
+
+MYSQLI_WAYS = {
+    "query": "$db->query($sql);",
+    "unbuffered": "$r = $db->query($sql, MYSQLI_USE_RESULT); while ($r->fetch_row());",
+    "unbuffered-foreach": "foreach ($db->query($sql, MYSQLI_USE_RESULT) as $row);",
+    "unread": "$db->query($sql, MYSQLI_USE_RESULT)->free();",
+    "execute_query": "$db->execute_query($sql);",
+    "get_result": "$s = $db->prepare($sql); $s->execute(); $s->get_result();",
+    "store_result": "$s = $db->prepare($sql); $s->execute(); $s->store_result();",
+    "bind_result": "$s = $db->prepare($sql); $s->execute(); $s->bind_result($a, $b); "
+                   "while ($s->fetch());",
+    "cursor": "$s = $db->prepare($sql); $s->attr_set(MYSQLI_STMT_ATTR_CURSOR_TYPE, 1); "
+              "$s->execute(); $s->bind_result($a, $b); while ($s->fetch());",
+    "closed": "$s = $db->prepare($sql); $s->execute(); $s->close();",
+    "multi_query": '$db->multi_query("DO 1; DO SLEEP(0.05); $sql"); '
+                   "do { $db->store_result(); } while ($db->next_result());",
+    "async": "$db->query($sql, MYSQLI_ASYNC); $db->reap_async_query();",
+}
+PDO_WAYS = {
+    "foreach": "foreach ($db->query($sql) as $row);",
+    "fetchAll": "$s = $db->prepare($sql); $s->execute(); $s->fetchAll();",
+}
+UNBUFFERED = {"unbuffered": "$db->setAttribute(PDO::MYSQL_ATTR_USE_BUFFERED_QUERY, false); "
+                            "$s = $db->prepare($sql); $s->execute(); while ($s->fetch());"}
+GET_RESULTS = "while (pg_get_result($db));"
+WAYS = {
+    "mysqli": MYSQLI_WAYS,
+    "pdo_mysql": PDO_WAYS | UNBUFFERED | {
+        "exec": '$db->exec("DO 1; $sql");',
+        "nextRowset": '$s = $db->query("SELECT 1; $sql"); while ($s->nextRowset());'},
+    "pdo_mysql_native": PDO_WAYS | UNBUFFERED | {
+        "nextRowset": '$s = $db->query("BEGIN NOT ATOMIC SELECT 1; $sql; END"); '
+                      "while ($s->nextRowset());"},
+    "pdo_pgsql": PDO_WAYS | {
+        "cursor": "$s = $db->prepare($sql, [PDO::ATTR_CURSOR => PDO::CURSOR_SCROLL]); "
+                  "$s->execute(); while ($s->fetch());"},
+    "pgsql": {
+        "query": "pg_fetch_all(pg_query($db, $sql));",
+        "params": "pg_query_params($db, $sql, []);",
+        "execute": "pg_prepare($db, 'a', $sql); pg_execute($db, 'a', []);",
+        "send_query": f'pg_send_query($db, "SELECT repeat(\'x\', 40000); $sql"); {GET_RESULTS}',
+        "send_execute": "pg_prepare($db, 'a', $sql); pg_send_execute($db, 'a', []); "
+                        + GET_RESULTS},
+    "pdo_sqlite": PDO_WAYS,
+    "sqlite3": {
+        "query": "$r = $db->query($sql); while ($r->fetchArray());",
+        "execute": "$s = $db->prepare($sql); $r = $s->execute(); while ($r->fetchArray());"},
+}
+EACH_WAY = [(driver, way) for driver, ways in WAYS.items() for way in ways]
+
+
+def clocked(code):
+    return f"$start = hrtime(true); {code} echo (hrtime(true) - $start) / 1e6;"
+
+
+def assert_whole(recorded_ms, reply):
+    with harness.timing():
+        assert recorded_ms == pytest.approx(float(reply.text), rel=0.05)
+
+
+@pytest.mark.parametrize("driver, way", EACH_WAY)
+@harness.three_tries
+def test_a_querys_time_includes_the_wait_for_its_rows(server, connect, driver, way):
+    reply, trace = run(server, connect(driver) + clocked(WAYS[driver][way]))
+    query, = trace["queries"]
+
+    assert query["error"] is None and float(reply.text) > 10
+    assert_whole(query["duration_ms"], reply)
+    assert_whole(trace["db_ms"], reply)
+    if "mysql" in driver:
+        assert "slow-query" in [finding["kind"] for finding in trace["findings"]]
+
+
+# After an error in a cursor, mysqlnd waits for MariaDB for ever, with or without the probe.
+@pytest.mark.parametrize("driver, way", [way for way in EACH_WAY if way != ("mysqli", "cursor")])
+def test_an_error_among_the_rows_is_the_querys(server, connect, driver, way):
+    _, trace = run(server, connect(driver) + f"""$sql = $bad;
+        try {{ {WAYS[driver][way]} }} catch (Exception) {{}}""")
+    query, = trace["queries"]
+    assert re.search("more than 1 row|division by zero|integer overflow", query["error"] or "")
+
+
+@pytest.mark.parametrize("driver, start, fetch", [
+    ("mysqli", "$db->query($sql, MYSQLI_USE_RESULT)", "fetch_row"),
+    ("pdo_sqlite", "$db->query($sql)", "fetch"), ("sqlite3", "$db->query($sql)", "fetchArray")])
+@harness.three_tries
+def test_the_scripts_work_between_rows_is_not_the_querys(server, connect, driver, start, fetch):
+    reply, trace = run(server, connect(driver) + f"""
+        $start = hrtime(true); $rows = {start};
+        while ($rows->{fetch}()) {{
+            $start -= hrtime(true); usleep(10000); $start += hrtime(true);
+        }}
+        echo (hrtime(true) - $start) / 1e6;""")
+    assert_whole(trace["db_ms"], reply)
+
+
+@harness.three_tries
+def test_preparing_is_part_of_the_first_execution(server, connect):
+    reply, trace = run(server, connect("mysqli") + """
+        $sql = 'SELECT 0 FROM DUAL WHERE 0 AND ? IN (' . join(',', range(1, 1e5)) . ')';""" +
+                       clocked("$s = $db->prepare($sql); $s->execute([1]); $s->get_result();"))
+    assert_whole(trace["db_ms"], reply)
+
+
+@pytest.mark.parametrize("driver, code", [
+    ("mysqli", """$db->query('DO SLEEP(0.2)', MYSQLI_ASYNC); $other->exec('DO SLEEP(0.1)');
+                  $db->reap_async_query();"""),
+    ("pgsql", """pg_send_query($db, $sql); pg_send_query($other, $sql);
+                 while (pg_get_result($db)); while (pg_get_result($other));""")])
+@harness.three_tries
+def test_queries_that_run_side_by_side_count_their_time_once(server, connect, driver, code):
+    other = "$other = pg();" if driver == "pgsql" else "$other = pdo();"
+    reply, trace = run(server, connect(driver) + other + clocked(code) + "usleep(100000);")
+    assert len(trace["queries"]) == 2
+    assert_whole(trace["db_ms"], reply)
+
+
+@pytest.mark.parametrize("way", ["unbuffered", "execute_query"])
+def test_slow_rows_are_seen_past_the_limit_of_listed_queries(server, connect, way):
+    _, trace = run(server, connect("mysqli") + "for ($i = 0; $i < 2000; $i++) $db->query('DO 1');"
+                   + MYSQLI_WAYS[way])
+    slow, = [query for query in trace["queries"] if "SLEEP" in query["sql"]]
+    assert slow["duration_ms"] >= 150
+
+
+def test_a_late_error_does_not_show_a_bound_value(server, connect):
+    reply, trace = run(server, connect("mysqli") + """
+        $db->query('CREATE TEMPORARY TABLE t (a CHAR(9) UNIQUE)');
+        $s = $db->prepare('INSERT INTO t VALUES (?), (?) RETURNING a');
+        $s->execute(['hunter2', 'hunter2']); echo 'executed';
+        $s->get_result();""")
+    assert "executed" in reply.text and "Duplicate entry" in trace["queries"][1]["error"]
+    assert "Duplicate entry" in trace["errors"][0]["message"] and "hunter2" not in str(trace)
+
+
+@pytest.mark.parametrize("vendor", ["MariaDB", "MySQL"])
+def test_double_quotes_are_read_by_the_sessions_mode(request, server, mysql, vendor):
+    if vendor == "MySQL":
+        socket = request.getfixturevalue("not_mariadb")
+        mysql = f"$db = new mysqli('localhost', 'root', '', '', 0, '{socket}');"
+    reply, trace = run(server, mysql + """echo $db->server_info;
+        $select = 'SELECT "title" FROM (SELECT 1 title, 1 nid) node WHERE "nid" = 1';
+        $before = $db->prepare('SELECT 1 password, "hunter1"');
+        $db->query("SET sql_mode = 'ANSI,TRADITIONAL'");
+        $db->query($select);
+        $db->execute_query($select);
+        $before->execute(); $before->get_result();
+        $db->query("SET sql_mode = 'NO_BACKSLASH_ESCAPES'");
+        $db->query($select);
+        $db->query('SELECT "a\\" password, "hunter2"');""")
+    fingerprints = [query["fingerprint"] for query in trace["queries"]]
+    middle = "FROM (SELECT ? title, ? nid) node WHERE"
+
+    assert ("MariaDB" in reply.text) == (vendor == "MariaDB")
+    assert fingerprints[1:3] == [f'SELECT "title" {middle} "nid" = ?'] * 2
+    assert fingerprints[5] == f"SELECT ? {middle} ? = ?"
+    assert len(fingerprints) == 7 and "hunter" not in str(trace)
+
+
+def test_savepoints_with_random_names_are_one_statement(server, mysql):
+    _, trace = run(server, mysql + """$db->begin_transaction();
+        for ($i = 0; $i < 300; $i++) {
+            $db->savepoint($name = 's' . bin2hex(random_bytes(3))); $db->release_savepoint($name);
+        }
+        $db->query('SELECT SLEEP(0.05)');""", name="savepoints.php")
+    expected = {"START TRANSACTION", "SAVEPOINT ?", "RELEASE SAVEPOINT ?", "SELECT SLEEP(?)"}
+    overview = server.api.json("/api/overview", filter='http.url contains "savepoints.php"')
+
+    assert {query["fingerprint"] for query in trace["queries"]} == expected
+    assert {row["fingerprint"] for row in overview["statements"]} == expected

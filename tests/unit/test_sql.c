@@ -9,6 +9,8 @@
 
 #include <cmocka.h>
 
+#include "engine/sql/mode.h"
+
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 typedef struct {
@@ -118,12 +120,62 @@ static void a_long_fingerprint_is_cut_between_characters(void **state)
     assert_int_equal(xp_sql_fingerprint(fingerprint, XP_SQL_MYSQL, sql, strlen(sql)), 2047);
 }
 
+static void a_modes_name_gives_its_dialect_back(void **state)
+{
+    (void)state;
+    for (int flags = 0; flags < 4; flags++) {
+        xp_sql_dialect_t dialect = xp_sql_mysql_dialect(flags & 1, flags & 2);
+
+        assert_int_equal(xp_sql_dialect_in_mode("mysql", xp_sql_mode_name(dialect)), dialect);
+    }
+    assert_string_equal(xp_sql_mode_name(XP_SQL_MYSQL), "");
+    assert_string_equal(xp_sql_mode_name(XP_SQL_POSTGRES), "");
+    assert_int_equal(xp_sql_dialect_in_mode("pgsql", ""), XP_SQL_POSTGRES);
+}
+
+static void set_statements_change_the_mode(void **state)
+{
+    static const struct {
+        const char *sql;
+        bool if_off, if_on; /* ANSI_QUOTES afterwards, by what it was before */
+    } cases[] = {
+        {"SET sql_mode = 'ANSI,TRADITIONAL'", true, true},
+        {"set names utf8, @@Session.SQL_MODE := ansi_quotes, a = b", true, true},
+        {"DO 1; /*!40101 SET SESSION sql_mode=CONCAT(@@sql_mode, ',ANSI_QUOTES') */", true, true},
+        {"SET sql_mode = (SELECT CONCAT(@@session.sql_mode, ',NO_ZERO_DATE'))", false, true},
+        {"SET GLOBAL sql_mode = 'ANSI'", false, true},
+        {"SET @sql_mode = 'ANSI', @old = @@sql_mode", false, true},
+        {"UPDATE t SET sql_mode = 'ANSI'", false, true},
+        {"SELECT 'SET sql_mode = ANSI'", false, true},
+        {"SET sql_mode = 'TRADITIONAL'", false, false},
+        {"SET sql_mode = 'ANSI'; SET sql_mode = ''", false, false},
+        {"SET sql_mode = REPLACE(@@sql_mode, 'ANSI_QUOTES', '')", false, false},
+        {"SET sql_mode = @ansi", false, false},
+        {"SET sql_mode = @@global.sql_mode", false, false},
+        {"SET sql_mode = DEFAULT", false, false},
+        {"SET sql_mode = ?", false, false},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT(cases) * 2; i++) {
+        const char *sql = cases[i / 2].sql;
+        bool is_on =
+            xp_sql_leaves_ansi_quotes(xp_sql_mysql_dialect(i % 2, false), sql, strlen(sql));
+
+        if (is_on != (i % 2 ? cases[i / 2].if_on : cases[i / 2].if_off)) {
+            fail_msg("%s gives %d after %zu", sql, is_on, i % 2);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ordinary_statements_keep_their_fingerprints),
         cmocka_unit_test(quotes_are_read_by_the_dialect),
         cmocka_unit_test(generated_names_fold),
+        cmocka_unit_test(a_modes_name_gives_its_dialect_back),
+        cmocka_unit_test(set_statements_change_the_mode),
         cmocka_unit_test(a_long_fingerprint_is_cut_between_characters),
     };
 

@@ -298,8 +298,7 @@ static xp_group_t group_of(const xp_trace_call_t *call, apr_pool_t *pool)
 {
     switch (xp_call_kinds[call->kind].grouping) {
     case XP_BY_FINGERPRINT:
-        return xp_group_make(XP_GROUP_STATEMENT, "",
-                             xp_fingerprint_sql(call->subject, call->system, pool));
+        return xp_group_make(XP_GROUP_STATEMENT, "", xp_fingerprint_sql(call, pool));
     case XP_BY_HOST:
         return xp_group_make(XP_GROUP_REMOTE, "", xp_url_host(call->subject, pool));
     default:

@@ -5,15 +5,18 @@
 
 #include "engine/base/text.h"
 #include "engine/sql/fingerprint.h"
+#include "engine/sql/mode.h"
 
 /* A message's fingerprint ends with the word that reaches this length. */
 #define MAX_MESSAGE 200
 #define MAX_WORD 1800
 
-const char *xp_fingerprint_sql(const char *sql, const char *driver, apr_pool_t *pool)
+const char *xp_fingerprint_sql(const xp_trace_call_t *query, apr_pool_t *pool)
 {
     char fingerprint[XP_SQL_FINGERPRINT_SIZE];
-    size_t length = xp_sql_fingerprint(fingerprint, xp_sql_dialect_of(driver), sql, strlen(sql));
+    xp_sql_dialect_t dialect = xp_sql_dialect_in_mode(query->system, query->detail);
+    size_t length =
+        xp_sql_fingerprint(fingerprint, dialect, query->subject, strlen(query->subject));
 
     return apr_pstrmemdup(pool, fingerprint, length);
 }

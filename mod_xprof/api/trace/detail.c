@@ -85,7 +85,7 @@ static json_t *render_phase(const view_t *view, const void *element)
 static json_t *describe_query(const xp_trace_call_t *call, apr_pool_t *pool)
 {
     return json_pack("{so so so so sb}", "sql", xp_json_text(call->subject), "fingerprint",
-                     xp_json_text(xp_fingerprint_sql(call->subject, call->system, pool)), "driver",
+                     xp_json_text(xp_fingerprint_sql(call, pool)), "driver",
                      xp_json_text(call->system), "error", text_or_null(call->error), "prepared",
                      call->prepared);
 }
