@@ -111,7 +111,7 @@ static bool begin_measuring(void)
 
 static bool end_measuring(void)
 {
-    return xp_mode_timing() != XP_TIMING_PATCH || xp_call_patch_end();
+    return xp_mode_timing() == XP_TIMING_OBSERVER || xp_call_patch_end();
 }
 
 static bool choose(xp_segment_t *segment)

@@ -135,6 +135,11 @@ static bool enter(const zend_execute_data *frame, bool is_new)
 {
     xp_graph_builder_t *builder = watch.builder;
 
+    /* The JIT was turned on. Its code must be neither patched nor run under our hook. */
+    if (watch.patches && xp_mode_timing() != XP_TIMING_PATCH) {
+        builder->failed = true;
+        return false;
+    }
     if (builder->depth < watch.stack->ceiling) {
         xp_graph_builder_enter(builder, frame, function_in(frame), is_new, heap_now());
         return !builder->failed;

@@ -24,10 +24,14 @@ static int swapped_count;
 static void (*next_execute_internal)(zend_execute_data *frame, zval *result);
 static bool wants_methods XP_HOT_DATA;
 
+/* The JIT copies handlers into shared code, which may lead here in a worker that swapped nothing.
+ */
 static zif_handler original_of(const zend_function *function)
 {
-    return (zif_handler)zend_hash_index_find_ptr(&originals,
-                                                 (uintptr_t)function->common.function_name);
+    uintptr_t key = (uintptr_t)function->common.function_name;
+    void *original = has_originals ? zend_hash_index_find_ptr(&originals, key) : NULL;
+
+    return original ? (zif_handler)original : function->internal_function.handler;
 }
 
 static void leave(const zend_execute_data *frame, const zval *result)

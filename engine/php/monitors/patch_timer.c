@@ -95,7 +95,7 @@ static uint32_t watching_or_reclaim(const zend_function *function)
     uint32_t slots = xp_monitors_watching(function);
     xp_lessee_t lessee;
 
-    if (!slots && xp_mode_timing() == XP_TIMING_PATCH) {
+    if (!slots && xp_mode_may_unpatch()) {
         xp_patch_lease_reclaim(&function->op_array, xp_monitors_lessee(&lessee) ? &lessee : NULL);
     }
     return slots;

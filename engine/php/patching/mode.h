@@ -18,9 +18,13 @@ void xp_mode_shutdown(void);
 /**
  * How this PHP can time user functions, for monitors and call graphs alike. XP_TIMING_OBSERVER
  * is known from MINIT on, so that a part's startup can register its observer; XP_TIMING_PATCH
- * only from post_startup on.
+ * only from post_startup on. XP_TIMING_PATCH becomes XP_TIMING_NONE, even in mid-request, when any
+ * worker turns the JIT on. So ask after getting hold of a function, and before patching it.
  */
 xp_timing_t xp_mode_timing(void);
+
+/** Whether patches may be taken out, which stays safe after the JIT was turned on. */
+bool xp_mode_may_unpatch(void);
 
 /** Whether opcache's JIT is on, or a script could turn it on. */
 bool xp_mode_can_jit(void);
