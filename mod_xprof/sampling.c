@@ -3,8 +3,11 @@
 
 #include "mod_xprof/server.h"
 
+#include <stdlib.h>
+
 #include <ap_mpm.h>
 #include <http_protocol.h>
+#include <http_request.h>
 #include <mpm_common.h>
 
 #include "engine/base/hot.h"
@@ -14,6 +17,9 @@
 /* The symbol by which the probe finds the module under mod_php: XP_SAMPLER_LINK_SYMBOL. */
 extern __attribute__((visibility("default"))) const xp_sampler_link_t *const xprof_sampler_link_1;
 const xp_sampler_link_t *const xprof_sampler_link_1 = &xp_agent_link;
+
+/* Under mpm_itk, a child serves nothing itself, and forks a process for each connection. */
+static bool awaits_itk_user XP_HOT_DATA;
 
 /* A threaded MPM's workers do not exist yet, and its main thread serves nothing. */
 static int open_procfs(apr_pool_t *pchild, server_rec *main_server)
@@ -35,13 +41,21 @@ static apr_status_t stop_agent(void *unused)
     return APR_SUCCESS;
 }
 
-static void start_agent(apr_pool_t *pchild, server_rec *main_server)
+static void start_agent(server_rec *server)
 {
     int error = xp_server() ? xp_agent_start(xp_server()->segment) : 0;
 
     if (error) {
-        ap_log_error(APLOG_MARK, APLOG_WARNING, error, main_server,
+        ap_log_error(APLOG_MARK, APLOG_WARNING, error, server,
                      "this child will be missing from /prof results");
+    }
+}
+
+static void enter_child(apr_pool_t *pchild, server_rec *main_server)
+{
+    awaits_itk_user = ap_find_linked_module("mpm_itk.c") != NULL;
+    if (!awaits_itk_user) {
+        start_agent(main_server);
     }
     apr_pool_cleanup_register(pchild, NULL, stop_agent, apr_pool_cleanup_null);
 }
@@ -66,6 +80,26 @@ static XP_HOT int begin_work(request_rec *r)
     return DECLINED;
 }
 
+static void stop_agent_at_exit(void)
+{
+    xp_agent_stop(true);
+}
+
+/*
+ * mpm_itk has just taken the site's user. A thread made any earlier would keep the right to change
+ * user, which mpm_itk drops in its own thread only. It ends the process without clearing a pool.
+ */
+static XP_HOT int start_agent_under_itk(request_rec *r)
+{
+    if (awaits_itk_user) {
+        awaits_itk_user = false;
+        start_agent(r->server);
+        (void)atexit(stop_agent_at_exit);
+        begin_work(r);
+    }
+    return DECLINED;
+}
+
 /* The event MPM has taken the connection back, perhaps with a response still to be written. */
 static XP_HOT void suspend_work(conn_rec *c, request_rec *r)
 {
@@ -78,7 +112,8 @@ void xp_sampling_register_hooks(void)
 {
     ap_hook_drop_privileges(open_procfs, NULL, NULL, APR_HOOK_REALLY_FIRST);
     /* Before mod_http2 and others make their threads, which inherit the signal mask. */
-    ap_hook_child_init(start_agent, NULL, NULL, APR_HOOK_REALLY_FIRST + 1);
+    ap_hook_child_init(enter_child, NULL, NULL, APR_HOOK_REALLY_FIRST + 1);
     ap_hook_post_read_request(begin_work, NULL, NULL, APR_HOOK_REALLY_FIRST);
+    ap_hook_post_perdir_config(start_agent_under_itk, NULL, NULL, APR_HOOK_REALLY_LAST);
     ap_hook_suspend_connection(suspend_work, NULL, NULL, APR_HOOK_MIDDLE);
 }

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "mod_xprof/supervisor.h"
 
+#include <grp.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +15,7 @@
 #include <apr_strings.h>
 #include <http_main.h>
 #include <mpm_common.h>
+#include <unixd.h>
 
 #include "engine/collector/collector.h"
 #include "engine/services/handover.h"
@@ -35,6 +39,25 @@ static struct {
     bool was_stopped;
 } supervisor;
 
+/** mpm_itk's hook leaves a process root, or with the capability to become any user. */
+static bool drop_privileges(apr_pool_t *pool)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {{0}};
+
+    if (ap_run_drop_privileges(pool, ap_server_conf) != OK) {
+        return false;
+    }
+    if (!ap_find_linked_module("mpm_itk.c")) {
+        return true;
+    }
+    if (geteuid() == 0 && (setgroups(0, NULL) != 0 || setgid(ap_unixd_config.group_id) != 0 ||
+                           setuid(ap_unixd_config.user_id) != 0)) {
+        return false;
+    }
+    return syscall(SYS_capset, &header, none) == 0;
+}
+
 static int be_collector(void)
 {
     const xp_server_t *server = supervisor.server;
@@ -45,7 +68,7 @@ static int be_collector(void)
     ap_close_listeners();
     xp_state_dir_release();
     if (apr_pool_create_unmanaged(&collector.pool) != APR_SUCCESS ||
-        ap_run_drop_privileges(collector.pool, ap_server_conf) != OK) {
+        !drop_privileges(collector.pool)) {
         return EXIT_FAILURE;
     }
     /* After the change of user, which would cancel it. */

@@ -13,6 +13,7 @@
 #include "engine/shm/layout.h"
 #include "engine/shm/probe_registry.h"
 #include "engine/shm/traffic.h"
+#include "engine/shm/unreported.h"
 
 /**
  * The memory that httpd's children, PHP's workers and the collector share: this header, then
@@ -46,6 +47,7 @@ typedef struct {
         _Atomic uint32_t user;
     } refused; /* The last process that asked for the segment and was not admitted. */
     _Alignas(64) xp_probe_registry_t probes;
+    _Alignas(64) xp_unreported_t unreported;
     xp_traffic_t traffic;
     _Alignas(64) _Atomic uint64_t counters[XP_COUNTER_COUNT];
 } xp_segment_t;

@@ -11,11 +11,10 @@
 #include "engine/store/store.h"
 
 #include "mod_xprof/api/callgraph/routes.h"
+#include "mod_xprof/api/probe_problems.h"
 
 #include "engine/sampler/region.h"
 #include "engine/services/stores.h"
-
-#define FOREIGN_PROBE_MEMORY_SECONDS 600
 
 static void add_problem(json_t *health, const char *message)
 {
@@ -80,7 +79,6 @@ static json_t *describe_probe(const xp_probe_info_t *info, int64_t last_seen)
 
 static void describe_probes(json_t *health, const xp_segment_t *segment)
 {
-    uint32_t foreign_seen = segment->foreign_probe_seen;
     json_t *probes = json_array();
 
     for (int i = 0; i < XP_PROBE_REGISTRY_SIZE; i++) {
@@ -92,12 +90,6 @@ static void describe_probes(json_t *health, const xp_segment_t *segment)
         }
     }
     json_object_set_new(health, "probes", probes);
-    if (foreign_seen != 0 &&
-        xp_clock_now() / XP_NS_PER_SECOND - foreign_seen < FOREIGN_PROBE_MEMORY_SECONDS) {
-        add_problem(health, "A PHP probe of another version than the module's is serving "
-                            "requests, and records nothing. Install matching versions, and "
-                            "restart httpd and PHP-FPM.");
-    }
 }
 
 static void describe_session(json_t *health, xp_segment_t *segment)
@@ -161,6 +153,8 @@ int xp_api_health(xp_api_request_t *request)
     describe_server(health, request);
     describe_collector(health, request->server->segment, request->pool);
     describe_probes(health, request->server->segment);
+    xp_api_add_probe_problems(json_object_get(health, "problems"), request->server->segment,
+                              request->pool);
     describe_session(health, request->server->segment);
     describe_store(health, request);
     json_object_set_new(health, "callgraphs", xp_api_callgraphs_health(request));

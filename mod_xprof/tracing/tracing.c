@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 
+#include <http_connection.h>
 #include <http_protocol.h>
 #include <http_request.h>
 #include <util_filter.h>
@@ -23,6 +24,7 @@
 
 static struct {
     const xp_server_t *server; /* NULL where nothing is to be recorded */
+    bool is_forked;
     uint64_t owner;
     uint64_t seeds[2];
     _Atomic uint64_t threads;
@@ -306,6 +308,18 @@ static bool may_be_slow(request_rec *origin)
     return age_us >= child.server->settings->slow_ns / XP_NS_PER_US;
 }
 
+/* An error may come from before PHP, as for a missing script, so it says nothing of the probe. */
+static void note_probe(const request_rec *final, bool has_reported)
+{
+    const char *site = final->server->server_hostname;
+    const char *handler = handler_name(final);
+
+    if (handler && (has_reported || final->status < HTTP_BAD_REQUEST)) {
+        xp_unreported_note(&child.server->segment->unreported, site ? site : "", handler,
+                           has_reported);
+    }
+}
+
 static XP_HOT int end_request(request_rec *r)
 {
     request_rec *origin = xp_request_first(r);
@@ -333,6 +347,10 @@ static XP_HOT int end_request(request_rec *r)
                       (end_us - start_us) * XP_NS_PER_US >= child.server->settings->slow_ns;
     bool is_php = ran_php || trace->handler != XP_HANDLER_OTHER;
 
+    if (is_php && slot) {
+        note_probe(final, ran_php);
+    }
+
     /*
      * Send httpd's journal for every PHP request, even if XProfTrace did not select it. The
      * collector keeps the trace if PHP turns out slow or fails, and then it needs both journals.
@@ -350,17 +368,34 @@ static XP_HOT int end_request(request_rec *r)
 static void leave_in_child(void)
 {
     child.server = NULL;
+    child.is_forked = true;
 }
 
-static void enter_child(apr_pool_t *pool, server_rec *server)
+static void begin_process(void)
 {
-    (void)server;
     child.server = xp_server();
+    child.is_forked = false;
     child.owner = xp_slot_owner_self();
     if (apr_generate_random_bytes((unsigned char *)child.seeds, sizeof child.seeds) != 0) {
         child.seeds[0] = scramble(child.owner);
         child.seeds[1] = scramble(xp_clock_now());
     }
+}
+
+/* A connection that begins after a fork is the new process's own. mpm_itk forks for each one. */
+static XP_HOT int begin_connection(conn_rec *c)
+{
+    (void)c;
+    if (child.is_forked) {
+        begin_process();
+    }
+    return DECLINED;
+}
+
+static void enter_child(apr_pool_t *pool, server_rec *server)
+{
+    (void)server;
+    begin_process();
     xp_tracing_secrets_child_init(pool);
     pthread_atfork(NULL, NULL, leave_in_child);
 }
@@ -369,6 +404,7 @@ void xp_tracing_register_hooks(void)
 {
     end_filter = ap_register_output_filter("XPROF_END", watch_for_end, NULL, AP_FTYPE_RESOURCE);
     ap_hook_child_init(enter_child, NULL, NULL, APR_HOOK_FIRST);
+    ap_hook_process_connection(begin_connection, NULL, NULL, APR_HOOK_FIRST);
     ap_hook_post_read_request(begin_request, NULL, NULL, APR_HOOK_REALLY_FIRST);
     ap_hook_header_parser(begin_auth, NULL, NULL, APR_HOOK_REALLY_FIRST);
     ap_hook_type_checker(end_auth, NULL, NULL, APR_HOOK_REALLY_FIRST);

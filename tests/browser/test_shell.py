@@ -71,7 +71,8 @@ def test_a_csp_violation_would_be_noticed(visit, server):
 def test_says_that_the_probe_is_missing_and_that_the_server_is_gone(visit, start_server):
     server = start_server(files=PAGE, probe=False, workers=PREFORK_WORKERS)
     assert server.get("/index.php").text == "hello"
-    page = visit(server, "#/monitors")
+    page = visit(server, "#/")
+    page.sees("No probe reports on the PHP requests to localhost")
     page.sees("extension=xprof.so")
     page.click("Health of the profiler")
     page.sees("None seen", within="[role=dialog]")

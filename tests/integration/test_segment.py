@@ -157,6 +157,7 @@ def test_the_probe_in_one_pools_settings_serves_pages_and_says_why_it_is_off(sta
         get_page(server)
     page = server.get("/calls.php").text
     assert page.startswith("NULL") and "Load it in php.ini" in page
-    (probe,) = server.api.json("/api/health")["probes"]
-    assert "php_admin_value[extension]" in probe["message"]
+    health = server.api.json("/api/health")
+    (probe,), (problem,) = health["probes"], health["problems"]
+    assert "php_admin_value[extension]" in probe["message"] and probe["message"] in problem
     assert server.error_log().count("Load it in php.ini") == 1

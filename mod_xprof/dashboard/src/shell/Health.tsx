@@ -52,7 +52,7 @@ export function HealthBanner() {
   }
   return (
     <>
-      {health?.probes?.length === 0 && <MissingProbe />}
+      {health?.probes?.length === 0 && !health.problems?.length && <MissingProbe />}
       {health?.problems?.map((problem) => (
         <Notice key={problem} tone="warn">
           {problem}
