@@ -130,27 +130,36 @@ static const char *set_retention(cmd_parms *cmd, xp_server_config_t *config, con
     return NULL;
 }
 
-static const char *add_redaction(cmd_parms *cmd, xp_server_config_t *config, const char **args)
+static const char *add_pattern(cmd_parms *cmd, char (*patterns)[XP_PATTERN_SIZE], uint32_t *count,
+                               const char *pattern)
 {
-    xp_settings_t *settings = &config->settings;
     PCRE2_UCHAR cause[128];
     PCRE2_SIZE offset;
     int error;
 
-    if (settings->redact_count == XP_MAX_REDACT_PATTERNS) {
-        return apr_psprintf(cmd->pool, "XProfRedact may occur at most %d times; join some with |",
-                            XP_MAX_REDACT_PATTERNS);
+    if (*count == XP_MAX_REDACT_PATTERNS) {
+        return apr_psprintf(cmd->pool, "%s may occur at most %d times; join some with |",
+                            cmd->cmd->name, XP_MAX_REDACT_PATTERNS);
     }
-    pcre2_code *code = pcre2_compile((PCRE2_SPTR)args[0], PCRE2_ZERO_TERMINATED, PCRE2_CASELESS,
+    pcre2_code *code = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, PCRE2_CASELESS,
                                      &error, &offset, NULL);
     if (!code) {
         (void)pcre2_get_error_message(error, cause, sizeof cause);
-        return apr_psprintf(cmd->pool, "XProfRedact: %s at offset %" APR_SIZE_T_FMT " of \"%s\"",
-                            (const char *)cause, offset, args[0]);
+        return apr_psprintf(cmd->pool, "%s: %s at offset %" APR_SIZE_T_FMT " of \"%s\"",
+                            cmd->cmd->name, (const char *)cause, offset, pattern);
     }
     pcre2_code_free(code);
-    return copy_text(cmd, settings->redact[settings->redact_count++], sizeof settings->redact[0],
-                     args[0]);
+    return copy_text(cmd, patterns[(*count)++], XP_PATTERN_SIZE, pattern);
+}
+
+static const char *add_redaction(cmd_parms *cmd, xp_server_config_t *config, const char **args)
+{
+    return add_pattern(cmd, config->settings.redact, &config->settings.redact_count, args[0]);
+}
+
+static const char *add_keep(cmd_parms *cmd, xp_server_config_t *config, const char **args)
+{
+    return add_pattern(cmd, config->settings.keep, &config->settings.keep_count, args[0]);
 }
 
 static const char *set_mask_sql(cmd_parms *cmd, xp_server_config_t *config, const char **args)
@@ -255,6 +264,9 @@ const command_rec xp_directives[] = {
                   "the store's greatest size and age, such as 1G 7d"),
     AP_INIT_TAKE1("XProfRedact", set_one, (void *)add_redaction, RSRC_CONF,
                   "a regular expression for more names whose values are never stored"),
+    AP_INIT_TAKE1("XProfKeep", set_one, (void *)add_keep, RSRC_CONF,
+                  "a regular expression for names whose values are stored although they look "
+                  "personal or random"),
     AP_INIT_TAKE1("XProfMaskSQL", set_one, (void *)set_mask_sql, RSRC_CONF,
                   "Writes or All: which SQL literals are masked"),
     AP_INIT_TAKE1("XProfCallGraph", set_one, (void *)set_call_graph, RSRC_CONF,

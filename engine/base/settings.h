@@ -13,7 +13,8 @@
 #define XP_MAX_SAMPLE_INTERVAL_NS XP_NS_PER_SECOND
 
 enum {
-    XP_MAX_REDACT_PATTERNS = 32,
+    XP_MAX_REDACT_PATTERNS = 32, /* of XProfRedact, and of XProfKeep */
+    XP_PATTERN_SIZE = 256,
     XP_MAX_LABELS = 16,
 };
 
@@ -33,8 +34,10 @@ typedef struct {
     uint32_t call_graph_share;
     uint32_t mask_all_sql;
     uint32_t redact_count;
+    uint32_t keep_count;
     uint32_t label_count;
-    char redact[XP_MAX_REDACT_PATTERNS][256]; /* PCRE2, matched against names ignoring case. */
+    char redact[XP_MAX_REDACT_PATTERNS][XP_PATTERN_SIZE]; /* PCRE2, for names; any case */
+    char keep[XP_MAX_REDACT_PATTERNS][XP_PATTERN_SIZE];
     xp_label_setting_t labels[XP_MAX_LABELS];
 } xp_settings_t;
 

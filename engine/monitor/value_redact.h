@@ -16,7 +16,7 @@ typedef struct {
     char bytes[XP_VALUE_REDACT_SIZE];
 } xp_value_redactor_t;
 
-/** Whether the string, as a whole, is one of the request's secrets or a password's hash. */
+/** Whether the string, as a whole, is one of the request's secrets or has a secret's shape. */
 bool xp_value_redact_withholds(const xp_secrets_t *secrets, const xp_value_t *string);
 
 /**

@@ -4,6 +4,7 @@
  * those and in forms, it finds the label that says what the `value` of a pair is.
  */
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +15,7 @@
 #define MAX_SPELLED_LABEL 512
 #define NEIGHBOURS 6 /* the fields on each side of a form's value that may be its label */
 #define STEPS_PER_CHARACTER 4
+#define BYTES_PER_STEP 16 /* of memmem() */
 
 static const char *const label_names[] = {"name", "key", NULL};
 
@@ -272,27 +274,32 @@ static bool has_secret_label(const search_t *search, const member_t *member, siz
 }
 
 /* @param sign the member's own */
-static bool is_secret_member(const search_t *search, const member_t *member, span_t sign)
+static xp_name_kind_t member_kind(const search_t *search, const member_t *member, span_t sign)
 {
     const char *name = search->text + member->name.start;
     size_t length = member->name.end - member->name.start;
 
-    return xp_redact_is_secret_name(search->rules, name, length) ||
-           (xp_is_word(name, length, "value") &&
-            (has_secret_label(search, member, sign.start, false) ||
-             has_secret_label(search, member, sign.end, true)));
+    if (xp_is_word(name, length, "value") && (has_secret_label(search, member, sign.start, false) ||
+                                              has_secret_label(search, member, sign.end, true))) {
+        return XP_NAME_SECRET;
+    }
+    return xp_name_kind(search->rules, name, length);
 }
 
 bool xp_find_member(span_t *found, const search_t *search, size_t from, size_t at, size_t width)
 {
     member_t member;
 
-    if (!read_name(&member, search->text, from, at) ||
-        !is_secret_member(search, &member, (span_t){at, at + width})) {
+    if (!read_name(&member, search->text, from, at)) {
+        return false;
+    }
+    xp_name_kind_t kind = member_kind(search, &member, (span_t){at, at + width});
+
+    if (kind < XP_NAME_CODE) {
         return false;
     }
     *found = read_member_value(search, &member, at + width);
-    return found->end > found->start;
+    return hides(search, kind, *found);
 }
 
 bool xp_find_serialized_member(span_t *found, const search_t *search, size_t from, size_t at)
@@ -309,7 +316,7 @@ bool xp_find_serialized_member(span_t *found, const search_t *search, size_t fro
     /* Keys and values look alike, so the `value` after a label has passed for a secret itself. */
     span_t name = member.name;
     if ((name.start < from && !xp_is_word(text + name.start, name.end - name.start, "value")) ||
-        !is_secret_member(search, &member, (span_t){at, at + 1})) {
+        member_kind(search, &member, (span_t){at, at + 1}) < XP_NAME_PERSONAL) {
         return false;
     }
     for (; end < search->length && xp_is_digit(text[end]) && value_length < search->length; end++) {
@@ -426,14 +433,65 @@ static bool has_secret_label_field(const search_t *search, span_t prefix, span_t
     return false;
 }
 
+/* Where the next field starts that is spelled so, sign included; else the text's length. */
+static size_t next_field(const search_t *search, size_t from, const char *spelling, size_t length)
+{
+    const char *next = memmem(search->text + from, search->length - from, spelling, length);
+    size_t at = next ? (size_t)(next - search->text) : search->length;
+
+    return take_steps(search, 1 + (at - from) / BYTES_PER_STEP) ? at : search->length;
+}
+
+/*
+ * In `name[]=a&name[]=pwd&value[]=1&value[]=2`, the second value has the second label.
+ * @param field the value's name and sign
+ * @param word  where `value` stands in that name
+ */
+static bool has_secret_label_in_list(const search_t *search, span_t field, size_t word)
+{
+    const char *text = search->text;
+    size_t field_length = field.end - field.start;
+    size_t rest = word + strlen("value");
+    size_t position = 0;
+
+    for (size_t at = 0;
+         (at = next_field(search, at, text + field.start, field_length)) < field.start;
+         at += field_length) {
+        position++;
+    }
+    for (const char *const *name = label_names; *name; name++) {
+        char label[MAX_NAME_LOOKBACK + MAX_BRACKET_WIDTH + 1];
+        size_t length =
+            (size_t)snprintf(label, sizeof label, "%.*s%s%.*s", (int)(word - field.start),
+                             text + field.start, *name, (int)(field.end - rest), text + rest);
+        size_t at = next_field(search, 0, label, length);
+
+        for (size_t i = 0; i < position && at < search->length; i++) {
+            at = next_field(search, at + length, label, length);
+        }
+        if (at < search->length) {
+            search_t near = around_label(search, at + length);
+            reader_t reader = {&near, at + length, text[field.end - 1] != '='};
+
+            if (is_secret_label(search, read_until(&reader, "&\r\n "))) {
+                return true;
+            }
+        }
+    }
+    return *search->steps == 0;
+}
+
 bool xp_is_secret_pair_field(const search_t *search, span_t name, size_t width)
 {
     span_t sign = {name.end, name.end + width};
     span_t prefix = {name.start, name.start + xp_pair_value_in(search->text + name.start,
                                                                name.end - name.start)};
 
-    return prefix.end < name.end && (has_secret_label_field(search, prefix, sign, false) ||
-                                     has_secret_label_field(search, prefix, sign, true));
+    return prefix.end < name.end &&
+           (has_secret_label_field(search, prefix, sign, false) ||
+            has_secret_label_field(search, prefix, sign, true) ||
+            (name.end - prefix.end > strlen("value]") &&
+             has_secret_label_in_list(search, (span_t){name.start, sign.end}, prefix.end)));
 }
 
 bool xp_find_element(span_t *found, const search_t *search, size_t from, size_t at)
@@ -443,11 +501,17 @@ bool xp_find_element(span_t *found, const search_t *search, size_t from, size_t 
     /* The name may have a namespace, as in <wsse:Password>. */
     size_t tag = start > from && text[start - 1] == ':' ? name_start(text, from, start - 1) : start;
 
-    if (start == at || tag == from || text[tag - 1] != '<' ||
-        !xp_redact_is_secret_name(search->rules, text + start, at - start)) {
+    if (start == at || tag == from || text[tag - 1] != '<') {
         return false;
     }
-    const char *closing = memmem(text + at, search->length - at, "</", 2);
+    /* XML-RPC's parameters have no names, and a password is usually among them. */
+    bool is_call = xp_is_word(text + start, at - start, "params");
+    const char *end_tag = is_call ? "</params" : "</";
+
+    if (!is_call && !xp_redact_is_secret_name(search->rules, text + start, at - start)) {
+        return false;
+    }
+    const char *closing = memmem(text + at, search->length - at, end_tag, strlen(end_tag));
     *found = (span_t){at + 1, closing ? (size_t)(closing - text) : search->length};
     return found->end > found->start;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Which names are secret. */
+/* Decides what a name holds, from the vocabulary and the operator's patterns. */
 #include "engine/redact/redact.h"
 
 #include <stdlib.h>
@@ -7,122 +7,183 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-#include "engine/base/ascii.h"
+#include "engine/redact/characters.h"
+#include "engine/redact/vocabulary.h"
 
 #define MAX_NAME_LENGTH 512
+#define MAX_WORD_LENGTH 24
+#define BUCKETS 4096
 #define MATCH_LIMIT 20000
 
+/* What stands before a letter of a name. */
 typedef enum {
-    ANYWHERE,
-    ENDS_A_WORD, /* so `oauth` and `api_key` are secret, `author` and `keyword` are not */
-    WHOLE_WORD,
-} place_t;
+    NO_EDGE,
+    WORD_EDGE, /* camelCase rises, or letters and digits meet */
+    SEPARATOR,
+    PART_EDGE, /* a bracket, or an end of the name */
+} edge_t;
 
-/* In alphabetical order: words that start with the same two letters must be neighbours. */
-static const struct {
-    const char *text;
-    place_t place;
-} secret_words[] = {
-    {"auth", ENDS_A_WORD},    {"authoriz", ANYWHERE},    {"bearer", ANYWHERE},
-    {"card_num", ANYWHERE},   {"cardnum", ANYWHERE},     {"cc_num", ANYWHERE},
-    {"ccnum", ANYWHERE},      {"cookie", ANYWHERE},      {"credential", ANYWHERE},
-    {"creditcard", ANYWHERE}, {"credit_card", ANYWHERE}, {"csrf", ANYWHERE},
-    {"cvc", WHOLE_WORD},      {"cvv", WHOLE_WORD},       {"dsn", WHOLE_WORD},
-    {"hmac", ENDS_A_WORD},    {"iban", WHOLE_WORD},      {"jwt", ANYWHERE},
-    {"key", ENDS_A_WORD},     {"logged_in", ANYWHERE},   {"nonce", ENDS_A_WORD},
-    {"otp", ENDS_A_WORD},     {"pass", ENDS_A_WORD},     {"passcode", ANYWHERE},
-    {"passphrase", ANYWHERE}, {"passw", ANYWHERE},       {"pin", WHOLE_WORD},
-    {"pw", WHOLE_WORD},       {"pwd", ANYWHERE},         {"salt", ENDS_A_WORD},
-    {"secret", ANYWHERE},     {"sess", WHOLE_WORD},      {"sessid", ANYWHERE},
-    {"session", ANYWHERE},    {"sid", WHOLE_WORD},       {"sig", WHOLE_WORD},
-    {"signature", ANYWHERE},  {"ssn", WHOLE_WORD},       {"token", ANYWHERE},
-    {"xsrf", ANYWHERE},
-};
+/* A name's letters and digits, without case, accents or encoding. Zeros follow the last. */
+typedef struct {
+    size_t length;
+    uint16_t letters[MAX_NAME_LENGTH + 2];
+    uint8_t edges[MAX_NAME_LENGTH + 1];
+} folded_t;
 
-#define WORD_COUNT (sizeof secret_words / sizeof *secret_words)
+typedef struct {
+    uint16_t letters[MAX_WORD_LENGTH];
+    uint32_t spaces; /* a bit for each letter that a separator may precede */
+    uint16_t next;   /* 1 + the index of another word in the same bucket, or 0 */
+    uint8_t length;
+    uint8_t kind;
+    uint8_t place;
+} word_t;
 
-static const char *const harmless_names[] = {
-    "access-control-allow-credentials",
-    "auth_type",
-    "cache_key",
-    "meta_key",
-    "php_auth_user",
-    "reauth",
-    "server_signature",
-    "sort_key",
-    "ssl_session_resumed",
-    "testcookie",
-    NULL,
-};
+typedef struct {
+    size_t count;
+    pcre2_code *codes[XP_MAX_REDACT_PATTERNS];
+    bool on_failure; /* the answer when matching fails, for instance at its limit */
+} patterns_t;
 
 struct xp_redact_rules_t {
-    uint8_t word_by_letters[32 * 32]; /* 1 + the first word that starts with two letters, or 0 */
-    uint32_t third_letters[32 * 32];  /* a bit for each letter that follows them in some word */
     bool mask_all_sql;
     bool all_secret;
-    size_t pattern_count;
-    pcre2_code *patterns[XP_MAX_REDACT_PATTERNS];
+    patterns_t redact;
+    patterns_t keep;
     pcre2_match_context *limits;
+    uint16_t buckets[BUCKETS]; /* by a word's first three letters: 1 + its index, or 0 */
+    word_t words[];
 };
 
-/* Other bytes share these numbers with letters; the comparison that follows tells them apart. */
-static size_t letters_of(const char *text)
+static bool is_combining_accent(uint32_t code)
 {
-    return (size_t)(text[0] & 31) * 32 + (size_t)(text[1] & 31);
+    return code >= 0x300 && code < 0x370;
 }
 
-static void compile_patterns(xp_redact_rules_t *rules, const xp_settings_t *settings)
+static void fold(folded_t *folded, const char *name, size_t length)
 {
-    for (size_t i = 0; i < settings->redact_count && i < XP_MAX_REDACT_PATTERNS; i++) {
-        const char *pattern = settings->redact[i];
-        PCRE2_SIZE offset;
-        int error;
-        pcre2_code *code =
-            pcre2_compile((PCRE2_SPTR)pattern, strnlen(pattern, sizeof settings->redact[i]),
-                          PCRE2_CASELESS, &error, &offset, NULL);
+    enum {
+        LOWER,
+        UPPER,
+        DIGIT
+    } previous = UPPER, current;
+    edge_t edge = PART_EDGE;
+    size_t count = 0;
 
-        if (code) {
-            rules->patterns[rules->pattern_count++] = code;
-        } else {
-            rules->all_secret = true;
+    for (size_t at = 0; at < length;) {
+        xp_character_t character = xp_character_at(name + at, length - at);
+        char c = xp_character_ascii(character);
+
+        at += character.width;
+        if (character.code < 0xC0 && !xp_is_alnum(c)) {
+            edge = c == '[' || c == ']' || edge == PART_EDGE ? PART_EDGE : SEPARATOR;
+        } else if (!is_combining_accent(character.code)) {
+            current = xp_is_digit(c) ? DIGIT : xp_is_upper(c) ? UPPER : LOWER;
+            if (edge == NO_EDGE && current != previous && (previous != UPPER || current == DIGIT)) {
+                edge = WORD_EDGE;
+            }
+            folded->edges[count] = (uint8_t)edge;
+            folded->letters[count++] =
+                (uint16_t)(c != 0 ? (uint32_t)c | 0x20 : xp_character_fold(character.code));
+            previous = current;
+            edge = NO_EDGE;
         }
     }
-    rules->limits = pcre2_match_context_create(NULL);
-    if (rules->limits) {
-        pcre2_set_match_limit(rules->limits, MATCH_LIMIT);
+    folded->length = count;
+    folded->edges[count] = PART_EDGE;
+    folded->letters[count] = folded->letters[count + 1] = 0;
+}
+
+static size_t bucket_of(const uint16_t *letters, uint16_t third)
+{
+    return (letters[0] * 1021U + letters[1] * 37U + third) % BUCKETS;
+}
+
+/* @return the number of words in the vocabulary; they are indexed only if there are `rules` */
+static size_t index_words(xp_redact_rules_t *rules)
+{
+    size_t count = 0;
+    folded_t folded;
+
+    for (const xp_word_list_t *list = xp_vocabulary; list->words; list++) {
+        for (const char *text = list->words; *text != '\0'; text += *text == ',', count++) {
+            size_t length = strcspn(text, ",");
+
+            if (rules) {
+                word_t *word = &rules->words[count];
+
+                fold(&folded, text, length);
+                *word = (word_t){.kind = (uint8_t)list->kind, .place = (uint8_t)list->place};
+                for (; word->length < folded.length && word->length < MAX_WORD_LENGTH;
+                     word->length++) {
+                    word->letters[word->length] = folded.letters[word->length];
+                    word->spaces |= (uint32_t)(folded.edges[word->length] >= SEPARATOR)
+                                    << word->length;
+                }
+                uint16_t *bucket = &rules->buckets[bucket_of(word->letters, word->letters[2])];
+
+                word->next = *bucket;
+                *bucket = (uint16_t)(count + 1);
+            }
+            text += length;
+        }
     }
+    return count;
+}
+
+/* @return false if one of them does not compile */
+static bool compile(patterns_t *patterns, const char (*texts)[XP_PATTERN_SIZE], size_t count)
+{
+    for (size_t i = 0; i < count && i < XP_MAX_REDACT_PATTERNS; i++) {
+        PCRE2_SIZE offset;
+        int error;
+
+        patterns->codes[i] = pcre2_compile((PCRE2_SPTR)texts[i], strnlen(texts[i], sizeof texts[i]),
+                                           PCRE2_CASELESS, &error, &offset, NULL);
+        if (!patterns->codes[i]) {
+            return false;
+        }
+        patterns->count++;
+    }
+    return true;
 }
 
 xp_redact_rules_t *xp_redact_rules_create(const xp_settings_t *settings)
 {
-    xp_redact_rules_t *rules = calloc(1, sizeof *rules);
+    xp_redact_rules_t *rules = calloc(1, sizeof *rules + index_words(NULL) * sizeof(word_t));
 
     if (!rules) {
         return NULL;
     }
-    for (size_t i = WORD_COUNT; i > 0; i--) {
-        const char *word = secret_words[i - 1].text;
-
-        rules->word_by_letters[letters_of(word)] = (uint8_t)i;
-        rules->third_letters[letters_of(word)] |= word[2] ? 1U << (word[2] & 31) : UINT32_MAX;
+    index_words(rules);
+    if (settings) {
+        rules->mask_all_sql = settings->mask_all_sql;
+        rules->redact.on_failure = true;
+        rules->all_secret = !compile(&rules->redact, settings->redact, settings->redact_count) ||
+                            !compile(&rules->keep, settings->keep, settings->keep_count);
+        rules->limits = pcre2_match_context_create(NULL);
     }
-    rules->mask_all_sql = settings && settings->mask_all_sql;
-    if (settings && settings->redact_count > 0) {
-        compile_patterns(rules, settings);
+    if (rules->limits) {
+        pcre2_set_match_limit(rules->limits, MATCH_LIMIT);
     }
     return rules;
 }
 
+static void free_patterns(const patterns_t *patterns)
+{
+    for (size_t i = 0; i < patterns->count; i++) {
+        pcre2_code_free(patterns->codes[i]);
+    }
+}
+
 void xp_redact_rules_destroy(xp_redact_rules_t *rules)
 {
-    if (!rules) {
-        return;
+    if (rules) {
+        free_patterns(&rules->redact);
+        free_patterns(&rules->keep);
+        pcre2_match_context_free(rules->limits);
+        free(rules);
     }
-    for (size_t i = 0; i < rules->pattern_count; i++) {
-        pcre2_code_free(rules->patterns[i]);
-    }
-    pcre2_match_context_free(rules->limits);
-    free(rules);
 }
 
 bool xp_redact_masks_all_sql(const xp_redact_rules_t *rules)
@@ -130,74 +191,102 @@ bool xp_redact_masks_all_sql(const xp_redact_rules_t *rules)
     return !rules || rules->mask_all_sql;
 }
 
-/* Words end at anything but a letter, where camelCase rises, and after `%5B` and its like. */
-static bool is_word_edge(const char *name, size_t length, size_t at)
+/* The length of the filler word that starts at `at`, or 0. */
+static size_t filler_length(const folded_t *name, size_t at)
 {
-    return at == 0 || at == length || !xp_is_letter(name[at - 1]) || !xp_is_letter(name[at]) ||
-           (xp_is_lower(name[at - 1]) && xp_is_upper(name[at])) || (at >= 3 && name[at - 3] == '%');
-}
+    for (const char *const *filler = xp_filler_words; *filler; filler++) {
+        size_t length = 0;
 
-static bool word_stands_at(size_t word, const char *name, size_t length, size_t at)
-{
-    if (!xp_starts_with(name + at, length - at, secret_words[word].text)) {
-        return false;
-    }
-    size_t end = at + strlen(secret_words[word].text);
-    bool ends_word = is_word_edge(name, length, end) ||
-                     (xp_lower(name[end]) == 's' && is_word_edge(name, length, end + 1));
-
-    switch (secret_words[word].place) {
-    case ENDS_A_WORD:
-        return ends_word;
-    case WHOLE_WORD:
-        return ends_word && is_word_edge(name, length, at);
-    default:
-        return true;
-    }
-}
-
-static bool any_word_stands_at(const xp_redact_rules_t *rules, const char *name, size_t length,
-                               size_t at)
-{
-    size_t letters = letters_of(name + at);
-
-    for (size_t i = (size_t)rules->word_by_letters[letters] - 1;
-         i < WORD_COUNT && letters_of(secret_words[i].text) == letters; i++) {
-        if (word_stands_at(i, name, length, at)) {
-            return true;
+        while ((*filler)[length] != '\0' && name->letters[at + length] == (*filler)[length]) {
+            length++;
+        }
+        if ((*filler)[length] == '\0' && name->edges[at + length] != NO_EDGE) {
+            return length;
         }
     }
-    return false;
+    return 0;
 }
 
-/* Every name of every request comes here, so three letters must match before a word is tried. */
-static bool has_secret_word(const xp_redact_rules_t *rules, const char *name, size_t length)
+static bool ends_part(const folded_t *name, size_t end)
 {
-    if (length < 2) {
-        return false;
-    }
-    size_t letters = letters_of(name);
+    while (name->edges[end] != PART_EDGE) {
+        bool is_digit = name->letters[end] >= '0' && name->letters[end] <= '9';
+        size_t skipped = is_digit ? 1 : filler_length(name, end);
 
-    for (size_t at = 2; at < length; at++) {
-        size_t third = name[at] & 31;
-
-        if (rules->third_letters[letters] >> third & 1 &&
-            any_word_stands_at(rules, name, length, at - 2)) {
-            return true;
+        if (skipped == 0) {
+            return false;
         }
-        letters = letters % 32 * 32 + third;
+        end += skipped;
     }
-    return rules->third_letters[letters] == UINT32_MAX &&
-           any_word_stands_at(rules, name, length, length - 2);
+    return true;
 }
 
-/* A pattern that fails, for instance at its limit, counts as a match. */
-static bool matches(const xp_redact_rules_t *rules, pcre2_match_data *match, const char *name,
-                    size_t length)
+static bool ends_word(const folded_t *name, size_t end)
 {
-    for (size_t i = 0; i < rules->pattern_count; i++) {
-        if (pcre2_match(rules->patterns[i], (PCRE2_SPTR)name, length, 0, 0, match, rules->limits) !=
-            PCRE2_ERROR_NOMATCH) {
+    return name->edges[end] != NO_EDGE ||
+           (name->letters[end] == 's' && name->edges[end + 1] != NO_EDGE);
+}
+
+static bool stands_at(const word_t *word, const folded_t *name, size_t at)
+{
+    for (size_t i = 0; i < word->length; i++) {
+        if (name->letters[at + i] != word->letters[i] ||
+            (i > 0 && name->edges[at + i] >= SEPARATOR && !(word->spaces >> i & 1))) {
+            return false;
+        }
+    }
+    return (!(word->place & XP_STARTS_WORD) || name->edges[at] != NO_EDGE) &&
+           (!(word->place & XP_STARTS_PART) || name->edges[at] == PART_EDGE) &&
+           (!(word->place & XP_ENDS_WORD) || ends_word(name, at + word->length)) &&
+           (!(word->place & XP_ENDS_PART) || ends_part(name, at + word->length));
+}
+
+/* Raises `kind` to that of any word of the bucket that stands at `at`. */
+static inline void try_bucket(xp_name_kind_t *kind, const xp_redact_rules_t *rules, size_t bucket,
+                              const folded_t *name, size_t at)
+{
+    for (size_t link = rules->buckets[bucket]; link != 0; link = rules->words[link - 1].next) {
+        const word_t *word = &rules->words[link - 1];
+
+        if (word->kind > *kind && stands_at(word, name, at)) {
+            *kind = word->kind;
+        }
+    }
+}
+
+static xp_name_kind_t kind_of_words(const xp_redact_rules_t *rules, const char *text, size_t length)
+{
+    xp_name_kind_t kind = XP_NAME_PLAIN;
+    folded_t name;
+
+    fold(&name, text, length);
+    for (size_t at = 0; at + 1 < name.length; at++) {
+        const uint16_t *letters = name.letters + at;
+
+        try_bucket(&kind, rules, bucket_of(letters, letters[2]), &name, at);
+        /* A word of two letters. In Latin script, such a word always has a start of its own. */
+        if (name.edges[at] != NO_EDGE || letters[0] >= 0x80) {
+            try_bucket(&kind, rules, bucket_of(letters, 0), &name, at);
+        }
+    }
+    return kind >= XP_NAME_PERSONAL && xp_is_any_word(text, length, xp_harmless_names)
+               ? XP_NAME_PLAIN
+               : kind;
+}
+
+typedef struct {
+    const patterns_t *patterns;
+    pcre2_match_context *limits;
+    pcre2_match_data *data;
+} matcher_t;
+
+static bool matches(const matcher_t *matcher, const char *name, size_t length)
+{
+    for (size_t i = 0; i < matcher->patterns->count; i++) {
+        int result = pcre2_match(matcher->patterns->codes[i], (PCRE2_SPTR)name, length, 0, 0,
+                                 matcher->data, matcher->limits);
+
+        if (result >= 0 || (result != PCRE2_ERROR_NOMATCH && matcher->patterns->on_failure)) {
             return true;
         }
     }
@@ -205,8 +294,7 @@ static bool matches(const xp_redact_rules_t *rules, pcre2_match_data *match, con
 }
 
 /* `^x-tenant$` must also find the variable HTTP_X_TENANT. */
-static bool matches_as_header(const xp_redact_rules_t *rules, pcre2_match_data *match,
-                              const char *name, size_t length)
+static bool matches_as_header(const matcher_t *matcher, const char *name, size_t length)
 {
     char header[MAX_NAME_LENGTH];
     size_t start = xp_starts_with(name, length, "redirect_") ? strlen("redirect_") : 0;
@@ -218,16 +306,15 @@ static bool matches_as_header(const xp_redact_rules_t *rules, pcre2_match_data *
     for (size_t i = start; i < length; i++) {
         header[i - start] = (char)(name[i] == '_' ? '-' : name[i]);
     }
-    return matches(rules, match, header, length - start);
+    return matches(matcher, header, length - start);
 }
 
 /* `^phone$` must also find user[phone]. */
-static bool matches_in_part(const xp_redact_rules_t *rules, pcre2_match_data *match,
-                            const char *name, size_t length)
+static bool matches_in_part(const matcher_t *matcher, const char *name, size_t length)
 {
     for (size_t start = 0, end = 0; end < length; end++) {
         if (name[end] == '[' || name[end] == ']') {
-            if (end > start && matches(rules, match, name + start, end - start)) {
+            if (end > start && matches(matcher, name + start, end - start)) {
                 return true;
             }
             start = end + 1;
@@ -236,26 +323,62 @@ static bool matches_in_part(const xp_redact_rules_t *rules, pcre2_match_data *ma
     return false;
 }
 
-static bool matches_a_pattern(const xp_redact_rules_t *rules, const char *name, size_t length)
+static bool matches_a_pattern(const xp_redact_rules_t *rules, const patterns_t *patterns,
+                              const char *name, size_t length)
 {
-    pcre2_match_data *match = pcre2_match_data_create(1, NULL);
-    bool found = !match || matches(rules, match, name, length) ||
-                 matches_in_part(rules, match, name, length) ||
-                 matches_as_header(rules, match, name, length);
+    if (patterns->count == 0 || length == 0) {
+        return false;
+    }
+    matcher_t matcher = {patterns, rules->limits, pcre2_match_data_create(1, NULL)};
+    bool found = !matcher.data
+                     ? patterns->on_failure
+                     : matches(&matcher, name, length) || matches_in_part(&matcher, name, length) ||
+                           matches_as_header(&matcher, name, length);
 
-    pcre2_match_data_free(match);
+    pcre2_match_data_free(matcher.data);
     return found;
 }
 
-bool xp_redact_is_secret_name(const xp_redact_rules_t *rules, const char *name, size_t length)
+xp_name_kind_t xp_name_kind(const xp_redact_rules_t *rules, const char *name, size_t length)
 {
     if (!rules || rules->all_secret || length > MAX_NAME_LENGTH) {
-        return true;
+        return XP_NAME_SECRET;
     }
-    if (has_secret_word(rules, name, length) && !xp_is_any_word(name, length, harmless_names)) {
-        return true;
+    xp_name_kind_t kind = kind_of_words(rules, name, length);
+
+    if (kind == XP_NAME_SECRET || matches_a_pattern(rules, &rules->redact, name, length)) {
+        return XP_NAME_SECRET;
     }
-    return rules->pattern_count > 0 && length > 0 && matches_a_pattern(rules, name, length);
+    return matches_a_pattern(rules, &rules->keep, name, length) ? XP_NAME_KEPT : kind;
+}
+
+/* A one-time code has six to eight digits, and OAuth's is long. An error's or a country's is not.
+ */
+static bool looks_like_code(const char *value, size_t length)
+{
+    size_t digits = 0;
+    size_t word_bytes = 0;
+
+    for (size_t i = 0; i < length; i++) {
+        digits += xp_is_digit(value[i]);
+        word_bytes += xp_is_lower(value[i]) || value[i] == '_';
+    }
+    return digits >= 6 || (length >= 16 && word_bytes < length);
+}
+
+bool xp_name_hides(xp_name_kind_t kind, const char *value, size_t length)
+{
+    static const char *const flags[] = {"yes", "off", "true", "false", "null", "none", NULL};
+
+    switch (kind) {
+    case XP_NAME_CODE:
+        return looks_like_code(value, length);
+    case XP_NAME_PERSONAL:
+        /* `notify_by_email=on` says nothing about a person. */
+        return length > 2 && !xp_is_any_word(value, length, flags);
+    default:
+        return kind >= XP_NAME_TOKEN;
+    }
 }
 
 bool xp_redact_is_secret_label(const xp_redact_rules_t *rules, const char *label, size_t length)

@@ -10,22 +10,12 @@
 #define MAX_LEARNT_TEXT 16384
 #define MAX_USERINFO 512
 #define MIN_TOKEN_LENGTH 16
+#define MIN_LINK_TOKEN_LENGTH 12
 
 /* A form takes up to 12 steps a byte, and JSON 4 for each pair that the byte is inside. */
 #define STEPS_PER_BYTE 16
 #define MAX_STEPS ((size_t)STEPS_PER_BYTE * 2 * MAX_LEARNT_TEXT)
 #define MAX_STEPS_PER_REQUEST (4 * MAX_STEPS)
-
-/** Finds the first secret at or after `from`. */
-typedef bool finder_fn(span_t *found, const search_t *search, size_t from);
-
-static bool is_secret_pair(const xp_redact_rules_t *rules, const char *name, size_t name_length,
-                           size_t value_length)
-{
-    /* OAuth's `code` is long; an error's or a country's is not. */
-    return xp_redact_is_secret_name(rules, name, name_length) ||
-           (value_length >= MIN_TOKEN_LENGTH && xp_is_word(name, name_length, "code"));
-}
 
 static span_t quoted_value(const search_t *search, size_t at)
 {
@@ -58,15 +48,44 @@ static bool find_assignment(span_t *found, const search_t *search, size_t from, 
                             size_t width)
 {
     size_t start = name_start(search->text, from, at);
-    const char *name = search->text + start;
-    bool secret = start < at && (xp_redact_is_secret_name(search->rules, name, at - start) ||
-                                 xp_is_secret_pair_field(search, (span_t){start, at}, width));
 
-    if (!secret && !xp_is_word(name, at - start, "code")) {
+    if (start == at) {
+        return false;
+    }
+    xp_name_kind_t kind = xp_name_kind(search->rules, search->text + start, at - start);
+
+    if (kind < XP_NAME_TOKEN && xp_is_secret_pair_field(search, (span_t){start, at}, width)) {
+        kind = XP_NAME_SECRET;
+    }
+    if (kind < XP_NAME_CODE) {
         return false;
     }
     *found = assigned_value(search, at + width, width > 1);
-    return found->end - found->start >= (secret ? 1 : MIN_TOKEN_LENGTH);
+    return hides(search, kind, *found);
+}
+
+/* `/reset/ID`, whose second slash is at `at`. Elsewhere a UUID or a short hash is only an id. */
+static bool find_link_token(span_t *found, const search_t *search, size_t from, size_t at)
+{
+    const char *text = search->text;
+    size_t digits = 0;
+    size_t hyphens = 0;
+    size_t others = 0;
+    size_t end = at + 1;
+
+    for (; end < search->length && (xp_is_alnum(text[end]) || text[end] == '-'); end++) {
+        digits += xp_is_digit(text[end]);
+        hyphens += text[end] == '-';
+        others += xp_lower(text[end]) > 'f';
+    }
+    *found = (span_t){at + 1, end};
+    if (end - found->start < MIN_LINK_TOKEN_LENGTH || digits == 0 || (hyphens > 0 && others > 0)) {
+        return false;
+    }
+    size_t start = name_start(text, from, at);
+    xp_name_kind_t kind = xp_name_kind(search->rules, text + start, at - start);
+
+    return kind == XP_NAME_LINK || kind >= XP_NAME_TOKEN;
 }
 
 /* `://user:password@`, whose authority starts at `at`. A lone name may be a token. */
@@ -111,6 +130,8 @@ static bool find_at(span_t *found, const search_t *search, size_t from, size_t a
         return xp_find_serialized_member(found, search, from, at);
     case '>':
         return xp_find_element(found, search, from, at);
+    case '/':
+        return find_link_token(found, search, from, at);
     default:
         break;
     }
@@ -126,7 +147,7 @@ static bool find_at(span_t *found, const search_t *search, size_t from, size_t a
 static bool find_in_text(span_t *found, const search_t *search, size_t from)
 {
     static const bool is_sign[256] = {
-        ['='] = true, [':'] = true, [';'] = true, ['%'] = true, ['>'] = true};
+        ['='] = true, [':'] = true, [';'] = true, ['%'] = true, ['>'] = true, ['/'] = true};
     const unsigned char *text = (const unsigned char *)search->text;
 
     for (size_t at = from, limit = search->limit; at < limit; at++) {
@@ -159,9 +180,12 @@ static bool looks_like_token(const char *value, size_t length)
 static bool is_secret_cookie(const xp_redact_rules_t *rules, const char *name, size_t name_length,
                              const char *value, size_t value_length)
 {
-    return xp_redact_is_secret_name(rules, name, name_length) ||
+    xp_name_kind_t kind = xp_name_kind(rules, name, name_length);
+
+    return xp_name_hides(kind, value, value_length) ||
            xp_starts_with(name, name_length, "wordpress_") ||
-           xp_starts_with(name, name_length, "remember") || looks_like_token(value, value_length);
+           xp_starts_with(name, name_length, "remember") ||
+           (kind != XP_NAME_KEPT && looks_like_token(value, value_length));
 }
 
 /* The value of the cookie that starts at `from`; a cookie without a sign is all value. */
@@ -190,8 +214,10 @@ static bool find_in_cookies(span_t *found, const search_t *search, size_t from)
             return true;
         }
         /* Any other may hold JSON or a URL. What follows a secret in it goes too. */
-        search_t value = {search->rules, text, found->end, found->end, search->steps};
+        search_t value = *search;
         span_t inner;
+
+        value.length = value.limit = found->end;
         if (find_in_text(&inner, &value, found->start)) {
             found->start = inner.start;
             return true;
@@ -250,7 +276,8 @@ static finder_fn *finder_for_secret_header(const xp_field_t *field)
                                                                              : find_whole;
 }
 
-static finder_fn *finder_for(const xp_redact_rules_t *rules, const xp_field_t *field)
+static finder_fn *finder_for(const xp_redact_rules_t *rules, const xp_field_t *field,
+                             xp_name_kind_t kind)
 {
     if (field->kind == XP_FIELD_COOKIE) {
         return is_secret_cookie(rules, field->name, field->name_length, field->value,
@@ -258,7 +285,7 @@ static finder_fn *finder_for(const xp_redact_rules_t *rules, const xp_field_t *f
                    ? find_whole
                    : find_in_text;
     }
-    if (!is_secret_pair(rules, field->name, field->name_length, field->value_length)) {
+    if (!xp_name_hides(kind, field->value, field->value_length)) {
         return find_in_text;
     }
     return field->kind == XP_FIELD_HEADER ? finder_for_secret_header(field) : find_whole;
@@ -269,27 +296,13 @@ static size_t steps_for(size_t length)
     return length < MAX_STEPS / STEPS_PER_BYTE ? length * STEPS_PER_BYTE : MAX_STEPS;
 }
 
-static void redact(xp_text_t *out, const xp_secrets_t *secrets, finder_fn *find, const char *text,
-                   size_t length)
+static void redact(xp_text_t *out, const xp_secrets_t *secrets, finder_fn *find, search_t search)
 {
-    size_t steps = steps_for(length);
-    search_t search = {secrets->rules, text, length, length, &steps};
+    size_t steps = steps_for(search.length);
 
-    for (size_t from = 0; from < length && !out->cut;) {
-        span_t found;
-
-        /* Recurring secrets shrink, so more than the output's size may fit. */
-        search.limit = length - from < 4 * out->size ? length : from + 4 * out->size;
-        if (!find(&found, &search, from)) {
-            xp_redact_recurring(out, secrets, text + from, search.limit - from);
-            /* What was not searched is never shown. */
-            xp_text_add(out, search.limit < length ? XP_REDACTED : "");
-            return;
-        }
-        xp_redact_recurring(out, secrets, text + from, found.start - from);
-        xp_text_add(out, XP_REDACTED);
-        from = found.end;
-    }
+    search.rules = secrets->rules;
+    search.steps = &steps;
+    xp_scan(out, secrets, find, search);
 }
 
 static void learn_basic_password(xp_secrets_t *secrets, const char *encoded, size_t length)
@@ -313,7 +326,7 @@ static void learn(xp_secrets_t *secrets, finder_fn *find, const char *text, size
     size_t allowed = steps_for(length) < left ? steps_for(length) : left;
     size_t steps = allowed;
     search_t search = {secrets->rules, text, length,
-                       length < MAX_LEARNT_TEXT ? length : MAX_LEARNT_TEXT, &steps};
+                       length < MAX_LEARNT_TEXT ? length : MAX_LEARNT_TEXT, .steps = &steps};
     span_t found;
 
     for (size_t from = 0; from < length && find(&found, &search, from); from = found.end) {
@@ -334,7 +347,9 @@ static void learn(xp_secrets_t *secrets, finder_fn *find, const char *text, size
 
 void xp_secrets_learn_field(xp_secrets_t *secrets, const xp_field_t *field)
 {
-    learn(secrets, finder_for(secrets->rules, field), field->value, field->value_length);
+    xp_name_kind_t kind = xp_name_kind(secrets->rules, field->name, field->name_length);
+
+    learn(secrets, finder_for(secrets->rules, field, kind), field->value, field->value_length);
 }
 
 void xp_secrets_learn_text(xp_secrets_t *secrets, const char *text, size_t length)
@@ -348,12 +363,25 @@ void xp_redact_field(xp_text_t *out, const xp_secrets_t *secrets, const xp_field
     bool is_paired = field->kind == XP_FIELD_PARAMETER &&
                      xp_pair_value_in(field->name, field->name_length) < field->name_length &&
                      xp_secrets_may_equal(secrets, field->value, field->value_length);
+    xp_name_kind_t kind = xp_name_kind(secrets->rules, field->name, field->name_length);
+    finder_fn *find = is_paired ? find_whole : finder_for(secrets->rules, field, kind);
 
-    redact(out, secrets, is_paired ? find_whole : finder_for(secrets->rules, field), field->value,
-           field->value_length);
+    if (find == find_in_text && field->kind == XP_FIELD_PARAMETER &&
+        xp_looks_like_sql(field->value, field->value_length)) {
+        xp_redact_sql(out, secrets, XP_SQL_MYSQL, field->value, field->value_length);
+    } else {
+        redact(out, secrets, find,
+               (search_t){.text = field->value, .length = field->value_length, .kind = kind});
+    }
 }
 
 void xp_redact_text(xp_text_t *out, const xp_secrets_t *secrets, const char *text, size_t length)
 {
-    redact(out, secrets, find_in_text, text, length);
+    redact(out, secrets, find_in_text, (search_t){.text = text, .length = length});
+}
+
+void xp_redact_sql_piece(xp_text_t *out, const xp_secrets_t *secrets, const char *text,
+                         size_t length)
+{
+    redact(out, secrets, find_in_text, (search_t){.text = text, .length = length, .is_sql = true});
 }

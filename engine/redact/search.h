@@ -2,9 +2,10 @@
 #ifndef XP_REDACT_SEARCH_H
 #define XP_REDACT_SEARCH_H
 
-/* Private to redact.c and redact_members.c. Nothing here allocates or keeps state. */
+/* Private to this directory: the scanner, and the finders that it runs. Nothing here allocates or
+ * keeps state. */
 
-#include "engine/base/ascii.h"
+#include "engine/redact/characters.h"
 #include "engine/redact/redact.h"
 
 #define MAX_NAME_LOOKBACK 128
@@ -22,7 +23,38 @@ typedef struct {
     size_t length;
     size_t limit;
     size_t *steps; /* that are left for finding the labels of pairs; at 0, every pair is secret */
+    xp_name_kind_t kind; /* of the field that the text is the value of */
+    bool is_sql;         /* where `phone=t.phone` compares two columns */
 } search_t;
+
+/** Finds the first secret that starts at or after `from`. */
+typedef bool finder_fn(span_t *found, const search_t *search, size_t from);
+
+/** Append the text without what `by_name` finds, without secret shapes, and without `secrets`. */
+void xp_scan(xp_text_t *out, const xp_secrets_t *secrets, finder_fn *by_name, search_t search);
+
+/** xp_redact_text() for a piece of a statement. */
+void xp_redact_sql_piece(xp_text_t *out, const xp_secrets_t *secrets, const char *text,
+                         size_t length);
+
+finder_fn xp_find_shape;
+
+/** A finder for the recurring values of a set. */
+bool xp_find_known(span_t *found, const xp_secrets_t *secrets, const search_t *search, size_t from);
+
+/** The end of the random token that starts at `at`, or `at` if none does. */
+size_t xp_token_end(const search_t *search, size_t at, bool is_in_path);
+
+static inline xp_character_t character_at(const search_t *search, size_t at)
+{
+    return xp_character_at(search->text + at, search->length - at);
+}
+
+static inline bool hides(const search_t *search, xp_name_kind_t kind, span_t value)
+{
+    return value.end > value.start && !(search->is_sql && kind == XP_NAME_PERSONAL) &&
+           xp_name_hides(kind, search->text + value.start, value.end - value.start);
+}
 
 /** @return false if the steps have run out */
 static inline bool take_steps(const search_t *search, size_t count)
@@ -33,16 +65,18 @@ static inline bool take_steps(const search_t *search, size_t count)
 
 static inline bool is_name_byte(char c)
 {
-    return xp_is_alnum(c) || c == '_' || c == '-' || c == '.' || c == '[' || c == ']' || c == '%';
+    return xp_is_alnum(c) || c == '_' || c == '-' || c == '.' || c == '[' || c == ']' || c == '%' ||
+           (unsigned char)c >= 0x80;
 }
 
-/* Where the name that ends at `end` starts. An encoded ?, & or quote ends it as a plain one does.
- */
+/* Where the name that ends at `end` starts. An encoded ?, & or quote ends it, as a plain one. */
 static inline size_t name_start(const char *text, size_t from, size_t end)
 {
     size_t start = end;
 
-    while (start > from && end - start < MAX_NAME_LOOKBACK && is_name_byte(text[start - 1])) {
+    while (start > from && end - start < MAX_NAME_LOOKBACK &&
+           (is_name_byte(text[start - 1]) ||
+            (text[start - 1] == '\\' && start < end && text[start] == 'u'))) {
         int before = start - from >= 3 ? xp_percent_byte(text + start - 3, 3) : -1;
         if (before == '?' || before == '&' || before == '=' || before == '"' || before == '\'') {
             break;

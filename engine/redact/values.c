@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The set of a request's secret values, and the search for them in text. */
-#include "engine/redact/redact.h"
-
-#include "engine/base/ascii.h"
+#include "engine/redact/search.h"
 
 /* A longer secret is known by its first bytes and its length. */
 #define KEPT_LENGTH 128
@@ -27,29 +25,33 @@ void xp_secrets_init(xp_secrets_t *secrets, const xp_redact_rules_t *rules)
 void xp_secrets_copy(xp_secrets_t *copy, const xp_secrets_t *secrets)
 {
     memcpy(copy, secrets, offsetof(xp_secrets_t, values) + secrets->count * sizeof *copy->values);
-    memcpy(copy->bytes, secrets->bytes, secrets->used);
+    memcpy(copy->bytes, secrets->bytes, secrets->filled);
+}
+
+/* @return the set's count if the value is not in it */
+static size_t index_of(const xp_secrets_t *secrets, const char *value, size_t length)
+{
+    size_t i = 0;
+
+    while (i < secrets->count &&
+           (secrets->values[i].length != length ||
+            memcmp(secrets->bytes + secrets->values[i].offset, value, kept_length(length)) != 0)) {
+        i++;
+    }
+    return i;
 }
 
 bool xp_secrets_equal(const xp_secrets_t *secrets, const char *value, size_t length)
 {
-    for (size_t i = 0; i < secrets->count; i++) {
-        const struct xp_secret *secret = &secrets->values[i];
-
-        if (secret->length == length &&
-            memcmp(secrets->bytes + secret->offset, value, kept_length(length)) == 0) {
-            return true;
-        }
-    }
-    return false;
+    return index_of(secrets, value, length) < secrets->count;
 }
 
-/* Short ones matter less, so they cannot crowd the others out. */
-static bool has_room(const xp_secrets_t *secrets, size_t length)
+/* Those that do not recur matter less, so they cannot crowd the others out. */
+static bool has_room(const xp_secrets_t *secrets, size_t length, bool recurs)
 {
     return length <= UINT32_MAX &&
-           kept_length(length) <= (size_t)(XP_SECRETS_BYTES - secrets->used) &&
-           secrets->count <
-               (length >= XP_SECRET_MIN_RECURRING ? XP_SECRETS_MAX : XP_SECRETS_MAX / 4);
+           kept_length(length) <= (size_t)(XP_SECRETS_BYTES - secrets->filled) &&
+           secrets->count < (recurs ? XP_SECRETS_MAX : XP_SECRETS_MAX / 4);
 }
 
 bool xp_secrets_may_equal(const xp_secrets_t *secrets, const char *value, size_t length)
@@ -70,28 +72,45 @@ bool xp_secrets_may_equal(const xp_secrets_t *secrets, const char *value, size_t
             return true;
         }
     }
-    return !has_room(secrets, length);
+    return !has_room(secrets, length, length >= XP_SECRET_MIN_RECURRING);
 }
 
-/* Reads only the kept bytes of the value. */
-void xp_secrets_add(xp_secrets_t *secrets, const char *value, size_t length)
+/* Reads only the kept bytes of the value. @return false if there is no room for it */
+static bool add(xp_secrets_t *secrets, const char *value, size_t length, bool recurs)
 {
-    bool recurring = length >= XP_SECRET_MIN_RECURRING;
-    size_t kept = kept_length(length);
+    size_t index = index_of(secrets, value, length);
 
-    if (length == 0 || !has_room(secrets, length) || xp_secrets_equal(secrets, value, length)) {
-        return;
+    if (index == secrets->count) {
+        if (!has_room(secrets, length, recurs)) {
+            return false;
+        }
+        secrets->values[secrets->count++] =
+            (struct xp_secret){.length = (uint32_t)length, .offset = secrets->filled};
+        memcpy(secrets->bytes + secrets->filled, value, kept_length(length));
+        secrets->filled += (uint16_t)kept_length(length);
     }
-    struct xp_secret *secret = &secrets->values[secrets->count++];
-    *secret = (struct xp_secret){.length = (uint32_t)length, .offset = secrets->used};
-    memcpy(secrets->bytes + secrets->used, value, kept);
-    secrets->used += (uint16_t)kept;
-    if (recurring) {
+    if (recurs && !secrets->values[index].recurs) {
         uint8_t *first = &secrets->by_first_byte[fold(value[0])];
 
-        secret->next = *first;
-        *first = (uint8_t)secrets->count;
+        secrets->values[index].recurs = true;
+        secrets->values[index].next = *first;
+        *first = (uint8_t)(index + 1);
         secrets->recurring_count++;
+    }
+    return true;
+}
+
+void xp_secrets_add(xp_secrets_t *secrets, const char *value, size_t length)
+{
+    if (length > 0) {
+        add(secrets, value, length, length >= XP_SECRET_MIN_RECURRING);
+    }
+}
+
+void xp_secrets_add_used(xp_secrets_t *secrets, const char *value, size_t length)
+{
+    if (length >= XP_SECRET_MIN_USED && !add(secrets, value, length, true)) {
+        secrets->rules = NULL;
     }
 }
 
@@ -111,25 +130,14 @@ void xp_secrets_add_encoded(xp_secrets_t *secrets, const char *value, size_t len
     xp_secrets_add(secrets, kept, decoded);
 }
 
-static int entity_byte(size_t *width, const char *text, size_t length)
-{
-    static const char *const entities[] = {"&amp;", "&quot;", "&#039;", "&lt;", "&gt;"};
-    static const char bytes[] = "&\"'<>";
-
-    for (size_t i = 0; i < sizeof entities / sizeof *entities; i++) {
-        if (xp_starts_with(text, length, entities[i])) {
-            *width = strlen(entities[i]);
-            return bytes[i];
-        }
-    }
-    return -1;
-}
-
 /* The byte that `%XX`, a backslash escape or an HTML entity starts the text with, or -1. */
 static int escaped_byte(size_t *width, const char *text, size_t length)
 {
     if (text[0] == '&') {
-        return entity_byte(width, text, length);
+        xp_character_t entity = xp_character_at(text, length);
+
+        *width = entity.width;
+        return entity.width > 1 && entity.code < 0x80 ? (int)entity.code : -1;
     }
     if (text[0] == '\\' && length > 1) {
         *width = 2;
@@ -149,15 +157,27 @@ static size_t spelled_length(const char *wanted, size_t wanted_length, const cha
         memcmp(text, wanted, wanted_length) == 0) {
         return wanted_length;
     }
+    /* Most tries end here: the first byte is plain, and the second is another letter. */
+    if (length > 1 && xp_is_alnum(text[0]) && xp_is_alnum(text[1]) && text[1] != wanted[1]) {
+        return 0;
+    }
     for (size_t i = 0; i < wanted_length; i++) {
         if (at == length) {
             return 0;
         }
         size_t width;
         int byte = escaped_byte(&width, text + at, length - at);
+        xp_character_t spelled = xp_character_at(text + at, length - at);
+        xp_character_t plain = (unsigned char)wanted[i] < 0x80
+                                   ? (xp_character_t){(uint32_t)wanted[i], 1}
+                                   : xp_character_at(wanted + i, wanted_length - i);
 
         if (byte >= 0 && fold(byte) == fold(wanted[i])) {
             at += width;
+        } else if (spelled.width > 1 &&
+                   (spelled.code == plain.code || (spelled.code == '+' && plain.code == ' '))) {
+            at += spelled.width;
+            i += plain.width - 1;
         } else if (fold(text[at]) == fold(wanted[i])) {
             bool doubled_quote = text[at] == '\'' && at + 1 < length && text[at + 1] == '\'' &&
                                  i + 1 < wanted_length && wanted[i + 1] != '\'';
@@ -172,10 +192,23 @@ static size_t spelled_length(const char *wanted, size_t wanted_length, const cha
     return at;
 }
 
-/* The longest match, at the start of the text, among the secrets that begin with `first`. */
-static size_t longest_match(const xp_secrets_t *secrets, int first, const char *text, size_t length)
+/* Does a letter or a digit touch the match? The last digit of `%3D` is none. */
+static bool is_inside_a_word(const search_t *search, span_t match)
 {
-    size_t longest = 0;
+    const char *text = search->text;
+    size_t at = match.start;
+    bool follows_escape = (at >= 3 && text[at - 3] == '%') || (at >= 5 && text[at - 5] == '%');
+
+    return (at > 0 && xp_is_alnum(text[at - 1]) && !follows_escape) ||
+           (match.end < search->length && xp_is_alnum(text[match.end]));
+}
+
+/* Lengthens `found` to the longest secret that begins there with the byte `first`. */
+static void match_longest(span_t *found, const xp_secrets_t *secrets, int first,
+                          const search_t *search)
+{
+    const char *text = search->text + found->start;
+    size_t length = search->length - found->start;
 
     for (size_t link = secrets->by_first_byte[fold(first)]; link != 0;) {
         const struct xp_secret *secret = &secrets->values[link - 1];
@@ -186,46 +219,57 @@ static size_t longest_match(const xp_secrets_t *secrets, int first, const char *
             size_t width;
             end += escaped_byte(&width, text + end, length - end) < 0 ? 1 : width;
         }
-        longest = end > longest ? end : longest;
+        end += found->start;
+        if (end > found->end && (secret->length >= XP_SECRET_MIN_RECURRING ||
+                                 !is_inside_a_word(search, (span_t){found->start, end}))) {
+            found->end = end;
+        }
         link = secret->next;
     }
-    return longest;
 }
 
-static size_t match_at(const xp_secrets_t *secrets, const char *text, size_t length)
+static int first_utf8_byte(uint32_t code)
 {
-    size_t plain = longest_match(secrets, text[0], text, length);
-    size_t width;
-    int byte = escaped_byte(&width, text, length);
-    size_t escaped = byte < 0 ? 0 : longest_match(secrets, byte, text, length);
-
-    return plain > escaped ? plain : escaped;
+    return (int)(code < 0x80 ? code : code < 0x800 ? 0xC0 | code >> 6 : 0xE0 | (code >> 12 & 15));
 }
 
-/* Where the first secret starts, if before `limit`; otherwise `limit`, and `*match` is 0. */
-static size_t find(size_t *match, const xp_secrets_t *secrets, const char *text, size_t length,
-                   size_t limit)
+bool xp_find_known(span_t *found, const xp_secrets_t *secrets, const search_t *search, size_t from)
 {
-    for (size_t at = 0; at < limit && length - at >= XP_SECRET_MIN_RECURRING; at++) {
-        char c = text[at];
+    const char *text = search->text;
+    size_t limit = secrets->recurring_count > 0 ? search->limit : 0;
 
-        if (secrets->by_first_byte[fold(c)] != 0 || c == '%' || c == '\\' || c == '&') {
-            *match = match_at(secrets, text + at, length - at);
-            if (*match > 0) {
-                return at;
+    for (size_t at = from; at < limit; at++) {
+        bool may_be_escape = text[at] == '%' || text[at] == '\\' || text[at] == '&';
+
+        if (!may_be_escape && secrets->by_first_byte[fold(text[at])] == 0) {
+            continue;
+        }
+        *found = (span_t){at, at};
+        match_longest(found, secrets, text[at], search);
+        if (may_be_escape) {
+            size_t width;
+            int byte = escaped_byte(&width, text + at, search->length - at);
+            int decoded = first_utf8_byte(character_at(search, at).code);
+
+            if (byte >= 0 && byte != decoded) {
+                match_longest(found, secrets, byte, search);
             }
+            match_longest(found, secrets, decoded, search);
+        }
+        if (found->end > at) {
+            return true;
         }
     }
-    *match = 0;
-    return limit;
+    return false;
 }
 
 bool xp_secrets_occur_in(const xp_secrets_t *secrets, const char *text, size_t length)
 {
-    size_t match;
+    span_t found;
 
     return xp_secrets_equal(secrets, text, length) ||
-           (secrets->recurring_count > 0 && find(&match, secrets, text, length, length) < length);
+           xp_find_known(&found, secrets,
+                         &(search_t){.text = text, .length = length, .limit = length}, 0);
 }
 
 bool xp_secrets_touch(const xp_secrets_t *secrets, const char *text, size_t length)
@@ -239,26 +283,4 @@ bool xp_secrets_touch(const xp_secrets_t *secrets, const char *text, size_t leng
         }
     }
     return xp_secrets_occur_in(secrets, text, length);
-}
-
-void xp_redact_recurring(xp_text_t *out, const xp_secrets_t *secrets, const char *text,
-                         size_t length)
-{
-    if (secrets->recurring_count == 0) {
-        xp_text_add_bytes(out, text, length);
-        return;
-    }
-    while (length > 0 && !out->cut) {
-        /* One more than fits: the output is then cut, and the rest need not be searched. */
-        size_t room = out->size - out->length;
-        size_t match;
-        size_t plain = find(&match, secrets, text, length, length < room ? length : room);
-
-        xp_text_add_bytes(out, text, plain);
-        if (match > 0) {
-            xp_text_add(out, XP_REDACTED);
-        }
-        text += plain + match;
-        length -= plain + match;
-    }
 }

@@ -247,7 +247,7 @@ def test_reads_move_on_from_a_node_that_hangs(start_server, cluster):
 def test_the_outbox_keeps_to_its_bound_and_counts_what_it_drops(start_server):
     server = member(start_server, "web1", f"http://127.0.0.1:{free_port()}",
                     more="XProfRetention 1M 1d")
-    server.load([f"/a.php?noise={uuid.uuid4().hex}" for _ in range(1500)], 1500)
+    server.load([f"/a.php?noise={uuid.uuid4()}" for _ in range(1500)], 1500)
 
     def accounted():
         state = health(server)

@@ -120,14 +120,14 @@ def pairs(secret):
 @pytest.mark.parametrize("source, secret", [("get", "G1zqx"), ("post", "P1zqx"),
                                             ("static", "S1zqx")])
 def test_a_value_goes_when_its_sibling_names_a_secret(server, source, secret):
-    code = """trigger_error($_REQUEST['data'][0]['value']
+    code = """trigger_error($_REQUEST['data'][0]['value'] . ' '
                             . json_decode($_REQUEST['json'])[1]->value);"""
     form = pairs(secret)
     if source == "static":
         trace = trace_of(server, server.get("/gone", **form))
     else:
         _, trace = run(server, code, **({"body": form} if source == "post" else form))
-        assert trace["errors"][0]["message"] == "[redacted][redacted]"
+        assert trace["errors"][0]["message"] == "[redacted] [redacted]"
     fields = trace["request"]["post" if source == "post" else "get"]
 
     assert (fields["data[0][name]"], fields["data[0][value]"]) == ("user[password]", "[redacted]")

@@ -129,7 +129,7 @@ def assert_one_for_one(recorded, logged):
 
 def test_queries_match_mariadbs_general_log(start_server, server, wordpress, mysql):
     site = start_server(harness.EVENT_FPM, docroot=wordpress.docroot, directives=SHOW_ID)
-    markers = uuid.uuid4().hex, uuid.uuid4().hex
+    markers = uuid.uuid4().hex[:16], uuid.uuid4().hex[:16]
     with general_log(wordpress) as entries:
         page = trace_of(site, site.get("/", s=markers[0], fault="n-plus-one"))
         _, script = run(server, mysql + """

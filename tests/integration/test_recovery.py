@@ -117,7 +117,7 @@ def lost_traces(server):
 @contextlib.contextmanager
 def steady_load(server, traces=ALL_STORED, failures=0):
     """Pages and uploads. No more pages than `failures` may differ from the bare site's."""
-    mark, lost_before = uuid.uuid4().hex, lost_traces(server)
+    mark, lost_before = uuid.uuid4().hex[:16], lost_traces(server)
     with server.traffic(f"/page.php?load={mark}", pause=0.01) as traffic, uploading(server):
         traffic.wait_for(5)
         yield traffic
@@ -136,7 +136,7 @@ def steady_load(server, traces=ALL_STORED, failures=0):
 
 def assert_working(server, clock_shift=0, problems=0):
     """Each feature takes in new requests, and every acknowledged upload is there."""
-    path = f"/page.php?mark={uuid.uuid4().hex}"
+    path = f"/page.php?mark={uuid.uuid4().hex[:16]}"
     began = int(time.time()) + clock_shift
 
     def traced():

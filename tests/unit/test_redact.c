@@ -160,6 +160,209 @@ static void finds_secrets_inside_text(void **state)
     check_texts(cases, COUNT(cases));
 }
 
+static void knows_names_in_many_languages(void **state)
+{
+    static const char *const secret[] = {
+        "kennwort",
+        "mot_de_passe",
+        "motDePasse",
+        "nova_senha",
+        "contraseña",
+        "CONTRASEÑA",
+        "contrasena",
+        "contrase%C3%B1a",
+        "contrase\xF1"
+        "a",
+        "contrase\\u00f1a",
+        "contrasen\u0303a",
+        "wachtwoord2",
+        "hasło",
+        "haslo",
+        "heslo",
+        "lösenord",
+        "losenord",
+        "salasana",
+        "jelszó",
+        "Şifre",
+        "sifre",
+        "mật_khẩu",
+        "matkhau",
+        "kata_sandi",
+        "Пароль",
+        "новый_пароль",
+        "新密码",
+        "パスワード",
+        "비밀번호",
+        "كلمة_المرور",
+        "סיסמה",
+        "รหัสผ่าน",
+        "Κωδικός",
+        "2fa_code",
+        "totp",
+        "verificationCode",
+        "验证码",
+        "card[number]",
+        "numéro_de_carte",
+        "billing_phone",
+        "phone_number2",
+        "Telefonnummer",
+        "user[email]",
+        "e-mail",
+        "address_line_1",
+        "Straße",
+    };
+    static const char *const plain[] = {
+        "hotel", "email_type",  "address_id", "mobileaction", "desenhar", "is_sec_retry",
+        "value", "REMOTE_ADDR", "ip_address", "product_code", "mailbox",  "city",
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT(secret); i++) {
+        assert_string_equal(is_secret(secret[i]) ? secret[i] : "shown", secret[i]);
+    }
+    for (size_t i = 0; i < COUNT(plain); i++) {
+        assert_string_equal(is_secret(plain[i]) ? "hidden" : plain[i], plain[i]);
+    }
+}
+
+#define MD5 "9e107d9d372bb6826bd81d3542a419d6"
+#define UUID "3f2b8c1e-7a4d-4e9b-b6c2-91d0e5f7a8c3"
+
+static void finds_secrets_by_their_shape(void **state)
+{
+    static const case_t cases[] = {
+        {"/x/" MD5 MD5 "?a=1", "/x/" R "?a=1"},
+        {"/bot123456789:AAHdqTcvCH1vGWJxfSeofSAs0K5PALDsaw-/sendMessage",
+         "/bot123456789:" R "/sendMessage"},
+        {"/password/reset/" UUID "/", "/password/reset/" R "/"},
+        {"_transient_feed_" MD5, "_transient_feed_" R},
+        {"got wJalrXUtnFEMI/K7MDENG/bPxRfiCYzq8Xk2LmQv.", "got " R "."},
+        {"t=eyJhbGciOiJub25lIn0.eyJhIjoxfQ.abc&b", "t=" R "&b"},
+        {"is $2y$10$abcdefghijklmnopqrstuu/abc.def!", "is " R "!"},
+        {"h=%24P%24Babcdefgh%2Fijklmnop&b", "h=" R "&b"},
+        {"4242424242424242, 3782 822463 10005 or 5555-5555-5555-4444 12", R ", " R " or " R " 12"},
+        {"LIKE '%4012888888881881%'", "LIKE '%" R "%'"},
+        {"to DE89 3704 0044 0532 0130 00 or GB82WEST12345698765432.", "to " R " or " R "."},
+        {"»bob@example.com« o'neil+a@b.co.uk.", "»" R "« " R "."},
+        {"a%40b.org a%2540b.org a\\u0040b.org a&#64;b.org jörg@müller.de",
+         R " " R " " R " " R " " R},
+        {"+49 171 2345678, (415) 555-2671, 06 12 34 56 78", R ", " R ", " R},
+        {"/?n=%2B14155552671&code=918273", "/?n=" R "&code=" R},
+        {"near CREATE USER bo IDENTIFIED BY 'goose'", "near CREATE USER bo IDENTIFIED BY '" R "'"},
+        {"?q=INSERT+INTO+t+VALUES+%28%27a%27%29&p=1", "?q=INSERT+INTO+t+VALUES+%28%27" R "&p=1"},
+        {"<params><string>a</string></params>.", "<params>" R "</params>."},
+        {"name[]=city&name[]=pwd&value[]=Rome&value[]=a",
+         "name[]=city&name[]=pwd&value[]=Rome&value[]=" R},
+        {"{\"contrase\\u00f1a\":\"a\"} пароль=b", "{\"contrase\\u00f1a\":\"" R "\"} пароль=" R},
+    };
+
+    (void)state;
+    check_texts(cases, COUNT(cases));
+}
+
+static void ordinary_values_stay(void **state)
+{
+    static const case_t cases[] = {
+        {"/orders/" UUID "/507f1f77bcf86cd799439011/01ARZ3NDEKTSV4RRFFQ69G5FAV", NULL},
+        {"1767166897 1767166897123 1767166897123456 20261231074137 1541815603606036480", NULL},
+        {"2026-12-31T07:41:37+01:00 31.12.2026 07:41 01-02-2026 10:00 192.168.100.200", NULL},
+        {"0.4242424242424242 4242424242424241 4006381333931 978-3-16-148410-0", NULL},
+        {"/2026/top-10-things-to-do-in-szczebrzeszyn/geforce-rtx-4090-ti-24gb-gddr6x", NULL},
+        {"WP_REST_Posts_Controller::getXmlHttpRequestById Base64UrlSafeEncoder2", NULL},
+        {"Donaudampfschifffahrtsgesellschaft utf8mb4_unicode_520_ci IMG_20261231_074137", NULL},
+        {"/views/" MD5 ".php /app." MD5 ".js /a.css?ver=" MD5, NULL},
+        {"logo@2x.png jquery@3.7.1 class@anonymous root@localhost", NULL},
+        {"https://" MD5 ".r2.example.com/reset/how-to-reset-in-2026", NULL},
+        {"?s=order+123456789012&notify_email=on&code=404", NULL},
+        {"Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 Chrome/120.0.6099.109", NULL},
+        {"Bearer authentication failed", NULL},
+    };
+
+    (void)state;
+    check_texts(cases, COUNT(cases));
+}
+
+static void keeping_a_name_never_keeps_a_password(void **state)
+{
+    static xp_settings_t settings = {.keep_count = 1, .keep = {"^(email|ref|cart_key|password)$"}};
+    static const case_t cases[] = {
+        {"?email=a%40b.org&ref=" MD5 "&cart_key=1", NULL},
+        {"?password=a&to=a%40b.org&ref=4242424242424242", "?password=" R "&to=" R "&ref=" R},
+    };
+    static const case_t sql[] = {{"SELECT 1 FROM u WHERE `email` = 'a@b.org'", NULL}};
+
+    (void)state;
+    use_settings(&settings);
+    check_texts(cases, COUNT(cases));
+    check_sql(XP_SQL_MYSQL, sql, COUNT(sql));
+    assert_string_equal(redacted(field(XP_FIELD_PARAMETER, "user[email]", "a@b.org")), "a@b.org");
+    assert_string_equal(redacted(field(XP_FIELD_COOKIE, "ref", MD5)), MD5);
+}
+
+static void overlapping_secrets_leave_nothing(void **state)
+{
+    static const case_t cases[] = {{"is ann@example.org!x1 too", "is " R " too"}};
+
+    (void)state;
+    xp_secrets_add(&secrets, "example.org!x1", strlen("example.org!x1"));
+    check_texts(cases, COUNT(cases));
+}
+
+static void a_short_used_secret_goes_as_a_whole_word(void **state)
+{
+    static const case_t cases[] = {
+        {"(cat, category, bobcat) a%3Dcat", "(" R ", category, bobcat) a%3D" R}};
+    char value[16];
+
+    (void)state;
+    xp_secrets_add_used(&secrets, "cat", 3);
+    check_texts(cases, COUNT(cases));
+    for (int i = 0; i < XP_SECRETS_MAX; i++) {
+        xp_secrets_add_used(&secrets, value, (size_t)snprintf(value, sizeof value, "value%d", i));
+    }
+    assert_string_equal(redacted(field(XP_FIELD_PARAMETER, "f2", value)), R);
+}
+
+static void random_tokens_are_found_in_every_alphabet(void **state)
+{
+#define BASE36 "abcdefghijklmnopqrstuvwxyz0123456789"
+#define BASE62 BASE36 "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+    static const struct {
+        const char *alphabet;
+        size_t length;
+        int most_missed; /* of 10,000 */
+    } kinds[] = {
+        {"0123456789abcdef", 32, 1},
+        {BASE62, 20, 50},
+        {BASE62, 32, 10},
+        {BASE36, 26, 100},
+        {BASE62 "-_", 35, 50},
+        {BASE62 "+/", 44, 50},
+        {"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", 32, 50},
+    };
+    uint64_t random = 1;
+
+    (void)state;
+    for (size_t kind = 0; kind < COUNT(kinds); kind++) {
+        int missed = 0;
+
+        for (int i = 0; i < 10000; i++) {
+            char token[64];
+
+            for (size_t at = 0; at < kinds[kind].length; at++) {
+                random = random * 6364136223846793005U + 1442695040888963407U;
+                token[at] = kinds[kind].alphabet[(random >> 33) % strlen(kinds[kind].alphabet)];
+            }
+            xp_redact_text(fresh(), &secrets, token, kinds[kind].length);
+            /* A token is missed if more than half of it is left. */
+            missed += !strstr(buffer, R) || out.length - strlen(R) > kinds[kind].length / 2;
+        }
+        print_message("%zu of %zu letters: %d missed\n", kinds[kind].length,
+                      strlen(kinds[kind].alphabet), missed);
+        assert_in_range(missed, 0, kinds[kind].most_missed);
+    }
+}
+
 static void a_label_makes_a_forms_value_secret(void **state)
 {
     static const case_t cases[] = {
@@ -333,6 +536,8 @@ static void masks_every_string_beside_a_secret_name(void **state)
         {"SELECT 1 FROM u WHERE otp = 123456 AND id = 7",
          "SELECT 1 FROM u WHERE otp = ? AND id = 7"},
         {"CREATE USER bo IDENTIFIED BY 'x'", "CREATE USER bo IDENTIFIED BY '?'"},
+        {"SELECT email FROM u WHERE a='b' AND phone IN ('55512', 55513) AND u.tel=v.tel",
+         "SELECT email FROM u WHERE a='b' AND phone IN ('?', ?) AND u.tel=v.tel"},
         {"SELECT 1 FROM p WHERE title = 'the secret garden'", NULL},
     };
 
@@ -389,6 +594,8 @@ static void errors_lose_the_values_that_they_quote(void **state)
         {"Duplicate entry 'o'neil@x' for key 'email'", "Duplicate entry '?' for key 'email'"},
         {"right syntax to use near ''abc', 2)' at line 1",
          "right syntax to use near '?' at line 1"},
+        {"ungültige Eingabesyntax für Typ integer: »a«b«",
+         "ungültige Eingabesyntax für Typ integer: »?«"},
         {"Table 'shop.t' doesn't exist", "Table 'shop.t' doesn't exist"},
         {"violates unique constraint \"t_pkey\"\nDETAIL:  Key (a)=(x) already exists.",
          "violates unique constraint \"t_pkey\""},
@@ -420,6 +627,13 @@ int main(void)
     const struct CMUnitTest tests[] = {
         REDACT_TEST(knows_secret_names),
         REDACT_TEST(patterns_add_names),
+        REDACT_TEST(knows_names_in_many_languages),
+        REDACT_TEST(finds_secrets_by_their_shape),
+        REDACT_TEST(ordinary_values_stay),
+        REDACT_TEST(keeping_a_name_never_keeps_a_password),
+        REDACT_TEST(overlapping_secrets_leave_nothing),
+        REDACT_TEST(a_short_used_secret_goes_as_a_whole_word),
+        REDACT_TEST(random_tokens_are_found_in_every_alphabet),
         REDACT_TEST(finds_secrets_inside_text),
         REDACT_TEST(a_label_makes_a_forms_value_secret),
         REDACT_TEST(a_label_makes_a_members_value_secret),

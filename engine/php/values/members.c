@@ -260,11 +260,11 @@ bool xp_php_argument(xp_php_member_t *member, const zend_execute_data *frame, ui
     return true;
 }
 
-bool xp_php_result_is_secret(const zend_execute_data *frame, const xp_value_t *result)
+bool xp_php_result_is_secret(const zend_execute_data *frame)
 {
     /* As in getenv("DB_PASSWORD") and get_user_meta($id, "session_tokens"). */
     return names_a_secret(frame, 0) || names_a_secret(frame, 1) ||
-           (result->type == XP_VALUE_STRING && xp_php_function_names_a_secret(frame->func));
+           xp_php_function_names_a_secret(frame->func);
 }
 
 static const HashTable *named_extras(const zend_execute_data *frame)

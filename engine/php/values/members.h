@@ -33,7 +33,7 @@ bool xp_php_has_secret_label(const xp_redact_rules_t *rules, const xp_value_t *h
 bool xp_php_argument(xp_php_member_t *member, const zend_execute_data *frame, uint32_t position);
 
 /** Whether the names of a function and its arguments say that it returns a secret. */
-bool xp_php_result_is_secret(const zend_execute_data *frame, const xp_value_t *result);
+bool xp_php_result_is_secret(const zend_execute_data *frame);
 
 /** Steps through members, none of which may change meanwhile. */
 typedef struct {

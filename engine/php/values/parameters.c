@@ -32,7 +32,10 @@ static const char *short_name(const zend_function *function)
 
 bool xp_php_function_names_a_secret(const zend_function *function)
 {
-    return is_secret_name(short_name(function));
+    const char *name = short_name(function);
+
+    /* What wp_mail() returns is no address. */
+    return xp_name_kind(xp_php_secrets()->rules, name, strlen(name)) >= XP_NAME_TOKEN;
 }
 
 static bool sets_a_secret(const zend_function *function)

@@ -91,7 +91,7 @@ static xp_value_t php_result(const xp_invocation_t *call)
     xp_php_member_t result = {.value = call->result};
 
     result.secret = call->subject != NULL && call->result.type > XP_VALUE_BOOL &&
-                    xp_php_result_is_secret(call->subject, &call->result);
+                    xp_php_result_is_secret(call->subject);
     return xp_member_visible(&result);
 }
 

@@ -5,6 +5,7 @@
 
 #include "engine/base/text.h"
 #include "engine/base/ascii.h"
+#include "engine/redact/redact.h"
 #include "engine/protocol/url.h"
 
 enum {
@@ -86,6 +87,7 @@ static bool is_id(span_t word)
     size_t digits = count_of(word, xp_is_digit);
 
     return digits == word.length ||
+           memmem(word.at, word.length, XP_REDACTED, strlen(XP_REDACTED)) != NULL ||
            (digits > 0 && word.length >= 8 && count_of(word, is_hex_or_hyphen) == word.length) ||
            (digits >= 3 && count_of(word, xp_is_alnum) == word.length);
 }
