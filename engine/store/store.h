@@ -53,6 +53,7 @@ typedef struct {
     size_t wanted;       /* About how many traces the visitor will take; 0 for no telling. */
     bool may_sample;     /* An even sample of that size will do. There is then no cursor. */
     int64_t passed_over; /* Afterwards, how many such a sample left out. */
+    bool incomplete;     /* Afterwards, whether a part of the store could not be read. */
 
     /** The subject is valid during the call. @return false to stop before this trace */
     bool (*visit)(xp_subject_t *subject, void *context);

@@ -124,14 +124,9 @@ static void describe_store(json_t *health, const xp_api_request_t *request)
     if (problem[0] != '\0') {
         add_problem(health, apr_psprintf(request->pool, "Traces cannot be stored: %s.", problem));
     }
-    if (!server->cluster && graphs_problem[0] != '\0') {
-        add_problem(health, apr_psprintf(request->pool, "Call graphs cannot be stored: %s.",
-                                         graphs_problem));
-    } else if (graphs_problem[0] != '\0') {
-        add_problem(health, apr_psprintf(request->pool,
-                                         "Call graphs cannot be sent: %s. They wait on this "
-                                         "server's disk.",
-                                         graphs_problem));
+    if (graphs_problem[0] != '\0') {
+        add_problem(health, apr_psprintf(request->pool, "Call graphs cannot be %s: %s.",
+                                         server->cluster ? "sent" : "stored", graphs_problem));
     }
 }
 

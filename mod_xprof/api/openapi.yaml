@@ -297,7 +297,9 @@ paths:
                   widened:
                     type: string
                     description: Present if redaction makes the filter match more than its value.
-                  incomplete: &incomplete {type: boolean, description: The time limit was reached.}
+                  incomplete: &incomplete
+                    type: boolean
+                    description: The time limit was reached, or a part of the store could not be read.
                   range: &range {$ref: "#/components/schemas/Range"}
         default: *error
   /api/traces/scatter:
@@ -522,6 +524,9 @@ paths:
                     items: {$ref: "#/components/schemas/Endpoint"}
                   range: *range
                   sampled: &sampled {type: boolean, description: The figures are estimates.}
+                  incomplete: &lacking
+                    type: boolean
+                    description: Some of the window's requests are missing from the figures.
         default: *error
   /api/inflight:
     get:
@@ -1465,6 +1470,7 @@ components:
       properties:
         range: *range
         sampled: *sampled
+        incomplete: *lacking
         totals: {$ref: "#/components/schemas/Stats"}
         series:
           type: object

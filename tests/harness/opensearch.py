@@ -40,9 +40,13 @@ def install():
     return True
 
 
-def await_sent(state_dir):
+def await_sent(state_dir, timeout=600):
     wait_until(lambda: not list(Path(state_dir).glob("outbox-*/*.bulk1")), "an empty outbox",
-               timeout=600)
+               timeout=timeout)
+
+
+def prefix_of(state_dir):
+    return f"t{hashlib.sha1(bytes(state_dir)).hexdigest()[:12]}"
 
 
 class Cluster(Client):
@@ -50,7 +54,7 @@ class Cluster(Client):
 
     def arguments(self, state_dir):
         """For XProfStore: each state directory has indexes of its own."""
-        return self.url(), f"prefix=t{hashlib.sha1(bytes(state_dir)).hexdigest()[:12]}"
+        return self.url(), f"prefix={prefix_of(state_dir)}"
 
     def call(self, method, path, body=None, **params):
         reply = self.request(method, path, body=body and json.dumps(body), headers=JSON, **params)
@@ -68,12 +72,12 @@ class Cluster(Client):
     def await_outbox(self, state_dir):
         """Waits until all that was in it can be searched."""
         await_sent(state_dir)
-        self.call("POST", "/_refresh")
+        self.call("POST", f"/{prefix_of(state_dir)}-*/_refresh")
 
 
 class Node(Cluster):
-    def __init__(self, name, transport_ports, java=QUICK_START):
-        """transport_ports has the port of each node's name."""
+    def __init__(self, name, transport_ports, java=QUICK_START, settings=()):
+        """transport_ports has the port of each node's name, which is also its zone."""
         super().__init__(free_port())
         self.dir = scratch.new_directory(name)
         self.daemon = None
@@ -90,7 +94,8 @@ class Node(Cluster):
             "transport.port": transport_ports[name],
             "discovery.seed_hosts": [f"127.0.0.1:{port}" for port in transport_ports.values()],
             "cluster.initial_cluster_manager_nodes": list(transport_ports),
-            "cluster.routing.allocation.disk.threshold_enabled": False}))
+            "cluster.routing.allocation.disk.threshold_enabled": False,
+            "node.attr.zone": name, **dict(settings)}))
         if build.IS_ROOT:  # OpenSearch refuses to run as root.
             subprocess.run(["chown", "-hR", build.WEB_USER.pw_name, self.dir], check=True)
 

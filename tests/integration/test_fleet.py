@@ -58,9 +58,13 @@ def test_each_dashboard_shows_every_server(start_server, cluster):
         wait_until(lambda: not health(server)["problems"], "any problem of a new index to go")
 
 
-def test_a_node_that_is_killed_under_load_loses_and_doubles_nothing(start_server, cluster):
+def test_a_node_of_three_zones_that_is_killed_loses_and_doubles_nothing(start_server, cluster):
+    """The cluster refuses an index unless its copies can be spread evenly over three zones."""
+    awareness = "cluster.routing.allocation.awareness"
+    zones = {f"{awareness}.attributes": "zone", f"{awareness}.balance": True,
+             f"{awareness}.force.zone.values": "node0,node1,node2"}
     with contextlib.ExitStack() as cleanup:
-        nodes = opensearch.nodes(2)
+        nodes = opensearch.nodes(2, settings=zones)
         for node in nodes:
             cleanup.callback(node.start().kill)
         nodes[0].await_green(2)
@@ -97,6 +101,8 @@ def test_a_node_that_is_killed_under_load_loses_and_doubles_nothing(start_server
             assert await_ids(server, len(sent)) == sent
             assert not any(health(server)["dropped"].values())
         assert nodes[0].json("/xprof-traces-*/_count")["count"] == len(sent)
+        assert {index["settings"]["index"]["auto_expand_replicas"]
+                for index in nodes[0].json("/xprof-*/_settings").values()} == {"0-2"}
 
 
 def make_certificate(directory):

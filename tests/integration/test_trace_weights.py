@@ -113,6 +113,31 @@ def test_a_label_lists_the_values_of_the_whole_window(start_server):
     assert [row["value"] for row in values] == ["new", "old"]
 
 
+@pytest.mark.both_stores
+def test_percentiles_use_the_weights_and_leave_out_streams(start_server):
+    """A fifth of the stored pages are slow, but under 5% of the requests."""
+    chooser = random.Random(3)
+
+    def some(count, ms, **fields):
+        return [trace(start=START + index, ms=round(ms * chooser.uniform(1, 2), 3), **fields)
+                for index in range(count)]
+
+    pages = some(100, 20, weight=10) + some(60, 50, weight=3) + some(40, 2000, weight=1, status=500)
+    streams = some(5, 30_000, weight=10, headers={"Content-Type": "text/event-stream"})
+    server = start_server("event", state_dir=plant(pages + streams))
+    durations = sorted(t["duration_us"] / 1000 for t in pages for _ in range(t["weight"]))
+
+    overview = server.api.json("/api/overview", after=START)
+    assert overview["sampled"] and not overview["incomplete"]
+    for row in (overview["totals"], *overview["endpoints"]):
+        assert (row["count"], row["errors"], row["streams"]) == (1270, 40, 50)
+        assert (row["total_ms"], row["max_ms"]) == pytest.approx((sum(durations), durations[-1]))
+        for percent in (50, 95, 99):
+            exact = durations[math.ceil(len(durations) * percent / 100) - 1]
+            assert row[f"p{percent}_ms"] == pytest.approx(exact, rel=0.01)
+    assert not server.api.json("/api/overview", after=START, filter="fault")["sampled"]
+
+
 def test_event_streams_are_counted_and_are_not_slow(start_server):
     server = start_server(files={"page.php": "<?php echo 'page';", "events.php": """<?php
         header('Content-Type: text/event-stream');

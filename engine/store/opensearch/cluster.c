@@ -15,7 +15,8 @@
 
 static _Thread_local char failure[400];
 
-/* Each read makes its own connection, and a node that hangs would take all the time of each. */
+/* The node that new connections of this process ask first. Each read makes a new connection, and
+ * would otherwise spend all its time on a node that hangs. */
 static atomic_int first_node;
 
 const char *xp_cluster_failure(void)
@@ -102,8 +103,8 @@ typedef struct {
     apr_pool_t *pool;
 } request_t;
 
-/** @return APR_SUCCESS if the node answered at all */
-static apr_status_t exchange(long *status, xp_cluster_t *cluster, const xp_cluster_node_t *node,
+/** Sets cluster->status. @return APR_SUCCESS if the node answered at all */
+static apr_status_t exchange(xp_cluster_t *cluster, const xp_cluster_node_t *node,
                              const request_t *request, uint64_t patience_ns)
 {
     struct curl_slist no_expect = {"Expect:", NULL};
@@ -122,17 +123,23 @@ static apr_status_t exchange(long *status, xp_cluster_t *cluster, const xp_clust
     }
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
     CURLcode result = curl_easy_perform(curl);
-    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, status);
-    curl_easy_reset(curl); /* It keeps the connection, and forgets our stack. */
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &cluster->status);
+    curl_easy_reset(curl); /* This keeps the connection, and drops the pointers into our stack. */
 
-    return result == CURLE_OK ? APR_SUCCESS
-                              : xp_cluster_fail("OpenSearch at %s cannot be reached: %s", node->url,
-                                                cause[0] ? cause : curl_easy_strerror(result));
+    /* A proxy may answer 413 and close the connection while the body is still being sent. */
+    if (result != CURLE_OK && cluster->status != XP_STATUS_TOO_LARGE) {
+        cluster->status = 0;
+    }
+    return cluster->status != 0
+               ? APR_SUCCESS
+               : xp_cluster_fail("OpenSearch at %s cannot be reached: %s", node->url,
+                                 cause[0] ? cause : curl_easy_strerror(result));
 }
 
 static apr_status_t interpret(json_t **reply, const xp_cluster_t *cluster,
-                              const xp_cluster_node_t *node, long status, apr_pool_t *pool)
+                              const xp_cluster_node_t *node, apr_pool_t *pool)
 {
+    long status = cluster->status;
     const xp_buffer_t *response = cluster->response;
 
     *reply = xp_json_keep(json_loadb(response->data, response->length, 0, NULL), pool);
@@ -146,6 +153,9 @@ static apr_status_t interpret(json_t **reply, const xp_cluster_t *cluster,
     if (status / 100 == 2 && json_is_object(*reply)) {
         return APR_SUCCESS;
     }
+    if (status == XP_STATUS_TOO_LARGE) {
+        return xp_cluster_fail("%s refuses a request as too large (HTTP 413)", node->url);
+    }
     if (!reason[0]) {
         return xp_cluster_fail("%s answers HTTP %ld, and not as OpenSearch would", node->url,
                                status);
@@ -158,29 +168,42 @@ apr_status_t xp_cluster_call(json_t **reply, xp_cluster_t *cluster, const char *
                              const char *path, const char *body, apr_pool_t *pool)
 {
     const request_t request = {method, path, body, pool};
-    apr_status_t rv = xp_cluster_fail("libcurl could not start");
+    apr_status_t rv = xp_cluster_fail("%s", cluster->curl ? "OpenSearch does not answer in time"
+                                                          : "libcurl could not start");
+    bool was_too_large = false;
 
     *reply = NULL;
+    cluster->status = 0;
+    cluster->is_unreachable = true;
     for (int tried = 0; cluster->curl && tried < cluster->address->node_count; tried++) {
         const xp_cluster_node_t *node = &cluster->address->nodes[cluster->node];
         uint64_t now = xp_clock_now();
-        long status = 0;
 
         if (now >= cluster->deadline_ns) {
+            cluster->is_unreachable &= tried > 0;
             return APR_TIMEUP;
         }
-        rv = exchange(&status, cluster, node, &request, cluster->deadline_ns - now);
-        cluster->has_answered = rv == APR_SUCCESS;
-        if (cluster->has_answered) {
-            rv = interpret(reply, cluster, node, status, pool);
+        *reply = NULL;
+        rv = exchange(cluster, node, &request, cluster->deadline_ns - now);
+        rv = rv == APR_SUCCESS ? interpret(reply, cluster, node, pool) : rv;
+
+        bool is_too_large = cluster->status == XP_STATUS_TOO_LARGE;
+        bool is_busy = cluster->status == XP_STATUS_TOO_MANY_REQUESTS ||
+                       cluster->status == XP_STATUS_UNAVAILABLE;
+        bool is_from_cluster = rv != XP_CLUSTER_FAILED || xp_json_at(*reply, "error.type");
+
+        if (is_from_cluster || is_too_large) {
+            cluster->is_unreachable = false;
         }
-        /* Only the cluster's own word on the request is final; another node may do better. */
-        cluster->is_unreachable = rv == XP_CLUSTER_FAILED && !xp_json_at(*reply, "error.type");
-        if (!cluster->is_unreachable) {
+        /* Any other refusal by OpenSearch is about the request, and every node would repeat it. */
+        if (is_from_cluster && !is_busy && !is_too_large) {
             return rv;
         }
+        was_too_large |= is_too_large;
         cluster->node = (cluster->node + 1) % cluster->address->node_count;
         first_node = cluster->node;
     }
+    /* A smaller request may get through, although the last node that was asked is down. */
+    cluster->status = was_too_large ? XP_STATUS_TOO_LARGE : cluster->status;
     return xp_clock_now() >= cluster->deadline_ns ? APR_TIMEUP : rv;
 }

@@ -8,6 +8,12 @@
 #include "engine/store/address.h"
 #include "engine/store/opensearch/cluster_json.h"
 
+enum {
+    XP_STATUS_TOO_LARGE = 413,
+    XP_STATUS_TOO_MANY_REQUESTS = 429,
+    XP_STATUS_UNAVAILABLE = 503,
+};
+
 /** No node answered, or the cluster refused. xp_cluster_failure() has the cause. */
 #define XP_CLUSTER_FAILED (APR_OS_START_USERERR + 9200)
 
@@ -22,9 +28,10 @@ typedef struct {
     const xp_cluster_address_t *address;
     uint64_t deadline_ns;           /* On xp_clock_now(), for all calls until it is changed. */
     const atomic_bool *is_stopping; /* If given, a call ends within a second of its being set. */
-    bool is_unreachable;            /* The last call failed for want of a node that lets us in. */
-    bool has_answered;              /* The last request got a reply, if only a refusal. */
-    int node;                       /* The one that answered last. */
+    bool is_unreachable;            /* The last call found no node that would let us in. */
+    long status;                    /* The last reply's HTTP status; 0 if no reply came. */
+    int node;                       /* The one that answered last, which is asked first. */
+    size_t too_large;               /* The bytes of the last batch that got 413; 0 if none has. */
     void *curl;
     xp_buffer_t *response;
 } xp_cluster_t;
@@ -33,7 +40,8 @@ typedef struct {
 xp_cluster_t *xp_cluster_create(const xp_cluster_address_t *address, apr_pool_t *pool);
 
 /**
- * Send a request to the first node that takes it. All our requests are safe to repeat.
+ * Send a request to the first node that takes it. A node that does not answer, is overloaded or
+ * finds the body too large is passed over, so the request must be safe to repeat.
  * @param reply lives as long as the pool
  * @param body JSON, or lines of it for _bulk; may be NULL
  * @return APR_ENOENT for a 404, APR_TIMEUP or XP_CLUSTER_FAILED

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include <apr_base64.h>
-#include <apr_strings.h>
 
 static apr_status_t release(void *value)
 {
@@ -29,14 +28,15 @@ const char *xp_json_dump(const json_t *value, apr_pool_t *pool)
     return text;
 }
 
-const char *xp_json_quote(const char *text, apr_pool_t *pool)
-{
-    return xp_json_dump(xp_json_keep(xp_json_text(text), pool), pool);
-}
-
 json_t *xp_query_term(const char *field, const char *text, apr_pool_t *pool)
 {
     return xp_json_pack(pool, "{s{so}}", "term", field, xp_json_text(text));
+}
+
+json_t *xp_query_or_missing(json_t *query, const char *field, apr_pool_t *pool)
+{
+    return xp_json_pack(pool, "{s{s[O {s{s{s{ss}}}}]}}", "bool", "should", query, "bool",
+                        "must_not", "exists", "field", field);
 }
 
 json_t *xp_query_range(const char *field, int64_t from, int64_t below, apr_pool_t *pool)

@@ -16,19 +16,17 @@ json_t *xp_json_keep(json_t *value, apr_pool_t *pool);
 /** json_pack(), with a result that the pool frees. Embed such a result with "O", never "o". */
 #define xp_json_pack(pool, ...) xp_json_keep(json_pack(__VA_ARGS__), pool)
 
-#define xp_json_parse(text, pool) xp_json_keep(json_loads(text, 0, NULL), pool)
-
 /** The value as compact text; "" for NULL. */
 const char *xp_json_dump(const json_t *value, apr_pool_t *pool);
 
 /** A query for documents whose field is exactly the text, which may be any bytes. */
 json_t *xp_query_term(const char *field, const char *text, apr_pool_t *pool);
 
+/** A query for documents that match `query`, and for those that lack the field. */
+json_t *xp_query_or_missing(json_t *query, const char *field, apr_pool_t *pool);
+
 /** A query for documents with from <= field < below. */
 json_t *xp_query_range(const char *field, int64_t from, int64_t below, apr_pool_t *pool);
-
-/** A string literal. The text may be any bytes. */
-const char *xp_json_quote(const char *text, apr_pool_t *pool);
 
 /** The member at a path such as "hits.total.value", or NULL. */
 json_t *xp_json_at(const json_t *value, const char *path);

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include <apr_strings.h>
 
@@ -142,6 +143,25 @@ static json_t *match_tag(const xp_filter_t *term, const char *name, apr_pool_t *
     return any_of(json_pack("[oo]", by_text, by_type));
 }
 
+static json_t *match_range(const char *field, const xp_network_t *range, apr_pool_t *pool)
+{
+    json_t *by_address =
+        leaf("term", apr_pstrcat(pool, field, ".ip", NULL), xp_network_format(range, pool));
+    const char *pattern = "";
+
+    if (range->family != AF_INET) {
+        return by_address;
+    }
+    /* Indexes of version 1 have the address only as text. <1-5> matches the numbers 1 to 5. */
+    for (int byte = 0; byte < 4; byte++) {
+        int varying = 0xFF >> xp_clamp((int64_t)range->prefix_bits - INT64_C(8) * byte, 8);
+
+        pattern = apr_psprintf(pool, "%s%s<%d-%d>", pattern, byte > 0 ? "\\." : "",
+                               range->bytes[byte] & ~varying, range->bytes[byte] | varying);
+    }
+    return any_of(json_pack("[oo]", by_address, leaf("regexp", field, pattern)));
+}
+
 static json_t *match_field(const xp_filter_t *term, const char *field, apr_pool_t *pool)
 {
     if (term->op == XP_OP_PRESENT) {
@@ -149,8 +169,7 @@ static json_t *match_field(const xp_filter_t *term, const char *field, apr_pool_
                                                  : leaf("exists", "field", field);
     }
     if (term->range) {
-        return leaf("term", apr_pstrcat(pool, field, ".ip", NULL),
-                    xp_network_format(term->range, pool));
+        return match_range(field, term->range, pool);
     }
     return term->key->type == XP_KEY_STRING
                ? match_spellings(term, field, "", pool)
@@ -172,13 +191,38 @@ static json_t *match_term(const xp_filter_t *term, apr_pool_t *pool)
                      "must_not", found);
 }
 
+/**
+ * Whether the term is true of the documents that were written before the summary had its field.
+ * In their summaries that field reads as 0 or "".
+ */
+static bool matches_older_documents(const xp_filter_t *term)
+{
+    const xp_key_t *key = term->key;
+    xp_summary_t empty = {0};
+
+    if (key->needs != XP_NEEDS_SUMMARY || key->offset < offsetof(xp_summary_t, weight) ||
+        key->offset >= offsetof(xp_summary_t, layer_us)) {
+        return false;
+    }
+    for (const xp_member_t *member = xp_summary_members; member->type != XP_MEMBER_END; member++) {
+        if (member->type == XP_MEMBER_TEXT) {
+            *(const char **)((char *)&empty + member->offset) = "";
+        }
+    }
+    return xp_filter_matches(term, &(xp_subject_t){.summary = &empty});
+}
+
 static json_t *match(const xp_filter_t *filter, apr_pool_t *pool)
 {
     if (!filter) {
         return json_pack("{s{}}", "match_all");
     }
     if (filter->kind == XP_FILTER_TERM) {
-        return match_term(filter, pool);
+        json_t *query = xp_json_keep(match_term(filter, pool), pool);
+
+        return json_incref(matches_older_documents(filter)
+                               ? xp_query_or_missing(query, xp_key_field(filter->key, pool), pool)
+                               : query);
     }
     json_t *children = json_array();
     for (const xp_filter_t *child = filter->children; child; child = child->next) {

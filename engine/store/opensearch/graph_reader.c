@@ -11,11 +11,13 @@
 #include "engine/encoding/zstd.h"
 
 #define PAGE 100
+#define CLOCK_MARGIN 86400 /* seconds; covers an upload whose time is in the wrong zone */
 #define OUTBOX_WAIT_NS (3 * XP_NS_PER_SECOND)
 
 typedef struct {
     xp_callgraph_reader_t interface;
     xp_cluster_t *cluster;
+    xp_index_set_t indexes;
     const char *outbox;
     int64_t opened_us;
     int64_t oldest_us;
@@ -23,7 +25,7 @@ typedef struct {
     apr_pool_t *pool;
 } reader_t;
 
-/** Whoever has just uploaded expects to see it. */
+/** Wait a little for this server's earlier uploads to be sent: their author expects to see them. */
 static apr_status_t await_outbox(reader_t *reader, apr_pool_t *pool)
 {
     uint64_t deadline = xp_clock_now() + OUTBOX_WAIT_NS;
@@ -60,7 +62,7 @@ static apr_status_t search(json_t **reply, reader_t *reader, json_t *query, json
                         json_pack("{s{sO sO*}}", "bool", "filter",
                                   xp_query_range("written", reader->oldest_us, INT64_MAX, pool),
                                   "must", query));
-    return xp_indexes_search(reply, reader->cluster, &xp_graph_index_kind, body, pool);
+    return xp_indexes_search(reply, reader->cluster, &reader->indexes, body, pool);
 }
 
 static json_t *has(const char *field, const char *value, apr_pool_t *pool)
@@ -116,12 +118,40 @@ static apr_status_t add_hits(xp_sum_t *sum, const json_t *hits, apr_pool_t *pool
     return rv == XP_GRAPH_DAMAGED ? xp_cluster_fail("a call graph in the cluster is damaged") : rv;
 }
 
+/**
+ * A sum of call graphs is exact or fails, so a lost shard fails every search that reads its index.
+ * If a shard is lost, leave out the indexes that were written well before the selection starts.
+ * Otherwise read them all, since an upload may state a time in the future.
+ */
+static apr_status_t avoid_lost_shards(reader_t *reader, const xp_graph_selector_t *selector)
+{
+    xp_index_set_t all = {
+        xp_index_pattern(reader->cluster->address, &xp_graph_index_kind, reader->pool),
+        .may_be_incomplete = true};
+    json_t *reply;
+
+    reader->indexes.names = all.names;
+    if (selector->id || selector->start <= CLOCK_MARGIN ||
+        xp_outbox_outage(reader->outbox, reader->pool)) {
+        return APR_SUCCESS;
+    }
+    apr_status_t rv = xp_indexes_search(
+        &reply, reader->cluster, &all,
+        xp_json_pack(reader->pool, "{si sb}", "size", 0, "track_total_hits", false), reader->pool);
+
+    if (rv != APR_SUCCESS || !all.is_incomplete) {
+        return rv;
+    }
+    return xp_indexes_choose(&reader->indexes, reader->cluster, &xp_graph_index_kind,
+                             selector->start - CLOCK_MARGIN, INT64_MAX, reader->pool);
+}
+
 static apr_status_t select_graphs(xp_callgraph_reader_t *interface, xp_sum_t *sum,
                                   const xp_graph_selector_t *selector)
 {
     reader_t *reader = (reader_t *)interface;
     json_t *query = query_of(selector, reader->pool);
-    apr_status_t rv = APR_SUCCESS;
+    apr_status_t rv = avoid_lost_shards(reader, selector);
     json_t *after = NULL;
     size_t found = 0;
     apr_pool_t *page;
@@ -295,6 +325,7 @@ xp_callgraph_reader_t *xp_opensearch_graph_reader(const xp_settings_t *settings,
                       .list_labels = list_labels,
                       .measure = measure},
         .cluster = xp_cluster_create(cluster, pool),
+        .indexes.names = xp_index_pattern(cluster, &xp_graph_index_kind, pool),
         .outbox = xp_outbox_path(settings->state_dir, xp_graph_index_kind.name, pool),
         .opened_us = now_us,
         .oldest_us = now_us - apr_time_from_sec(settings->retention_seconds),

@@ -8,6 +8,7 @@
 
 #include "engine/base/hash.h"
 #include "engine/callgraph/labels.h"
+#include "engine/store/opensearch/bulk.h"
 #include "engine/store/opensearch/outbox.h"
 #include "engine/store/opensearch/shipper.h"
 #include "engine/store/shares.h"
@@ -33,7 +34,7 @@ static json_t *describe(apr_pool_t *pool)
                         "_source", "excludes", "shape", "values", "properties", fields);
 }
 
-const xp_index_kind_t xp_graph_index_kind = {"graphs", 1, describe};
+const xp_index_kind_t xp_graph_index_kind = {"graphs", 1, describe, "shape"};
 
 typedef struct {
     xp_callgraph_writer_t interface;
@@ -154,64 +155,54 @@ static void check(xp_callgraph_writer_t *interface, apr_pool_t *scratch)
     local->check(local, scratch);
 }
 
-typedef struct {
-    const char *id;
-    xp_bytes_t lines; /* Its action and its document. */
-} record_t;
-
-static apr_array_header_t *split(const char *bulk, apr_pool_t *pool)
+static json_t *id_of(xp_bytes_t record)
 {
-    apr_array_header_t *records = apr_array_make(pool, 16, sizeof(record_t));
-    const char *middle;
-    const char *end;
+    json_t *action = json_loadb(record.data, record.length, JSON_DISABLE_EOF_CHECK, NULL);
+    json_t *id = xp_json_text(xp_json_string_at(action, "create._id"));
 
-    while ((middle = strchr(bulk, '\n')) && (end = strchr(middle + 1, '\n'))) {
-        json_t *action = json_loadb(bulk, (size_t)(middle - bulk), 0, NULL);
-
-        APR_ARRAY_PUSH(records, record_t) =
-            (record_t){apr_pstrdup(pool, xp_json_string_at(action, "create._id")),
-                       {bulk, (size_t)(end + 1 - bulk)}};
-        json_decref(action);
-        bulk = end + 1;
-    }
-    return records;
+    json_decref(action);
+    return id;
 }
 
-/** An id is unique only within an index, and the same profile may have come on another day. */
-static apr_status_t send_new(uint64_t *refused, xp_cluster_t *cluster, const char *bulk,
-                             apr_pool_t *pool)
+/**
+ * Send the profiles that the cluster does not have. OpenSearch keeps an id unique only within one
+ * index, and the same profile may have been uploaded on another day.
+ */
+static apr_status_t send_new(uint64_t *refused, xp_cluster_t *cluster,
+                             const apr_array_header_t *records, apr_pool_t *pool)
 {
-    const apr_array_header_t *records = split(bulk, pool);
-    json_t *ids = json_array();
-    xp_buffer_t *unknown = xp_buffer_create(pool);
+    xp_index_set_t indexes = {.names =
+                                  xp_index_pattern(cluster->address, &xp_graph_index_kind, pool),
+                              .may_be_incomplete = true};
+    apr_array_header_t *unknown = apr_array_make(pool, records->nelts, sizeof(xp_bytes_t));
+    json_t *ids = xp_json_pack(pool, "[]");
     apr_hash_t *known = apr_hash_make(pool);
     json_t *reply;
 
     for (int i = 0; i < records->nelts; i++) {
-        json_array_append_new(ids, xp_json_text(APR_ARRAY_IDX(records, i, record_t).id));
+        json_array_append_new(ids, id_of(APR_ARRAY_IDX(records, i, xp_bytes_t)));
     }
-    json_t *search = xp_json_pack(pool, "{si sb s{s{so}}}", "size", records->nelts, "_source",
+    json_t *search = xp_json_pack(pool, "{si sb s{s{sO}}}", "size", records->nelts, "_source",
                                   false, "query", "ids", "values", ids);
-    apr_status_t rv = xp_indexes_search(&reply, cluster, &xp_graph_index_kind, search, pool);
+    apr_status_t rv = xp_indexes_search(&reply, cluster, &indexes, search, pool);
     const json_t *hits = xp_json_at(reply, "hits.hits");
 
+    /* Lost shards of earlier days must not hold up new profiles, even if no other shard exists. */
+    if (strcmp(xp_json_string_at(reply, "error.reason"), "all shards failed") == 0 &&
+        cluster->status == XP_STATUS_UNAVAILABLE) {
+        rv = APR_SUCCESS;
+    }
     for (size_t i = 0; i < json_array_size(hits); i++) {
         apr_hash_set(known, xp_json_string_at(json_array_get(hits, i), "_id"), APR_HASH_KEY_STRING,
                      "");
     }
     for (int i = 0; i < records->nelts; i++) {
-        const record_t *record = &APR_ARRAY_IDX(records, i, record_t);
-
-        if (!apr_hash_get(known, record->id, APR_HASH_KEY_STRING)) {
-            xp_buffer_append(unknown, record->lines.data, record->lines.length);
+        if (!apr_hash_get(known, xp_json_string_at(json_array_get(ids, (size_t)i), ""),
+                          APR_HASH_KEY_STRING)) {
+            APR_ARRAY_PUSH(unknown, xp_bytes_t) = APR_ARRAY_IDX(records, i, xp_bytes_t);
         }
     }
-    if (rv != APR_SUCCESS || unknown->length == 0) {
-        return rv;
-    }
-    xp_buffer_char(unknown, '\0');
-    return unknown->failed ? xp_cluster_fail("out of memory")
-                           : xp_bulk_send(refused, cluster, unknown->data, true, pool);
+    return rv == APR_SUCCESS ? xp_bulk_send(refused, cluster, unknown, true, pool) : rv;
 }
 
 xp_callgraph_writer_t *xp_opensearch_graph_writer(xp_callgraph_writer_t *local,

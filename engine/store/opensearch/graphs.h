@@ -7,8 +7,8 @@
 
 /*
  * Call graphs in the cluster: a document for each profile, in the index of the day on which it
- * was written. `shape` and `values` are its packed form, compressed; `tie_breaker` orders those
- * written in the same microsecond.
+ * was written. `shape` and `values` are its packed form, compressed; `lot` is a hash of its id,
+ * which orders profiles that were written in the same microsecond.
  */
 extern const xp_index_kind_t xp_graph_index_kind;
 

@@ -52,7 +52,7 @@ apr_status_t xp_outbox_put(const char *outbox, const xp_buffer_t *bulk, uint64_t
     xp_zstd_pack(packed, xp_zstd_create(scratch), bulk);
     apr_status_t rv = packed->failed ? APR_ENOMEM
                                      : write_file(outbox, name, packed->data, packed->length,
-                                                  "/parcel.draft", scratch);
+                                                  "/bulk.draft", scratch);
     rv = rv == APR_SUCCESS ? flush(apr_pstrcat(scratch, outbox, name, NULL)) : rv;
     return rv == APR_SUCCESS ? flush(outbox) : rv;
 }

@@ -7,9 +7,9 @@
 #include "engine/base/buffer.h"
 
 /*
- * A directory of parcels that wait for the cluster. A parcel is a request for _bulk, compressed
- * and checksummed, in a file named TIME-RECORDS.bulk1. One thread adds parcels and another takes
- * them; they share nothing but the directory, so either may die at any point.
+ * A directory of bulk files that wait for the cluster. A bulk file holds a request for _bulk,
+ * compressed and checksummed, and is named TIME-RECORDS.bulk1. One thread adds files and another
+ * takes them. The threads share nothing but the directory, so either may die at any point.
  */
 
 typedef struct {
@@ -21,7 +21,7 @@ typedef struct {
 
 const char *xp_outbox_path(const char *state_dir, const char *name, apr_pool_t *pool);
 
-/** The parcel is on disk when this returns. @param bulk not empty */
+/** The file is on disk when this returns. @param bulk not empty */
 apr_status_t xp_outbox_put(const char *outbox, const xp_buffer_t *bulk, uint64_t records,
                            apr_pool_t *scratch);
 
@@ -36,7 +36,7 @@ apr_status_t xp_outbox_read(const char **bulk, const xp_bulk_file_t *bulk_file, 
 /** Leave a note that the cluster is out of reach, or with "", remove it. */
 void xp_outbox_note_outage(const char *outbox, const char *cause, apr_pool_t *scratch);
 
-/** The note, or NULL. Readers heed it rather than each tie up a worker to find out. */
+/** The note, or NULL. While there is one, readers fail at once and hold no worker of httpd. */
 const char *xp_outbox_outage(const char *outbox, apr_pool_t *pool);
 
 #endif

@@ -7,6 +7,7 @@
 #include <apr_time.h>
 
 #include "engine/base/hash.h"
+#include "engine/store/opensearch/templates.h"
 
 static json_t *describe(apr_pool_t *pool)
 {
@@ -15,7 +16,7 @@ static json_t *describe(apr_pool_t *pool)
                         "max_age", "type", "long", "until", "type", "date");
 }
 
-static const xp_index_kind_t RETENTION_KIND = {"retention", 1, describe};
+static const xp_index_kind_t RETENTION_KIND = {"retention", 1, describe, NULL};
 
 /** What the cluster knows of all servers. Times are in seconds. */
 typedef struct {
@@ -33,8 +34,9 @@ static apr_status_t read_fleet(fleet_t *fleet, xp_cluster_t *cluster, apr_pool_t
                   "now", "aggs", "longest", "max", "field", "max_age");
     json_t *search = xp_json_pack(pool, "{s{so} s{s{s{ss}}}}", "aggs", "current", current,
                                   "post_filter", "range", "until", "lt", "now");
+    xp_index_set_t indexes = {.names = xp_index_pattern(cluster->address, &RETENTION_KIND, pool)};
     json_t *reply;
-    apr_status_t rv = xp_indexes_search(&reply, cluster, &RETENTION_KIND, search, pool);
+    apr_status_t rv = xp_indexes_search(&reply, cluster, &indexes, search, pool);
     const json_t *bucket = xp_json_at(reply, "aggregations.current.buckets.0");
 
     *fleet = (fleet_t){xp_json_number_at(bucket, "from") / 1000,
@@ -42,8 +44,7 @@ static apr_status_t read_fleet(fleet_t *fleet, xp_cluster_t *cluster, apr_pool_t
     return rv;
 }
 
-/** The short timeout is for a shard that is unassigned, which OpenSearch would await for a minute.
- */
+/** Without the timeout, OpenSearch would wait a minute for a shard that is unassigned. */
 static const char *document_path(const xp_cluster_t *cluster, const char *id, apr_pool_t *pool)
 {
     return apr_psprintf(pool, "/%s-retention-v1-all/_doc/%s?timeout=5s", cluster->address->prefix,
@@ -85,7 +86,7 @@ apr_status_t xp_retention_apply(xp_cluster_t *cluster, const xp_index_kind_t *ki
     int64_t now = apr_time_sec(now_us);
     int64_t age = apr_time_sec(retention->max_age_us);
     fleet_t fleet;
-    apr_status_t rv = xp_indexes_prepare(cluster, &RETENTION_KIND, pool);
+    apr_status_t rv = xp_template_put(cluster, &RETENTION_KIND, pool);
 
     rv = rv == APR_SUCCESS ? read_fleet(&fleet, cluster, pool) : rv;
     if (rv == APR_SUCCESS && fleet.now == 0) {

@@ -10,8 +10,10 @@
 #include "engine/base/clock.h"
 #include "engine/base/log.h"
 #include "engine/store/expiry_clock.h"
+#include "engine/store/opensearch/bulk.h"
 #include "engine/store/opensearch/outbox.h"
 #include "engine/store/opensearch/retention.h"
+#include "engine/store/opensearch/templates.h"
 
 #define CALL_TIMEOUT_NS (30 * XP_NS_PER_SECOND)
 #define CHECK_TIMEOUT_NS (10 * XP_NS_PER_SECOND)
@@ -22,23 +24,29 @@
 #define JOINED_RECORDS 1000
 #define KEPT_FREE_MEMORY ((size_t)4 << 20)
 
+#define BAD_INDEX_FORMAT                                                                           \
+    "the index %s has a wrong mapping, so its records cannot be read. Delete it"
+#define WAITING ". They wait on this server's disk"
+
 struct xp_shipper_t {
     xp_shipping_t shipping;
     pthread_t thread;
     atomic_bool is_stopping;
     _Atomic uint64_t losses;
 
-    pthread_mutex_t mutex; /* Guards the next three. */
+    pthread_mutex_t mutex; /* Guards the next four. */
     pthread_cond_t changed;
     bool has_news;
-    char problem[512];
+    char problem[512];   /* Why sending fails, or "". */
+    char bad_index[256]; /* An index with a wrong mapping, or "". */
 
-    /* The thread's own. */
+    /* Only the shipper's thread uses the rest. */
     apr_pool_t *pool;
     xp_cluster_t *cluster;
     uint64_t next_upkeep_ns;
     bool is_upkeep_due;
     bool has_logged_refusal; /* During the present problem. */
+    bool has_logged_check_failure;
     xp_expiry_clock_t clock;
 };
 
@@ -54,7 +62,7 @@ static void drop(xp_shipper_t *shipper, const xp_bulk_file_t *bulk_file, apr_poo
     }
 }
 
-/** @return the index of the first parcel that stays */
+/** @return the index of the first file that stays */
 static int enforce_bounds(xp_shipper_t *shipper, const apr_array_header_t *bulk_files,
                           apr_pool_t *scratch)
 {
@@ -84,34 +92,32 @@ static void set_aside(xp_shipper_t *shipper, const xp_bulk_file_t *bulk_file, ap
     shipper->losses += bulk_file->records;
 }
 
-/** Send the parcel at `next` and, while they are small, those after it, in one request. */
+/** Send the file at `next` and, while they are small, those after it, in one request. */
 static apr_status_t ship(xp_shipper_t *shipper, const apr_array_header_t *bulk_files, int *next,
                          apr_pool_t *scratch)
 {
-    apr_array_header_t *bulks = apr_array_make(scratch, 8, sizeof(const char *));
+    apr_array_header_t *records = apr_array_make(scratch, 64, sizeof(xp_bytes_t));
     uint64_t refused = 0;
-    uint64_t records = 0;
     size_t bytes = 0;
     int first = *next;
 
-    for (; *next < bulk_files->nelts && bytes < JOINED_BYTES && records < JOINED_RECORDS; ++*next) {
+    for (; *next < bulk_files->nelts && bytes < JOINED_BYTES && records->nelts < JOINED_RECORDS;
+         ++*next) {
         const xp_bulk_file_t *bulk_file = &APR_ARRAY_IDX(bulk_files, *next, xp_bulk_file_t);
         const char *bulk;
         apr_status_t rv = xp_outbox_read(&bulk, bulk_file, scratch);
 
         if (rv == APR_SUCCESS) {
-            APR_ARRAY_PUSH(bulks, const char *) = bulk;
+            apr_array_cat(records, xp_bulk_records(bulk, scratch));
             bytes += strlen(bulk);
-            records += bulk_file->records;
         } else {
             set_aside(shipper, bulk_file, rv, scratch);
         }
     }
     shipper->cluster->deadline_ns = xp_clock_now() + CALL_TIMEOUT_NS;
-    apr_status_t rv = bytes == 0
+    apr_status_t rv = records->nelts == 0
                           ? APR_SUCCESS
-                          : shipper->shipping.send(&refused, shipper->cluster,
-                                                   apr_array_pstrcat(scratch, bulks, 0), scratch);
+                          : shipper->shipping.send(&refused, shipper->cluster, records, scratch);
     for (int i = first; rv == APR_SUCCESS && i < *next; i++) {
         (void)apr_file_remove(APR_ARRAY_IDX(bulk_files, i, xp_bulk_file_t).path, scratch);
     }
@@ -123,9 +129,10 @@ static void report(xp_shipper_t *shipper, apr_status_t rv, apr_pool_t *scratch)
 {
     const char *cause = rv == APR_SUCCESS ? "" : apr_pstrdup(scratch, xp_cluster_failure());
     const char *name = shipper->shipping.kind->name;
-    bool is_refusal = cause[0] && shipper->cluster->has_answered;
+    bool is_refusal = cause[0] && shipper->cluster->status != 0;
 
-    /* Its text may differ each time, by the milliseconds that it names. */
+    /* Log when a problem starts or ends, and the first refusal after an outage. The texts cannot be
+     * compared instead, because libcurl's messages count milliseconds. */
     if (!cause[0] != !shipper->problem[0] || (is_refusal && !shipper->has_logged_refusal)) {
         shipper->has_logged_refusal = is_refusal;
         xp_log(cause[0] ? XP_LOG_ERROR : XP_LOG_NOTICE, 0, "%s%s %s", cause, cause[0] ? ";" : "the",
@@ -142,12 +149,34 @@ static void report(xp_shipper_t *shipper, apr_status_t rv, apr_pool_t *scratch)
 static apr_status_t prepare(xp_shipper_t *shipper, apr_pool_t *scratch)
 {
     shipper->cluster->deadline_ns = xp_clock_now() + CHECK_TIMEOUT_NS;
-    apr_status_t rv = xp_indexes_prepare(shipper->cluster, shipper->shipping.kind, scratch);
+    apr_status_t rv = xp_template_put(shipper->cluster, shipper->shipping.kind, scratch);
 
     if (rv == APR_SUCCESS) {
         xp_outbox_note_outage(shipper->shipping.outbox, "", scratch);
     }
     return rv;
+}
+
+static void check_mappings(xp_shipper_t *shipper, apr_pool_t *scratch)
+{
+    const char *name;
+
+    shipper->cluster->deadline_ns = xp_clock_now() + CHECK_TIMEOUT_NS;
+    if (xp_template_find_mismatch(&name, shipper->cluster, shipper->shipping.kind, scratch) !=
+        APR_SUCCESS) {
+        if (!shipper->has_logged_check_failure && !shipper->is_stopping) {
+            shipper->has_logged_check_failure = true;
+            xp_log(XP_LOG_WARNING, 0, "the mappings of the indexes could not be checked: %s",
+                   xp_cluster_failure());
+        }
+        return;
+    }
+    if (name && strcmp(name, shipper->bad_index) != 0) {
+        xp_log(XP_LOG_ERROR, 0, BAD_INDEX_FORMAT, name);
+    }
+    pthread_mutex_lock(&shipper->mutex);
+    apr_cpystrn(shipper->bad_index, name ? name : "", sizeof shipper->bad_index);
+    pthread_mutex_unlock(&shipper->mutex);
 }
 
 /** Runs each minute. Its failures hold up no record. */
@@ -163,6 +192,7 @@ static void maintain_indexes(xp_shipper_t *shipper, apr_pool_t *scratch)
         xp_log(XP_LOG_WARNING, 0, "the retention of %s could not be applied: %s",
                shipping->kind->name, xp_cluster_failure());
     }
+    check_mappings(shipper, scratch);
 }
 
 static apr_status_t make_round(xp_shipper_t *shipper, apr_pool_t *scratch)
@@ -200,7 +230,7 @@ static apr_status_t make_round(xp_shipper_t *shipper, apr_pool_t *scratch)
     return rv;
 }
 
-/** @param is_wakeable false during a back-off, which new parcels must not cut short */
+/** @param is_wakeable false during a back-off, which new files must not cut short */
 static void rest(xp_shipper_t *shipper, uint64_t until_ns, bool is_wakeable)
 {
     struct timespec until = {(time_t)(until_ns / XP_NS_PER_SECOND),
@@ -288,6 +318,12 @@ uint64_t xp_shipper_take_losses(xp_shipper_t *shipper)
 void xp_shipper_problem(char *problem, size_t size, xp_shipper_t *shipper)
 {
     pthread_mutex_lock(&shipper->mutex);
-    apr_cpystrn(problem, shipper->problem, size);
+    if (shipper->problem[0]) {
+        apr_snprintf(problem, size, "%.*s" WAITING, (int)(size - sizeof WAITING), shipper->problem);
+    } else if (shipper->bad_index[0]) {
+        apr_snprintf(problem, size, BAD_INDEX_FORMAT, shipper->bad_index);
+    } else {
+        problem[0] = '\0';
+    }
     pthread_mutex_unlock(&shipper->mutex);
 }

@@ -17,24 +17,6 @@
 const char *const xp_layer_fields[XP_LAYER_COUNT] = {"us_php", "us_db", "us_remote", "us_wait",
                                                      "us_httpd"};
 
-// clang-format off
-/* Fields are either searched or summed, and only a few are both. */
-static const char MAPPINGS[] =
-    "{\"dynamic\":false,\"_source\":{\"enabled\":false},\"properties\":{%s"
-    "\"start\":{\"type\":\"long\"},"
-    "\"lot\":{\"type\":\"long\"},"
-    "\"notable\":{\"type\":\"boolean\"},"
-    "\"endpoint\":{\"type\":\"keyword\",\"index\":false},"
-    "\"class\":{\"type\":\"short\",\"index\":false},"
-    "\"failed\":{\"type\":\"byte\",\"index\":false},"
-    "\"us_total\":{\"type\":\"long\",\"index\":false},"
-    "\"tag_marks\":{\"type\":\"keyword\",\"doc_values\":false},"
-    "\"tag_texts\":{\"type\":\"keyword\",\"doc_values\":false},"
-    "\"tag_numbers\":{\"type\":\"keyword\",\"doc_values\":false},"
-    "\"digest\":{\"type\":\"binary\",\"store\":true},"
-    "\"body\":{\"type\":\"binary\",\"store\":true}}}";
-// clang-format on
-
 const char *xp_key_field(const xp_key_t *key, apr_pool_t *pool)
 {
     char *field = apr_pstrcat(pool, "k_", key->name, NULL);
@@ -66,28 +48,78 @@ static bool has_field(const xp_key_t *key)
     return !key->expansion && !xp_key_is_tag(key);
 }
 
-static json_t *describe(apr_pool_t *pool)
+/* A field is searched, or summed, or both. Leaving out what it does not need saves disk. */
+
+static json_t *searched(void)
 {
-    const char *more = "";
+    return json_pack("{ss sb}", "type", "keyword", "doc_values", false);
+}
+
+static json_t *summed(const char *type)
+{
+    return json_pack("{ss sb}", "type", type, "index", false);
+}
+
+static json_t *searched_and_summed(const char *type)
+{
+    return json_pack("{ss}", "type", type);
+}
+
+static json_t *stored(void)
+{
+    return json_pack("{ss sb}", "type", "binary", "store", true);
+}
+
+static json_t *properties(apr_pool_t *pool)
+{
+    json_t *fields = json_pack(
+        "{so so so so so so so so so so so so so}", "start", searched_and_summed("long"), "lot",
+        searched_and_summed("long"), "notable", searched_and_summed("boolean"), "endpoint",
+        summed("keyword"), "class", summed("short"), "weight", summed("long"), "failed",
+        summed("long"), "us_total", summed("long"), "tag_marks", searched(), "tag_texts",
+        searched(), "tag_numbers", searched(), "digest", stored(), "body", stored());
 
     for (const xp_key_t *key = xp_keys; key->name; key++) {
         if (has_field(key)) {
-            more = apr_psprintf(pool, "%s\"%s\":{\"type\":%s},", more, xp_key_field(key, pool),
-                                key->type == XP_KEY_STRING ? "\"keyword\",\"doc_values\":false"
-                                                           : "\"long\"");
+            json_object_set_new(fields, xp_key_field(key, pool),
+                                key->type == XP_KEY_STRING ? searched()
+                                                           : searched_and_summed("long"));
         }
     }
     for (int layer = 0; layer < XP_LAYER_COUNT; layer++) {
-        more = apr_psprintf(pool, "%s\"%s\":{\"type\":\"long\",\"index\":false},", more,
-                            xp_layer_fields[layer]);
+        json_object_set_new(fields, xp_layer_fields[layer], summed("long"));
     }
-    return xp_json_pack(pool, "{s{s[ss] s[ss]} sO}", "settings", "sort.field", "start", "lot",
-                        "sort.order", "desc", "desc", "mappings",
-                        xp_json_parse(apr_psprintf(pool, MAPPINGS, more), pool));
+    json_object_set_new(json_object_get(fields, "k_http_clientip"), "fields",
+                        json_pack("{s{ss sb sb}}", "ip", "type", "ip", "ignore_malformed", true,
+                                  "doc_values", false));
+    return fields;
 }
 
-/* Kept newest first, so that a search stops at the end of its first page. */
-const xp_index_kind_t xp_trace_index_kind = {"traces", 1, describe};
+/** The rule for fields whose names match the pattern, and whose values have that JSON type. */
+static json_t *rule(const char *name, const char *pattern, const char *type, json_t *mapping)
+{
+    return json_pack("{s{ss ss so}}", name, "match", pattern, "match_mapping_type", type, "mapping",
+                     mapping);
+}
+
+/** A later release may add keys and layers to an index that this release's template created. */
+static json_t *rules_for_later_fields(void)
+{
+    return json_pack("[ooo]", rule("text_keys", "k_*", "string", searched()),
+                     rule("number_keys", "k_*", "long", searched_and_summed("long")),
+                     rule("layers", "us_*", "long", summed("long")));
+}
+
+/** An index is kept newest first, so that a search can stop at the end of its first page. */
+static json_t *describe(apr_pool_t *pool)
+{
+    return xp_json_pack(pool, "{s{s[ss] s[ss]} s{sb sb s{sb} so so}}", "settings", "sort.field",
+                        "start", "lot", "sort.order", "desc", "desc", "mappings", "dynamic", true,
+                        "date_detection", false, "_source", "enabled", false, "dynamic_templates",
+                        rules_for_later_fields(), "properties", properties(pool));
+}
+
+const xp_index_kind_t xp_trace_index_kind = {"traces", 2, describe, "body"};
 
 typedef struct {
     xp_subject_t subject;
@@ -196,30 +228,44 @@ static json_t *pack_digest(const xp_digest_t *digest, xp_zstd_t *zstd, apr_pool_
     return pack(plain, zstd, pool);
 }
 
+/** An event stream is counted, but its time is left out of every sum. */
+static void add_sums(json_t *document, const xp_summary_t *summary)
+{
+    int64_t weight = xp_summary_weight(summary);
+
+    json_object_set_new(document, "weight", json_integer(weight));
+    json_object_set_new(document, "failed", json_integer(xp_summary_failed(summary) ? weight : 0));
+    if (summary->stream) {
+        return;
+    }
+    json_object_set_new(
+        document, "class",
+        json_integer((json_int_t)xp_duration_class(summary->duration_us, XP_STATS_CLASS_BITS)));
+    json_object_set_new(document, "us_total", json_integer(xp_weigh(summary->duration_us, weight)));
+    for (int layer = 0; layer < XP_LAYER_COUNT; layer++) {
+        json_object_set_new(document, xp_layer_fields[layer],
+                            json_integer(xp_weigh(summary->layer_us[layer], weight)));
+    }
+}
+
 json_t *xp_trace_document(const xp_trace_t *trace, const xp_digest_t *digest, xp_zstd_t *zstd)
 {
     const xp_summary_t *summary = &digest->summary;
     builder_t builder = {{summary, groups_of, trace_of}, trace, digest, NULL, NULL, {0}};
     xp_buffer_t *body = xp_buffer_create(trace->pool);
+    uint64_t lot = xp_hash_bytes(&summary->id, sizeof summary->id, 0) >> (64 - XP_TIE_BREAKER_BITS);
     bool is_notable = xp_summary_failed(summary) || summary->finding_kinds != 0 ||
-                      summary->duration_us >= NOTABLE_US;
+                      (summary->duration_us >= NOTABLE_US && !summary->stream);
 
     xp_trace_encode(body, trace, NULL);
     builder.document = json_pack(
-        "{sI sI sb so sI si sI so so}", "start", (json_int_t)summary->start_us, "lot",
-        (json_int_t)(xp_hash_bytes(&summary->id, sizeof summary->id, 0) >>
-                     (64 - XP_TIE_BREAKER_BITS)),
-        "notable", is_notable, "endpoint", xp_json_text(summary->endpoint), "class",
-        (json_int_t)xp_duration_class(summary->duration_us, XP_STATS_CLASS_BITS), "failed",
-        xp_summary_failed(summary), "us_total", (json_int_t)summary->duration_us, "digest",
+        "{sI sI sb so so so}", "start", (json_int_t)summary->start_us, "lot", (json_int_t)lot,
+        "notable", is_notable, "endpoint", xp_json_text(summary->endpoint), "digest",
         pack_digest(digest, zstd, trace->pool), "body", pack(body, zstd, trace->pool));
     if (!builder.document) {
         return NULL;
     }
-    for (int layer = 0; layer < XP_LAYER_COUNT; layer++) {
-        json_object_set_new(builder.document, xp_layer_fields[layer],
-                            json_integer(summary->layer_us[layer]));
-    }
+    add_sums(builder.document, summary);
     xp_idmap_init(&builder.seen, trace->pool);
     for (const xp_key_t *key = xp_keys; key->name; key++) {
         add_key(&builder, key);

@@ -8,13 +8,22 @@
 #include "engine/encoding/zstd.h"
 
 /*
- * A trace as a document. `body` and `digest` are its stored forms, and the rest can be derived
- * from them again: a field for each key of the filter language, and these for sums and samples.
+ * A trace as an OpenSearch document. `body` and `digest` are its stored forms. The other fields
+ * are derived from those, for searching and summing:
  *
- *   start, us_*, class, failed   what the overview adds up
- *   notable                      whether it is slow, failed or has a finding; these are sampled
- *                                apart from the rest, so that the rare ones are all read
- *   lot                          a hash of the id: picks samples, and orders equal starts
+ *   k_*, tag_*    the values of the filter language's keys; see below
+ *   start         the start time, in microseconds
+ *   weight        the number of requests that the trace stands for
+ *   failed        the weight if the request failed, or else 0
+ *   us_*          the duration and each layer's time, multiplied by the weight
+ *   class         the duration's bucket in the histogram. An event stream has neither it nor us_*
+ *   notable       whether the trace is slow, failed or has a finding. Notable traces are sampled
+ *                 apart from the others, so that they are all read while they are rare
+ *   lot           a hash of the id. It picks samples, and orders traces with the same start
+ *
+ * Version 1 has no `weight`, no `k_http_clientip.ip`, and no field for the keys that came later.
+ * Each of its traces weighs 1, so its sums mean the same. Every query must give a missing field
+ * its default. A new key or layer needs no new version.
  */
 extern const xp_index_kind_t xp_trace_index_kind;
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include <apr_strings.h>
+#include <apr_time.h>
 
 #include "engine/base/clock.h"
 #include "engine/store/opensearch/outbox.h"
@@ -17,6 +18,7 @@ static apr_status_t open_reader(xp_store_reader_t **handle, const xp_store_confi
 
     *reader = (xp_cluster_reader_t){
         .cluster = xp_cluster_create(config->cluster, pool),
+        .indexes = apr_pcalloc(pool, sizeof(xp_index_set_t)),
         .outage = xp_outbox_outage(
             xp_outbox_path(config->state_dir, xp_trace_index_kind.name, pool), pool),
         .oldest_us = xp_clock_wall_us() - config->max_age_us,
@@ -28,15 +30,35 @@ static apr_status_t open_reader(xp_store_reader_t **handle, const xp_store_confi
     return APR_SUCCESS;
 }
 
-apr_status_t xp_cluster_reader_search(json_t **reply, const xp_cluster_reader_t *reader,
-                                      json_t *query, json_t *body, apr_pool_t *pool)
+apr_status_t xp_cluster_reader_select(const xp_cluster_reader_t *reader,
+                                      const xp_selection_t *selection)
 {
-    *reply = NULL;
+    int64_t after_us =
+        selection->after_us > reader->oldest_us ? selection->after_us : reader->oldest_us;
+
+    *reader->indexes = (xp_index_set_t){.names = "", .may_be_incomplete = true};
     if (reader->outage) {
         return xp_cluster_fail("%s", reader->outage);
     }
+    return xp_indexes_choose(reader->indexes, reader->cluster, &xp_trace_index_kind,
+                             apr_time_sec(after_us), apr_time_sec(selection->before_us - 1),
+                             reader->pool);
+}
+
+apr_status_t xp_cluster_reader_search(json_t **reply, const xp_cluster_reader_t *reader,
+                                      json_t *query, json_t *body, apr_pool_t *pool)
+{
     json_object_set(body, "query", query);
-    return xp_indexes_search(reply, reader->cluster, &xp_trace_index_kind, body, pool);
+    return xp_indexes_search(reply, reader->cluster, reader->indexes, body, pool);
+}
+
+xp_digest_t *xp_cluster_reader_digest(const xp_cluster_reader_t *reader, const json_t *hit,
+                                      apr_pool_t *pool)
+{
+    xp_digest_t *digest = xp_hit_digest(hit, reader->zstd, pool);
+
+    reader->indexes->is_incomplete |= !digest;
+    return digest;
 }
 
 static json_t *within(const xp_cluster_reader_t *reader, json_t *query, int64_t after_us,
@@ -47,10 +69,23 @@ static json_t *within(const xp_cluster_reader_t *reader, json_t *query, int64_t 
                         xp_query_range("start", after_us, before_us, reader->pool), query);
 }
 
+static json_t *origin_query(int64_t origin, apr_pool_t *pool)
+{
+    if (origin == XP_ANY_ORIGIN) {
+        return xp_json_pack(pool, "{s{}}", "match_all");
+    }
+    json_t *named = xp_query_term("k_origin", xp_origin_name(origin), pool);
+
+    return origin == XP_ORIGIN_HTTP ? xp_query_or_missing(named, "k_origin", pool) : named;
+}
+
 json_t *xp_selection_query(const xp_cluster_reader_t *reader, const xp_selection_t *selection)
 {
-    return within(reader, xp_filter_query(selection->filter, reader->pool), selection->after_us,
-                  selection->before_us);
+    json_t *query = xp_json_pack(reader->pool, "{s{s[OO]}}", "bool", "filter",
+                                 origin_query(selection->origin, reader->pool),
+                                 xp_filter_query(selection->filter, reader->pool));
+
+    return within(reader, query, selection->after_us, selection->before_us);
 }
 
 static apr_status_t load_into(xp_trace_t **trace, const xp_cluster_reader_t *reader,
@@ -65,8 +100,13 @@ static apr_status_t load_into(xp_trace_t **trace, const xp_cluster_reader_t *rea
         xp_json_pack(pool, "{si s[s]}", "size", 1, "stored_fields", "body"), pool);
     const json_t *hit = xp_json_at(reply, "hits.hits.0");
 
-    if (rv != APR_SUCCESS || !hit) {
-        return rv != APR_SUCCESS ? rv : APR_ENOENT;
+    if (rv != APR_SUCCESS) {
+        return rv;
+    }
+    if (!hit) {
+        return reader->indexes->is_incomplete
+                   ? xp_cluster_fail("that trace was not found, but some shards do not answer")
+                   : APR_ENOENT;
     }
     *trace = xp_hit_body(hit, XP_DECODE_ALL, reader->zstd, pool);
     return *trace ? APR_SUCCESS : xp_cluster_fail("the cluster's copy of that trace is damaged");
@@ -75,8 +115,10 @@ static apr_status_t load_into(xp_trace_t **trace, const xp_cluster_reader_t *rea
 static apr_status_t load(xp_trace_t **trace, xp_store_reader_t *handle, const xp_trace_id_t *id)
 {
     const xp_cluster_reader_t *reader = (xp_cluster_reader_t *)handle;
+    apr_status_t rv =
+        xp_cluster_reader_select(reader, &(xp_selection_t){.before_us = XP_NO_END_US});
 
-    return load_into(trace, reader, id, reader->pool);
+    return rv == APR_SUCCESS ? load_into(trace, reader, id, reader->pool) : rv;
 }
 
 typedef struct {
@@ -133,7 +175,7 @@ static apr_status_t scan_page(visit_t *visit, xp_scan_t *scan, json_t *query)
     for (size_t i = 0; rv == APR_SUCCESS && i < json_array_size(hits); i++) {
         visit->hit = json_array_get(hits, i);
         if (!visit_digest(visit, scan,
-                          xp_hit_digest(visit->hit, visit->reader->zstd, visit->pool))) {
+                          xp_cluster_reader_digest(visit->reader, visit->hit, visit->pool))) {
             return APR_SUCCESS;
         }
         scan->cursor = (xp_cursor_t){xp_json_number_at(visit->hit, "sort.0"),
@@ -154,12 +196,12 @@ typedef struct {
     apr_array_header_t *digests;
 } sample_t;
 
-static void keep_digest(const json_t *hit, int64_t weight, void *context)
+static void keep_digest(const json_t *hit, int64_t traces, void *context)
 {
     sample_t *sample = context;
-    xp_digest_t *digest = xp_hit_digest(hit, sample->reader->zstd, sample->reader->pool);
+    xp_digest_t *digest = xp_cluster_reader_digest(sample->reader, hit, sample->reader->pool);
 
-    (void)weight;
+    (void)traces;
     if (digest) {
         APR_ARRAY_PUSH(sample->digests, xp_digest_t *) = digest;
     }
@@ -191,6 +233,7 @@ static apr_status_t scan_sample(visit_t *visit, xp_scan_t *scan)
     }
     scan->passed_over =
         xp_clamp(counts.counts[0] + counts.counts[1] - sample.digests->nelts, INT64_MAX);
+    scan->incomplete = reader->indexes->is_incomplete;
     return rv;
 }
 
@@ -206,10 +249,15 @@ static apr_status_t scan_traces(xp_store_reader_t *handle, xp_scan_t *scan)
         return scan_sample(&visit, scan);
     }
     scan->cursor = scan->cursor.is_set ? scan->cursor : (xp_cursor_t){XP_NO_END_US, 0, true};
+    rv = xp_cluster_reader_select(reader, &scan->selection);
+    if (rv != APR_SUCCESS) {
+        return rv;
+    }
     do {
         rv = scan_page(&visit, scan, query);
         apr_pool_clear(visit.pool);
     } while (rv == APR_INCOMPLETE);
+    scan->incomplete = reader->indexes->is_incomplete;
     return rv;
 }
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Counts are exact. All else is read from a bounded sample, so its cost does not grow with a fleet.
+/*
+ * Counts the selected traces exactly, and takes a sample of bounded size for everything else. The
+ * cost of a reply then does not grow with the fleet.
  */
 #include "engine/store/opensearch/traces.h"
 
@@ -13,7 +15,7 @@
 apr_status_t xp_trace_counts_take(xp_trace_counts_t *counts, const xp_cluster_reader_t *reader,
                                   const xp_selection_t *selection)
 {
-    apr_status_t rv = APR_SUCCESS;
+    apr_status_t rv = xp_cluster_reader_select(reader, selection);
 
     *counts = (xp_trace_counts_t){xp_selection_query(reader, selection), {0}};
 
@@ -78,7 +80,7 @@ apr_status_t xp_trace_counts_visit(const xp_trace_counts_t *counts,
         int64_t found = (int64_t)json_array_size(hits);
 
         for (int64_t i = 0; i < found; i++) {
-            /* Traces that arrived after the census make a whole stratum larger, not a sample. */
+            /* Traces that arrived since the count add to a stratum that is read whole. */
             visit(json_array_get(hits, (size_t)i),
                   count > most ? xp_apportion(count, i, 1, found) : 1, context);
         }

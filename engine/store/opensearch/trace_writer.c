@@ -4,12 +4,13 @@
 #include <apr_strings.h>
 #include <apr_time.h>
 
+#include "engine/store/opensearch/bulk.h"
 #include "engine/store/opensearch/outbox.h"
 #include "engine/store/opensearch/shipper.h"
 
 #define MAX_BULK_BYTES ((size_t)8 << 20)
 
-/* So that the outbox can shed a part when it is full. */
+/* A full outbox drops whole files, so one file holds only a part of its bound. */
 #define BULK_FILES_PER_BUDGET 4
 
 typedef struct {
@@ -25,10 +26,10 @@ typedef struct {
     char problem[600];
 } writer_t;
 
-static apr_status_t send_traces(uint64_t *refused, xp_cluster_t *cluster, const char *bulk,
-                                apr_pool_t *pool)
+static apr_status_t send_traces(uint64_t *refused, xp_cluster_t *cluster,
+                                const apr_array_header_t *records, apr_pool_t *pool)
 {
-    return xp_bulk_send(refused, cluster, bulk, false, pool);
+    return xp_bulk_send(refused, cluster, records, false, pool);
 }
 
 xp_store_writer_t *xp_opensearch_open_writer(const xp_store_config_t *config,
@@ -73,15 +74,11 @@ bool xp_opensearch_add(xp_store_writer_t *handle, const xp_trace_t *trace,
 
 static void describe_problem(writer_t *writer)
 {
-    char cause[sizeof writer->problem - 64];
-
-    xp_shipper_problem(cause, sizeof cause, writer->shipper);
     if (writer->disk_status != APR_SUCCESS) {
         apr_snprintf(writer->problem, sizeof writer->problem, "%s cannot be written: %pm",
                      writer->outbox, &writer->disk_status);
     } else {
-        apr_snprintf(writer->problem, sizeof writer->problem, "%s%s", cause,
-                     cause[0] ? ". They wait on this server's disk" : "");
+        xp_shipper_problem(writer->problem, sizeof writer->problem, writer->shipper);
     }
 }
 

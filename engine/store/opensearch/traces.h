@@ -19,22 +19,31 @@ const char *xp_opensearch_problem(const xp_store_writer_t *writer);
 
 typedef struct {
     xp_cluster_t *cluster;
-    const char *outage; /* Why the cluster is not worth asking, or NULL. */
-    int64_t oldest_us;  /* Older traces have expired, though their day's index may remain. */
+    xp_index_set_t *indexes; /* Those of the present call's window. */
+    const char *outage;      /* Why the cluster is not worth asking, or NULL. */
+    int64_t oldest_us;       /* Older traces have expired, though their day's index may remain. */
     xp_zstd_t *zstd;
     apr_pool_t *pool;
 } xp_cluster_reader_t;
 
+/** Make the following searches read only the indexes of the selection's window. */
+apr_status_t xp_cluster_reader_select(const xp_cluster_reader_t *reader,
+                                      const xp_selection_t *selection);
+
 /** @param body the search's other members; the query is added to it */
 apr_status_t xp_cluster_reader_search(json_t **reply, const xp_cluster_reader_t *reader,
                                       json_t *query, json_t *body, apr_pool_t *pool);
+
+/** @return NULL if the hit's digest is damaged, which makes the reader's result incomplete */
+xp_digest_t *xp_cluster_reader_digest(const xp_cluster_reader_t *reader, const json_t *hit,
+                                      apr_pool_t *pool);
 
 json_t *xp_selection_query(const xp_cluster_reader_t *reader, const xp_selection_t *selection);
 
 /* trace_sample.c */
 
 enum {
-    XP_STRATA = 2 /* The ordinary traces, and the notable ones. */
+    XP_STRATA = 2 /* Ordinary and notable traces are sampled apart. Each set is a stratum. */
 };
 
 typedef struct {
@@ -42,6 +51,7 @@ typedef struct {
     int64_t counts[XP_STRATA];
 } xp_trace_counts_t;
 
+/** Choose the selection's indexes, and count its stored traces. */
 apr_status_t xp_trace_counts_take(xp_trace_counts_t *counts, const xp_cluster_reader_t *reader,
                                   const xp_selection_t *selection);
 
@@ -52,9 +62,10 @@ json_t *xp_trace_counts_sample(const xp_trace_counts_t *counts, int stratum, int
 /** The part of `whole` that falls to `before` … `before + part`, out of `parts`. */
 int64_t xp_apportion(int64_t whole, int64_t before, int64_t part, int64_t parts);
 
-typedef void xp_hit_visitor_t(const json_t *hit, int64_t weight, void *context);
+/** @param traces how many stored traces the hit stands for */
+typedef void xp_hit_visitor_t(const json_t *hit, int64_t traces, void *context);
 
-/** Visit a sample of each stratum, with whole weights that add up to the census. */
+/** Visit a sample of each stratum, whose `traces` add up to the stratum's count. */
 apr_status_t xp_trace_counts_visit(const xp_trace_counts_t *counts,
                                    const xp_cluster_reader_t *reader, const char *stored_field,
                                    int64_t most, xp_hit_visitor_t *visit, void *context);

@@ -197,8 +197,9 @@ int xp_api_overview(xp_api_request_t *request)
     }
     xp_stats_t totals = xp_aggregate_totals(aggregate);
     json_t *reply =
-        json_pack("{so sb so so so}", "range", xp_trace_request_range(&trace_request), "sampled",
-                  aggregate->sampled, "totals", render_stats(&trace_request, &totals, ""), "series",
+        json_pack("{so sb sb so so so}", "range", xp_trace_request_range(&trace_request), "sampled",
+                  aggregate->sampled, "incomplete", aggregate->incomplete, "totals",
+                  render_stats(&trace_request, &totals, ""), "series",
                   render_series(aggregate, &trace_request.selection), "endpoints",
                   render_endpoints(&trace_request, aggregate, limit));
 
@@ -223,6 +224,7 @@ int xp_api_endpoints(xp_api_request_t *request)
     }
     return xp_trace_request_reply(
         &trace_request,
-        json_pack("{so so sb}", "endpoints", render_endpoints(&trace_request, aggregate, limit),
-                  "range", xp_trace_request_range(&trace_request), "sampled", aggregate->sampled));
+        json_pack("{so so sb sb}", "endpoints", render_endpoints(&trace_request, aggregate, limit),
+                  "range", xp_trace_request_range(&trace_request), "sampled", aggregate->sampled,
+                  "incomplete", aggregate->incomplete));
 }

@@ -86,10 +86,11 @@ int xp_api_trace_search(xp_api_request_t *request)
         json_decref(page.traces);
         return OK;
     }
-    return xp_trace_request_reply(
-        &trace_request,
-        json_pack("{so so sb so}", "traces", page.traces, "next", cursor_json(&scan.cursor),
-                  "incomplete", rv == APR_TIMEUP, "range", xp_trace_request_range(&trace_request)));
+    return xp_trace_request_reply(&trace_request,
+                                  json_pack("{so so sb so}", "traces", page.traces, "next",
+                                            cursor_json(&scan.cursor), "incomplete",
+                                            rv == APR_TIMEUP || scan.incomplete, "range",
+                                            xp_trace_request_range(&trace_request)));
 }
 
 static bool add_to_scatter(xp_subject_t *subject, void *scatter)
@@ -130,9 +131,10 @@ int xp_api_trace_scatter(xp_api_request_t *request)
                                         xp_json_ms(point->duration_us), (json_int_t)point->status,
                                         xp_json_trace_id(&point->id)));
     }
-    return xp_trace_request_reply(
-        &trace_request,
-        json_pack("{so sI sb sb so}", "points", points, "count", (json_int_t)scatter->offered,
-                  "sampled", scatter->count < scatter->offered, "incomplete", rv == APR_TIMEUP,
-                  "range", xp_trace_request_range(&trace_request)));
+    return xp_trace_request_reply(&trace_request,
+                                  json_pack("{so sI sb sb so}", "points", points, "count",
+                                            (json_int_t)scatter->offered, "sampled",
+                                            scatter->count < scatter->offered, "incomplete",
+                                            rv == APR_TIMEUP || scan.incomplete, "range",
+                                            xp_trace_request_range(&trace_request)));
 }

@@ -164,7 +164,8 @@ function TraceTable({ page, cursor }: { page: TracePage; cursor?: string }) {
     <>
       {incomplete && (
         <Notice tone="warn">
-          The search reached its time limit before it had read every trace.
+          Traces may be missing: the search reached its time limit, or a part of the store could not
+          be read.
         </Notice>
       )}
       <Card
