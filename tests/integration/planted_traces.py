@@ -51,8 +51,11 @@ def with_fixed_ids(traces):
     return [{**one, "id": f"{number:032x}"} for number, one in enumerate(traces, 1)]
 
 
-def plant(traces, state_dir=None, max_bytes=1 << 30):
-    """Returns the state directory, which no server may be using."""
+def plant(traces, state_dir=None, max_bytes=1 << 30, directives=""):
+    """Returns the state directory, which no server may be using.
+
+    directives are for the server that sends what is left in the outbox.
+    """
     state_dir = state_dir or scratch.new_directory("planted")
     cluster = opensearch.under_test
     store = cluster.arguments(state_dir) if cluster else []
@@ -61,7 +64,7 @@ def plant(traces, state_dir=None, max_bytes=1 << 30):
                    input="".join(json.dumps(one) + "\n" for one in traces), text=True, check=True)
     give_to_httpd(state_dir)
     if cluster:
-        with Server("event", state_dir=state_dir):  # to send what is left in the outbox
+        with Server("event", state_dir=state_dir, directives=directives):
             cluster.await_outbox(state_dir)
     return state_dir
 
