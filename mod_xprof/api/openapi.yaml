@@ -1525,6 +1525,23 @@ components:
           description: The query, remote call, sleep or lock that it is in.
           properties: {kind: {type: string}, detail: {type: string}, elapsed_ms: {type: number}}
         stack: *strings
+        frames:
+          type: array
+          description: The file and line of each frame of `stack`.
+          items: {type: array, items: {}}
+        cause:
+          type: object
+          nullable: true
+          description: The code that a finding would name.
+          properties:
+            function: {type: string}
+            file: {type: string}
+            line: {type: integer}
+            component: {type: string}
+        stack_age_ms:
+          type: number
+          nullable: true
+          description: How long ago PHP was last seen at this stack.
         file: {type: string, nullable: true}
         line: {type: integer, nullable: true}
 

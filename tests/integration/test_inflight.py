@@ -3,6 +3,7 @@
 
 import fcntl
 import signal
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -22,6 +23,13 @@ function after_many_calls() { for ($i = 0; $i < 450; $i++) { usleep(1); } hang_i
 function after_response() { fastcgi_finish_request(); hang_in_lock(); }
 $_GET['how']();
 echo 'done';
+"""
+READ = """<?php
+function returned() { usleep(1); }
+$socket = stream_socket_client("tcp://127.0.0.1:$_GET[port]");
+$sockets = [$socket];
+returned();
+$_GET['select'] ? stream_select($sockets, $none, $none, 60) : fgets($socket);
 """
 
 
@@ -61,7 +69,7 @@ def wait_for_stack(server, *ending):
 
 @pytest.fixture(scope="module")
 def server(start_module_server, stack):
-    return start_module_server(stack, files={"hang.php": HANG})
+    return start_module_server(stack, files={"hang.php": HANG, "read.php": READ})
 
 
 def test_a_blocked_request_shows_its_stack_and_what_it_waits_for(server):
@@ -69,6 +77,9 @@ def test_a_blocked_request_shows_its_stack_and_what_it_waits_for(server):
         request = wait_for_stack(server, "hang_in_lock", "flock")
         assert request["stack"] == ["hang.php", "hang_in_lock", "flock"]
         assert (request["file"], request["line"]) == (str(server.docroot / "hang.php"), 3)
+        assert [line for _, line in request["frames"]] == [8, 3, 0]
+        assert (request["cause"]["function"], request["cause"]["line"]) == ("hang_in_lock", 3)
+        assert request["stack_age_ms"] == 0
         assert request["url"].startswith(server.url("/hang.php?how=hang_in_lock&"))
         assert request["url"].endswith("&token=[redacted]")
         assert (request["method"], request["clientip"]) == ("GET", "127.0.0.1")
@@ -84,6 +95,20 @@ def test_a_blocked_request_shows_its_stack_and_what_it_waits_for(server):
 def test_sleeping_and_spinning_requests_show_their_stacks(server, ending):
     with Hang(server, ending[0]):
         assert wait_for_stack(server, *ending)["stack"] == ["hang.php", *ending]
+
+
+@pytest.mark.parametrize("select", [0, 1])
+def test_a_stack_ages_only_while_php_is_blocked_where_the_probe_cannot_see(server, select):
+    with ThreadPoolExecutor() as pool, socket.create_server(("127.0.0.1", 0)) as peer:
+        pool.submit(server.get, "/read.php", port=peer.getsockname()[1], select=select)
+        with peer.accept()[0]:
+            if select:
+                assert wait_for_stack(server, "stream_select")["stack_age_ms"] == 0
+            else:
+                [request] = wait_until(lambda: [it for it in inflight(server)
+                                                if (it["stack_age_ms"] or 0) > 700], "an old stack")
+                assert request["stack_age_ms"] < request["elapsed_ms"]
+    wait_until(lambda: not inflight(server), "the request to end")
 
 
 def test_the_stack_survives_a_long_record_and_a_new_collector(server):

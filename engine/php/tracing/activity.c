@@ -51,6 +51,7 @@ XP_HOT void xp_activity_begin(xp_pending_call_t *activity, xp_call_kind_t kind, 
     if (tallies[kind].listed < xp_call_kinds[kind].limit && has_room_for_more()) {
         list(activity);
         xp_journal_publish(&xp_run.journal);
+        xp_journal_date_stack(&xp_run.journal, kind == XP_CALL_CUSTOM ? start_us : XP_STILL_THERE);
     }
 }
 
@@ -68,6 +69,8 @@ XP_HOT void xp_activity_end(xp_pending_call_t *activity, const xp_outcome_t *out
         end_us = xp_run_now();
         xp_samples_settle(end_us);
     }
+    xp_journal_date_stack(journal, end_us);
+
     uint64_t duration_us = end_us > start_us ? end_us - start_us : 0;
 
     tallies[kind].total_us += duration_us - activity->counted_us;
@@ -93,6 +96,7 @@ void xp_blocking_begin(void)
     if (has_room_for_more()) {
         xp_stack_record(EG(current_execute_data), NULL);
         xp_journal_publish(&xp_run.journal);
+        xp_journal_date_stack(&xp_run.journal, XP_STILL_THERE);
     }
 }
 
@@ -100,8 +104,10 @@ void xp_blocking_end(void)
 {
     if (xp_run.is_recording) {
         int saved_errno = errno;
+        uint64_t now_us = xp_run_now();
 
-        xp_samples_settle(xp_run_now());
+        xp_samples_settle(now_us);
+        xp_journal_date_stack(&xp_run.journal, now_us);
         errno = saved_errno;
     }
 }

@@ -56,6 +56,7 @@ static XP_HOT void take_sample(uint64_t now_us, const zend_execute_data *frame,
         XP_JOURNAL(&xp_run.journal, XP_EVENT_SAMPLE, run.start_us, duration_us);
         xp_growth_note();
         xp_journal_publish(&xp_run.journal);
+        xp_journal_date_stack(&xp_run.journal, now_us);
         run.thinned += duration_us / xp_samples_interval_us() - periods;
     } else {
         run.dropped += duration_us / xp_samples_interval_us();

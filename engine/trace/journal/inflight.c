@@ -7,6 +7,7 @@
 #include <apr_hash.h>
 #include <apr_strings.h>
 
+#include "engine/trace/analysis/attribution.h"
 #include "engine/trace/journal/decode.h"
 #include "engine/trace/journal/slots.h"
 
@@ -16,6 +17,7 @@ typedef struct {
     uint64_t start_us;
     uint32_t phase; /* XP_PHASE_COUNT once httpd is done */
     uint32_t php_runs;
+    uint64_t stack_us;
 } request_t;
 
 struct xp_inflight_t {
@@ -54,13 +56,16 @@ xp_inflight_t *xp_inflight_read(xp_segment_t *segment, apr_pool_t *pool)
         request_t *request = apr_hash_get(by_id, &view.header.id, sizeof view.header.id);
         if (!request) {
             request = apr_palloc(pool, sizeof *request);
-            *request = (request_t){view.header.id, NULL, UINT64_MAX, XP_PHASE_COUNT, 0};
+            *request =
+                (request_t){.id = view.header.id, .start_us = UINT64_MAX, .phase = XP_PHASE_COUNT};
             apr_hash_set(by_id, &request->id, sizeof request->id, request);
             APR_ARRAY_PUSH(inflight->requests, request_t *) = request;
         }
         if (view.header.run == XP_RUN_HTTPD) {
             request->phase = view.phase;
             request->php_runs = view.header.php_runs;
+        } else {
+            request->stack_us = view.stack_us;
         }
         view.header.flags = XP_CHUNK_LIVE;
         add_chunk(request, &view.header, events, view.length, pool);
@@ -120,19 +125,33 @@ static json_t *activity_to_json(const xp_trace_t *trace)
                      milliseconds(latest->duration_us));
 }
 
+static json_t *cause_to_json(const xp_trace_t *trace, xp_stack_t stack)
+{
+    if (stack == XP_STACK_NONE) {
+        return json_null();
+    }
+    xp_code_location_t cause = xp_attribution_location(xp_attribution_create(trace), stack);
+
+    return json_pack("{ss ss sI ss}", "function", cause.function, "file", cause.file, "line",
+                     (json_int_t)cause.line, "component", cause.component);
+}
+
 /* Adds the stack, outermost first, and the innermost place that is in a file. */
 static void add_stack(json_t *object, const xp_trace_t *trace, xp_stack_t stack)
 {
     const xp_trace_frame_t *place = NULL;
     json_t *names = json_array();
+    json_t *frames = json_array();
 
     for (; stack != XP_STACK_NONE; stack = xp_trace_stack_parent(trace, stack)) {
         const xp_trace_frame_t *frame = xp_trace_stack_frame(trace, stack);
 
         json_array_insert_new(names, 0, json_string(frame->name));
+        json_array_insert_new(frames, 0, json_pack("[sI]", frame->file, (json_int_t)frame->line));
         place = !place && frame->file[0] != '\0' ? frame : place;
     }
     json_object_set_new(object, "stack", names);
+    json_object_set_new(object, "frames", frames);
     json_object_set_new(object, "file", place ? json_string(place->file) : json_null());
     json_object_set_new(object, "line", place ? json_integer(place->line) : json_null());
 }
@@ -165,6 +184,8 @@ static json_t *request_to_json(const request_t *request, uint64_t now_us, apr_po
     xp_decoded_t decoded = xp_record_decode(request->chunks, now_us, pool);
     const xp_trace_t *trace = decoded.trace;
     uint64_t elapsed_us = now_us > request->start_us ? now_us - request->start_us : 0;
+    xp_stack_t stack = lacks_chunks(trace) ? XP_STACK_NONE : decoded.stack;
+    uint64_t stack_age_us = now_us > request->stack_us ? now_us - request->stack_us : 0;
     char id[XP_TRACE_ID_TEXT_SIZE];
 
     xp_trace_id_format(id, &request->id);
@@ -174,7 +195,10 @@ static json_t *request_to_json(const request_t *request, uint64_t now_us, apr_po
         "clientip", trace->client_ip, "vhost", trace->vhost, "pid", (json_int_t)trace->pid,
         "elapsed_ms", milliseconds((int64_t)elapsed_us), "phase", phase_of(request, &decoded),
         "activity", decoded.in_php ? activity_to_json(trace) : json_null());
-    add_stack(object, trace, lacks_chunks(trace) ? XP_STACK_NONE : decoded.stack);
+    add_stack(object, trace, stack);
+    json_object_set_new(object, "cause", cause_to_json(trace, stack));
+    json_object_set_new(object, "stack_age_ms",
+                        stack != XP_STACK_NONE ? milliseconds((int64_t)stack_age_us) : json_null());
     return object;
 }
 

@@ -63,6 +63,14 @@ void xp_journal_publish(xp_journal_t *journal);
 /** Send the last chunk and free the slot. @return false if the ring had no room for it */
 bool xp_journal_close(xp_journal_t *journal, uint16_t flags);
 
+/** Say when the journal's stack was last true, or that it is XP_STILL_THERE. */
+static inline void xp_journal_date_stack(xp_journal_t *journal, uint64_t time_us)
+{
+    if (journal->claim.slot) {
+        atomic_store_explicit(&journal->claim.slot->stack_us, time_us, memory_order_relaxed);
+    }
+}
+
 /** Bytes written so far. */
 static inline uint64_t xp_journal_size(const xp_journal_t *journal)
 {

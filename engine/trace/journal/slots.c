@@ -94,6 +94,7 @@ xp_slot_claim_t xp_slot_claim(xp_segment_t *segment, uint64_t owner,
             slot->header = *header;
             atomic_store_explicit(&slot->sequence, 0, memory_order_relaxed);
             atomic_store_explicit(&slot->length, 0, memory_order_relaxed);
+            atomic_store_explicit(&slot->stack_us, header->start_us, memory_order_relaxed);
             atomic_store_explicit(&slot->phase, XP_IN_HANDLER, memory_order_relaxed);
             atomic_store_explicit(&slot->php_runs, 0, memory_order_relaxed);
             atomic_store_explicit(&slot->withheld, 0, memory_order_relaxed);
@@ -154,6 +155,7 @@ static bool copy_slot(xp_slot_view_t *view, unsigned char *events, const xp_slot
     }
     view->header.sequence = sequence;
     view->header.php_runs = (uint16_t)php_runs;
+    view->stack_us = atomic_load_explicit(&slot->stack_us, memory_order_relaxed);
     view->phase = atomic_load_explicit(&slot->phase, memory_order_relaxed);
     view->length = length <= claim->capacity ? length : 0;
     if (events) {

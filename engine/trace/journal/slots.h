@@ -21,11 +21,17 @@ enum {
     XP_PHP_SLOT_SIZE = 8192,
 };
 
+/** PHP waits at the journal's stack, which so stays true. */
+#define XP_STILL_THERE UINT64_MAX
+
 typedef struct {
     _Atomic uint64_t seal; /* made from the owner and the header, once that is written */
     xp_chunk_header_t header;
     _Atomic uint32_t sequence; /* of the chunk that `events` belong to */
     _Atomic uint32_t length;
+
+    /* In PHP's slots only: when the journal's stack was last true, or XP_STILL_THERE. */
+    _Atomic uint64_t stack_us;
 
     /* In httpd's slots only. */
     _Atomic uint32_t phase;    /* xp_phase_t */
@@ -89,6 +95,7 @@ typedef enum {
 typedef struct {
     uint64_t owner;
     xp_chunk_header_t header; /* with the sequence and the runs as they now stand */
+    uint64_t stack_us;
     uint32_t phase;
     size_t length;
 } xp_slot_view_t;
