@@ -84,7 +84,8 @@ static bool group_values(VISIT_PARAMETERS)
         const xp_group_t *group = XP_AT(groups, i, xp_group_t);
         bool stopped;
 
-        if (group->kind != key->group) {
+        if (group->kind != key->group ||
+            (key->nonzero != 0 && *(const int64_t *)((const char *)group + key->nonzero) == 0)) {
             continue;
         }
         if (group->kind == XP_GROUP_LABEL || group->kind == XP_GROUP_ANNOTATION) {
@@ -158,6 +159,7 @@ static bool call_total(VISIT_PARAMETERS)
 #define PHP_NUMBER(member) NUMBER(member), .php_only = true
 #define GROUP(kind, member) .needs = XP_NEEDS_GROUPS, .group = XP_GROUP_##kind, \
     .offset = offsetof(xp_group_t, member), .visit = group_values
+#define WITH(member) .nonzero = offsetof(xp_group_t, member)
 #define CALL_TOTAL(member) .needs = XP_NEEDS_GROUPS, .group = XP_GROUP_CALL, \
     .offset = offsetof(xp_group_t, member), .visit = call_total
 #define SUBJECTS(list) .needs = XP_NEEDS_TRACE, .offset = XP_LIST_##list, .visit = call_subjects
@@ -219,6 +221,8 @@ const xp_key_t xp_keys[] = {
     {"php.error.message", XP_KEY_STRING, "An error's first line",
      "php.error.message contains Undefined", GROUP(ERROR, message), FORM(MESSAGE)},
     {"php.error.id", XP_KEY_STRING, "An error of the overview", "php.error.id", GROUP(ERROR, id)},
+    {"php.error.component", XP_KEY_STRING, "A component that raised an error",
+     "php.error.component = woocommerce", GROUP(COMPONENT, name), WITH(errors)},
     {"db.count", XP_KEY_NUMBER, "Number of queries", "db.count > 100", PHP_NUMBER(query_count)},
     {"db.time", XP_KEY_TIME, "Time in queries", "db.time > 250ms",
      PHP_NUMBER(layer_us[XP_LAYER_DB])},
@@ -227,6 +231,8 @@ const xp_key_t xp_keys[] = {
     {"db.fingerprint", XP_KEY_STRING, "A query's text without its values",
      "db.fingerprint = \"SELECT SLEEP(?)\"", GROUP(STATEMENT, name)},
     {"db.id", XP_KEY_STRING, "A statement of the overview", "db.id", GROUP(STATEMENT, id)},
+    {"db.component", XP_KEY_STRING, "A component that ran a query", "db.component = woocommerce",
+     GROUP(COMPONENT, name), WITH(queries)},
     {"remote.count", XP_KEY_NUMBER, "Number of remote calls", "remote.count > 0",
      PHP_NUMBER(remote_count)},
     {"remote.time", XP_KEY_TIME, "Time in remote calls", "remote.time > 1",
@@ -236,6 +242,10 @@ const xp_key_t xp_keys[] = {
     {"remote.host", XP_KEY_STRING, "A remote call's host and port", "remote.host = api.example.com",
      GROUP(REMOTE, name), FORM(ONE_CASE)},
     /* xp_key_find() takes the first key that matches, so "call." comes after the longer two. */
+    {"remote.failed", XP_KEY_STRING, "The host of a remote call that failed", "remote.failed",
+     GROUP(REMOTE, name), WITH(errors), FORM(ONE_CASE)},
+    {"remote.component", XP_KEY_STRING, "A component that waited for a remote call",
+     "remote.component = jetpack", GROUP(COMPONENT, name), WITH(remote_us)},
     {"call.count.", XP_KEY_NUMBER, "Number of calls of one kind", "call.count.mail > 1",
      CALL_TOTAL(count)},
     {"call.time.", XP_KEY_TIME, "Time in calls of one kind", "call.time.mail > 100ms",

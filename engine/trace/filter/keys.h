@@ -66,6 +66,7 @@ struct xp_key_t {
     xp_needs_t needs;
     size_t offset;         /* In xp_summary_t, xp_group_t or an event, as `visit` reads it. */
     xp_group_kind_t group; /* With XP_NEEDS_GROUPS. */
+    size_t nonzero;        /* If set, a group counts only if its member at this offset is not 0. */
     bool php_only;         /* Missing from a request that the probe did not see. */
 
     /**
