@@ -8,6 +8,7 @@
 
 #define HOUR ((int64_t)3600)
 #define DAY (24 * HOUR)
+#define WEEK (7 * DAY)
 
 enum {
     DEFAULT_ROWS = 20,
@@ -101,6 +102,22 @@ static void append(json_t *series, const char *column, json_t *value)
     json_array_append_new(json_object_get(series, column), value);
 }
 
+/* A window without a start is drawn from its first request. */
+static int64_t series_start(const xp_aggregate_t *aggregate, const xp_selection_t *window)
+{
+    if (window->after_us > 0) {
+        return apr_time_sec(window->after_us);
+    }
+    int64_t start = apr_time_sec(window->before_us);
+
+    for (int i = 0; i < aggregate->steps->nelts; i++) {
+        int64_t time = XP_AT(aggregate->steps, i, xp_step_sum_t)->start;
+
+        start = time < start ? time : start;
+    }
+    return start;
+}
+
 static json_t *render_series(const xp_aggregate_t *aggregate, const xp_selection_t *window)
 {
     static const xp_stats_t none;
@@ -108,7 +125,7 @@ static json_t *render_series(const xp_aggregate_t *aggregate, const xp_selection
     json_t *series = json_pack("{sI s[] s[] s[] s[] s[] s[]}", "step", (json_int_t)step, "time",
                                "count", "errors", "p50_ms", "p95_ms", "p99_ms");
 
-    for (int64_t time = apr_time_sec(window->after_us) / step * step;
+    for (int64_t time = series_start(aggregate, window) / step * step;
          apr_time_from_sec(time) < window->before_us; time += step) {
         const xp_stats_t *found = xp_aggregate_step(aggregate, time);
         const xp_stats_t *stats = found != NULL ? found : &none;
@@ -124,10 +141,18 @@ static json_t *render_series(const xp_aggregate_t *aggregate, const xp_selection
 }
 
 /* Steps under a minute cannot use the rollups, so only short windows get them. */
-static int64_t step_for(const xp_selection_t *window)
+static int64_t step_for(const xp_trace_request_t *trace_request)
 {
+    const xp_selection_t *window = &trace_request->selection;
     static const int64_t steps[] = {1, 5, 60, 300, 600, 1800, HOUR, 6 * HOUR, DAY};
     int64_t seconds = apr_time_sec(window->before_us - window->after_us);
+
+    if (window->after_us == 0) {
+        int64_t kept = apr_time_sec(trace_request->config.max_age_us);
+
+        kept = kept > WEEK ? kept : WEEK;
+        seconds = kept < seconds ? kept : seconds;
+    }
 
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
         if (seconds <= steps[i] * MAX_STEPS) {
@@ -190,8 +215,7 @@ int xp_api_overview(xp_api_request_t *request)
     }
     bound_window(&trace_request.selection, &trace_request);
 
-    const xp_aggregate_t *aggregate =
-        read_aggregate(&trace_request, step_for(&trace_request.selection));
+    const xp_aggregate_t *aggregate = read_aggregate(&trace_request, step_for(&trace_request));
     if (aggregate == NULL) {
         return OK;
     }
