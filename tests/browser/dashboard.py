@@ -39,6 +39,17 @@ return hit;
 """
 # Effects run after the next frame. Until then a new box may lack listeners, or reset its text.
 AWAIT_EFFECTS = "requestAnimationFrame(() => setTimeout(arguments[0]))"
+# One reply can start the next request, so the page must be at rest for several frames.
+FOLLOW = """
+const [fragment, done] = arguments;
+location.hash = fragment;
+let calm = 0;
+(function check() {
+    calm = document.querySelector('main :is([aria-busy=true], .loading)') ? 0 : calm + 1;
+    if (calm > 3) done();
+    else requestAnimationFrame(() => setTimeout(check));
+})();
+"""
 FIND_CONTROL = """
 const [name, within] = arguments;
 const controls = document.querySelectorAll(`:is(${within}) :is(a[href], button, [role=option])`);
@@ -99,6 +110,17 @@ class Dashboard:
         self.driver.get("about:blank")
         self.driver.get(self.server.api.url("/") + fragment)
         self.find("main")
+        return self
+
+    def follow(self, fragment):
+        """Goes there as a link within the page does, and waits for the data."""
+        self.driver.execute_async_script(FOLLOW, fragment)
+        return self
+
+    def resize(self, width, height=900):
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
+        self.driver.execute_async_script(AWAIT_EFFECTS)
         return self
 
     @property

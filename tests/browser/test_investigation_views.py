@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Overview, compared flame graphs and Now, and the links between the tools."""
-
-from concurrent.futures import ThreadPoolExecutor
+"""The overview, compared flame graphs, and the links between the tools."""
 
 import pytest
 from selenium.webdriver.common.keys import Keys
@@ -17,10 +15,6 @@ function regression() { usleep(300000); }
 xprof_annotate('release', $_GET['release']);
 common();
 if ($_GET['release'] === 'new') regression();
-"""
-HANGING = """<?php
-function wait_for_ever() { while (!file_exists(__DIR__ . '/go')) usleep(50000); }
-wait_for_ever();
 """
 
 
@@ -102,7 +96,8 @@ def test_a_comparison_puts_the_regression_first(visit, start_server):
     page.choose("Baseline value", "old")
     page.sees("over 30 requests")
     top = page.open(page.fragment).rows("Differences")[0]
-    assert (top["Function"], top["Called by"], top["Baseline"]) == ("usleep", "regression", "0")
+    assert top["Function"].split()[0] == "regression" and "a.php:3" in top["Function"]
+    assert (top["Spent in"], top["Baseline"]) == ("usleep", "0")
     assert milliseconds(top["Change"]) >= 250
 
     page.type(".flame-graph [type=search]", "regression")
@@ -119,17 +114,13 @@ def test_a_comparison_puts_the_regression_first(visit, start_server):
     page.sees("The baseline has no requests")
 
 
-def test_now_shows_a_hung_request_and_then_its_trace(visit, start_server):
-    server = start_server(files={"hang.php": HANGING}, workers=PREFORK_WORKERS)
-    page = visit(server, "#/now")
-    with ThreadPoolExecutor() as pool:
-        reply = pool.submit(server.get, "/hang.php")
-        try:
-            page.click_row("Requests in flight", "/hang.php")
-            page.sees("wait_for_ever", within="[aria-label=Stack]")
-            page.click("Open when it ends")
-            page.sees("No such trace")
-        finally:
-            server.write("go", "")
-    assert reply.result().status == 200
-    page.sees("/hang.php", within="h1")
+def test_estimated_figures_say_so(visit, start_server):
+    server = start_server(files={"a.php": "<?php echo 1;"}, directives="XProfTrace 50%",
+                          workers=PREFORK_WORKERS)
+    server.load("/a.php", count=40)
+    wait_until(lambda: server.api.json("/api/overview")["sampled"], "a trace")
+    page = visit(server)
+    page.sees("Estimated.")
+    assert page.stat("Requests").startswith("≈")
+    page.click("Traces", within="nav")
+    page.sees("×2", within="[aria-label=Traces]")

@@ -127,6 +127,36 @@ def test_the_site_picker_narrows_both_sides_of_an_or(visit, site):
     assert "/?p=103" in listed(page, 1)[0]["Request"]
 
 
+def test_an_unfinished_filter_does_not_take_the_site_for_its_value(visit, site):
+    page = visit(site, "#/traces?site=shop.example")
+    page.type(BOX, "http.url contains", Keys.ENTER)
+    page.sees("Bad filter", within="[role=alert]")
+
+
+def test_completion_waits_for_late_keys_and_reuses_a_closing_quote(visit, site):
+    page = visit(site, "#/now")
+    page.driver.execute_script("""
+        const send = window.fetch;
+        const released = new Promise((release) => window.release = release);
+        window.fetch = async (url, options) =>
+            (url.includes('fields') && await released, send(url, options));""")
+    page.click("Traces", within="nav")
+    page.type(BOX, "vho")
+    page.driver.execute_script("setTimeout(release, 200)")
+    page.sees("vhost", within=SUGGESTIONS)
+
+    page.type(BOX, 'vhost = "" ok', Keys.LEFT * 4, "sh")
+    page.sees('"shop.example"', within=SUGGESTIONS)
+    page.press(Keys.TAB)
+    assert page.find(BOX).get_attribute("value") == 'vhost = "shop.example" ok'
+
+
+def test_a_search_that_redaction_widens_says_so(visit, site):
+    page = visit(site, "#/traces")
+    page.type(BOX, "/?password=hunter2", Keys.ENTER)
+    page.sees("cannot tell it from others that were redacted")
+
+
 def test_every_example_in_the_help_is_a_valid_filter(visit, site):
     page = visit(site, "#/traces")
     page.click("Filter help")
@@ -191,6 +221,17 @@ def test_markup_in_a_url_header_query_or_error_stays_text(visit, start_server):
     stays_text(MARKUP)
 
 
+def test_a_repeated_warning_has_one_count_in_the_list_and_its_tab(visit, start_server):
+    server = start_server(files={"a.php": "<?php for ($i = 0; $i < 25; $i++) echo $missing;"},
+                          workers=PREFORK_WORKERS)
+    server.get("/a.php")
+    page = visit(server, "#/traces")
+    page.click_row("Traces", "25 errors")
+    page.click("Errors", within="[role=tablist]")
+    assert page.rows("Errors")[0]["Count"] == "25"
+    assert page.text("[role=tab][aria-selected=true] .tab-count") == "25"
+
+
 def test_an_unknown_trace_says_why(visit, site):
     visit(site, "#/traces/" + "1" * 32).sees("No such trace")
 
@@ -214,6 +255,7 @@ def test_huge_dead_and_static_requests_say_what_their_traces_lack(visit, start_s
     assert page.stat("Queries") == "100,000"
     page.click("Traces", within="main")
     open_every_tab("/dies.php", "This trace is partial")
+    assert (page.stat("CPU"), page.stat("Peak memory")) == ("–", "–")
     page.click("Traces", within="main")
     open_every_tab("/broken/a.txt", "This request ran no PHP")
 

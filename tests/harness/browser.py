@@ -38,5 +38,6 @@ def sign_in(driver, server):
 def reset(driver):
     driver.get("about:blank")
     driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": []})
+    driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
     driver.set_window_size(1366, 900)
     console_errors(driver)

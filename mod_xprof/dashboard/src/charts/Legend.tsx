@@ -34,7 +34,7 @@ export function Legend({ items, hidden = [], onToggle }: Props) {
 export function ChartHeader({ title, children }: { title: string; children?: ComponentChildren }) {
   return (
     <figcaption class="chart-header">
-      <strong class="grow truncate">{title}</strong>
+      <strong class="truncate">{title}</strong>
       {children}
     </figcaption>
   );

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import './code.css';
+import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
 import { Button } from './Button';
 import { FunctionActions } from './FunctionActions';
@@ -34,6 +35,19 @@ export function Location({
     <code class="muted" title={file + suffix}>
       {file.split('/').slice(-parts).join('/') + suffix}
     </code>
+  );
+}
+
+/** Two lines for a table's cell: its children, and below them the file, line and component. */
+export function AtPlace(props: { place: Omit<Culprit, 'function'>; children: ComponentChildren }) {
+  return (
+    <>
+      <span class="truncate">{props.children}</span>
+      <span class="truncate culprit-line">
+        <Location {...props.place} />
+        <span class="muted small">{props.place.component}</span>
+      </span>
+    </>
   );
 }
 

@@ -14,9 +14,12 @@ export interface Component {
   errors: number;
 }
 
+export type ComponentFigure = 'time_ms' | 'queries' | 'db_ms' | 'remote_ms' | 'errors';
+
 interface Props<Row> {
   components: Row[];
-  link: (component: Row) => string;
+  /** Where to see what is behind one of a component's figures. */
+  link: (component: Row, figure: ComponentFigure) => string;
   pageSize?: number;
 }
 
@@ -24,20 +27,20 @@ export function ComponentsTable<Row extends Component>({ components, link, pageS
   const total = components.reduce((sum, { time_ms }) => sum + time_ms, 0);
   const figure = (
     title: string,
-    key: 'queries' | 'db_ms' | 'remote_ms' | 'errors',
+    key: ComponentFigure,
     format: (value: number) => string,
   ): Column<Row> => ({
     title,
     width: key === 'errors' ? 66 : 76,
     numeric: true,
-    cell: (row) => linked(link(row), format(row[key])),
+    cell: (row) => linked(link(row, key), row[key] > 0 && format(row[key])),
     sortBy: (row) => row[key],
   });
   const columns: Column<Row>[] = [
     {
       title: 'Component',
       cell: (row) => [
-        linked(link(row), row.name),
+        linked(link(row, 'time_ms'), row.name),
         ' ',
         <span class="muted small">{row.kind}</span>,
       ],
@@ -51,7 +54,9 @@ export function ComponentsTable<Row extends Component>({ components, link, pageS
       title: 'Time',
       width: 130,
       numeric: true,
-      cell: (row) => <TimeShare ms={row.time_ms} ofMs={total} color="--php" href={link(row)} />,
+      cell: (row) => (
+        <TimeShare ms={row.time_ms} ofMs={total} color="--php" href={link(row, 'time_ms')} />
+      ),
       sortBy: ({ time_ms }) => time_ms,
     },
   ];

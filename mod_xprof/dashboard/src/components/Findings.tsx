@@ -30,17 +30,22 @@ export function FindingBadge({ kind }: { kind: string }) {
 /** What was found and where, with the message as a link. */
 export function findingColumns<Row extends Finding>(link: (row: Row) => string): Column<Row>[] {
   return [
-    { title: 'Kind', width: 136, cell: ({ kind }) => <FindingBadge kind={kind} /> },
+    { title: 'Kind', width: 136, minor: true, cell: ({ kind }) => <FindingBadge kind={kind} /> },
     {
       title: 'Finding',
-      cell: (row) => linked(link(row), <span title={row.message}>{row.message}</span>),
+      roomy: true,
+      cell: (row) => (
+        <span class="two-lines" title={row.message}>
+          {linked(link(row), row.message)}
+        </span>
+      ),
     },
     {
       title: 'Where',
       width: 200,
       cell: (row) => linked(link(row), row.file && <Location {...row} />),
     },
-    { title: 'Component', width: 130, minor: true, cell: ({ component }) => component || NONE },
+    { title: 'Component', width: 130, cell: ({ component }) => component || NONE },
   ];
 }
 

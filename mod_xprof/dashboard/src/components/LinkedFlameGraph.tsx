@@ -31,7 +31,9 @@ export function LinkedFlameGraph({ profile, url, within }: Props) {
           view={{
             ...(mode && { mode }),
             reverse: 'reverse' in params,
+            flip: 'flip' in params,
             search: params.search ?? '',
+            zoom: params.zoom ?? '',
           }}
           onViewChange={(view) => setParams({ ...view }, { replace: true })}
           frameActions={(frame) => frameActions(frame, within)}

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import './controls.css';
 import type { ComponentChildren, ComponentProps } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { Button } from './Button';
 
 interface Props {
@@ -11,10 +11,25 @@ interface Props {
   children: (close: () => void) => ComponentChildren;
 }
 
+const EDGE_PIXELS = 8;
+
+/** Moves a panel sideways until it is inside the window. */
+function keepInWindow(panel: HTMLElement): void {
+  panel.style.translate = '';
+  const { left, right } = panel.getBoundingClientRect();
+  const room = document.documentElement.clientWidth - EDGE_PIXELS - right;
+  panel.style.translate = `${Math.max(EDGE_PIXELS - left, Math.min(room, 0))}px`;
+}
+
 /** A button that opens a panel. Escape, or a click or focus elsewhere, closes it. */
 export function Popover({ button, align = 'right', children }: Props) {
   const [open, setOpen] = useState(false);
   const root = useRef<HTMLDivElement>(null);
+  const panel = useRef<HTMLDivElement>(null);
+
+  useLayoutEffect(() => {
+    if (panel.current) keepInWindow(panel.current);
+  });
 
   useEffect(() => {
     if (!open) return;
@@ -37,7 +52,7 @@ export function Popover({ button, align = 'right', children }: Props) {
     <div class="popover" ref={root} onKeyDown={closeOnEscape}>
       <Button {...button} expanded={open} onClick={() => setOpen(!open)} />
       {open && (
-        <div class={`popover-panel ${align}`} role="dialog" aria-label={button.title}>
+        <div ref={panel} class={`popover-panel ${align}`} role="dialog" aria-label={button.title}>
           {children(() => setOpen(false))}
         </div>
       )}

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import './table.css';
 import { Fragment, type ComponentChildren } from 'preact';
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import { classes } from '../lib/classes';
 import { formatCount, NONE } from '../lib/format';
 import { navigate, setParams, useEntryState, useRoute } from '../lib/router';
-import { useSignal } from '../lib/signal';
-import { windowWidth } from '../lib/useWidth';
+import { useWidth } from '../lib/useWidth';
 import { Button } from './Button';
 import { Icon } from './Icon';
 
@@ -16,11 +15,13 @@ export interface Column<Row> {
   cell: (row: Row) => ComponentChildren;
   /** Pixels. Columns without one share what is left, and cut their text short. */
   width?: number;
+  /** For a column without a width whose text needs more room than most. */
+  roomy?: boolean;
   /** Right-aligned, and sorted from the largest down. */
   numeric?: boolean;
   /** Makes the column sortable. */
   sortBy?: (row: Row) => number | string;
-  /** Left out when the table is short of room. */
+  /** Left out when the table is short of room, the last such column first. */
   minor?: boolean;
   /** Leaves the title to screen readers. */
   untitled?: boolean;
@@ -45,6 +46,7 @@ interface Props<Row> {
   rowHref?: (row: Row) => string;
   /** What a row unfolds to show. */
   detail?: (row: Row) => ComponentChildren;
+  onUnfold?: (row: Row, open: boolean) => void;
   /** Unfolds the row of a table that has only one. */
   unfoldLone?: boolean;
   /** Rows shown at first; a button shows more. */
@@ -54,7 +56,7 @@ interface Props<Row> {
 
 /** A cell's content as a link; a dash if there is none. */
 export function linked(href: string, content: ComponentChildren) {
-  if (!content) return <span class="muted">{NONE}</span>;
+  if (!content) return <span class="muted none">{NONE}</span>;
   return (
     <a class="quiet" href={href}>
       {content}
@@ -122,10 +124,15 @@ function BodyRow<Row>({
   columns,
   rowHref,
   detail,
+  onUnfold,
   unfoldLone,
 }: Props<Row> & { row: Row }) {
   const [open, setOpen] = useState(Boolean(unfoldLone) && rows.length === 1);
-  const toggle = () => setOpen(!open);
+
+  function toggle() {
+    setOpen(!open);
+    onUnfold?.(row, !open);
+  }
 
   function onClick(event: MouseEvent) {
     if (!isRowClick(event)) return;
@@ -150,7 +157,11 @@ function BodyRow<Row>({
           </td>
         )}
         {columns.map((column) => (
-          <td key={column.title} class={classes(column.numeric && 'numeric')}>
+          <td
+            key={column.title}
+            class={classes(column.numeric && 'numeric', !column.width && 'wide')}
+            data-title={column.width && !column.untitled ? column.title : undefined}
+          >
             {column.cell(row)}
           </td>
         ))}
@@ -164,33 +175,46 @@ function BodyRow<Row>({
   );
 }
 
-const SHARED_COLUMN_WIDTH = { least: 140, comfortable: 340 };
+const SHARED_COLUMN_WIDTH = { least: 140, comfortable: 300 };
 
 function totalWidth<Row>(columns: Column<Row>[], sharedWidth: number): number {
-  return columns.reduce((sum, { width }) => sum + (width ?? sharedWidth), 0);
+  return columns.reduce(
+    (sum, { width, roomy }) => sum + (width ?? sharedWidth * (roomy ? 1.5 : 1)),
+    0,
+  );
 }
 
-function useFittingColumns<Row>(columns: Column<Row>[]): Column<Row>[] {
-  const fits = useSignal(windowWidth) >= totalWidth(columns, SHARED_COLUMN_WIDTH.comfortable);
-  return fits ? columns : columns.filter(({ minor }) => !minor);
+function fitting<Row>(columns: Column<Row>[], room: number): Column<Row>[] {
+  const last = columns.findLast(({ minor }) => minor);
+  if (!last || totalWidth(columns, SHARED_COLUMN_WIDTH.comfortable) <= room) return columns;
+  return fitting(
+    columns.filter((column) => column !== last),
+    room,
+  );
 }
 
+/** Where even the main columns do not fit, each row wraps onto several lines. */
 export function Table<Row>(props: Props<Row>) {
-  const columns = useFittingColumns(props.columns);
-  const { label, rows, rowKey, detail, pageSize = 100, empty } = props;
+  return props.rows.length === 0 && props.empty ? <>{props.empty}</> : <FilledTable {...props} />;
+}
+
+function FilledTable<Row>(props: Props<Row>) {
+  const frame = useRef<HTMLDivElement>(null);
+  const room = useWidth(frame) || innerWidth;
+  const columns = fitting(props.columns, room);
+  const wrapped = totalWidth(columns, SHARED_COLUMN_WIDTH.least) > room;
+  const { label, rows, rowKey, detail, pageSize = 100 } = props;
   const [ownSort = props.initialSort, setOwnSort] = useTableSort(label);
   const { sort = ownSort, onSort = setOwnSort } = props;
   const [limit, setLimit] = useEntryState(`rows of ${label}`, pageSize);
-  if (rows.length === 0 && empty) return <>{empty}</>;
 
   const numbers = new Map(rows.map((row, index) => [row, index]));
   // The button that shows more takes the room of a row.
   const hidden = rows.length > limit + 1 ? rows.length - limit : 0;
   const step = Math.min(hidden, Math.max(limit, 50));
-  const minWidth = totalWidth(columns, SHARED_COLUMN_WIDTH.least);
   return (
-    <div class="table-scroll">
-      <table class="table" aria-label={label} style={{ minWidth: `${minWidth}px` }}>
+    <div class="table-frame" ref={frame}>
+      <table class={classes('table', wrapped && 'wrapped')} aria-label={label}>
         <thead>
           <tr>
             {detail && <td class="toggle" />}
@@ -200,7 +224,7 @@ export function Table<Row>(props: Props<Row>) {
           </tr>
         </thead>
         <tbody>
-          {sorted(rows, columns, ownSort)
+          {sorted(rows, props.columns, ownSort)
             .slice(0, rows.length - hidden)
             .map((row) => (
               <BodyRow

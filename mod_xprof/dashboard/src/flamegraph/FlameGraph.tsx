@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import './flamegraph.css';
-import { useCallback, useLayoutEffect, useMemo, useState } from 'preact/hooks';
+import { useCallback, useEffect, useLayoutEffect, useMemo, useState } from 'preact/hooks';
 import { Empty } from '../components/States';
-import { mergeFromLeaves, mergeFromRoot, mergeInTimeOrder, type Box } from './boxes';
+import { Box, mergeFromLeaves, mergeFromRoot, mergeInTimeOrder } from './boxes';
 import { CallTree } from './CallTree';
 import { FrameMenu, Selection, type Point } from './Details';
 import { Flames } from './Flames';
@@ -13,43 +13,85 @@ import { exactSearch, findMatches } from './search';
 import { Stacks } from './stacks';
 import { Legend, Toolbar } from './Toolbar';
 import type { FlameGraphProps, FlameView, FrameAction, Profile } from './types';
+import { describeZoom, findZoom } from './zoom';
 
 const DEFAULT_ROW_HEIGHT = 18;
 
 /** A mode that this profile cannot show, perhaps from a URL, falls back to merged. */
-function resolveView(profile: Profile, { mode, reverse = false, search = '' }: Partial<FlameView>) {
+function resolveView(profile: Profile, wanted: Partial<FlameView>): FlameView {
+  const { mode, reverse = false, search = '', flip = false, zoom = '' } = wanted;
   const canTime = profile.timeline !== null && !profile.base && !reverse;
   const known = mode === 'merged' || mode === 'tree';
-  return { mode: known ? mode : canTime ? 'time' : 'merged', reverse, search } satisfies FlameView;
+  return { mode: known ? mode : canTime ? 'time' : 'merged', reverse, search, flip, zoom };
 }
 
 function useView({ profile, view: given = {}, onViewChange }: FlameGraphProps) {
-  const { mode, reverse, search } = given;
+  const { mode, reverse, search, flip, zoom } = given;
   const [wanted, setWanted] = useState(given);
   // Not an ordinary effect, which runs late enough to undo the next keystroke of a search.
-  useLayoutEffect(() => setWanted({ mode, reverse, search }), [mode, reverse, search]);
+  useLayoutEffect(
+    () => setWanted({ mode, reverse, search, flip, zoom }),
+    [mode, reverse, search, flip, zoom],
+  );
   const view = resolveView(profile, wanted);
   const change = (changes: Partial<FlameView>) => {
-    setWanted({ ...view, ...changes });
-    onViewChange?.({ ...view, ...changes });
+    // Another arrangement has other boxes.
+    const next = {
+      ...view,
+      ...(('mode' in changes || 'reverse' in changes) && { zoom: '' }),
+      ...changes,
+    };
+    setWanted(next);
+    onViewChange?.(next);
   };
   return [view, change] as const;
 }
 
-/** The zoom and the selection. They belong to one tree of boxes, and lapse with it. */
-function useFocus(root: Box) {
-  const [state, setState] = useState<{ root: Box; range: Range; selected?: Box }>({
-    root,
-    range: root,
+/** Browsers limit how often the URL may change, so a wheel or a drag is reported once it rests. */
+const GESTURE_REST_MS = 200;
+
+interface Focus {
+  root: Box;
+  /** The view's zoom when this was set. */
+  text: string;
+  range: Range;
+  selected?: Box;
+  /** A gesture has changed the range since `text`. */
+  moving?: boolean;
+}
+
+/** The zoom and the selection. With other boxes or another `text`, they start again from `text`. */
+function useFocus(root: Box, text: string, onZoom: (text: string) => void) {
+  const fromText = useMemo((): Focus => {
+    const range = findZoom(root, text);
+    return {
+      root,
+      text,
+      range,
+      selected: range instanceof Box && range !== root ? range : undefined,
+    };
+  }, [root, text]);
+  const [state, setState] = useState(fromText);
+  const focus = state.root === root && state.text === text ? state : fromText;
+
+  function report(next: Focus) {
+    const described = describeZoom(root, next.range);
+    setState({ ...next, text: described, moving: false });
+    onZoom(described);
+  }
+  useEffect(() => {
+    if (!focus.moving) return;
+    const timer = setTimeout(() => report(focus), GESTURE_REST_MS);
+    return () => clearTimeout(timer);
   });
-  const focus = state.root === root ? state : { root, range: root, selected: undefined };
+
   return {
     ...focus,
     setRange: (range: Range) =>
-      setState({ ...focus, range: range.width >= root.width ? root : range }),
+      setState({ ...focus, range: range.width >= root.width ? root : range, moving: true }),
     select: (selected: Box) => setState({ ...focus, selected }),
-    zoom: (box?: Box) =>
-      setState({ root, range: box ?? root, selected: box === root ? undefined : box }),
+    zoom: (box = root) =>
+      report({ ...focus, range: box, selected: box === root ? undefined : box }),
   };
 }
 
@@ -63,7 +105,6 @@ export function FlameGraph(props: FlameGraphProps) {
     [whole, mixed, phpOnly],
   );
   const [view, changeView] = useView({ ...props, profile });
-  const [flipped, setFlipped] = useState(false);
   const [menu, setMenu] = useState<{ box: Box; at: Point } | undefined>(undefined);
   const closeMenu = useCallback(() => setMenu(undefined), []);
 
@@ -72,7 +113,9 @@ export function FlameGraph(props: FlameGraphProps) {
   const stacks = useMemo(() => new Stacks(profile), [profile]);
   const root = useMemo(() => merge(stacks), [merge, stacks]);
   const matches = useMemo(() => findMatches(stacks, view.search), [stacks, view.search]);
-  const { range, selected, setRange, select, zoom } = useFocus(root);
+  const { range, selected, setRange, select, zoom } = useFocus(root, view.zoom, (text) =>
+    changeView({ zoom: text }),
+  );
 
   if (root.value + root.base === 0) return <Empty icon="flame" title="No samples" />;
 
@@ -104,7 +147,6 @@ export function FlameGraph(props: FlameGraphProps) {
         onPhpOnly={setPhpOnly}
         onChange={changeView}
         onNextMatch={goToMatch}
-        onFlip={() => setFlipped(!flipped)}
         onResetZoom={range === root ? undefined : () => zoom()}
       />
       <Selection reading={reading} box={selected} actions={linksOf(selected)}>
@@ -116,7 +158,7 @@ export function FlameGraph(props: FlameGraphProps) {
         <Flames
           {...shared}
           range={range}
-          upward={flipped !== (props.upward === true && !view.reverse)}
+          upward={view.flip !== (props.upward === true && !view.reverse)}
           rowHeight={props.rowHeight ?? DEFAULT_ROW_HEIGHT}
           minWidth={props.minWidth ?? 0}
           onRange={setRange}

@@ -35,7 +35,6 @@ interface Props {
   onPhpOnly: (phpOnly: boolean) => void;
   onChange: (changes: Partial<FlameView>) => void;
   onNextMatch: (step: number) => void;
-  onFlip: () => void;
   /** Absent while the whole graph is in view. */
   onResetZoom?: () => void;
 }
@@ -79,7 +78,12 @@ export function Toolbar({ profile, view, matches, phpOnly, onChange, ...on }: Pr
       )}
       {view.mode !== 'tree' && (
         <>
-          <Button small title="Draw the graph the other way up" onClick={on.onFlip}>
+          <Button
+            small
+            title="Draw the graph the other way up"
+            pressed={view.flip}
+            onClick={() => onChange({ flip: !view.flip })}
+          >
             Flip
           </Button>
           <Button small disabled={!on.onResetZoom} onClick={on.onResetZoom}>

@@ -46,6 +46,9 @@ export interface FlameView {
   mode: FlameMode;
   reverse: boolean;
   search: string;
+  flip: boolean;
+  /** As zoom.ts writes it; empty for the whole graph. */
+  zoom: string;
 }
 
 /** An entry of a frame's menu: a link, an action, or both. */

@@ -1,10 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import type { RefObject } from 'preact';
 import { useLayoutEffect, useState } from 'preact/hooks';
-import { createSignal } from './signal';
-
-export const windowWidth = createSignal(innerWidth);
-addEventListener('resize', () => windowWidth.set(innerWidth));
 
 /** The width of an element in CSS pixels; 0 until it has been laid out. */
 export function useWidth(element: RefObject<HTMLElement | null>): number {

@@ -2,14 +2,15 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { Popover } from '../components/Popover';
 import { displayZone, formatTime } from '../lib/format';
+import type { Params } from '../lib/params';
 import { fixedBounds, linkWith, type Range } from './selection';
 
-function FixedLink(props: { range: Range }) {
+function FixedLink(props: { range: Range; fixed?: Params }) {
   // The link must not change under the user when the view refreshes itself.
   const [range] = useState(props.range);
   const [copied, setCopied] = useState(false);
   const box = useRef<HTMLInputElement>(null);
-  const fragment = linkWith({ ...fixedBounds(range), tz: displayZone() });
+  const fragment = linkWith({ ...fixedBounds(range), tz: displayZone() }, props.fixed);
   const link = location.origin + location.pathname + fragment;
 
   useEffect(() => {
@@ -35,10 +36,10 @@ function FixedLink(props: { range: Range }) {
 }
 
 /** Gives a link to this page whose window is fixed, even if the page's is "Last hour". */
-export function CopyLink({ range }: { range: Range | undefined }) {
+export function CopyLink({ range, fixed }: { range: Range | undefined; fixed?: Params }) {
   return (
     <Popover button={{ icon: 'link', title: 'Copy link', disabled: !range }}>
-      {() => range && <FixedLink range={range} />}
+      {() => range && <FixedLink range={range} fixed={fixed} />}
     </Popover>
   );
 }

@@ -4,7 +4,7 @@ import { Combobox } from '../components/Combobox';
 import { Examples, type Example } from '../components/Examples';
 import { Popover } from '../components/Popover';
 import { useApi } from '../lib/useApi';
-import { suggestFilters, type FilterField } from './fields';
+import { FIELDS_ROUTE, suggestFilters, type FieldList, type FilterField } from './fields';
 
 const EXAMPLES: Example[] = [
   { text: 'http.url = "https://example.com/my-url/"', meaning: 'One URL' },
@@ -15,7 +15,7 @@ const EXAMPLES: Example[] = [
 ];
 
 export function useFilterFields(): FilterField[] {
-  return useApi<{ fields: FilterField[] }>('api/traces/fields').data?.fields ?? [];
+  return useApi<FieldList>(FIELDS_ROUTE).data?.fields ?? [];
 }
 
 function FilterHelp({ fields, onPick }: { fields: FilterField[]; onPick: (text: string) => void }) {
@@ -62,7 +62,7 @@ export function FilterBox({ label, value, invalid, onSubmit }: Props) {
     <>
       <Combobox
         label={label}
-        placeholder={'Filter, such as http.url contains "checkout" AND duration > 500ms'}
+        placeholder={'A URL, an address, a trace id, or a filter such as duration > 500ms'}
         icon="search"
         value={text}
         invalid={invalid && text === value}

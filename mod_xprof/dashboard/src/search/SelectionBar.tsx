@@ -4,7 +4,7 @@ import type { ComponentChildren } from 'preact';
 import { Button } from '../components/Button';
 import { Select } from '../components/Field';
 import { InputProblem } from '../components/InputProblem';
-import { Loaded } from '../components/States';
+import { Loaded, Notice } from '../components/States';
 import { Icon } from '../components/Icon';
 import { BROWSER_ZONE } from '../lib/format';
 import type { Params } from '../lib/params';
@@ -62,10 +62,12 @@ interface Props {
   /** What the view loaded for the selection. */
   resource: Resource<{ range: Range }>;
   onRefresh?: () => void;
+  /** Parameters that fix the view's other relative times in a copied link. */
+  fixed?: Params;
 }
 
 /** Shows the selection, and changes it. */
-export function SelectionBar({ resource, onRefresh = resource.reload }: Props) {
+export function SelectionBar({ resource, onRefresh = resource.reload, fixed }: Props) {
   const { filter, site, origin, after, before } = useSelection();
   const { data, loadedAt, loading, error } = resource;
   const range = loading ? undefined : data?.range;
@@ -94,7 +96,10 @@ export function SelectionBar({ resource, onRefresh = resource.reload }: Props) {
       />
       <ForeignZone range={range} />
       <Button icon="refresh" title="Refresh" onClick={onRefresh} />
-      <CopyLink range={range && { after: range.after, before: range.before ?? loadedAt ?? null }} />
+      <CopyLink
+        fixed={fixed}
+        range={range && { after: range.after, before: range.before ?? loadedAt ?? null }}
+      />
     </div>
   );
 }
@@ -106,10 +111,16 @@ interface ResultsProps<T> {
   children: (data: T) => ComponentChildren;
 }
 
-/** As Loaded, but points at the place in a filter or time that the server refused. */
-export function Results<T>({ resource, params, children }: ResultsProps<T>) {
+/** As Loaded, but says how the server took the filter and times: refused at some place, or widened. */
+export function Results<T extends object>({ resource, params, children }: ResultsProps<T>) {
   const { error } = resource;
-  if (error?.status !== BAD_REQUEST) return <Loaded resource={resource}>{children}</Loaded>;
+  const withRemark = (data: T & { widened?: string }) => (
+    <>
+      {data.widened && <Notice>{data.widened}</Notice>}
+      {children(data)}
+    </>
+  );
+  if (error?.status !== BAD_REQUEST) return <Loaded resource={resource}>{withRemark}</Loaded>;
   const text = String(params[error.parameter ?? ''] ?? '');
   return <InputProblem message={error.message} text={text} column={text ? error.column : 0} />;
 }

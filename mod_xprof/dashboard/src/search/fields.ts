@@ -11,6 +11,12 @@ export interface FilterField {
   example: string;
 }
 
+export const FIELDS_ROUTE = 'api/traces/fields';
+
+export interface FieldList {
+  fields: FilterField[];
+}
+
 export interface FieldValues {
   values: { value: string; count: number }[];
 }
@@ -71,19 +77,28 @@ async function candidates(fields: FilterField[], head: string, signal: AbortSign
   return key && keysFor(fields, key[1] ?? '');
 }
 
-/** Completes the key, operator or value at the caret. */
+/** The text after the caret, less the rest of a string that a completed value replaces. */
+function tailAfter(typed: string, tail: string): string {
+  const closesString = typed.startsWith('"') && tail.replace(CLOSED_STRING, '').includes('"');
+  return closesString ? tail.replace(/^(?:[^"\\]|\\.)*"/, '') : tail;
+}
+
+/** Completes the key, operator or value at the caret. `known` is empty until the keys arrive. */
 export async function suggestFilters(
-  fields: FilterField[],
+  known: FilterField[],
   text: string,
   caret: number,
   signal: AbortSignal,
 ): Promise<Suggestions> {
+  const { fields } = known.length
+    ? { fields: known }
+    : await getJson<FieldList>(FIELDS_ROUTE, {}, { signal });
   const found: Candidates | null = await candidates(fields, text.slice(0, caret), signal);
   if (!found) return { items: [] };
   const head = text.slice(0, caret - found.typed.length);
   const items = found.items.map(({ insert, detail, complete }): Suggestion => ({
     label: insert.trim(),
-    text: head + insert + text.slice(caret),
+    text: head + insert + tailAfter(found.typed, text.slice(caret)),
     caret: head.length + insert.length,
     detail,
     complete,

@@ -112,8 +112,8 @@ export function traceLink(id: string, more?: Params): string {
 }
 
 /** This page with a changed selection, from the first page of its results. */
-export function linkWith(changes: Partial<Selection>): string {
-  return hrefWith({ ...urlParams({ ...current, ...changes }), cursor: '' });
+export function linkWith(changes: Partial<Selection>, more?: Params): string {
+  return hrefWith({ ...urlParams({ ...current, ...changes }), cursor: '', ...more });
 }
 
 export function select(changes: Partial<Selection>): void {

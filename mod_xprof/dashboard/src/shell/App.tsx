@@ -3,6 +3,8 @@ import './shell.css';
 import type { ComponentChildren } from 'preact';
 import { useEffect, useErrorBoundary } from 'preact/hooks';
 import { Button } from '../components/Button';
+import { Icon } from '../components/Icon';
+import { Popover } from '../components/Popover';
 import { Empty, ErrorNotice } from '../components/States';
 import { Toasts } from '../components/Toasts';
 import { asApiError } from '../lib/api';
@@ -14,6 +16,35 @@ import { HealthBanner, HealthButton, useHealthPolling } from './Health';
 import { ShortcutsButton, useShortcuts } from './Shortcuts';
 import { useScrollMemory } from './useScrollMemory';
 
+function ViewLinks({ active, onPick }: { active: View | undefined; onPick?: () => void }) {
+  return (
+    <nav aria-label="Views">
+      {views.map((view) => (
+        <a
+          key={view.id}
+          href={viewLink(view.id)}
+          aria-current={view === active ? 'page' : undefined}
+          onClick={onPick}
+        >
+          {view.title}
+        </a>
+      ))}
+    </nav>
+  );
+}
+
+/** Takes the place of the row of links in a narrow window. */
+function ViewMenu({ active }: { active: View | undefined }) {
+  const children = [active?.title ?? 'Views', <Icon name="chevronDown" size={12} />];
+  return (
+    <div class="view-menu grow">
+      <Popover align="left" button={{ title: 'Views', children }}>
+        {(close) => <ViewLinks active={active} onPick={close} />}
+      </Popover>
+    </div>
+  );
+}
+
 function TopBar({ active }: { active: View | undefined }) {
   const dark = useTheme() === 'dark';
   return (
@@ -22,17 +53,8 @@ function TopBar({ active }: { active: View | undefined }) {
         <img src="assets/icon.svg" alt="" width={18} height={18} />
         xprof
       </a>
-      <nav aria-label="Views">
-        {views.map((view) => (
-          <a
-            key={view.id}
-            href={viewLink(view.id)}
-            aria-current={view === active ? 'page' : undefined}
-          >
-            {view.title}
-          </a>
-        ))}
-      </nav>
+      <ViewLinks active={active} />
+      <ViewMenu active={active} />
       <HealthButton />
       <ShortcutsButton />
       <Button

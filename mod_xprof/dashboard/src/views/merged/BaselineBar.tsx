@@ -4,7 +4,7 @@ import { setParams, useRoute } from '../../lib/router';
 import { useApi } from '../../lib/useApi';
 import type { FieldValues } from '../../search/fields';
 import { FilterBox, useFilterFields } from '../../search/FilterBox';
-import { useSelection, zoneFor } from '../../search/selection';
+import { apiParams, useSelection, zoneFor } from '../../search/selection';
 import { TimePicker } from '../../search/TimePicker';
 import { BASELINES, customBaseline } from './comparison';
 
@@ -17,8 +17,10 @@ function LabelChoice() {
   const keys = useFilterFields()
     .filter(({ name, type }) => type === 'string' && /^(label|annotation)\.[a-z\d_]/.test(name))
     .map(({ name }) => name);
-  const { data } = useApi<FieldValues>(key ? 'api/traces/values' : null, { key });
-  const values = options('Value…', data?.values.map((it) => it.value) ?? []);
+  const params = { ...apiParams(useSelection()), key };
+  const { data } = useApi<FieldValues>(key ? 'api/traces/values' : null, params);
+  const known = data?.values.map((it) => it.value) ?? [];
+  const values = options('Value…', [...new Set([...known, value, base_value])].filter(Boolean));
   return (
     <>
       <Select

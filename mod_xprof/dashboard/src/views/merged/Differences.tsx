@@ -1,14 +1,25 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-import { useMemo } from 'preact/hooks';
 import { Card } from '../../components/Card';
+import { AtPlace, type Culprit } from '../../components/Code';
 import { FunctionActions } from '../../components/FunctionActions';
 import { Meter } from '../../components/Stat';
+import { Loaded } from '../../components/States';
 import { linked, Table, type Column } from '../../components/Table';
-import type { Profile } from '../../flamegraph/types';
 import { formatMs } from '../../lib/format';
 import { hrefWith } from '../../lib/router';
-import type { Comparison } from './comparison';
-import { rankDifferences, type Difference } from './ranking';
+import { useApi } from '../../lib/useApi';
+import { comparisonParams, type Comparison } from './comparison';
+
+/** The time charged to one function on each side, per request. */
+interface Difference extends Culprit {
+  spent_in: string;
+  before_ms: number;
+  after_ms: number;
+}
+
+const ROWS_FETCHED = 100;
+
+const changeMs = ({ before_ms, after_ms }: Difference) => after_ms - before_ms;
 
 function Change({ ms, ofMs }: { ms: number; ofMs: number }) {
   const slower = ms > 0;
@@ -27,42 +38,53 @@ function differenceColumns(
   differences: Difference[],
   { selected, base = selected }: Comparison,
 ): Column<Difference>[] {
-  const most = Math.abs(differences[0]?.changeMs ?? 0);
+  const most = Math.max(...differences.map((it) => Math.abs(changeMs(it))));
   const inGraph = (name: string) => linked(hrefWith({ search: name }), name && <code>{name}</code>);
   return [
-    { title: 'Function', cell: ({ name }) => inGraph(name) },
-    { title: 'Called by', cell: ({ caller }) => inGraph(caller) },
-    { title: 'Baseline', width: 90, numeric: true, cell: (it) => formatMs(it.baseMs) },
-    { title: 'Selected', width: 90, numeric: true, cell: (it) => formatMs(it.selectedMs) },
+    { title: 'Function', cell: (it) => <AtPlace place={it}>{inGraph(it.function)}</AtPlace> },
+    {
+      title: 'Spent in',
+      width: 200,
+      minor: true,
+      cell: (it) => inGraph(it.spent_in === it.function ? '' : it.spent_in),
+    },
+    { title: 'Baseline', width: 84, numeric: true, cell: (it) => formatMs(it.before_ms) },
+    { title: 'Selected', width: 84, numeric: true, cell: (it) => formatMs(it.after_ms) },
     {
       title: 'Change',
-      width: 200,
+      width: 170,
       numeric: true,
-      cell: ({ changeMs }) => <Change ms={changeMs} ofMs={most} />,
-      sortBy: ({ changeMs }) => changeMs,
+      cell: (it) => <Change ms={changeMs(it)} ofMs={most} />,
+      sortBy: changeMs,
     },
     {
       title: 'Actions',
       untitled: true,
       width: 200,
-      cell: ({ name, selectedMs }) => (
-        <FunctionActions name={name} within={(selectedMs > 0 ? selected : base).traces} />
-      ),
+      cell: (it) =>
+        it.function && (
+          <FunctionActions name={it.function} within={(it.after_ms > 0 ? selected : base).traces} />
+        ),
     },
   ];
 }
 
-export function Differences({ profile, comparison }: { profile: Profile; comparison: Comparison }) {
-  const differences = useMemo(() => rankDifferences(profile), [profile]);
+export function Differences({ comparison }: { comparison: Comparison }) {
+  const params = { ...comparisonParams(comparison), limit: ROWS_FETCHED };
+  const resource = useApi<{ differences: Difference[] }>('api/differences', params);
   return (
-    <Card flush title="Largest differences" subtitle="In a function's own time, per request">
-      <Table
-        label="Differences"
-        columns={differenceColumns(differences, comparison)}
-        rows={differences}
-        pageSize={5}
-        empty={<p class="table-empty">Both sides are the same.</p>}
-      />
+    <Card flush title="Largest differences" subtitle="Per request, by the code that caused them">
+      <Loaded resource={resource}>
+        {({ differences }) => (
+          <Table
+            label="Differences"
+            columns={differenceColumns(differences, comparison)}
+            rows={differences}
+            pageSize={5}
+            empty={<p class="table-empty">Both sides are the same.</p>}
+          />
+        )}
+      </Loaded>
     </Card>
   );
 }

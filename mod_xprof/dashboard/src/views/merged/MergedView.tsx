@@ -8,15 +8,31 @@ import { Empty } from '../../components/States';
 import type { Profile } from '../../flamegraph/types';
 import { apiUrl } from '../../lib/api';
 import { formatMs, plural } from '../../lib/format';
+import type { Params } from '../../lib/params';
 import { useRoute } from '../../lib/router';
 import { useApi } from '../../lib/useApi';
-import { useSelection, viewLink } from '../../search/selection';
+import {
+  apiParams,
+  fixedBounds,
+  narrowed,
+  useSelection,
+  viewLink,
+  type Range,
+} from '../../search/selection';
 import { Results, SelectionBar } from '../../search/SelectionBar';
 import { overviewParams, type Overview } from '../overview/model';
 import { BaselineBar } from './BaselineBar';
-import { compare, comparisonParams, slowFrom, type Comparison, type Side } from './comparison';
+import {
+  compare,
+  comparisonParams,
+  customBaseline,
+  slowFrom,
+  type Comparison,
+  type Side,
+} from './comparison';
 import { Differences } from './Differences';
-import { NS_PER_MS } from './ranking';
+
+const NS_PER_MS = 1e6;
 
 const MISSING_CHOICES = {
   labels: (
@@ -42,7 +58,7 @@ function Sides({ profile, comparison }: { profile: Profile; comparison: Comparis
       label={label}
       value={formatMs(value / NS_PER_MS / requests)}
       detail={`sampled per request, over ${plural(requests, 'request')}`}
-      href={viewLink('traces', side.traces)}
+      href={viewLink('traces', narrowed(side.traces, 'php'))}
     />
   );
   return (
@@ -75,7 +91,7 @@ function Graph({ profile, comparison }: { profile: Profile; comparison: Comparis
   return (
     <>
       <Sides profile={profile} comparison={comparison} />
-      {profile.base && <Differences profile={profile} comparison={comparison} />}
+      {profile.base && <Differences comparison={comparison} />}
       <LinkedFlameGraph
         profile={profile}
         url={apiUrl('api/flamegraph', comparisonParams(comparison))}
@@ -83,6 +99,22 @@ function Graph({ profile, comparison }: { profile: Profile; comparison: Comparis
       />
     </>
   );
+}
+
+/** The parameters that fix a baseline's own window, once the server has read its times. */
+function useFixedBaseline(): Params {
+  const selection = useSelection();
+  const choices = useRoute().params;
+  const hasWindow =
+    choices.compare === 'custom' && Boolean(choices.base_after ?? choices.base_before);
+  const params = { ...apiParams({ ...customBaseline(selection, choices), filter: '' }), limit: 1 };
+  const { data, loadedAt = null } = useApi<{ range: Range }>(
+    hasWindow ? 'api/traces' : null,
+    params,
+  );
+  if (!data) return {};
+  const { after, before } = fixedBounds({ ...data.range, before: data.range.before ?? loadedAt });
+  return { base_after: after, base_before: before };
 }
 
 export function MergedView() {
@@ -95,6 +127,7 @@ export function MergedView() {
   const comparison = known && compare(selection, choices, known);
   const params = typeof comparison === 'object' ? comparisonParams(comparison) : undefined;
   const profile = useApi<Profile>(params ? 'api/flamegraph' : null, { ...params, output: 'json' });
+  const fixed = useFixedBaseline();
 
   function content() {
     if (typeof comparison === 'string') return <Card>{MISSING_CHOICES[comparison]}</Card>;
@@ -113,7 +146,7 @@ export function MergedView() {
       subtitle="The samples of many requests, merged or compared"
       resource={profile}
     >
-      <SelectionBar resource={window} />
+      <SelectionBar resource={window} fixed={fixed} />
       <BaselineBar slowMs={window.data && slowFrom(choices, window.data)} />
       <Results resource={window} params={windowParams}>
         {content}

@@ -29,7 +29,7 @@ export interface Side {
   traces: Selection;
 }
 
-/** The parameters of /api/flamegraph. */
+/** The parameters of /api/flamegraph and /api/differences. */
 export function comparisonParams({ selected, base }: Comparison): Params {
   // An empty parameter would be left out, and then take the value of the selected side.
   const given = (name: 'filter' | 'after' | 'before') => base && (base.traces[name] || ' ');

@@ -3,40 +3,46 @@ import { useState } from 'preact/hooks';
 import { Badge } from '../../components/Badge';
 import { Button } from '../../components/Button';
 import { Card } from '../../components/Card';
-import { Location, StackTrace, type Stacked } from '../../components/Code';
+import { AtPlace, StackTrace } from '../../components/Code';
 import { Page } from '../../components/Page';
 import { Properties } from '../../components/Stat';
-import { Empty, Loaded } from '../../components/States';
+import { Empty, Loaded, Notice } from '../../components/States';
 import { Table, type Column } from '../../components/Table';
+import { getJson } from '../../lib/api';
 import { formatMs, NONE, plural } from '../../lib/format';
-import { href } from '../../lib/router';
 import { splitUrl } from '../../lib/url';
-import { useApi } from '../../lib/useApi';
-
-interface Running extends Stacked {
-  id: string;
-  method: string;
-  url: string;
-  clientip: string;
-  pid: number;
-  elapsed_ms: number;
-  phase: string;
-  file: string | null;
-  line: number | null;
-  /** What it is blocked in. */
-  activity: { kind: string; detail: string; elapsed_ms: number } | null;
-}
+import { useLoader } from '../../lib/useApi';
+import { traceLink } from '../../search/selection';
+import { SLOW_MS, withEnded, type Listed, type Running } from './model';
 
 const REFRESH_MS = 1000;
-const SLOW_MS = 1000;
 const HUNG_MS = 10_000;
+/** Running PHP is sampled far more often than this. */
+const OLD_STACK_MS = 1000;
 
-function Elapsed({ ms }: { ms: number }) {
+function Elapsed({ request: { elapsed_ms: ms, ended } }: { request: Listed }) {
   const tone = ms >= HUNG_MS ? 'text-bad' : ms >= SLOW_MS ? 'text-warn' : undefined;
-  return <strong class={tone}>{formatMs(ms)}</strong>;
+  return <strong class={ended ? 'muted' : tone}>{formatMs(ms)}</strong>;
 }
 
-function Doing({ request: { activity, phase } }: { request: Running }) {
+function hasOldStack({ stack_age_ms }: Listed): boolean {
+  return (stack_age_ms ?? 0) >= OLD_STACK_MS;
+}
+
+function Doing({ request }: { request: Listed }) {
+  const { id, activity, phase, ended } = request;
+  if (ended) {
+    return (
+      <span class="row">
+        <Badge>Ended</Badge>
+        <a href={traceLink(id)}>Open trace</a>
+      </span>
+    );
+  }
+  // PHP runs on during a span, so a span does not explain an old stack.
+  if (hasOldStack(request) && (!activity || activity.kind === 'span')) {
+    return <Badge tone="warn">Stack is {formatMs(request.stack_age_ms)} old</Badge>;
+  }
   if (!activity) return <Badge>{phase}</Badge>;
   return (
     <span class="row">
@@ -48,12 +54,23 @@ function Doing({ request: { activity, phase } }: { request: Running }) {
   );
 }
 
-const COLUMNS: Column<Running>[] = [
+function Where({ request }: { request: Listed }) {
+  const { cause } = request;
+  if (!cause) return <span class="muted none">{NONE}</span>;
+  return (
+    <AtPlace place={cause}>
+      {hasOldStack(request) && <span class="muted">last seen in </span>}
+      <code>{cause.function}</code>
+    </AtPlace>
+  );
+}
+
+const COLUMNS: Column<Listed>[] = [
   {
     title: 'Running for',
     width: 104,
     numeric: true,
-    cell: ({ elapsed_ms }) => <Elapsed ms={elapsed_ms} />,
+    cell: (request) => <Elapsed request={request} />,
     sortBy: ({ elapsed_ms }) => elapsed_ms,
   },
   {
@@ -61,61 +78,81 @@ const COLUMNS: Column<Running>[] = [
     cell: ({ method, url }) => [<span class="muted">{method} </span>, splitUrl(url).path],
   },
   { title: 'Doing', cell: (request) => <Doing request={request} /> },
-  {
-    title: 'In',
-    cell: (request) => [
-      <code>{request.stack.at(-1) ?? NONE} </code>,
-      <Location file={request.file ?? ''} line={request.line ?? 0} />,
-    ],
-  },
-  { title: 'Client', width: 130, cell: ({ clientip }) => clientip },
+  { title: 'In', cell: (request) => <Where request={request} /> },
+  { title: 'Client', width: 130, minor: true, cell: ({ clientip }) => clientip },
 ];
 
-function requestDetail(request: Running) {
-  const { id, url, pid, activity, stack, frames } = request;
+function requestDetail(request: Listed) {
+  const { id, url, clientip, pid, activity, stack, frames, cause, ended } = request;
   return (
     <div class="stack">
       <Properties
         items={[
           ['URL', url],
+          ['Client', clientip],
           ['Process', pid],
-          ['Trace', <a href={href(['traces', id])}>Open when it ends</a>],
+          ['Trace', <a href={traceLink(id)}>{ended ? 'Open trace' : 'Open when it ends'}</a>],
         ]}
       />
       {activity?.detail && <pre>{activity.detail}</pre>}
-      <StackTrace stack={stack} frames={frames} />
+      {!ended && hasOldStack(request) && (
+        <Notice tone="warn">
+          PHP was last seen here {formatMs(request.stack_age_ms)} ago, and may have moved on. It is
+          probably blocked in a built-in function, such as a read from a socket. The trace will name
+          that function.
+        </Notice>
+      )}
+      <StackTrace stack={stack} frames={frames} culprit={cause?.function} />
     </div>
   );
 }
 
-function Requests({ requests }: { requests: Running[] }) {
-  return (
-    <Card flush title={`${plural(requests.length, 'request')} in flight`}>
-      <Table
-        label="Requests in flight"
-        columns={COLUMNS}
-        rows={requests}
-        rowKey={({ id }) => id}
-        initialSort={{ title: 'Running for', descending: true }}
-        detail={requestDetail}
-        empty={
-          <Empty icon="check" title="Nothing is running">
-            A request that hangs shows here, with its stack, before it ends.
-          </Empty>
-        }
-      />
-    </Card>
-  );
-}
-
 export function NowView() {
-  const resource = useApi<{ requests: Running[] }>('api/inflight', {}, { refreshMs: REFRESH_MS });
-  const [frozen, setFrozen] = useState<Running[] | undefined>(undefined);
+  const [frozen, setFrozen] = useState(false);
+  const [unfolded] = useState(new Set<string>());
+  // A new key starts the list again, without the requests that have ended.
+  const [clearings, setClearings] = useState(0);
+  const resource = useLoader<Listed[]>(
+    `inflight ${clearings}`,
+    async (signal, last = []) => {
+      const { requests } = await getJson<{ requests: Running[] }>('api/inflight', {}, { signal });
+      return withEnded(requests, last, unfolded);
+    },
+    { refreshMs: REFRESH_MS, paused: frozen },
+  );
+
+  function list(requests: Listed[]) {
+    const ended = requests.filter((request) => request.ended).length;
+    const clear = (
+      <Button small disabled={frozen} onClick={() => setClearings(clearings + 1)}>
+        Clear {ended} ended
+      </Button>
+    );
+    return (
+      <Card
+        flush
+        title={`${plural(requests.length - ended, 'request')} in flight`}
+        actions={ended > 0 && clear}
+      >
+        <Table
+          label="Requests in flight"
+          columns={COLUMNS}
+          rows={requests}
+          rowKey={({ id }) => id}
+          detail={requestDetail}
+          onUnfold={({ id }, open) => (open ? unfolded.add(id) : unfolded.delete(id))}
+          empty={
+            <Empty icon="check" title="Nothing is running">
+              A request that hangs shows here, with its stack, before it ends.
+            </Empty>
+          }
+        />
+      </Card>
+    );
+  }
+
   const freeze = (
-    <Button
-      icon={frozen ? 'play' : 'pause'}
-      onClick={() => setFrozen(frozen ? undefined : resource.data?.requests)}
-    >
+    <Button icon={frozen ? 'play' : 'pause'} onClick={() => setFrozen(!frozen)}>
       {frozen ? 'Go live' : 'Freeze'}
     </Button>
   );
@@ -126,9 +163,7 @@ export function NowView() {
       resource={resource}
       actions={freeze}
     >
-      <Loaded resource={resource}>
-        {({ requests }) => <Requests requests={frozen ?? requests} />}
-      </Loaded>
+      <Loaded resource={resource}>{list}</Loaded>
     </Page>
   );
 }

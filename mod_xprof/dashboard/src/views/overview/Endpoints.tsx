@@ -2,7 +2,7 @@
 import { Legend } from '../../charts/Legend';
 import { Button } from '../../components/Button';
 import { Card } from '../../components/Card';
-import { LayerBar, LAYERS } from '../../components/Layers';
+import { LayerBar, layerMs, layersOf, type Layers } from '../../components/Layers';
 import { linked, Table, type Column } from '../../components/Table';
 import { allOf } from '../../lib/filter';
 import { formatCount, formatMs, formatPercent } from '../../lib/format';
@@ -50,14 +50,17 @@ function endpointColumns(endpoints: Endpoint[]): Column<Endpoint>[] {
       (row) => row[key] ?? 0,
       (row) => linked(link(row, atLeast(row[key])), formatMs(row[key])),
     );
-  const layers = LAYERS.filter(({ key }) => key !== 'httpd_ms').map(({ key, label, filter }) =>
-    figure(
-      label,
-      76,
-      (row) => row[key] / row.total_ms,
-      (row) => linked(link(row, filter), row[key] > 0 && formatPercent(row[key] / row.total_ms)),
-    ),
-  );
+  const share = (row: Endpoint, key: keyof Layers) => layerMs(row, key) / row.total_ms || 0;
+  const layers = layersOf(...endpoints)
+    .filter(({ key }) => key !== 'httpd_ms')
+    .map(({ key, label, filter }) =>
+      figure(
+        label,
+        76,
+        (row) => share(row, key),
+        (row) => linked(link(row, filter), share(row, key) > 0 && formatPercent(share(row, key))),
+      ),
+    );
   return [
     {
       title: 'Endpoint',
@@ -105,7 +108,12 @@ function endpointColumns(endpoints: Endpoint[]): Column<Endpoint>[] {
 
 export function Endpoints({ endpoints }: { endpoints: Endpoint[] }) {
   return (
-    <Card flush title="Endpoints" subtitle="By total time" actions={<Legend items={LAYERS} />}>
+    <Card
+      flush
+      title="Endpoints"
+      subtitle="By total time"
+      actions={<Legend items={layersOf(...endpoints)} />}
+    >
       <Table
         label="Endpoints"
         columns={endpointColumns(endpoints)}

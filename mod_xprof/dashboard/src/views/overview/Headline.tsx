@@ -3,6 +3,7 @@ import { useMemo } from 'preact/hooks';
 import { TimeChart } from '../../charts/TimeChart';
 import { Card } from '../../components/Card';
 import { Stat, Stats } from '../../components/Stat';
+import { Notice } from '../../components/States';
 import { allOf } from '../../lib/filter';
 import { formatCompact, formatCount, formatMs, formatPercent } from '../../lib/format';
 import { searchLink, zoomTo } from '../../search/selection';
@@ -14,15 +15,38 @@ const PERCENTILES = [
   { key: 'p99_ms', label: 'p99', color: '--series-3' },
 ] as const;
 
+/** Says why the figures are not exact, if they are not. */
+export function Accuracy({ overview: { sampled, incomplete } }: { overview: Overview }) {
+  return (
+    <>
+      {incomplete && (
+        <Notice tone="warn">
+          <strong>Incomplete.</strong> Some traces of this window were dropped, evicted or could not
+          be read, so the true counts may be higher.
+        </Notice>
+      )}
+      {sampled && (
+        <Notice>
+          <strong>Estimated.</strong> Some traces stand for several requests, so a figure may lead
+          to fewer traces than it counts.
+        </Notice>
+      )}
+    </>
+  );
+}
+
 export function Totals({ overview }: { overview: Overview }) {
   const { totals } = overview;
+  const sign = overview.sampled ? '≈ ' : overview.incomplete ? '≥ ' : '';
   const link = (expression = '') => searchLink(allOf(totals.filter, expression));
   return (
     <Stats>
-      <Stat label="Requests" value={formatCount(totals.count)} href={link()} />
+      <Stat label="Requests" value={sign + formatCount(totals.count)} href={link()} />
       <Stat
         label="Failed"
-        value={<span class={totals.errors ? 'text-bad' : ''}>{formatCount(totals.errors)}</span>}
+        value={
+          <span class={totals.errors ? 'text-bad' : ''}>{sign + formatCount(totals.errors)}</span>
+        }
         detail={formatPercent(totals.errors / totals.count)}
         href={totals.errors ? searchLink(totals.errors_filter) : undefined}
       />
@@ -36,7 +60,7 @@ export function Totals({ overview }: { overview: Overview }) {
       ))}
       <Stat
         label="Total time"
-        value={formatMs(totals.total_ms)}
+        value={sign + formatMs(totals.total_ms)}
         detail={`${formatPercent(totals.db_ms / totals.total_ms)} in the database`}
         href={link()}
       />
@@ -67,7 +91,7 @@ export function Trends({ overview }: { overview: Overview }) {
   const span = [series.time[0] ?? range.before, end] as const;
   const shared = { height: 130, span, onSelect: zoomTo };
   return (
-    <div class="columns">
+    <div class="columns trends">
       <Card>
         <TimeChart
           title="Requests per minute"

@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import './overview.css';
 import { Card } from '../../components/Card';
-import { ComponentsTable } from '../../components/ComponentsTable';
 import { Page } from '../../components/Page';
-import { Empty, Notice } from '../../components/States';
+import { Empty } from '../../components/States';
 import { useApi } from '../../lib/useApi';
-import { searchLink, useSelection, viewLink } from '../../search/selection';
+import { useSelection, viewLink } from '../../search/selection';
 import { Results, SelectionBar } from '../../search/SelectionBar';
 import { Endpoints } from './Endpoints';
-import { Totals, Trends } from './Headline';
+import { Accuracy, Totals, Trends } from './Headline';
 import { overviewParams, type Overview } from './model';
-import { Errors, Findings, RemoteHosts, ROWS_AT_FIRST, Statements } from './Rankings';
+import { Components, Errors, Findings, OtherCalls, RemoteHosts, Statements } from './Rankings';
 
 const REFRESH_MS = 10_000;
 const ROWS_FETCHED = 100;
@@ -33,26 +32,26 @@ function NoRequests() {
 
 function Report(props: { overview: Overview }) {
   const { overview } = props;
-  if (overview.totals.count === 0) return <NoRequests />;
+  if (overview.totals.count === 0) {
+    return (
+      <>
+        <Accuracy {...props} />
+        <NoRequests />
+      </>
+    );
+  }
   return (
     <div class="stack overview">
-      {overview.sampled && (
-        <Notice>These figures are estimates, scaled up from an even sample of the window.</Notice>
-      )}
       <Totals {...props} />
+      <Accuracy {...props} />
       <Trends overview={overview} />
       <Findings {...props} />
       <Endpoints endpoints={overview.endpoints} />
       <Statements {...props} />
+      {overview.calls.length > 0 && <OtherCalls {...props} />}
       <div class="columns rankings">
         <div class="stack">
-          <Card flush title="Components" subtitle="Charged to the one that caused it">
-            <ComponentsTable
-              components={overview.components}
-              link={({ filter }) => searchLink(filter)}
-              pageSize={ROWS_AT_FIRST}
-            />
-          </Card>
+          <Components {...props} />
           <RemoteHosts {...props} />
         </div>
         <Errors {...props} />

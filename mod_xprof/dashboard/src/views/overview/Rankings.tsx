@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import type { ComponentChildren } from 'preact';
+import { Badge } from '../../components/Badge';
 import { Card } from '../../components/Card';
-import { Location } from '../../components/Code';
+import { AtPlace } from '../../components/Code';
+import { ComponentsTable, type ComponentFigure } from '../../components/ComponentsTable';
 import { findingColumns, TimeShare } from '../../components/Findings';
 import { linked, Table, type Column } from '../../components/Table';
+import { allOf, equals } from '../../lib/filter';
 import { formatCount, formatMs } from '../../lib/format';
 import { searchLink, traceLink } from '../../search/selection';
 import { ErrorTypeBadge } from '../traces/ErrorsTab';
@@ -14,7 +17,7 @@ interface Props {
   overview: Overview;
 }
 
-export const ROWS_AT_FIRST = 8;
+const ROWS_AT_FIRST = 8;
 
 /** Columns whose figures are links to the traces behind them. */
 function groupColumns<Row extends Group>(rows: Row[]) {
@@ -28,7 +31,7 @@ function groupColumns<Row extends Group>(rows: Row[]) {
     title,
     width: 76,
     numeric: true,
-    cell: (row) => linked(link(row), format(value(row))),
+    cell: (row) => linked(link(row), value(row) > 0 && format(value(row))),
     sortBy: value,
   });
   const time = (title: string, width: number, color: string): Column<Row> => ({
@@ -48,7 +51,7 @@ interface RankingProps<Row> {
   columns: Column<Row>[];
   /** The example trace that a row opens. */
   example: (row: Row) => string;
-  empty: ComponentChildren;
+  empty?: ComponentChildren;
 }
 
 function Ranking<Row extends Group>(props: RankingProps<Row>) {
@@ -109,17 +112,71 @@ export function Statements({ overview: { statements } }: Props) {
         },
         figure('Traces', ({ traces }) => traces),
         figure('Calls', ({ count }) => count),
-        figure('Mean', (row) => row.time_ms / row.count, formatMs),
+        { ...figure('Mean', (row) => row.time_ms / row.count, formatMs), minor: true },
         time('Time', 160, '--database'),
       ]}
     />
   );
 }
 
-export function RemoteHosts({ overview: { remote_hosts } }: Props) {
+export function OtherCalls({ overview: { calls } }: Props) {
+  type Row = Overview['calls'][number];
+  const { figure, time } = groupColumns(calls);
+  const example = (row: Row) => traceLink(row.example, { tab: 'calls' });
+  return (
+    <Ranking
+      title="Other calls"
+      rows={calls}
+      example={example}
+      columns={[
+        { title: 'Kind', width: 90, cell: ({ kind }) => <Badge>{kind}</Badge> },
+        { title: 'Call', cell: (row) => linked(example(row), <code>{row.name}</code>) },
+        {
+          title: 'Caller',
+          width: 220,
+          minor: true,
+          cell: (row) => linked(example(row), row.function && <code>{row.function}</code>),
+        },
+        figure('Traces', ({ traces }) => traces),
+        figure('Calls', ({ count }) => count),
+        time('Time', 160, '--cache'),
+      ]}
+    />
+  );
+}
+
+/** The filter key that finds the traces behind each of a component's figures. */
+const COMPONENT_KEYS: Record<ComponentFigure, string> = {
+  time_ms: 'component',
+  queries: 'db.component',
+  db_ms: 'db.component',
+  remote_ms: 'remote.component',
+  errors: 'php.error.component',
+};
+
+export function Components({ overview: { components, totals } }: Props) {
+  return (
+    <Card flush title="Components" subtitle="Charged to the one that caused it">
+      <ComponentsTable
+        components={components}
+        link={({ name }, figure) =>
+          searchLink(allOf(totals.filter, equals(COMPONENT_KEYS[figure], name)))
+        }
+        pageSize={ROWS_AT_FIRST}
+      />
+    </Card>
+  );
+}
+
+export function RemoteHosts({ overview: { remote_hosts, totals } }: Props) {
   type Row = Overview['remote_hosts'][number];
   const { figure, time } = groupColumns(remote_hosts);
   const example = (row: Row) => traceLink(row.example, { tab: 'remote' });
+  const failures = ({ host, errors }: Row) =>
+    linked(
+      searchLink(allOf(totals.filter, equals('remote.failed', host))),
+      errors > 0 && <span class="text-bad">{formatCount(errors)}</span>,
+    );
   return (
     <Ranking
       title="Remote hosts"
@@ -129,7 +186,7 @@ export function RemoteHosts({ overview: { remote_hosts } }: Props) {
       columns={[
         { title: 'Host', cell: (row) => linked(example(row), row.host) },
         figure('Calls', ({ count }) => count),
-        figure('Failed', ({ errors }) => errors),
+        { ...figure('Failed', ({ errors }) => errors), cell: failures },
         figure('Mean', (row) => row.time_ms / row.count, formatMs),
         time('Time', 130, '--remote'),
       ]}
@@ -141,15 +198,11 @@ export function Errors({ overview: { errors } }: Props) {
   type Row = Overview['errors'][number];
   const example = (row: Row) => traceLink(row.example, { tab: 'errors' });
   const describe = (row: Row) => (
-    <>
-      <a class="quiet truncate" href={example(row)} title={row.message}>
+    <AtPlace place={row}>
+      <a class="quiet" href={example(row)} title={row.message}>
         {row.message}
       </a>
-      <span class="truncate culprit-line">
-        <Location {...row} />
-        <span class="muted small">{row.component}</span>
-      </span>
-    </>
+    </AtPlace>
   );
   return (
     <Ranking
@@ -159,7 +212,7 @@ export function Errors({ overview: { errors } }: Props) {
       empty="No PHP errors."
       columns={[
         { title: 'Type', width: 146, cell: ({ type }) => <ErrorTypeBadge type={type} /> },
-        { title: 'Error', cell: describe },
+        { title: 'Error', roomy: true, cell: describe },
         groupColumns(errors).figure('Count', ({ count }) => count),
       ]}
     />

@@ -33,6 +33,7 @@ export interface Group {
 export interface Overview {
   range: { after: number | null; before: number };
   sampled: boolean;
+  incomplete?: boolean;
   totals: Figures;
   series: {
     step: number;
@@ -47,6 +48,7 @@ export interface Overview {
   findings: (Group & Finding)[];
   statements: (Group & Culprit & { fingerprint: string })[];
   remote_hosts: (Group & { host: string })[];
+  calls: (Group & Culprit & { kind: string; name: string })[];
   errors: (Group & Culprit & { type: string; message: string })[];
   components: (Group & Component)[];
 }

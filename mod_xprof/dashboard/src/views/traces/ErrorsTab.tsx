@@ -15,10 +15,16 @@ export function ErrorTypeBadge({ type }: { type: string }) {
 const COLUMNS: Column<PhpError>[] = [
   { title: 'Type', width: 160, cell: ({ type }) => <ErrorTypeBadge type={type} /> },
   { title: 'Message', cell: ({ message }) => message },
-  { title: 'Where', width: 240, cell: (error) => <Location {...error} /> },
-  { title: 'Component', width: 140, cell: ({ component }) => component || NONE },
+  { title: 'Where', width: 200, cell: (error) => <Location {...error} /> },
+  { title: 'Component', width: 140, minor: true, cell: ({ component }) => component || NONE },
   { title: 'Count', width: 64, numeric: true, cell: ({ count }) => formatCount(count) },
-  { title: 'At', width: 82, numeric: true, cell: ({ start_ms }) => formatMs(start_ms) },
+  {
+    title: 'At',
+    width: 82,
+    minor: true,
+    numeric: true,
+    cell: ({ start_ms }) => formatMs(start_ms),
+  },
 ];
 
 function errorDetail(error: PhpError) {

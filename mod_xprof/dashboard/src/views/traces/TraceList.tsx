@@ -33,13 +33,16 @@ const SERVER_SORTS = { start: 'Time', duration: 'Duration' } as const;
 
 function RequestCell({ trace, withHost }: { trace: Summary; withHost: boolean }) {
   return (
-    <span class="row">
+    <span class="row request-cell">
       <a class="quiet truncate" href={traceLink(trace.id)} title={trace.url}>
         <span class="muted">
           {trace.method} {withHost && trace.vhost}
         </span>
         {splitUrl(trace.url).path}
       </a>
+      {trace.weight > 1 && (
+        <Badge title={`Stands for ${plural(trace.weight, 'request')}`}>×{trace.weight}</Badge>
+      )}
       {trace.partial && <Badge tone="bad">Partial</Badge>}
       {trace.fatal && <Badge tone="bad">Fatal</Badge>}
       {!trace.fatal && trace.error_count > 0 && (
@@ -56,11 +59,13 @@ function RequestCell({ trace, withHost }: { trace: Summary; withHost: boolean })
 }
 
 function DurationBar({ trace, fullMs }: { trace: Summary; fullMs: number }) {
-  const { duration_ms, db_ms, remote_ms, wait_ms } = trace;
-  const rest = Math.max(duration_ms - db_ms - remote_ms - wait_ms, 0);
-  // A summary does not split the rest; only a request that ran PHP has a peak of memory.
-  const [php_ms, httpd_ms] = trace.memory > 0 ? [rest, 0] : [0, rest];
-  return <LayerBar layers={{ php_ms, db_ms, remote_ms, wait_ms, httpd_ms }} fullMs={fullMs} />;
+  const { duration_ms, db_ms, cache_ms = 0, remote_ms, wait_ms } = trace;
+  const rest = Math.max(duration_ms - db_ms - cache_ms - remote_ms - wait_ms, 0);
+  // A summary does not split the rest; a request that ran PHP has a peak of memory, or died.
+  const [php_ms, httpd_ms] = trace.memory || trace.partial ? [rest, 0] : [0, rest];
+  return (
+    <LayerBar layers={{ php_ms, db_ms, cache_ms, remote_ms, wait_ms, httpd_ms }} fullMs={fullMs} />
+  );
 }
 
 function traceColumns(traces: Summary[], selection: Selection): Column<Summary>[] {
@@ -78,7 +83,8 @@ function traceColumns(traces: Summary[], selection: Selection): Column<Summary>[
     width: 82,
     numeric: true,
     cell: (trace) => (trace[key] ? format(trace[key]) : NONE),
-    sortBy: (trace) => trace[key],
+    minor: key !== 'duration_ms',
+    sortBy: (trace) => trace[key] ?? 0,
   });
   return [
     {
@@ -93,11 +99,16 @@ function traceColumns(traces: Summary[], selection: Selection): Column<Summary>[
       cell: ({ status }) => <StatusBadge status={status} />,
       sortBy: ({ status }) => status,
     },
-    { title: 'Request', cell: (trace) => <RequestCell trace={trace} withHost={withHost} /> },
+    {
+      title: 'Request',
+      roomy: true,
+      cell: (trace) => <RequestCell trace={trace} withHost={withHost} />,
+    },
     figure('Duration', 'duration_ms', formatMs),
     {
       title: 'Time by layer',
       untitled: true,
+      minor: true,
       width: 150,
       cell: (trace) => <DurationBar trace={trace} fullMs={longest} />,
     },

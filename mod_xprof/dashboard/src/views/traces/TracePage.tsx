@@ -2,7 +2,7 @@
 import { StatusBadge } from '../../components/Badge';
 import { Button } from '../../components/Button';
 import { Card } from '../../components/Card';
-import { ComponentsTable } from '../../components/ComponentsTable';
+import { ComponentsTable, type ComponentFigure } from '../../components/ComponentsTable';
 import { findingColumns, TimeShare } from '../../components/Findings';
 import { FunctionActions } from '../../components/FunctionActions';
 import { LayerSplit } from '../../components/Layers';
@@ -13,11 +13,20 @@ import { Table, type Column } from '../../components/Table';
 import { Tabs } from '../../components/Tabs';
 import { apiUrl } from '../../lib/api';
 import { equals } from '../../lib/filter';
-import { formatBytes, formatCount, formatMs, formatTime, NONE } from '../../lib/format';
+import {
+  BROWSER_ZONE,
+  displayZone,
+  formatBytes,
+  formatCount,
+  formatMs,
+  formatTime,
+  NONE,
+} from '../../lib/format';
 import { href, setParams, useRoute } from '../../lib/router';
 import { splitUrl } from '../../lib/url';
 import { useApi } from '../../lib/useApi';
-import { searchLink, viewLink } from '../../search/selection';
+import { searchLink, traceLink, viewLink } from '../../search/selection';
+import { CallsTab } from './CallsTab';
 import { DatabaseTab } from './DatabaseTab';
 import { ErrorsTab } from './ErrorsTab';
 import { FlameTab } from './FlameTab';
@@ -31,22 +40,27 @@ const NOT_FOUND = 404;
 const RETRY_MISSING_MS = 1000;
 
 function ComponentsTab({ trace }: { trace: Trace }) {
+  function link({ name }: { name: string }, figure: ComponentFigure) {
+    if (figure === 'time_ms') return searchLink(equals('component', name));
+    if (figure === 'errors') return traceLink(trace.id, { tab: 'errors' });
+    if (figure === 'remote_ms') return traceLink(trace.id, { tab: 'remote' });
+    return traceLink(trace.id, { tab: 'database', match: name });
+  }
   return (
     <Card flush>
-      <ComponentsTable
-        components={trace.components}
-        link={({ name }) => searchLink(equals('component', name))}
-      />
+      <ComponentsTable components={trace.components} link={link} />
     </Card>
   );
 }
 
 function tabsOf(trace: Trace) {
+  const calls = { id: 'calls', label: 'Other calls', Content: CallsTab, count: trace.calls.length };
   return [
     { id: 'flame', label: 'Flame graph', Content: FlameTab },
     { id: 'request', label: 'Request', Content: RequestTab },
     { id: 'database', label: 'Database', Content: DatabaseTab, count: trace.db_count },
     { id: 'remote', label: 'Remote', Content: RemoteTab, count: trace.remote_count },
+    ...(calls.count > 0 ? [calls] : []),
     { id: 'errors', label: 'Errors', Content: ErrorsTab, count: trace.error_count },
     { id: 'timeline', label: 'Timeline', Content: TimelineTab },
     { id: 'components', label: 'Components', Content: ComponentsTab },
@@ -66,7 +80,11 @@ function Figures({ trace }: { trace: Trace }) {
           detail={limit > 0 && `of ${formatBytes(limit)}`}
         />
         <Stat label="Queries" value={formatCount(trace.db_count)} />
-        <Stat label="Started" value={formatTime(trace.start)} />
+        <Stat
+          label="Started"
+          value={formatTime(trace.start)}
+          detail={displayZone() !== BROWSER_ZONE && displayZone()}
+        />
         <Stat label="Client" value={trace.clientip || NONE} />
       </Stats>
       <LayerSplit layers={trace.layers} />

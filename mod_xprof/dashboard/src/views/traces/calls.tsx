@@ -26,7 +26,7 @@ export function TimeBars(props: { intervals: Interval[]; totalMs: number; color:
   );
 }
 
-export const BARS_COLUMN = { title: 'Place in the request', width: 280 };
+export const BARS_COLUMN = { title: 'Place in the request', width: 280, minor: true };
 
 export function intervalColumns<Row extends Interval>(
   totalMs: number,
@@ -50,7 +50,7 @@ export function intervalColumns<Row extends Interval>(
     },
     {
       ...BARS_COLUMN,
-      ...(bars && { width: undefined }),
+      ...(bars && { width: undefined, minor: false }),
       cell: (row) => <TimeBars intervals={[row]} totalMs={totalMs} color={color(row)} />,
     },
   ];
@@ -58,7 +58,6 @@ export function intervalColumns<Row extends Interval>(
 
 export const CALLER_COLUMN = {
   title: 'Caller',
-  minor: true,
   width: 220,
   cell: (call: Call) => <code title={`${call.file}:${call.line}`}>{call.function}</code>,
   sortBy: (call: Call) => call.function,

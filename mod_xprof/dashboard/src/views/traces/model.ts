@@ -22,11 +22,15 @@ export interface Summary {
   remote_count: number;
   remote_ms: number;
   wait_ms: number;
-  cpu_ms: number;
-  memory: number;
+  cache_ms?: number;
+  /** Null if the worker did not live to report them. */
+  cpu_ms: number | null;
+  memory: number | null;
   error_count: number;
   fatal: boolean;
   finding_kinds: string[];
+  /** How many requests this trace stands for. */
+  weight: number;
 }
 
 export interface TracePage {
@@ -75,6 +79,16 @@ export interface Span extends Call {
   name: string;
 }
 
+/** A call that is no query, remote call or span: to a cache, say, or a program. */
+export interface OtherCall extends Call {
+  kind: string;
+  system: string;
+  operation: string;
+  subject: string;
+  detail: string;
+  error: string | null;
+}
+
 export interface PhpError extends Stacked, Culprit {
   type: string;
   message: string;
@@ -117,6 +131,7 @@ export interface Trace extends Summary {
   remote: RemoteCall[];
   errors: PhpError[];
   spans: Span[];
+  calls: OtherCall[];
   findings: TraceFinding[];
   components: Component[];
   cut: { what: string; count: number }[];
