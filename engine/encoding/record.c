@@ -87,6 +87,22 @@ xp_decoder_t xp_decoder_open(xp_wire_t wire, xp_names_t *names)
     return decoder;
 }
 
+static _Thread_local uint64_t damaged_blobs;
+
+bool xp_decoder_close(const xp_decoder_t *decoder)
+{
+    damaged_blobs += decoder->wire.damaged;
+    return !decoder->wire.damaged;
+}
+
+uint64_t xp_decoder_take_damaged(void)
+{
+    uint64_t count = damaged_blobs;
+
+    damaged_blobs = 0;
+    return count;
+}
+
 uint64_t xp_decoder_next_list(size_t *count, xp_decoder_t *decoder)
 {
     xp_wire_t *wire = &decoder->wire;

@@ -56,7 +56,7 @@
  * member that an older writer did not have has a clear bit, so it reads as 0 or "".
  *
  * Every read is checked against the end of the record, list or blob that holds it. The first one
- * that fails sets `wire.damaged`, and later reads give 0 and "". A caller checks once, at its end.
+ * that fails sets `wire.damaged`, and later reads give 0 and "". xp_decoder_close() reports it.
  *
  * CHANGING A FORMAT
  *
@@ -138,6 +138,12 @@ void xp_encoder_next_list(xp_encoder_t *encoder, unsigned number, size_t count);
 void xp_encoder_close(xp_encoder_t *encoder);
 
 xp_decoder_t xp_decoder_open(xp_wire_t wire, xp_names_t *names);
+
+/** Finish reading a blob. @return false if it is damaged, which is also counted */
+bool xp_decoder_close(const xp_decoder_t *decoder);
+
+/** How many damaged blobs this thread has closed since it last asked. */
+uint64_t xp_decoder_take_damaged(void);
 
 /** A longer list is taken for damage: a few bytes could otherwise claim gigabytes. */
 #define XP_RECORD_MAX_LIST 1000000

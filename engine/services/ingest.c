@@ -38,6 +38,7 @@ static void commit(void)
 
     xp_count(segment, XP_COUNTER_UNSTORED_TRACES, ingest.losses.traces);
     xp_count(segment, XP_COUNTER_DAMAGED_STORES, ingest.losses.damaged_stores);
+    xp_count(segment, XP_COUNTER_DAMAGED_RECORDS, xp_decoder_take_damaged());
     xp_count(segment, XP_COUNTER_DELETED_STORES, ingest.losses.deleted_stores);
     ingest.losses = (xp_store_losses_t){0};
 

@@ -11,6 +11,7 @@
     X(TRACE_BACKLOG, "trace_backlog", "Traces that came faster than the store could take them") \
     X(UNSTORED_TRACES, "unstored_traces", "Traces that could not be written to the store") \
     X(DAMAGED_STORES, "damaged_stores", "Store files found damaged and set aside") \
+    X(DAMAGED_RECORDS, "damaged_records", "Reads that left out a damaged trace or rollup") \
     X(DELETED_STORES, "deleted_stores", "Store files deleted while in use") \
     X(CATALOG_NAMES, "catalog_names", "Functions and classes that completion had no room for") \
     X(PROFILE_SAMPLES, "profile_samples", "Samples of /prof sessions lost to a full buffer") \

@@ -18,6 +18,7 @@ typedef enum {
     XP_LAYER_REMOTE,
     XP_LAYER_WAIT, /* sleeps, locks, and the queue for a PHP-FPM worker */
     XP_LAYER_HTTPD,
+    XP_LAYER_CACHE,
     XP_LAYER_COUNT
 } xp_layer_t;
 
@@ -61,7 +62,8 @@ typedef struct {
     X(LOCK,         "lock",         "lock",    SPANS,   WAIT,   500,  false,   NOTHING) \
     X(SQL,          "sql",          "query",   QUERIES, DB,     2000, false,   FINGERPRINT) \
     X(HTTP,         "http",         "remote",  REMOTE,  REMOTE, 500,  true,    HOST) \
-    X(OTHER,        "other",        "other",   CALLS,   PHP,    0,    false,   SUBJECT)
+    X(OTHER,        "other",        "other",   CALLS,   PHP,    0,    false,   SUBJECT) \
+    X(CACHE,        "cache",        "cache",   CALLS,   CACHE,  500,  false,   SUBJECT)
 
 typedef enum {
 #define X(id, ...) XP_CALL_##id,

@@ -218,7 +218,7 @@ xp_trace_t *xp_trace_decode(xp_wire_t wire, xp_decode_t how_much, xp_names_t *na
            (list == SAMPLE_LIST || how_much == XP_DECODE_ALL)) {
         get_list(trace, &decoder, count);
     }
-    if (decoder.wire.damaged) {
+    if (!xp_decoder_close(&decoder)) {
         return NULL;
     }
     xp_trace_sanitize(trace);

@@ -1265,6 +1265,7 @@ components:
         remote_count: {type: integer}
         remote_ms: {type: number}
         wait_ms: {type: number}
+        cache_ms: {type: number}
         cpu_ms: {type: number}
         memory: {type: integer, format: int64, description: PHP's peak.}
         error_count: {type: integer, description: Without silenced errors.}
@@ -1337,6 +1338,7 @@ components:
         db_ms: {type: number}
         remote_ms: {type: number}
         wait_ms: {type: number}
+        cache_ms: {type: number}
         httpd_ms: {type: number}
     Cause:
       type: object
@@ -1445,6 +1447,7 @@ components:
             db_ms: {type: number}
             remote_ms: {type: number}
             wait_ms: {type: number}
+            cache_ms: {type: number}
     Stats:
       allOf:
         - *layers

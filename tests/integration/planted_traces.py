@@ -13,7 +13,7 @@ US = 1_000_000
 HOUR = 3600
 ROOT = "/srv/site"
 MAIN = ["index.php", f"{ROOT}/index.php", 17]
-SLEEP, SESSION_LOCK, LOCK = 1, 2, 3
+SLEEP, SESSION_LOCK, LOCK, CACHE = 1, 2, 3, 7
 STRING, NUMBER, BOOLEAN = 0, 1, 2
 
 _serials = itertools.count(1)

@@ -177,7 +177,8 @@ def test_findings(server, planted, expected):
 
 def test_layers_count_parallel_calls_once(server):
     assert load(server, LAYERED)["layers"] == {
-        "db_ms": 100, "remote_ms": 60, "wait_ms": 25, "php_ms": 310, "httpd_ms": 5}
+        "db_ms": 100, "remote_ms": 60, "wait_ms": 25, "php_ms": 310, "httpd_ms": 5,
+        "cache_ms": 0}
 
 
 def test_a_profile_keeps_its_samples_in_time_order(server):

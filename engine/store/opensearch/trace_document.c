@@ -14,8 +14,8 @@
 /* Lucene refuses a term of 32 KiB. Searches see this much of a longer value. */
 #define MAX_TERM 16384
 
-const char *const xp_layer_fields[XP_LAYER_COUNT] = {"us_php", "us_db", "us_remote", "us_wait",
-                                                     "us_httpd"};
+const char *const xp_layer_fields[XP_LAYER_COUNT] = {"us_php",  "us_db",    "us_remote",
+                                                     "us_wait", "us_httpd", "us_cache"};
 
 const char *xp_key_field(const xp_key_t *key, apr_pool_t *pool)
 {

@@ -57,6 +57,7 @@ void xp_group_add(xp_group_t *group, const xp_group_t *other)
     xp_accumulate(&group->db_us, other->db_us);
     xp_accumulate(&group->remote_us, other->remote_us);
     xp_accumulate(&group->wait_us, other->wait_us);
+    xp_accumulate(&group->cache_us, other->cache_us);
 }
 
 static int64_t bounded(int64_t value)
@@ -317,6 +318,7 @@ static void charge_call(tally_t *tally, const xp_trace_call_t *call)
                .db_us = layer == XP_LAYER_DB ? call->duration_us : 0,
                .remote_us = layer == XP_LAYER_REMOTE ? call->duration_us : 0,
                .wait_us = layer == XP_LAYER_WAIT ? call->duration_us : 0,
+               .cache_us = layer == XP_LAYER_CACHE ? call->duration_us : 0,
            });
 }
 

@@ -51,6 +51,7 @@ typedef struct {
     int64_t db_us;
     int64_t remote_us;
     int64_t wait_us;
+    int64_t cache_us;
 } xp_group_t;
 
 typedef struct {

@@ -9,7 +9,8 @@
 static const xp_member_t GROUP[] = {
     M(TEXT, name), M(U64, count), M(U64, time_us), M(NAME, site.function), M(NAME, site.file),
     M(NAME, site.component), M(U64, site.line), M(U32, kind), M(NAME, type), M(TEXT, message),
-    M(U64, errors), M(U64, queries), M(U64, db_us), M(U64, remote_us), M(U64, wait_us), {XP_MEMBER_END, 0}};
+    M(U64, errors), M(U64, queries), M(U64, db_us), M(U64, remote_us), M(U64, wait_us),
+    M(U64, cache_us), {XP_MEMBER_END, 0}};
 // clang-format on
 
 _Static_assert(sizeof(xp_group_kind_t) == sizeof(uint32_t), "a group's kind is stored as a U32");
@@ -48,5 +49,5 @@ apr_array_header_t *xp_groups_decode(xp_wire_t wire, xp_names_t *names, apr_pool
             }
         }
     }
-    return decoder.wire.damaged ? NULL : groups;
+    return xp_decoder_close(&decoder) ? groups : NULL;
 }

@@ -49,7 +49,8 @@
     FIELD(TEXT, endpoint) \
     FIELD(U64, weight)        /* read it through xp_summary_weight() */ \
     FIELD(U64, origin)        /* xp_trace_origin_t */ \
-    FIELD(U64, stream)        /* an event stream: it is counted, but its time says nothing */
+    FIELD(U64, stream)        /* an event stream: it is counted, but its time says nothing */ \
+    LAYER(cache_us, XP_LAYER_CACHE)
 
 #define XP_SUMMARY_ID(name) xp_trace_id_t name;
 #define XP_SUMMARY_U64(name) int64_t name;

@@ -5,16 +5,52 @@
 #include "engine/trace/trace.h"
 
 /*
- * How a trace travels from the processes that serve a request to the collector. It lives only in
- * the segment, so XP_LAYOUT_VERSION is its version.
+ * How a trace travels from the processes that serve a request to the collector.
  *
- * httpd and each run of PHP keep a journal: a list of events, sent in numbered chunks. An event is
+ * A worker may be killed at any instruction, and must never wait for the collector. So it does not
+ * build a trace and send it at the end. It appends small events as things happen, and the collector
+ * builds the trace from them. A worker that dies leaves a trace of all that it had published.
  *
- *   type (1 byte), count of numbers (4 bits) and of strings (4 bits),
- *   the numbers (LEB128), the strings (2 bytes of length, the bytes, a NUL).
+ * TERMS
+ *
+ *   run      One execution of PHP. A request has none, one, or several (as with an ErrorDocument).
+ *   event    One fact, such as "a query began". xp_event_type_t lists them.
+ *   journal  The events of one run, or of httpd's part of a request, in order (journal.h).
+ *   chunk    Up to XP_CHUNK_MAX_SIZE bytes of a journal, with an xp_chunk_header_t. The writer
+ *            pushes a chunk into the ring when its buffer is full, and when the journal ends.
+ *   slot     A place in the segment where a writer publishes the chunk that it has not yet pushed
+ *            (slots.h). /api/inflight reads it, and the collector takes it if the writer dies.
+ *   key      A number by which a later event of a run refers to an earlier call or error.
+ *
+ * BYTES
+ *
+ *   event   type (1 byte), count of numbers (high 4 bits) and of strings (low 4 bits),
+ *           the numbers (LEB128), the strings (2 bytes of length, the bytes, a NUL)
  *
  * Numbers and strings that are left off the end read as 0 and "". Times are microseconds of
- * CLOCK_MONOTONIC, which all processes share.
+ * CLOCK_MONOTONIC, which all processes share. A journal lives only in the segment, so
+ * XP_LAYOUT_VERSION is its version.
+ *
+ * AN EXAMPLE
+ *
+ * Stacks are not repeated in each event. The reader keeps a current stack, and the writer sends
+ * only the frames that differ from it. When line 9 of index.php runs a query, the probe writes:
+ *
+ *   FILE 2 "/srv/index.php"            each file and function is defined once
+ *   FUNCTION 1, file 2, "index.php"
+ *   FRAME depth 0, function 1, line 9
+ *   FUNCTION 3, no file, "PDO::query"
+ *   FRAME depth 1, function 3          the current stack is now index.php > PDO::query
+ *   CALL key 1, start, SQL, "SELECT 1" published at once, in case the query never returns
+ *   END key 1, duration
+ *
+ * A second query from that line takes only a CALL and an END.
+ *
+ * READING
+ *
+ * The assembler (assembler.h) gathers chunks by trace id, until it has the last chunk of httpd's
+ * journal and of every run. decode.c and decode_php.c then replay the events into an xp_trace_t.
+ * They trust no byte. A gap in the chunks' sequence, or a broken event, makes the trace `partial`.
  */
 
 enum {

@@ -129,8 +129,9 @@ static void add_group(xp_aggregate_t *aggregate, const xp_group_sum_t *more)
 
 static void weigh_group(xp_group_t *group, int64_t weight)
 {
-    int64_t *const amounts[] = {&group->count, &group->errors,    &group->time_us, &group->queries,
-                                &group->db_us, &group->remote_us, &group->wait_us};
+    int64_t *const amounts[] = {&group->count,   &group->errors,  &group->time_us,
+                                &group->queries, &group->db_us,   &group->remote_us,
+                                &group->wait_us, &group->cache_us};
 
     for (size_t i = 0; i < sizeof amounts / sizeof *amounts; i++) {
         *amounts[i] = xp_weigh(*amounts[i], weight);
@@ -355,5 +356,5 @@ bool xp_aggregate_absorb(xp_aggregate_t *aggregate, xp_wire_t stored)
             }
         }
     }
-    return !decoder.wire.damaged;
+    return xp_decoder_close(&decoder);
 }

@@ -11,8 +11,8 @@ enum {
 
 #define M(member) XP_MEMBER(U64, xp_stats_t, member)
 static const xp_member_t STATS[] = {
-    M(count),       M(errors),      M(total_us),    M(max_us),  M(layer_us[0]),    M(layer_us[1]),
-    M(layer_us[2]), M(layer_us[3]), M(layer_us[4]), M(streams), {XP_MEMBER_END, 0}};
+    M(count),       M(errors),      M(total_us),    M(max_us),  M(layer_us[0]), M(layer_us[1]),
+    M(layer_us[2]), M(layer_us[3]), M(layer_us[4]), M(streams), M(layer_us[5]), {XP_MEMBER_END, 0}};
 
 size_t xp_duration_class(int64_t duration_us, unsigned bits)
 {

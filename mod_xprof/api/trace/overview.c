@@ -70,7 +70,8 @@ static bool is_worth_naming(const xp_group_t *group, int64_t total_us)
     int64_t per_mille = group->time_us / (total_us / 1000 + 1);
 
     return group->kind != XP_GROUP_COMPONENT || group->queries > 0 || group->errors > 0 ||
-           group->remote_us > 0 || group->wait_us > 0 || per_mille >= PLAIN_COMPONENT_PER_MILLE ||
+           group->remote_us > 0 || group->wait_us > 0 || group->cache_us > 0 ||
+           per_mille >= PLAIN_COMPONENT_PER_MILLE ||
            (group->count >= MIN_COMPONENT_SAMPLES && per_mille >= MIN_COMPONENT_PER_MILLE);
 }
 

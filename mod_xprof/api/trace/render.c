@@ -45,7 +45,7 @@ static json_t *finding_kinds(int64_t bits)
 json_t *xp_json_summary(const xp_summary_t *summary)
 {
     // clang-format off
-    return json_pack("{so so so so so sI so sb so so so sI so sI so so so sI sI sb so ss sI sb}",
+    return json_pack("{so so so so so sI so sb so so so sI so sI so so so so sI sI sb so ss sI sb}",
         "id", xp_json_trace_id(&summary->id),
         "start", xp_json_seconds(summary->start_us),
         "duration_ms", xp_json_ms(summary->duration_us),
@@ -62,6 +62,7 @@ json_t *xp_json_summary(const xp_summary_t *summary)
         "remote_count", (json_int_t)summary->remote_count,
         "remote_ms", xp_json_ms(summary->layer_us[XP_LAYER_REMOTE]),
         "wait_ms", xp_json_ms(summary->layer_us[XP_LAYER_WAIT]),
+        "cache_ms", xp_json_ms(summary->layer_us[XP_LAYER_CACHE]),
         "cpu_ms", xp_json_ms(summary->cpu_us),
         "memory", (json_int_t)summary->memory,
         "error_count", (json_int_t)summary->error_count,
@@ -84,8 +85,8 @@ json_t *xp_json_add_site(json_t *object, const xp_code_location_t *site)
 
 json_t *xp_json_add_layers(json_t *object, const int64_t layer_us[XP_LAYER_COUNT])
 {
-    static const char *const names[XP_LAYER_COUNT] = {"php_ms", "db_ms", "remote_ms", "wait_ms",
-                                                      "httpd_ms"};
+    static const char *const names[XP_LAYER_COUNT] = {"php_ms",  "db_ms",    "remote_ms",
+                                                      "wait_ms", "httpd_ms", "cache_ms"};
 
     for (int layer = 0; layer < XP_LAYER_COUNT; layer++) {
         json_object_set_new(object, names[layer], xp_json_ms(layer_us[layer]));
@@ -111,10 +112,11 @@ static json_t *identity_of(const xp_group_t *group)
                          xp_json_text(group->message), "subject", xp_json_text(group->name),
                          "cost_ms", xp_json_ms(group->time_us));
     default:
-        return json_pack("{so so sI so so so}", "name", xp_json_text(group->name), "kind",
+        return json_pack("{so so sI so so so so}", "name", xp_json_text(group->name), "kind",
                          xp_json_text(group->type), "queries", (json_int_t)group->queries, "db_ms",
                          xp_json_ms(group->db_us), "remote_ms", xp_json_ms(group->remote_us),
-                         "wait_ms", xp_json_ms(group->wait_us));
+                         "wait_ms", xp_json_ms(group->wait_us), "cache_ms",
+                         xp_json_ms(group->cache_us));
     }
 }
 

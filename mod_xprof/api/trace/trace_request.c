@@ -173,14 +173,21 @@ bool xp_trace_request_open(xp_trace_request_t *trace_request, xp_api_request_t *
                                            request->server->cluster);
     trace_request->deadline_ns = xp_clock_now() + limit_ns;
     apr_pool_create(&trace_request->pool, request->pool);
+    (void)xp_decoder_take_damaged(); /* left by an earlier request that ran out of time */
     return xp_trace_request_check(trace_request, open_reader(trace_request));
 }
 
 bool xp_trace_request_check(const xp_trace_request_t *trace_request, apr_status_t rv)
 {
     xp_api_request_t *request = trace_request->request;
+    uint64_t damaged = xp_decoder_take_damaged();
     xp_bytes_t ignored;
 
+    /* A read that is cut short by the time limit, or by a failure, can make a sound blob look bad.
+     */
+    if (rv == APR_SUCCESS || rv == APR_EINVAL) {
+        xp_count(request->server->segment, XP_COUNTER_DAMAGED_RECORDS, damaged);
+    }
     if (rv == APR_SUCCESS) {
         return true;
     }
@@ -194,6 +201,10 @@ bool xp_trace_request_check(const xp_trace_request_t *trace_request, apr_status_
         xp_reply_error(request, HTTP_SERVICE_UNAVAILABLE,
                        "Part of the store of traces is damaged. The collector checks it, and if "
                        "need be sets it aside and begins a new one; try again in a moment.");
+    } else if (rv == APR_EAGAIN) {
+        apr_table_setn(request->r->headers_out, "Retry-After", "1");
+        xp_reply_error(request, HTTP_SERVICE_UNAVAILABLE,
+                       "The store of traces is busy, or is being upgraded. Try again in a moment.");
     } else if (rv == APR_ENOTIMPL) {
         xp_reply_error(request, HTTP_SERVICE_UNAVAILABLE,
                        "A later release of mod_xprof wrote the store of traces. Install that "

@@ -32,6 +32,7 @@ static const char *const MIGRATIONS[] = {
     "ALTER TABLE traces ADD weight DEFAULT 1;"
     "ALTER TABLE traces ADD origin DEFAULT 0;"
     "ALTER TABLE traces ADD stream DEFAULT 0;"
+    "ALTER TABLE traces ADD cache_us DEFAULT 0;"
     "ALTER TABLE rollups ADD origin INTEGER NOT NULL DEFAULT 0;"
     "DROP INDEX by_start;"
     "CREATE UNIQUE INDEX by_start ON rollups (origin, start, period DESC);",
