@@ -63,14 +63,17 @@ static void record_result(const xp_wrapped_call_t *call)
     xp_fetch_t fetch = xp_fetch_begin(connection_of(call));
     zval error;
 
-    ZVAL_NULL(&error);
     xp_blocking_begin();
     xp_wrapped_run(call);
-    if (fetch.source && xp_driver_result(call) && !EG(exception)) {
-        xp_builtin_call(&error, &get_error, call->result, 1);
+    if (!fetch.source || !xp_driver_result(call) || EG(exception)) {
+        xp_fetch_end(&fetch, NULL);
+        return;
     }
-    xp_fetch_end(&fetch,
-                 Z_TYPE(error) == IS_STRING && Z_STRLEN(error) > 0 ? Z_STRVAL(error) : NULL);
+    xp_builtin_call(&error, &get_error, call->result, 1);
+
+    bool has_failed = Z_TYPE(error) == IS_STRING && Z_STRLEN(error) > 0;
+
+    xp_fetch_end(&fetch, has_failed ? Z_STRVAL(error) : NULL);
     zval_ptr_dtor(&error);
 }
 
