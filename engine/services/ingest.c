@@ -6,6 +6,7 @@
 #include "engine/base/text.h"
 #include "engine/store/expiry_clock.h"
 #include "engine/store/store.h"
+#include "engine/services/gaps.h"
 #include "engine/services/stores.h"
 
 #define IDLE_UPKEEP_NS (2 * XP_NS_PER_SECOND)
@@ -16,6 +17,7 @@ typedef struct {
     xp_store_writer_t *writer;
     xp_store_losses_t losses;
     xp_segment_t *segment;
+    const char *state_dir;
     apr_pool_t *pool;
     apr_pool_t *scratch;
     uint32_t uncommitted;
@@ -32,7 +34,6 @@ static void commit(void)
     xp_segment_t *segment = ingest.segment;
 
     ingest.store->commit(ingest.writer, xp_expiry_clock_read(ingest.clock), ingest.scratch);
-    apr_pool_clear(ingest.scratch);
     segment->store.uncommitted = ingest.uncommitted = 0;
     ingest.next_upkeep_ns = xp_clock_now() + IDLE_UPKEEP_NS;
 
@@ -41,6 +42,8 @@ static void commit(void)
     xp_count(segment, XP_COUNTER_DAMAGED_RECORDS, xp_decoder_take_damaged());
     xp_count(segment, XP_COUNTER_DELETED_STORES, ingest.losses.deleted_stores);
     ingest.losses = (xp_store_losses_t){0};
+    xp_gaps_update(segment, ingest.state_dir, ingest.scratch);
+    apr_pool_clear(ingest.scratch);
 
     const char *problem = ingest.store->problem(ingest.writer);
     xp_text_copy(segment->store.problem, sizeof segment->store.problem, problem, strlen(problem));
@@ -73,6 +76,7 @@ static apr_status_t start(void **state, const xp_collector_t *collector)
     apr_pool_create(&ingest.pool, collector->pool);
     apr_pool_create(&ingest.scratch, ingest.pool);
     ingest.store = xp_store_choose(&config, collector->settings, collector->cluster);
+    ingest.state_dir = config.state_dir;
     ingest.writer = ingest.store->open_writer(&config, &ingest.losses, ingest.pool);
 
     /* What the last collector had in hand, if it was killed. */

@@ -17,6 +17,7 @@ const xp_store_t *xp_store_choose(xp_store_config_t *config, const xp_settings_t
         .cluster = cluster,
         .max_bytes = settings->retention_bytes / 100 * XP_TRACES_SHARE_PERCENT,
         .max_age_us = apr_time_from_sec(seconds),
+        .slow_us = (int64_t)(settings->slow_ns / XP_NS_PER_US),
     };
     return cluster ? &xp_opensearch_store : &xp_sqlite_store;
 }

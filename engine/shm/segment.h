@@ -41,6 +41,10 @@ typedef struct {
         _Atomic uint32_t uncommitted; /* and those given. Both would die with the collector. */
         char problem[248];            /* Why it cannot store them, or "". */
         char graphs_problem[256];     /* Why it cannot store or send call graphs, or "". */
+        /* The counters of lost traces when the collector last looked, and when that was. */
+        _Atomic uint64_t noted_dropped;
+        _Atomic uint64_t noted_unstored;
+        _Atomic int64_t noted_us;
     } store;
     struct {
         _Atomic uint32_t seen; /* Monotonic seconds; 0 for never. */

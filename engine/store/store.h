@@ -6,6 +6,7 @@
 #include "engine/profile/profile.h"
 #include "engine/trace/totals/aggregate.h"
 #include "engine/store/address.h"
+#include "engine/store/classes.h"
 #include "engine/trace/filter/filter.h"
 
 /*
@@ -18,6 +19,7 @@ typedef struct {
     const xp_cluster_address_t *cluster; /* XProfStore, or NULL */
     uint64_t max_bytes;                  /* the traces' share of XProfRetention */
     int64_t max_age_us;
+    int64_t slow_us; /* XProfSlow */
 } xp_store_config_t;
 
 /** What a writer has lost. The writer adds, and its owner reads and clears. */
@@ -111,6 +113,9 @@ typedef struct {
     /** The same for their samples; a note in the profile tells of sampling. */
     apr_status_t (*merge)(xp_profile_t *profile, xp_store_reader_t *reader,
                           const xp_selection_t *selection);
+
+    /** How far back each class of traces reaches. NULL for a back end that keeps all alike. */
+    apr_status_t (*reach)(xp_reach_t reach[XP_CLASS_COUNT], xp_store_reader_t *reader);
 
     /** Bytes in use on this machine. */
     uint64_t (*disk_bytes)(const xp_store_config_t *config, apr_pool_t *scratch);

@@ -12,9 +12,15 @@
 
 #include "mod_xprof/api/callgraph/routes.h"
 #include "mod_xprof/api/probe_problems.h"
+#include "mod_xprof/api/trace/render.h"
 
 #include "engine/sampler/region.h"
+#include "engine/services/gaps.h"
 #include "engine/services/stores.h"
+
+#define DROP_MEMORY_US apr_time_from_sec(600)
+#define REACH_TIME_LIMIT_NS (200 * XP_NS_PER_MS)
+#define LISTED_GAPS 20
 
 static void add_problem(json_t *health, const char *message)
 {
@@ -106,6 +112,67 @@ static void describe_session(json_t *health, xp_segment_t *segment)
                                         (json_int_t)(tally->samples & INT64_MAX)));
 }
 
+static json_t *time_or_null(int64_t time_us)
+{
+    return time_us > 0 ? xp_json_seconds(time_us) : json_null();
+}
+
+/* @return null if the store keeps all classes alike, or cannot be read at present */
+static json_t *describe_reach(const xp_store_t *store, const xp_store_config_t *config,
+                              apr_pool_t *parent)
+{
+    static const char *const names[XP_CLASS_COUNT] = {[XP_CLASS_ROUTINE] = "routine",
+                                                      [XP_CLASS_CLIENT_ERROR] = "client_errors",
+                                                      [XP_CLASS_SLOW_OR_FAILED] = "slow_or_failed"};
+    xp_reach_t reach[XP_CLASS_COUNT];
+    xp_store_reader_t *reader;
+    apr_pool_t *pool;
+
+    apr_pool_create(&pool, parent);
+    bool is_known = store->reach != NULL &&
+                    store->open_reader(&reader, config, xp_clock_now() + REACH_TIME_LIMIT_NS,
+                                       pool) == APR_SUCCESS &&
+                    store->reach(reach, reader) == APR_SUCCESS;
+    json_t *classes = is_known ? json_object() : json_null();
+
+    apr_pool_destroy(pool);
+    for (int i = 0; is_known && i < XP_CLASS_COUNT; i++) {
+        json_object_set_new(classes, names[i],
+                            json_pack("{so so}", "oldest", time_or_null(reach[i].oldest_us),
+                                      "thinned_until", time_or_null(reach[i].thinned_us)));
+    }
+    return classes;
+}
+
+static void describe_gaps(json_t *health, const xp_api_request_t *request)
+{
+    const xp_server_t *server = request->server;
+    const apr_array_header_t *gaps =
+        xp_gaps_read(server->segment, server->settings->state_dir, request->pool);
+    json_t *list = json_array();
+    int64_t lately = 0;
+
+    for (int i = gaps->nelts - 1; i >= 0 && json_array_size(list) < LISTED_GAPS; i--) {
+        const xp_gap_t *gap = XP_AT(gaps, i, xp_gap_t);
+
+        xp_accumulate(&lately,
+                      gap->end_us > xp_clock_wall_us() - DROP_MEMORY_US ? gap->dropped : 0);
+        json_array_append_new(
+            list, json_pack("{so so sI sI}", "start", xp_json_seconds(gap->start_us), "end",
+                            xp_json_seconds(gap->end_us), "dropped", (json_int_t)gap->dropped,
+                            "unstored", (json_int_t)gap->unstored));
+    }
+    json_object_set_new(json_object_get(health, "store"), "gaps", list);
+    if (lately > 0) {
+        add_problem(health, apr_psprintf(request->pool,
+                                         "%" APR_INT64_T_FMT
+                                         " traces were dropped lately, because they came faster "
+                                         "than the collector took them. Figures for that time are "
+                                         "incomplete. If this recurs, lower XProfTrace.",
+                                         lately));
+    }
+}
+
 static void describe_store(json_t *health, const xp_api_request_t *request)
 {
     const xp_server_t *server = request->server;
@@ -121,6 +188,8 @@ static void describe_store(json_t *health, const xp_api_request_t *request)
                                   (json_int_t)store->disk_bytes(&config, request->pool),
                                   "max_bytes", (json_int_t)config.max_bytes, "max_age",
                                   (json_int_t)apr_time_sec(config.max_age_us)));
+    json_object_set_new(json_object_get(health, "store"), "reach",
+                        describe_reach(store, &config, request->pool));
     if (problem[0] != '\0') {
         add_problem(health, apr_psprintf(request->pool, "Traces cannot be stored: %s.", problem));
     }
@@ -152,6 +221,7 @@ int xp_api_health(xp_api_request_t *request)
                               request->pool);
     describe_session(health, request->server->segment);
     describe_store(health, request);
+    describe_gaps(health, request);
     json_object_set_new(health, "callgraphs", xp_api_callgraphs_health(request));
     describe_drops(health, request->server->segment);
     return xp_reply_json(request, HTTP_OK, health);

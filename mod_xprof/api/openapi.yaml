@@ -1173,6 +1173,33 @@ components:
             bytes: {type: integer, format: int64}
             max_bytes: {type: integer, format: int64}
             max_age: {type: integer, description: Seconds.}
+            reach:
+              type: object
+              nullable: true
+              description: >
+                How far back each class of traces reaches, in Unix seconds. Null with OpenSearch,
+                which keeps all classes alike, and while the store cannot be read.
+              properties:
+                client_errors: &reach
+                  type: object
+                  properties:
+                    oldest: {type: number, nullable: true, description: Null if there is no trace.}
+                    thinned_until:
+                      type: number
+                      nullable: true
+                      description: Every later trace is still stored. Null if none was thinned.
+                routine: *reach
+                slow_or_failed: *reach
+            gaps:
+              type: array
+              description: The last 20 times at which this server lost traces, newest first.
+              items:
+                type: object
+                properties:
+                  start: {type: number}
+                  end: {type: number}
+                  dropped: {type: integer, description: Traces lost to a full buffer.}
+                  unstored: {type: integer, description: Traces that could not be written.}
         callgraphs:
           type: object
           properties:

@@ -6,6 +6,9 @@
  * SECONDS. Each has its own id and duration, one of 5,000 URLs and one of 1,000 addresses; one in
  * a hundred fails, and one in a hundred is slow. It prints the CPU time that the store took for a
  * trace, and the memory that it added at its peak, after a tenth of the traces and after all.
+ *
+ * If COUNT is "-", each line of the input gives one variation instead, and SECONDS is not used:
+ * START_US DURATION_US STATUS WEIGHT CLIENT_IP URL
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +21,8 @@
 
 #include "engine/base/hash.h"
 #include "engine/store/store.h"
+
+#define MAX_LINE 512
 
 static const xp_store_t *const store = &xp_sqlite_store;
 
@@ -49,12 +54,38 @@ static apr_array_header_t *load_all(const char *state_dir, apr_pool_t *pool)
     return traces;
 }
 
-static void vary(xp_trace_t *trace, int64_t serial, int64_t start_us)
+static uint64_t set_id(xp_trace_t *trace, int64_t serial, int64_t start_us)
 {
     uint64_t chance = xp_hash_bytes(&serial, sizeof serial, 0);
     uint64_t id[] = {__builtin_bswap32((uint32_t)apr_time_sec(start_us)) | chance << 32, serial};
 
     memcpy(&trace->id, id, sizeof id);
+    return chance;
+}
+
+/* @return false at the end of the input */
+static bool vary_as_told(xp_trace_t *trace, int64_t serial)
+{
+    char *line = apr_palloc(trace->pool, MAX_LINE);
+    char *rest;
+
+    if (fgets(line, MAX_LINE, stdin) == NULL) {
+        return false;
+    }
+    trace->start_us = strtoll(line, &rest, 10);
+    trace->duration_us = strtoll(rest, &rest, 10);
+    trace->status = (uint32_t)strtoul(rest, &rest, 10);
+    trace->weight = strtoll(rest, &rest, 10);
+    trace->client_ip = apr_strtok(rest, " ", &rest);
+    trace->url = apr_strtok(NULL, "\n", &rest);
+    set_id(trace, serial, trace->start_us);
+    return true;
+}
+
+static void vary(xp_trace_t *trace, int64_t serial, int64_t start_us)
+{
+    uint64_t chance = set_id(trace, serial, start_us);
+
     trace->start_us = start_us;
     trace->duration_us =
         40000 + (int64_t)(chance % 40000) + (chance >> 16 & 0xffff) % 100 / 99 * 2000000;
@@ -94,10 +125,12 @@ int main(int argc, char **argv)
     }
 
     const apr_array_header_t *originals = load_all(argv[1], pool);
-    int64_t count = strtoll(argv[3], NULL, 10);
+    bool is_told = strcmp(argv[3], "-") == 0;
+    int64_t count = is_told ? INT64_MAX : strtoll(argv[3], NULL, 10);
     int64_t span_us = apr_time_from_sec(strtoll(argv[4], NULL, 10));
     int64_t first_us = xp_clock_wall_us() - span_us;
-    xp_store_config_t config = {argv[2], &cluster, strtoull(argv[5], NULL, 10), XP_NO_END_US};
+    xp_store_config_t config = {argv[2], &cluster, strtoull(argv[5], NULL, 10), XP_NO_END_US,
+                                APR_USEC_PER_SEC};
     xp_store_writer_t *writer = target->open_writer(&config, &losses, pool);
     long loaded_kib = peak_kib();
     uint64_t cpu_ns = xp_clock_read(CLOCK_PROCESS_CPUTIME_ID);
@@ -106,7 +139,13 @@ int main(int argc, char **argv)
         xp_trace_t trace = *APR_ARRAY_IDX(originals, i % originals->nelts, xp_trace_t *);
 
         trace.pool = scratch;
-        vary(&trace, i, first_us + span_us / count * i);
+        if (!is_told) {
+            vary(&trace, i, first_us + span_us / count * i);
+        } else if (!vary_as_told(&trace, i)) {
+            count = i;
+            target->commit(writer, xp_clock_wall_us(), scratch);
+            break;
+        }
         if (target->add(writer, &trace, xp_digest_derive(&trace)) || i == count - 1) {
             target->commit(writer, trace.start_us, scratch);
         }

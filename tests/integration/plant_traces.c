@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include <apr_general.h>
+#include <apr_time.h>
 #include <jansson.h>
 
 #include "engine/store/store.h"
@@ -174,7 +175,8 @@ int main(int argc, char **argv)
         return 2;
     }
 
-    xp_store_config_t config = {argv[1], &cluster, strtoull(argv[2], NULL, 10), XP_NO_END_US};
+    xp_store_config_t config = {argv[1], &cluster, strtoull(argv[2], NULL, 10), XP_NO_END_US,
+                                APR_USEC_PER_SEC};
     int64_t now_us = strtoll(argv[3], NULL, 10);
     xp_store_writer_t *writer = store->open_writer(&config, &losses, pool);
 

@@ -17,8 +17,9 @@ SOURCE = (ROOT / "mod_xprof/api/openapi.yaml").read_text()
 DESCRIPTION = Description(yaml.safe_load(SOURCE))
 HANDLERS = "".join(path.read_text() for path in (ROOT / "mod_xprof/api").rglob("*.[ch]"))
 
-# No ordinary traffic gives these: the message of monitors that have paused themselves.
-RARE_FIELDS = ["message"]
+# No ordinary traffic gives these: the fields of a time when traces were lost, and the message of
+# monitors that have paused themselves.
+RARE_FIELDS = ["start", "end", "dropped", "unstored", "message"]
 
 PLUGIN = r"""<?php
 function lookup($id) { usleep(15000); return $id > 1; }

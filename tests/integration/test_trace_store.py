@@ -95,16 +95,20 @@ def bulky(index):
                  event("sample", ms=5), start=hours_ago(1) + index / 10)
 
 
-def test_the_oldest_traces_make_room_and_their_totals_stay(start_server):
-    traces = [bulky(index) for index in range(3000)]
-    state_dir = plant(traces, max_bytes=1 << 20)
+def test_older_traces_are_thinned_and_their_totals_stay(start_server):
+    traces = {one["id"]: one for one in map(bulky, range(3000))}
+    state_dir = plant(traces.values(), max_bytes=1 << 20)
     assert (state_dir / "traces.db").stat().st_size <= 1 << 20
 
     server = start_server("event", state_dir=state_dir)
-    kept = [found["id"] for found in search(server)]
-    assert 200 < len(kept) < 1000 and kept == [t["id"] for t in traces[:-len(kept) - 1:-1]]
-    assert server.api.json(f"/api/traces/{kept[-1]}")["queries"][0]["sql"] == \
-        traces[-len(kept)]["events"][0]["sql"]
+    kept = search(server)
+    assert 200 < len(kept) < 1000
+    assert [found["id"] for found in kept[:30]] == list(traces)[:-31:-1]
+    for found in kept[-30:]:
+        stored = server.api.json(f"/api/traces/{found['id']}")
+        assert stored["queries"][0]["sql"] == traces[found["id"]]["events"][0]["sql"]
+        assert stored["weight"] == found["weight"]
+    assert sum(found["weight"] for found in kept) == pytest.approx(3000, rel=0.05)
     assert server.api.json("/api/endpoints")["endpoints"][0]["count"] == 3000
     assert collapsed(server) == {"index.php": 3000}
 
@@ -125,7 +129,7 @@ def test_a_lowered_bound_shrinks_the_store_and_spares_uploads(start_server):
 def test_nothing_of_a_trace_outlasts_the_age(start_server):
     old = [trace("/old-secret", start=hours_ago(30) + index) for index in range(5)]
     server = start_server("event", state_dir=plant(old), directives="XProfRetention 1G 1d")
-    for table in ("traces", "digests", "bodies", "names", "rollups"):
+    for table in ("traces", "digests", "bodies", "names", "rollups", "hours"):
         wait_until(lambda: rows(server.state_dir, f"SELECT count(*) FROM {table}") == [(0,)],
                    f"{table} to be emptied")
     assert server.api.get(f"/api/traces/{old[0]['id']}").status == 404

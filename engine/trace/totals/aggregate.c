@@ -93,7 +93,16 @@ static void keep_text(const char **kept, const char *text, apr_pool_t *pool)
     }
 }
 
-static void add_group(xp_aggregate_t *aggregate, const xp_group_sum_t *more)
+static void demote_if_gone(xp_example_t *example, const xp_example_t *best,
+                           const xp_aggregate_t *aggregate)
+{
+    if (aggregate->is_stored != NULL && example->cost_us >= best->cost_us &&
+        !aggregate->is_stored(example, aggregate->store)) {
+        example->cost_us = example->start_us = 0;
+    }
+}
+
+static void add_group(xp_aggregate_t *aggregate, xp_group_sum_t *more)
 {
     const xp_group_t *group = &more->group;
     apr_array_header_t *list = aggregate->groups[group->kind];
@@ -118,6 +127,7 @@ static void add_group(xp_aggregate_t *aggregate, const xp_group_sum_t *more)
     xp_group_sum_t *sum = XP_AT(list, place - 1, xp_group_sum_t);
     xp_group_add(&sum->group, group);
     xp_accumulate(&sum->traces, more->traces);
+    demote_if_gone(&more->example, &sum->example, aggregate);
     if (improve_example(&sum->example, &more->example)) {
         keep_text(&sum->group.message, group->message, pool);
         keep_text(&sum->group.site.function, group->site.function, pool);
@@ -317,6 +327,7 @@ static void absorb_endpoint(xp_aggregate_t *aggregate, xp_decoder_t *decoder)
 
     xp_stats_absorb(&endpoint->stats, decoder, aggregate->pool);
     xp_record_get(&example, decoder, EXAMPLE);
+    demote_if_gone(&example, &endpoint->example, aggregate);
     improve_example(&endpoint->example, &example);
 }
 

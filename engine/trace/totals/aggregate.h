@@ -46,8 +46,11 @@ typedef struct {
     apr_pool_t *pool;
     int64_t step;    /* seconds */
     bool sampled;    /* Some trace stood for several requests, so the figures are estimates. */
-    bool incomplete; /* Traces of the window are gone or were dropped, and nothing stands for them.
-                      */
+    bool incomplete; /* Traces of the window were lost, and no other stands for them. */
+
+    /* If set, a rollup's example that is no longer stored gives way to any that is. */
+    bool (*is_stored)(const xp_example_t *example, void *store);
+    void *store;
 
     apr_array_header_t *steps;                       /* xp_step_sum_t, in no order */
     apr_array_header_t *endpoints;                   /* xp_endpoint_sum_t */

@@ -137,6 +137,16 @@ void xp_merge_note_sample(xp_profile_t *merged, int64_t read, int64_t total, apr
     }
 }
 
+void xp_merge_note_gaps(xp_profile_t *merged, bool is_thinned, bool is_incomplete)
+{
+    if (is_thinned) {
+        xp_profile_note(merged, WEIGHTED_NOTE, 0);
+    }
+    if (is_incomplete) {
+        xp_profile_note(merged, "Incomplete: some traces of this window were lost.", 0);
+    }
+}
+
 static int heaviest_first(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left;

@@ -19,6 +19,9 @@ void xp_merge_trace(xp_profile_t *merged, const xp_trace_t *trace, int64_t trace
 /** If fewer traces were read than there are, say so. */
 void xp_merge_note_sample(xp_profile_t *merged, int64_t read, int64_t total, apr_pool_t *scratch);
 
+/** Say if traces were thinned, so that others stand for them, and if any are simply missing. */
+void xp_merge_note_gaps(xp_profile_t *merged, bool is_thinned, bool is_incomplete);
+
 /**
  * Add another merged profile. If it has more than `max_nodes` stacks, its lightest branches are
  * charged to a "[truncated]" frame where they begin.

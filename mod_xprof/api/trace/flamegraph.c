@@ -74,6 +74,7 @@ static bool merge(xp_profile_t *profile, const xp_trace_request_t *trace_request
                                                    profile, trace_request->reader, selection))) {
         return false;
     }
+    xp_merge_note_gaps(profile, false, xp_trace_request_has_gap(trace_request, selection));
     apr_table_setn(
         request->r->headers_out, count_header,
         apr_psprintf(request->pool, "%" APR_UINT64_T_FMT, xp_profile_info(profile)->requests));

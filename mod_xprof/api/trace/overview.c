@@ -195,6 +195,7 @@ static xp_aggregate_t *read_aggregate(const xp_trace_request_t *trace_request, i
                                                    aggregate, trace_request->reader, &selection))) {
         return NULL;
     }
+    aggregate->incomplete |= xp_trace_request_has_gap(trace_request, &selection);
     xp_aggregate_rank(aggregate);
     return aggregate;
 }

@@ -5,6 +5,7 @@
 
 #include "engine/base/units.h"
 #include "engine/time/human_time.h"
+#include "engine/services/gaps.h"
 #include "engine/services/recording.h"
 #include "engine/services/stores.h"
 #include "mod_xprof/api/trace/render.h"
@@ -257,6 +258,24 @@ int xp_trace_request_reply(xp_trace_request_t *trace_request, json_t *reply)
     }
     apr_pool_destroy(trace_request->pool);
     return xp_reply_json(trace_request->request, HTTP_OK, reply);
+}
+
+bool xp_trace_request_has_gap(const xp_trace_request_t *trace_request, const xp_selection_t *window)
+{
+    const apr_array_header_t *gaps =
+        xp_gaps_read(trace_request->request->server->segment, trace_request->config.state_dir,
+                     trace_request->pool);
+    int64_t oldest_us = trace_request->now_us - trace_request->config.max_age_us;
+
+    for (int i = 0; i < gaps->nelts; i++) {
+        const xp_gap_t *gap = XP_AT(gaps, i, xp_gap_t);
+
+        if (gap->start_us < window->before_us && gap->end_us >= window->after_us &&
+            gap->end_us >= oldest_us) {
+            return true;
+        }
+    }
+    return false;
 }
 
 json_t *xp_trace_request_range(const xp_trace_request_t *trace_request)

@@ -50,4 +50,8 @@ json_t *xp_trace_request_range(const xp_trace_request_t *trace_request);
 /** The request's own filter and this condition, which may be "", as a JSON string. */
 json_t *xp_trace_request_narrow(const xp_trace_request_t *trace_request, const char *condition);
 
+/** Whether this server lost traces during the window, before they reached the store. */
+bool xp_trace_request_has_gap(const xp_trace_request_t *trace_request,
+                              const xp_selection_t *window);
+
 #endif

@@ -103,6 +103,22 @@ static apr_status_t merge_traces(xp_profile_t *profile, xp_store_reader_t *handl
     return add_selection(NULL, profile, (xp_reader_t *)handle, selection);
 }
 
+static apr_status_t read_reach(xp_reach_t reach[XP_CLASS_COUNT], xp_store_reader_t *handle)
+{
+    xp_db_t *db = ((xp_reader_t *)handle)->db;
+
+    memset(reach, 0, XP_CLASS_COUNT * sizeof *reach);
+    for (int64_t class = 0; db != NULL && class < XP_CLASS_COUNT; class ++) {
+        reach[class].oldest_us =
+            xp_db_number(db, "SELECT min(key) FROM traces INDEXED BY by_class WHERE class = ?", "i",
+                         class) >>
+            XP_KEY_TIE_BITS;
+        reach[class].thinned_us =
+            xp_db_number(db, "SELECT max(last_thinned_us) FROM hours WHERE class = ?", "i", class);
+    }
+    return db != NULL ? xp_db_status(db) : APR_SUCCESS;
+}
+
 static uint64_t disk_bytes(const xp_store_config_t *config, apr_pool_t *scratch)
 {
     return xp_db_disk_bytes(&xp_traces_schema, config->state_dir, scratch);
@@ -120,5 +136,6 @@ const xp_store_t xp_sqlite_store = {
     .load = load,
     .aggregate = aggregate_traces,
     .merge = merge_traces,
+    .reach = read_reach,
     .disk_bytes = disk_bytes,
 };

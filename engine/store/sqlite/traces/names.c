@@ -6,10 +6,10 @@
 #include <apr_general.h>
 
 #include "engine/base/hash.h"
-#include "engine/trace/trace.h"
 
 enum {
     MAX_GENERATION_NAMES = 40000,
+    GENERATIONS_PER_BUDGET = 16,
     MAX_CACHE_BYTES = 16 << 20,
     SEEN_SLOTS = 8192,
     /* Shorter texts, such as ports and counters, recur by chance and save little. */
@@ -101,20 +101,25 @@ xp_name_table_t *xp_name_table_create(xp_db_t *db, apr_pool_t *pool)
     return table;
 }
 
-void xp_name_table_begin(xp_name_table_t *table)
+void xp_name_table_begin(xp_name_table_t *table, int64_t range)
 {
-    int64_t last_id = xp_db_number(table->db, "SELECT max(id) FROM names", "");
+    int64_t next_id = xp_db_number(table->db, "SELECT max(id) + 1 FROM names WHERE id < ?", "i",
+                                   range + XP_NAME_RANGE);
 
     forget(table);
     /* Texts are told apart by hash alone, so clients must not be able to aim at one. */
     (void)apr_generate_random_bytes((unsigned char *)&table->seed, sizeof table->seed);
     table->seen = apr_pcalloc(table->pool, SEEN_SLOTS * sizeof *table->seen);
-    table->names.first_id = table->next_id = (uint64_t)xp_clamp(last_id, INT64_MAX / 2) + 1;
+    /* Ids are not used again even if all names are gone: a reader in this thread may cache them. */
+    next_id = next_id > range ? next_id : range;
+    table->next_id = table->next_id > (uint64_t)next_id ? table->next_id : (uint64_t)next_id;
+    table->names.first_id = table->next_id;
 }
 
 bool xp_name_table_is_full(const xp_name_table_t *table)
 {
-    return table->known.count >= MAX_GENERATION_NAMES;
+    return table->known.count >= MAX_GENERATION_NAMES ||
+           table->bytes > xp_db_budget(table->db) / GENERATIONS_PER_BUDGET;
 }
 
 void xp_name_table_trim(xp_name_table_t *table)

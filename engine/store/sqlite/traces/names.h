@@ -27,10 +27,15 @@ typedef struct {
 /** A table for reading, or for writing once a generation is begun. */
 xp_name_table_t *xp_name_table_create(xp_db_t *db, apr_pool_t *pool);
 
-/** Inside a transaction: start a generation. */
-void xp_name_table_begin(xp_name_table_t *table);
+/* Recent and archived traces (retention.c) take their names' ids from separate ranges. */
+#define XP_NAME_RANGE ((int64_t)1 << 48)
+#define XP_RECENT_NAMES ((int64_t)1)
+#define XP_ARCHIVE_NAMES (XP_RECENT_NAMES + XP_NAME_RANGE)
 
-/** Whether the generation takes as much memory as it may. */
+/** Inside a transaction: start a generation, in the range that begins with this id. */
+void xp_name_table_begin(xp_name_table_t *table, int64_t range);
+
+/** Whether the generation takes as much memory, or as much of the file, as it may. */
 bool xp_name_table_is_full(const xp_name_table_t *table);
 
 /** Reading: empty the cache if it is large, which voids all that was looked up. */

@@ -79,15 +79,17 @@ void xp_reader_add_trace(xp_aggregate_t *aggregate, xp_profile_t *profile, xp_re
                          xp_row_t row, int64_t weight)
 {
     xp_digest_t digest;
-    const xp_trace_t *trace;
+    xp_trace_t *trace;
 
     xp_reader_move_on(reader);
     if (aggregate != NULL && xp_reader_summary(&digest.summary, reader, row) &&
         (digest.groups = xp_reader_groups(reader, row)) != NULL) {
-        xp_aggregate_add(aggregate, &digest, weight);
+        digest.summary.weight = weight > 0 ? weight : digest.summary.weight;
+        xp_aggregate_add(aggregate, &digest, 1);
     }
     if (profile != NULL && (trace = xp_reader_trace(reader, row, XP_DECODE_SAMPLES)) != NULL) {
-        xp_merge_trace(profile, trace, weight);
+        trace->weight = weight > 0 ? weight : trace->weight;
+        xp_merge_trace(profile, trace, 1);
     }
 }
 

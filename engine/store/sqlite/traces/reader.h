@@ -30,7 +30,12 @@ bool xp_reader_summary(xp_summary_t *summary, xp_reader_t *reader, xp_row_t row)
 apr_array_header_t *xp_reader_groups(xp_reader_t *reader, xp_row_t row);
 xp_trace_t *xp_reader_trace(xp_reader_t *reader, xp_row_t row, xp_decode_t how_much);
 
-/** Add one trace to either or both; the other is NULL. */
+#define XP_OWN_WEIGHT 0
+
+/**
+ * Add one trace to an aggregate, a profile or both. Either may be NULL.
+ * @param weight how many requests it stands for here, or XP_OWN_WEIGHT
+ */
 void xp_reader_add_trace(xp_aggregate_t *aggregate, xp_profile_t *profile, xp_reader_t *reader,
                          xp_row_t row, int64_t weight);
 

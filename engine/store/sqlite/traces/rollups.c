@@ -84,7 +84,7 @@ static void extend_periods(xp_reader_t *reader, const apr_array_header_t *rows, 
              end++) {
             if (is_wanted) {
                 xp_reader_add_trace(rollup.aggregate, rollup.profile, reader,
-                                    *XP_AT(rows, end, xp_row_t), 1);
+                                    *XP_AT(rows, end, xp_row_t), XP_OWN_WEIGHT);
             }
         }
         if (is_wanted) {

@@ -36,6 +36,24 @@ static const char *const MIGRATIONS[] = {
     "ALTER TABLE rollups ADD origin INTEGER NOT NULL DEFAULT 0;"
     "DROP INDEX by_start;"
     "CREATE UNIQUE INDEX by_start ON rollups (origin, start, period DESC);",
+
+    /* Older traces are classed by XProfSlow's default. */
+    "ALTER TABLE traces ADD class DEFAULT 0;"
+    "ALTER TABLE traces ADD archived_bytes DEFAULT 0;"
+    "ALTER TABLE traces ADD archived_at DEFAULT 0;"
+    "UPDATE traces SET class = 1 WHERE status >= 400;"
+    "UPDATE traces SET class = 2 WHERE status >= 500 OR fatal"
+    "  OR (duration_us >= 1000000 AND NOT stream AND (has_php OR status < 400));"
+    "CREATE INDEX by_class ON traces (class);"
+    "CREATE TABLE hours (start INTEGER NOT NULL, class INTEGER NOT NULL, requests DEFAULT 0,"
+    "  traces DEFAULT 0, bytes DEFAULT 0, first_thinned_us, last_thinned_us, lost DEFAULT 0,"
+    "  PRIMARY KEY (start, class)) WITHOUT ROWID;"
+    /* Where rollups are older than every trace, the traces were evicted and none stands for them.
+     */
+    "WITH first (us) AS (SELECT coalesce(min(key) >> 10, 1 << 62) FROM traces)"
+    "INSERT INTO hours (start, class, first_thinned_us, last_thinned_us, lost)"
+    "  SELECT start / 3600 * 3600, 0, min(start) * 1000000, max(start + period) * 1000000 - 1, 1"
+    "  FROM rollups, first WHERE (start + period) * 1000000 <= us GROUP BY 1;",
     NULL,
 };
 
@@ -48,7 +66,7 @@ const xp_schema_t xp_traces_schema = {.file = "traces.db", .migrations = MIGRATI
 static const char *const COLUMNS[] = {XP_SUMMARY_FIELDS(FIELD, LAYER)};
 
 #define COLUMN_COUNT (sizeof COLUMNS / sizeof *COLUMNS)
-#define FIRST_COLUMN_PARAMETER 7
+#define FIRST_COLUMN_PARAMETER 8
 #define ID_PREFIX_BYTES 6
 
 int64_t xp_index_hash(const char *text)
@@ -107,7 +125,7 @@ const char *xp_summary_insert_sql(apr_pool_t *pool)
 {
     return apr_psprintf(pool,
                         "INSERT OR IGNORE INTO traces (key, seq, id_prefix, url_hash, client_hash, "
-                        "duration_class%s) VALUES (?, ?, ?, ?, ?, ?%s)",
+                        "duration_class, class%s) VALUES (?, ?, ?, ?, ?, ?, ?%s)",
                         list_columns(XP_ALL_COLUMNS, false, pool),
                         list_columns(XP_ALL_COLUMNS, true, pool));
 }
@@ -160,14 +178,16 @@ static void bind_columns(sqlite3_stmt *statement, const xp_summary_t *summary)
     }
 }
 
-int64_t xp_summary_insert(xp_db_t *db, const char *sql, const xp_summary_t *summary, int64_t seq)
+int64_t xp_summary_insert(xp_db_t *db, const char *sql, const xp_summary_t *summary, int64_t seq,
+                          xp_trace_class_t class)
 {
     /* If another trace has this key, try the next. The start time may then read a little late. */
     for (int64_t key = xp_key_at(summary->start_us);; key++) {
         sqlite3_stmt *insert =
-            xp_db_query(db, sql, "iiiiii", key, seq, xp_index_prefix(&summary->id),
+            xp_db_query(db, sql, "iiiiiii", key, seq, xp_index_prefix(&summary->id),
                         xp_index_hash(summary->url), xp_index_hash(summary->client_ip),
-                        (int64_t)xp_duration_class(summary->duration_us, XP_DURATION_INDEX_BITS));
+                        (int64_t)xp_duration_class(summary->duration_us, XP_DURATION_INDEX_BITS),
+                        (int64_t) class);
 
         if (insert != NULL) {
             bind_columns(insert, summary);

@@ -2,14 +2,18 @@
 #ifndef XP_STORE_SQLITE_TRACES_SCHEMA_H
 #define XP_STORE_SQLITE_TRACES_SCHEMA_H
 
+#include "engine/store/classes.h"
 #include "engine/store/sqlite/database.h"
 #include "engine/trace/analysis/digest.h"
 
-/* The tables of traces.db (docs/store.md), and how a summary maps to a row. */
+/* The tables of traces.db (docs/internals.md), and how a summary maps to a row. */
 
 extern const xp_schema_t xp_traces_schema;
 
-/** A trace has two numbers: its key orders by start time, and its seq by arrival. */
+/**
+ * A trace has two numbers. Its key orders by start time, and its seq by arrival. A trace that moves
+ * to the archive (retention.c) gets a new seq, which is negative.
+ */
 typedef struct {
     int64_t key;
     int64_t seq;
@@ -33,7 +37,9 @@ static inline int64_t xp_key_at(int64_t time_us)
 
 static inline int64_t xp_first_part(int64_t seq)
 {
-    return xp_clamp(seq, 2 * XP_MAX_SEQ - 1) << XP_PART_BITS;
+    bool is_valid = seq >= -XP_MAX_SEQ && seq < 2 * XP_MAX_SEQ;
+
+    return is_valid ? seq * (1 << XP_PART_BITS) : 0;
 }
 
 static inline int64_t xp_last_part(int64_t seq)
@@ -67,7 +73,8 @@ xp_row_t xp_summary_read(xp_summary_t *summary, sqlite3_stmt *statement, xp_colu
 const char *xp_summary_insert_sql(apr_pool_t *pool);
 
 /** @param sql from xp_summary_insert_sql() @return the row's key */
-int64_t xp_summary_insert(xp_db_t *db, const char *sql, const xp_summary_t *summary, int64_t seq);
+int64_t xp_summary_insert(xp_db_t *db, const char *sql, const xp_summary_t *summary, int64_t seq,
+                          xp_trace_class_t class);
 
 /** The seq up to which traces are counted in the rollups. */
 int64_t xp_rolled_seq(xp_db_t *db);

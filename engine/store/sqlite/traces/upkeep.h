@@ -28,11 +28,25 @@ void xp_rollups_expire(xp_db_t *db, int64_t oldest_us);
 
 /* retention.c */
 
+/** What retention remembers between commits. */
+typedef struct xp_archive_t xp_archive_t;
+
+xp_archive_t *xp_archive_create(xp_db_t *db, int64_t max_age_us, apr_pool_t *pool);
+
+/** Forget what is cached of the file. Call it after a rollback, or if the file was replaced. */
+void xp_archive_start_afresh(xp_archive_t *archive);
+
+typedef struct {
+    int64_t now_us;
+    int64_t oldest_us;       /* Traces that began earlier are too old. */
+    int64_t first_live_name; /* of the writer's generation, which must stay; INT64_MAX for none */
+    int64_t arrivals;        /* traces in this batch */
+} xp_expiry_t;
+
 /**
- * Delete the traces that are too old, then the first to arrive until another batch would fit.
- * One call does a bounded amount.
- * @param first_live_name of the generation in use, which must stay; INT64_MAX if there is none
+ * Delete the traces that are too old, then thin the others until another batch would fit. One call
+ * does a bounded amount.
  */
-void xp_traces_expire(xp_db_t *db, int64_t oldest_us, int64_t first_live_name, apr_pool_t *scratch);
+void xp_traces_expire(xp_archive_t *archive, const xp_expiry_t *expiry, apr_pool_t *scratch);
 
 #endif

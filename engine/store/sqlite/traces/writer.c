@@ -3,27 +3,23 @@
 
 #include <apr_time.h>
 
-#include "engine/trace/codec.h"
-#include "engine/store/sqlite/traces/names.h"
-#include "engine/store/sqlite/traces/schema.h"
+#include "engine/store/sqlite/traces/rows.h"
 #include "engine/store/sqlite/traces/upkeep.h"
-#include "engine/encoding/zstd.h"
-#include "engine/trace/analysis/group_codec.h"
 
 #define ROLLUP_INTERVAL_US apr_time_from_sec(300)
 #define REVIEW_INTERVAL_US apr_time_from_sec(60)
 
 enum {
     MAX_BATCH_TRACES = 1000,
-    GENERATIONS_PER_BUDGET = 16,
     GENERATIONS_PER_AGE = 4,
-    ROW_OVERHEAD_BYTES = 512,
 };
 
 typedef struct {
     xp_db_t *db;
     xp_store_losses_t *losses;
     int64_t max_age_us;
+    int64_t slow_us;
+    xp_archive_t *archive;
     xp_name_table_t *names;
     xp_zstd_t *zstd;
     const char *insert_sql;
@@ -48,10 +44,18 @@ xp_store_writer_t *xp_sqlite_open_writer(const xp_store_config_t *config, xp_sto
     writer->db = xp_db_writer(&xp_traces_schema, config->state_dir, config->max_bytes, pool);
     writer->losses = losses;
     writer->max_age_us = config->max_age_us;
+    writer->slow_us = config->slow_us;
+    writer->archive = xp_archive_create(writer->db, config->max_age_us, pool);
     writer->names = xp_name_table_create(writer->db, pool);
     writer->zstd = xp_zstd_create(pool);
     writer->insert_sql = xp_summary_insert_sql(pool);
     return (xp_store_writer_t *)writer;
+}
+
+static void forget_file(writer_t *writer)
+{
+    writer->has_generation = false;
+    xp_archive_start_afresh(writer->archive);
 }
 
 /* If this fails, the batch's statements do nothing, and its commit counts the traces as lost. */
@@ -63,7 +67,9 @@ static void begin_batch(writer_t *writer)
     (void)xp_db_ready(&change, db);
     writer->losses->damaged_stores += change == XP_DB_SET_ASIDE;
     writer->losses->deleted_stores += change == XP_DB_VANISHED;
-    writer->has_generation &= change == XP_DB_KEPT;
+    if (change != XP_DB_KEPT) {
+        forget_file(writer);
+    }
     xp_db_begin(db);
 
     int64_t rolled_seq = xp_rolled_seq(db);
@@ -72,46 +78,27 @@ static void begin_batch(writer_t *writer)
     writer->in_batch = true;
 }
 
-static void insert_body(xp_db_t *db, int64_t seq, const xp_buffer_t *body)
-{
-    int64_t part = xp_first_part(seq);
-
-    for (size_t done = 0; done < body->length; done += XP_BODY_PART_BYTES) {
-        size_t left = body->length - done;
-
-        xp_db_run(db, "INSERT INTO bodies VALUES (?, ?)", "ib", part++, body->data + done,
-                  left < XP_BODY_PART_BYTES ? left : (size_t)XP_BODY_PART_BYTES);
-    }
-}
-
 static void insert(writer_t *writer, const xp_trace_t *trace, const xp_digest_t *digest)
 {
-    xp_names_t *names = &writer->names->names;
-    xp_buffer_t *plain = xp_buffer_create(trace->pool);
-    xp_buffer_t *body = xp_buffer_create(trace->pool);
-    xp_buffer_t *groups = xp_buffer_create(trace->pool);
+    const xp_summary_t *summary = &digest->summary;
+    xp_packed_trace_t packed;
 
-    xp_trace_encode(plain, trace, names);
-    xp_zstd_pack(body, writer->zstd, plain);
-    xp_groups_encode(groups, digest->groups, names);
-    if (body->failed || groups->failed) {
+    if (!xp_rows_pack(&packed, trace, digest->groups, writer->names, writer->zstd)) {
         writer->batch_traces--;
         writer->losses->traces++;
         return;
     }
-    int64_t seq = ++writer->last_seq;
-    int64_t key = xp_summary_insert(writer->db, writer->insert_sql, &digest->summary, seq);
+    xp_row_t row = {.seq = ++writer->last_seq};
 
-    xp_db_run(writer->db, "INSERT INTO digests VALUES (?, ?, ?, ?)", "iiib", seq, key,
-              (int64_t)names->first_id, groups->data, groups->length);
-    insert_body(writer->db, seq, body);
-    writer->batch_bytes += body->length + groups->length + ROW_OVERHEAD_BYTES;
+    row.key = xp_summary_insert(writer->db, writer->insert_sql, summary, row.seq,
+                                xp_trace_class(summary, writer->slow_us));
+    xp_rows_insert(writer->db, row, &packed);
+    writer->batch_bytes += (uint64_t)packed.bytes;
 }
 
 bool xp_sqlite_add(xp_store_writer_t *handle, const xp_trace_t *trace, const xp_digest_t *digest)
 {
     writer_t *writer = (writer_t *)handle;
-    uint64_t budget = xp_db_budget(writer->db);
 
     if (!writer->in_batch) {
         begin_batch(writer);
@@ -120,9 +107,8 @@ bool xp_sqlite_add(xp_store_writer_t *handle, const xp_trace_t *trace, const xp_
     if (xp_db_status(writer->db) != APR_SUCCESS) {
         return false;
     }
-    if (!writer->has_generation || xp_name_table_is_full(writer->names) ||
-        writer->names->bytes > budget / GENERATIONS_PER_BUDGET) {
-        xp_name_table_begin(writer->names);
+    if (!writer->has_generation || xp_name_table_is_full(writer->names)) {
+        xp_name_table_begin(writer->names, XP_RECENT_NAMES);
         writer->has_generation = true;
         writer->generation_us = 0;
     }
@@ -156,9 +142,14 @@ static void keep_up(writer_t *writer, int64_t now_us, apr_pool_t *scratch)
     if (is_due(&writer->generation_us, now_us, writer->max_age_us / GENERATIONS_PER_AGE)) {
         writer->has_generation = false;
     }
-    xp_traces_expire(db, oldest_us,
-                     writer->has_generation ? (int64_t)writer->names->names.first_id : INT64_MAX,
-                     scratch);
+    xp_expiry_t expiry = {
+        .now_us = now_us,
+        .oldest_us = oldest_us,
+        .first_live_name =
+            writer->has_generation ? (int64_t)writer->names->names.first_id : INT64_MAX,
+        .arrivals = (int64_t)writer->batch_traces,
+    };
+    xp_traces_expire(writer->archive, &expiry, scratch);
 
     if (is_due(&writer->review_us, now_us, review_interval_us) || xp_rolled_seq(db) != rolled_seq) {
         xp_rollups_expire(db, oldest_us);
@@ -178,7 +169,7 @@ void xp_sqlite_commit(xp_store_writer_t *handle, int64_t now_us, apr_pool_t *scr
     keep_up(writer, now_us, scratch);
     if (xp_db_commit(writer->db) != APR_SUCCESS) {
         writer->losses->traces += writer->batch_traces;
-        writer->has_generation = false; /* Some of its names were rolled back. */
+        forget_file(writer); /* Some of its names were rolled back. */
     }
     writer->in_batch = false;
     writer->batch_traces = writer->batch_bytes = 0;
