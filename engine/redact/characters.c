@@ -3,7 +3,7 @@
 
 #define MAX_NESTED_URLS 3
 #define MAX_BACKSLASHES 4 /* JSON inside JSON inside JSON */
-#define MAX_ENTITY_DIGITS 6
+#define MAX_ENTITY_NAME 8
 
 static int hex_value(char c)
 {
@@ -76,39 +76,54 @@ static xp_character_t escape_at(xp_character_t backslash, const char *text, size
     return (xp_character_t){code, at};
 }
 
-static xp_character_t entity_at(const char *text, size_t length)
+/* The character that `amp`, `#64` or `#x40` stands for, or 0. */
+static uint32_t entity_code(const char *name, size_t length)
 {
-    static const char *const entities[] = {"&amp;", "&quot;", "&apos;", "&lt;", "&gt;"};
+    static const char *const names[] = {"amp", "quot", "apos", "lt", "gt"};
     static const char codes[] = "&\"'<>";
-    const xp_character_t ampersand = {'&', 1};
-
-    if (length < 2 || text[1] != '#') {
-        for (size_t i = 0; i < sizeof entities / sizeof *entities; i++) {
-            if (xp_starts_with(text, length, entities[i])) {
-                return (xp_character_t){(uint32_t)codes[i], (uint32_t)strlen(entities[i])};
-            }
-        }
-        return ampersand;
-    }
-    int base = xp_starts_with(text, length, "&#x") ? 16 : 10;
-    uint32_t first = base == 16 ? 3 : 2;
-    uint32_t at = first;
+    bool is_hex = xp_starts_with(name, length, "#x");
     uint32_t code = 0;
 
-    for (; at < length && at < first + MAX_ENTITY_DIGITS && hex_value(text[at]) >= 0; at++) {
-        code = code * (uint32_t)base + (uint32_t)hex_value(text[at]);
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        if (xp_is_word(name, length, names[i])) {
+            return (uint32_t)codes[i];
+        }
     }
-    return at > first && at < length && text[at] == ';' ? (xp_character_t){code, at + 1}
-                                                        : ampersand;
+    for (size_t at = is_hex ? 2 : 1; at < length && name[0] == '#'; at++) {
+        if (hex_value(name[at]) < 0) {
+            return 0;
+        }
+        code = code * (is_hex ? 16 : 10) + (uint32_t)hex_value(name[at]);
+    }
+    return code;
+}
+
+static xp_character_t entity_at(xp_character_t ampersand, const char *text, size_t length)
+{
+    char name[MAX_ENTITY_NAME];
+    uint32_t at = ampersand.width;
+
+    for (size_t count = 0; count < sizeof name; count++) {
+        xp_character_t next = byte_at(text + at, length - at);
+
+        at += next.width;
+        name[count] = xp_character_ascii(next);
+        if (name[count] != '#' && !xp_is_alnum(name[count])) {
+            uint32_t code = name[count] == ';' ? entity_code(name, count) : 0;
+
+            return code != 0 ? (xp_character_t){code, at} : ampersand;
+        }
+    }
+    return ampersand;
 }
 
 xp_character_t xp_character_decode(const char *text, size_t length)
 {
-    if (text[0] == '&') {
-        return entity_at(text, length);
-    }
     xp_character_t first = byte_at(text, length);
 
+    if (first.code == '&') {
+        return entity_at(first, text, length);
+    }
     if (first.code == '\\') {
         return escape_at(first, text, length);
     }

@@ -112,7 +112,8 @@ void xp_secrets_add(xp_secrets_t *secrets, const char *value, size_t length);
 
 /**
  * Add a value that its use has shown to be secret. No name protects it, so if the set is full,
- * the set loses its rules: every name is secret from then on, and every literal of SQL.
+ * the set loses its rules: every name is secret from then on, every literal of SQL, and all of
+ * any message.
  */
 void xp_secrets_add_used(xp_secrets_t *secrets, const char *value, size_t length);
 

@@ -232,14 +232,37 @@ static size_t closing_quote(const char *message, size_t length, size_t start, co
     return last;
 }
 
+/*
+ * Laravel and Doctrine append the statement with its values, unquoted. If it failed while it was
+ * being prepared, no driver ever saw them.
+ * @return where they may start, or `length`
+ */
+static size_t appended_values(const char *message, size_t length)
+{
+    static const char *const leads[] = {"(SQL: ", ", SQL: ", " with params "};
+
+    for (size_t i = 0; i < sizeof leads / sizeof *leads; i++) {
+        const char *lead = memmem(message, length, leads[i], strlen(leads[i]));
+        size_t at = lead ? (size_t)(lead - message) + strlen(leads[i]) : length;
+
+        while (at < length && !strchr("([{=<>'", message[at]) &&
+               !xp_starts_with(message + at, length - at, "where ")) {
+            at++;
+        }
+        length = at;
+    }
+    return length;
+}
+
 void xp_redact_sql_error(xp_text_t *out, const xp_secrets_t *secrets, const char *message,
                          size_t length)
 {
     /* PostgreSQL's further lines repeat the statement and the row. */
     const char *newline = memchr(message, '\n', length);
     size_t unwritten = 0;
+    size_t line_length = newline ? (size_t)(newline - message) : length;
 
-    length = newline ? (size_t)(newline - message) : length;
+    length = appended_values(message, line_length);
     for (size_t at = 0; at < length && !out->cut; at++) {
         const quotes_t *quotes = quotes_at(message, length, at);
 
@@ -259,4 +282,5 @@ void xp_redact_sql_error(xp_text_t *out, const xp_secrets_t *secrets, const char
         }
     }
     xp_redact_text(out, secrets, message + unwritten, length - unwritten);
+    xp_text_add(out, length < line_length ? XP_REDACTED : "");
 }

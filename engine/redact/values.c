@@ -147,20 +147,12 @@ static int escaped_byte(size_t *width, const char *text, size_t length)
     return xp_percent_byte(text, length);
 }
 
-/* How many bytes at the start of the text spell `wanted`, escapes allowed; 0 if they do not. */
-static size_t spelled_length(const char *wanted, size_t wanted_length, const char *text,
-                             size_t length)
+/* @param is_deep whether an escape is read through all its layers, or through one */
+static size_t spelled_at_depth(const char *wanted, size_t wanted_length, const char *text,
+                               size_t length, bool is_deep)
 {
     size_t at = 0;
 
-    if (length >= wanted_length && text[1] == wanted[1] &&
-        memcmp(text, wanted, wanted_length) == 0) {
-        return wanted_length;
-    }
-    /* Most tries end here: the first byte is plain, and the second is another letter. */
-    if (length > 1 && xp_is_alnum(text[0]) && xp_is_alnum(text[1]) && text[1] != wanted[1]) {
-        return 0;
-    }
     for (size_t i = 0; i < wanted_length; i++) {
         if (at == length) {
             return 0;
@@ -172,12 +164,12 @@ static size_t spelled_length(const char *wanted, size_t wanted_length, const cha
                                    ? (xp_character_t){(uint32_t)wanted[i], 1}
                                    : xp_character_at(wanted + i, wanted_length - i);
 
-        if (byte >= 0 && fold(byte) == fold(wanted[i])) {
-            at += width;
-        } else if (spelled.width > 1 &&
-                   (spelled.code == plain.code || (spelled.code == '+' && plain.code == ' '))) {
+        if (is_deep && spelled.width > 1 &&
+            (spelled.code == plain.code || (spelled.code == '+' && plain.code == ' '))) {
             at += spelled.width;
             i += plain.width - 1;
+        } else if (byte >= 0 && fold(byte) == fold(wanted[i])) {
+            at += width;
         } else if (fold(text[at]) == fold(wanted[i])) {
             bool doubled_quote = text[at] == '\'' && at + 1 < length && text[at + 1] == '\'' &&
                                  i + 1 < wanted_length && wanted[i + 1] != '\'';
@@ -190,6 +182,23 @@ static size_t spelled_length(const char *wanted, size_t wanted_length, const cha
         }
     }
     return at;
+}
+
+/* How many bytes at the start of the text spell `wanted`, escapes allowed; 0 if they do not. */
+static size_t spelled_length(const char *wanted, size_t wanted_length, const char *text,
+                             size_t length)
+{
+    /* Most tries end here: the first byte is plain, and the second is another letter. */
+    if (length < 2 || (xp_is_alnum(text[0]) && xp_is_alnum(text[1]) && text[1] != wanted[1])) {
+        return 0;
+    }
+    if (length >= wanted_length && memcmp(text, wanted, wanted_length) == 0) {
+        return wanted_length;
+    }
+    /* The secret itself may hold what looks like an escape, such as %41 or &amp;. */
+    size_t deep = spelled_at_depth(wanted, wanted_length, text, length, true);
+
+    return deep > 0 ? deep : spelled_at_depth(wanted, wanted_length, text, length, false);
 }
 
 /* Does a letter or a digit touch the match? The last digit of `%3D` is none. */

@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the tests of recording share."""
 
+import json
+from urllib.parse import quote, unquote
+
 from harness import timing, wait_until
 
 SHOW_ID = 'Header always set X-Trace "%{XPROF_TRACE_ID}e" env=XPROF_TRACE_ID\n'
@@ -43,6 +46,18 @@ def run(server, code, name=None, **options):
         server.write(name, f"<?php {code}")
     reply = server.request("POST" if "body" in options else "GET", f"/{name}", **options)
     return reply, trace_of(server, reply)
+
+
+def assert_nowhere(server, trace, secrets):
+    """Traces are compressed in the store, but all that it holds has passed through the segment."""
+    places = {path.name: path.read_bytes()
+              for path in [server.segment(), *server.state_dir.rglob("*")] if path.is_file()}
+    places["the reply"] = json.dumps(trace).encode()
+    assert trace["method"].encode() + b"\0" in places[server.segment().name]
+    for secret in secrets:
+        for spelling in {secret, quote(secret), unquote(secret)}:
+            assert not [(spelling, name) for name, data in places.items()
+                        if spelling.encode() in data]
 
 
 def timeline(server, trace):

@@ -2,26 +2,14 @@
 """No secret reaches the segment, the store or a reply."""
 
 import json
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 import pytest
 
 import harness
 from harness import wait_until
 from monitoring import watching
-from recording import SHOW_ID, run, trace_of
-
-
-def assert_nowhere(server, trace, secrets):
-    """Traces are compressed in the store, but all that it holds has passed through the segment."""
-    places = {path.name: path.read_bytes()
-              for path in [server.segment(), *server.state_dir.rglob("*")] if path.is_file()}
-    places["the reply"] = json.dumps(trace).encode()
-    assert trace["method"].encode() + b"\0" in places[server.segment().name]
-    for secret in secrets:
-        for spelling in {secret, quote(secret), unquote(secret)}:
-            assert not [(spelling, name) for name, data in places.items()
-                        if spelling.encode() in data]
+from recording import SHOW_ID, assert_nowhere, run, trace_of
 
 
 @pytest.fixture(scope="module", params=[harness.PREFORK, harness.EVENT_FPM])

@@ -12,7 +12,7 @@ import pytest
 import harness
 from harness import build, php, scratch, wait_until
 from harness.process import Daemon
-from recording import SHOW_ID, cuts, run, trace_of
+from recording import SHOW_ID, assert_nowhere, cuts, run, trace_of
 
 
 @pytest.fixture(scope="module")
@@ -229,6 +229,36 @@ def test_sqlite(server):
     assert list(failures) == [3, 7, 8] and "no such column: b" in failures[3]
     assert "UNIQUE constraint failed" in failures[7] and failures[8] == "SQLSTATE[HY000]"
     assert {query["driver"] for query in trace["queries"]} == {"sqlite"}
+
+
+@pytest.mark.parametrize("driver", ["mysqli", "pdo_mysql", "pdo_mysql_native", "pgsql",
+                                    "pdo_pgsql", "pdo_sqlite", "sqlite3"])
+def test_the_values_of_a_failed_statement_are_secret(server, mysql, postgres, driver):
+    pdo = "$db->exec($create); $db->prepare($insert)->execute($values);"
+    code = {
+        "mysqli": "$db->query($create); $db->prepare($insert)->execute($values);",
+        "pdo_mysql": "$db = pdo();" + pdo,
+        "pdo_mysql_native": "$db = pdo([PDO::ATTR_EMULATE_PREPARES => false]);" + pdo,
+        "pgsql": f"""$db = pg_connect('host={postgres} user=app dbname=postgres');
+            pg_query($db, $create);
+            pg_query_params($db, 'INSERT INTO bound VALUES ($1, $2, NULL)', $values);""",
+        "pdo_pgsql": f"$db = new PDO('pgsql:host={postgres};user=app;dbname=postgres');" + pdo,
+        "pdo_sqlite": "$db = new PDO('sqlite::memory:');" + pdo,
+        "sqlite3": """$db = new SQLite3(':memory:'); $db->exec($create); $s = $db->prepare($insert);
+            $s->bindParam(1, $values[0]); $s->bindValue(2, $values[1]); $s->execute();""",
+    }[driver]
+    value = f"wintergarden of {driver}"
+    _, trace = run(server, mysql + f"""
+        $create = 'CREATE TEMPORARY TABLE bound (a TEXT, b TEXT, c INT NOT NULL)';
+        $insert = 'INSERT INTO bound VALUES (?, ?, NULL)';
+        $values = [$_POST['f1'], 'qzx'];
+        try {{ {code} }} catch (Exception $e) {{}}
+        throw new Exception('could not save ' . implode(', ', $values));""",
+                   body={"f1": value, "f2": "harmless"})
+
+    assert trace["errors"][-1]["message"].endswith("could not save [redacted], [redacted]")
+    assert trace["request"]["post"] == {"f1": "[redacted]", "f2": "harmless"}
+    assert_nowhere(server, trace, [value])
 
 
 def test_postgresql(server, postgres):

@@ -72,13 +72,24 @@ static bool ends_script(int type)
            (type & (E_USER_ERROR | E_RECOVERABLE_ERROR) && !is_handled);
 }
 
-/* Database errors quote values, also when they come back in a warning or an exception. */
+/*
+ * Database errors quote values, also when they come back in a warning or an exception.
+ * A message that is raised while a driver runs is one, in whatever language.
+ */
 static const char *find_sql_error(const char *message, size_t length)
 {
-    static const char *const signs[] = {"SQLSTATE[",           "Query failed: ", "Duplicate entry ",
-                                        "SQL syntax",          " value: '",      "near \"",
-                                        "unrecognized token: "};
-    const char *first = NULL;
+    static const char *const signs[] = {"SQLSTATE[",
+                                        "Query failed: ",
+                                        "Duplicate entry ",
+                                        "SQL syntax",
+                                        " value: '",
+                                        "near \"",
+                                        "unrecognized token: ",
+                                        "Unable to execute statement: ",
+                                        " with params ",
+                                        "»",
+                                        "«"};
+    const char *first = run.is_listening ? message : NULL;
 
     for (size_t i = 0; i < sizeof signs / sizeof *signs; i++) {
         const char *found = memmem(message, length, signs[i], strlen(signs[i]));
@@ -104,6 +115,11 @@ void xp_error_add_message(xp_text_t *text, const char *message, size_t length)
     const char *sql_error = xp_sql_errors_may_leak() ? find_sql_error(message, length) : NULL;
     size_t plain = sql_error ? (size_t)(sql_error - message) : length;
 
+    /* The request has secrets that there was no room to remember. */
+    if (!secrets->rules) {
+        xp_text_add(text, XP_REDACTED);
+        return;
+    }
     xp_redact_text(text, secrets, message, plain);
     if (sql_error) {
         xp_redact_sql_error(text, secrets, sql_error, length - plain);

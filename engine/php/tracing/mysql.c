@@ -4,6 +4,7 @@
  * mysqli's and PDO's many functions sent it.
  */
 #include "engine/php/tracing/results.h"
+#include "engine/php/tracing/uses.h"
 
 #if __has_include(<ext/mysqlnd/mysqlnd.h>)
 
@@ -187,6 +188,11 @@ static enum_func_status execute(MYSQLND_STMT *const statement)
     xp_results_forget(statement->data);
     xp_sql_query_begin(&query);
     enum_func_status status = statement_originals.execute(statement);
+    const MYSQLND_PARAM_BIND *bound = status == PASS ? NULL : statement->data->param_bind;
+
+    for (unsigned i = 0; bound && i < statement->data->param_count; i++) {
+        xp_uses_add_bound(&bound[i].zv);
+    }
     xp_sql_query_end(&query, error_of(statement->data->error_info, status));
 
     const char *sql = xp_statement_sql(&length, query.statement);

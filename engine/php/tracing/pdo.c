@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The queries of PDO's drivers, apart from MySQL's, which mysql.c takes from mysqlnd. */
 #include "engine/php/tracing/drivers.h"
+#include "engine/php/tracing/uses.h"
 
 #if __has_include(<ext/pdo/php_pdo_driver.h>)
 
@@ -189,6 +190,19 @@ static void record_prepare(const xp_wrapped_call_t *call)
     xp_sql_prepare_end(&query, start_us, error);
 }
 
+/* MySQL's too: unless it is told otherwise, PDO puts the values into the SQL itself. */
+static void learn_bound_values(const pdo_stmt_t *statement)
+{
+    const struct pdo_bound_param_data *bound;
+
+    if (statement->bound_params) {
+        ZEND_HASH_FOREACH_PTR(statement->bound_params, bound) {
+            xp_uses_add_bound(&bound->parameter);
+        }
+        ZEND_HASH_FOREACH_END();
+    }
+}
+
 static void record_execute(const xp_wrapped_call_t *call)
 {
     const pdo_stmt_t *statement = Z_PDO_STMT_P(&call->frame->This);
@@ -196,6 +210,9 @@ static void record_execute(const xp_wrapped_call_t *call)
 
     if (!statement->query_string || !describe(&query, statement->dbh)) {
         xp_wrapped_run(call);
+        if (EG(exception) || Z_TYPE_P(call->result) == IS_FALSE) {
+            learn_bound_values(statement);
+        }
         return;
     }
     xp_driver_set_sql(&query, statement->query_string);
@@ -206,6 +223,9 @@ static void record_execute(const xp_wrapped_call_t *call)
 
     const char *error = run_method(call, statement->error_code);
 
+    if (error) {
+        learn_bound_values(statement);
+    }
     xp_sql_query_end(&query, error);
     if (!error) {
         xp_results_follow(statement, &query);

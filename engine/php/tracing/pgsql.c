@@ -2,6 +2,7 @@
 /* The queries of the pgsql extension. A result holds all its rows, so fetching them never waits. */
 #include "engine/php/core/builtin.h"
 #include "engine/php/tracing/drivers.h"
+#include "engine/php/tracing/uses.h"
 
 #define PGSQL_QUERY                                                                                \
     {                                                                                              \
@@ -34,6 +35,21 @@ static zend_ulong statement_key(const xp_wrapped_call_t *call)
     return zend_hash_func(ZSTR_VAL(name), ZSTR_LEN(name));
 }
 
+/* xp_driver_run() for a function whose array arguments are a statement's values. */
+static const char *run_with_values(const xp_wrapped_call_t *call)
+{
+    const char *error = xp_driver_run(call);
+
+    for (uint32_t position = 1; error && position <= ZEND_CALL_NUM_ARGS(call->frame); position++) {
+        const zval *values = xp_frame_argument(call->frame, position, IS_ARRAY);
+
+        if (values) {
+            xp_uses_add_bound(values);
+        }
+    }
+    return error;
+}
+
 static void record_query(const xp_wrapped_call_t *call)
 {
     xp_sql_query_t query = PGSQL_QUERY;
@@ -46,7 +62,7 @@ static void record_query(const xp_wrapped_call_t *call)
     query.is_prepared = call->detail & (WITH_PARAMETERS | BY_NAME);
     xp_sql_query_begin(&query);
 
-    const char *error = xp_driver_run(call);
+    const char *error = run_with_values(call);
 
     if (!error && call->detail & SENT) {
         xp_results_await(connection_of(call), &query);
@@ -113,7 +129,7 @@ static void record_table_query(const xp_wrapped_call_t *call)
                                     ZSTR_VAL(xp_driver_string(call, 1)));
     query.is_prepared = true;
     xp_sql_query_begin(&query);
-    xp_sql_query_end(&query, xp_driver_run(call));
+    xp_sql_query_end(&query, run_with_values(call));
 }
 
 static void install(void)

@@ -23,7 +23,7 @@ static const xp_recorder_t *const recorders[] = {
     &xp_activity_recorder, &xp_query_recorder,  &xp_mysql_recorder,        &xp_pdo_recorder,
     &xp_pgsql_recorder,    &xp_sqlite_recorder, &xp_curl_recorder,         &xp_stream_recorder,
     &xp_wait_recorder,     &xp_error_recorder,  &xp_exception_recorder,    &xp_application_recorder,
-    &xp_growth_recorder,
+    &xp_growth_recorder,   &xp_use_recorder,
 };
 
 #define RUN_RECORDERS(step)                                                                        \

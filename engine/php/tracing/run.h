@@ -60,6 +60,7 @@ extern const xp_recorder_t xp_sample_recorder;
 extern const xp_recorder_t xp_sqlite_recorder;
 extern const xp_recorder_t xp_stack_recorder;
 extern const xp_recorder_t xp_stream_recorder;
+extern const xp_recorder_t xp_use_recorder;
 extern const xp_recorder_t xp_wait_recorder;
 
 #endif

@@ -2,11 +2,39 @@
 /* The queries of the SQLite3 class. SQLite does most of its work while the rows are fetched. */
 #include "engine/php/tracing/drivers.h"
 #include "engine/php/tracing/errors.h"
+#include "engine/php/tracing/uses.h"
 
 #define SQLITE_QUERY                                                                               \
     {                                                                                              \
         .driver = "sqlite", .dialect = XP_SQL_SQLITE                                               \
     }
+
+/* The extension installs no header. These mirror php_sqlite3_structs.h, from PHP 7.0 to 8.5. */
+typedef struct {
+    zend_long number;
+    zend_string *name;
+    zend_long type;
+    zval value;
+} bound_t;
+
+typedef struct {
+    HashTable *bound; /* of bound_t, or NULL */
+    zend_object object;
+} statement_end_t;
+
+static void learn_bound_values(const zend_object *object)
+{
+    const statement_end_t *statement =
+        (const statement_end_t *)((const char *)object - offsetof(statement_end_t, object));
+    const bound_t *bound;
+
+    if (PHP_VERSION_ID < 80600 && statement->bound) {
+        ZEND_HASH_FOREACH_PTR(statement->bound, bound) {
+            xp_uses_add_bound(&bound->value);
+        }
+        ZEND_HASH_FOREACH_END();
+    }
+}
 
 static void run_query(const xp_wrapped_call_t *call, xp_sql_query_t *query)
 {
@@ -14,8 +42,12 @@ static void run_query(const xp_wrapped_call_t *call, xp_sql_query_t *query)
 
     /* A function also returns false if its result is not used. A failure always has a message. */
     const char *error = xp_driver_run(call);
+    bool has_failed = error && error[0] != '\0';
 
-    xp_sql_query_end(query, error && error[0] != '\0' ? error : NULL);
+    if (has_failed && query->is_prepared) {
+        learn_bound_values(Z_OBJ(call->frame->This));
+    }
+    xp_sql_query_end(query, has_failed ? error : NULL);
     if (!error) {
         xp_results_follow(xp_driver_result(call), query);
     }

@@ -12,6 +12,7 @@
 /* Longer than any name that redact.h would show the value of. */
 #define NAME_SIZE 640
 #define MAX_NESTING 64
+#define MAX_LABEL_NAME 128
 
 typedef struct {
     xp_field_kind_t kind;
@@ -43,11 +44,61 @@ static size_t append_key(walk_t *walk, size_t used, const zend_string *key, zend
     return append(walk, used, "]", nested);
 }
 
+static const xp_redact_rules_t *rules_of(const walk_t *walk)
+{
+    return (walk->learner ? walk->learner : xp_php_secrets())->rules;
+}
+
 static bool is_secret_pair(const walk_t *walk, const HashTable *array, const zend_string *key)
 {
     return key && xp_is_word(ZSTR_VAL(key), ZSTR_LEN(key), "value") &&
-           xp_php_has_secret_label((walk->learner ? walk->learner : xp_php_secrets())->rules,
+           xp_php_has_secret_label(rules_of(walk),
                                    &(xp_value_t){.type = XP_VALUE_ARRAY, .handle = array});
+}
+
+/*
+ * The field that holds the names of this one's values, as `name[]` does for `value[]`; or NULL.
+ * phpMyAdmin sends a row as `fields_name` and `fields`, and WordPress a custom field as
+ * `metakey...`.
+ */
+static const zval *find_labels(const HashTable *array, const zend_string *key, const zval *value)
+{
+    static const struct {
+        const char *values;
+        const char *labels;
+    } endings[] = {
+        {"value", "name"},  {"value", "key"},   {"value", "keyinput"},     {"values", "names"},
+        {"values", "keys"}, {"_prev", "_name"}, {"Values", "ColumnNames"}, {"", "_name"},
+    };
+    char name[MAX_LABEL_NAME];
+
+    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
+        size_t ending = strlen(endings[i].values);
+        size_t stem = ZSTR_LEN(key) - ending;
+        size_t length = stem + strlen(endings[i].labels);
+
+        /* `user_name` says nothing about a single `user`. */
+        if (ZSTR_LEN(key) < ending || length > sizeof name ||
+            (ending == 0 && Z_TYPE_P(value) != IS_ARRAY) ||
+            memcmp(ZSTR_VAL(key) + stem, endings[i].values, ending) != 0) {
+            continue;
+        }
+        memcpy(name, ZSTR_VAL(key), stem);
+        memcpy(name + stem, endings[i].labels, length - stem);
+
+        const zval *labels = zend_hash_str_find(array, name, length);
+
+        if (labels) {
+            return labels;
+        }
+    }
+    return NULL;
+}
+
+static bool is_secret_label(const walk_t *walk, const zval *label)
+{
+    return label && Z_TYPE_P(label) == IS_STRING &&
+           xp_redact_is_secret_label(rules_of(walk), Z_STRVAL_P(label), Z_STRLEN_P(label));
 }
 
 static void visit_string(walk_t *walk, size_t name_length, const zend_string *value, bool is_secret)
@@ -65,8 +116,10 @@ static void visit_string(walk_t *walk, size_t name_length, const zend_string *va
     walk->visit(walk->context, &field);
 }
 
+/* @param labels the array that names this one's values, element for element; or NULL */
 // NOLINTNEXTLINE(misc-no-recursion): MAX_NESTING bounds it.
-static void walk_array(walk_t *walk, const zval *array, size_t prefix, int depth, bool in_secret)
+static void walk_array(walk_t *walk, const zval *array, size_t prefix, int depth, bool in_secret,
+                       const HashTable *labels)
 {
     zend_ulong index;
     zend_string *key;
@@ -77,12 +130,21 @@ static void walk_array(walk_t *walk, const zval *array, size_t prefix, int depth
     }
     ZEND_HASH_FOREACH_KEY_VAL(Z_ARRVAL_P(array), index, key, value) {
         size_t length = append_key(walk, prefix, key, index, depth > 0);
-        bool is_secret = in_secret || is_secret_pair(walk, Z_ARRVAL_P(array), key);
+        const zval *label = NULL;
+
+        if (labels) {
+            label = key ? zend_hash_find(labels, key) : zend_hash_index_find(labels, index);
+        } else if (key && walk->kind == XP_FIELD_PARAMETER) {
+            label = find_labels(Z_ARRVAL_P(array), key, value);
+        }
+        bool is_secret = in_secret || is_secret_label(walk, label) ||
+                         is_secret_pair(walk, Z_ARRVAL_P(array), key);
 
         if (Z_TYPE_P(value) == IS_STRING) {
             visit_string(walk, length, Z_STR_P(value), is_secret);
         } else {
-            walk_array(walk, value, length, depth + 1, is_secret);
+            walk_array(walk, value, length, depth + 1, is_secret,
+                       label && Z_TYPE_P(label) == IS_ARRAY ? Z_ARRVAL_P(label) : NULL);
         }
     }
     ZEND_HASH_FOREACH_END();
@@ -133,7 +195,7 @@ static void walk_server(walk_t *walk)
     zval unfiltered;
 
     if (Z_TYPE(PG(http_globals)[TRACK_VARS_SERVER]) == IS_ARRAY) {
-        walk_array(walk, &PG(http_globals)[TRACK_VARS_SERVER], 0, 0, false);
+        walk_array(walk, &PG(http_globals)[TRACK_VARS_SERVER], 0, 0, false, NULL);
         return;
     }
     if (!sapi_module.register_server_variables || !SG(server_context)) {
@@ -152,7 +214,7 @@ static void walk_server(walk_t *walk)
     }
     zend_end_try();
     return_globals();
-    walk_array(walk, &unfiltered, 0, 0, false);
+    walk_array(walk, &unfiltered, 0, 0, false, NULL);
     zval_ptr_dtor(&unfiltered);
 }
 
@@ -177,13 +239,43 @@ static void walk_source(xp_superglobal_t source, xp_field_visit_fn *visit, void 
     if (source == XP_SUPERGLOBAL_SERVER) {
         walk_server(&walk);
     } else {
-        walk_array(&walk, &PG(http_globals)[sources[source].global], 0, 0, false);
+        walk_array(&walk, &PG(http_globals)[sources[source].global], 0, 0, false, NULL);
     }
+}
+
+/*
+ * XML or JSON that was sent with a form's content type, as `curl -d` does. PHP splits it at each &
+ * and =, so any part of it may be a name.
+ * @return a name that may be shown for all of it, or NULL if the form is one
+ */
+static const char *name_of_document(const zval *form)
+{
+    static const char declaration[] = "<?xml_version";
+    const zend_string *key;
+
+    if (Z_TYPE_P(form) != IS_ARRAY) {
+        return NULL;
+    }
+    ZEND_HASH_FOREACH_STR_KEY(Z_ARRVAL_P(form), key) {
+        if (key && (ZSTR_VAL(key)[0] == '{' || strpbrk(ZSTR_VAL(key), "<\""))) {
+            return strcmp(ZSTR_VAL(key), declaration) == 0 ? declaration : XP_REDACTED;
+        }
+    }
+    ZEND_HASH_FOREACH_END();
+    return NULL;
 }
 
 void xp_request_fields_visit(xp_superglobal_t source, xp_field_visit_fn *visit, void *context)
 {
-    walk_source(source, visit, context, NULL);
+    const char *document =
+        source == XP_SUPERGLOBAL_POST ? name_of_document(&PG(http_globals)[TRACK_VARS_POST]) : NULL;
+
+    if (document) {
+        visit(context, &(xp_field_t){XP_FIELD_PARAMETER, document, strlen(document), XP_REDACTED,
+                                     strlen(XP_REDACTED)});
+    } else {
+        walk_source(source, visit, context, NULL);
+    }
 }
 
 static void learn_field(void *secrets, const xp_field_t *field)

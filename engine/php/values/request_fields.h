@@ -21,7 +21,8 @@ typedef void xp_field_visit_fn(void *context, const xp_field_t *field);
 
 /**
  * Visit each value of one superglobal; a nested one is named like `user[password]`. $_SERVER is
- * read without being created, which a script could notice.
+ * read without being created, which a script could notice. XML or JSON that came as a form is one
+ * field, already redacted.
  */
 void xp_request_fields_visit(xp_superglobal_t source, xp_field_visit_fn *visit, void *context);
 

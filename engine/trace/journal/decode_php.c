@@ -26,6 +26,7 @@ typedef struct {
     size_t depth;
     int64_t end_us; /* -1 until the run's end is read */
     bool is_fpm;
+    int httpd_pairs[XP_PAIRS_SERVER + 1]; /* how many each list held before this run */
 } run_t;
 
 /* The element for an id that is being defined; the list grows with zeros. */
@@ -106,6 +107,18 @@ static void read_pair(run_t *run, const xp_record_event_t *event)
     if (!list || run->decoder->wants_request_data) {
         xp_trace_add_pair(list ? list : run->decoder->withheld, event->strings[0],
                           event->strings[1]);
+    }
+}
+
+static void read_final_pairs(run_t *run, const xp_record_event_t *event)
+{
+    (void)event;
+    for (int list = XP_PAIRS_GET; run->decoder->wants_request_data && list <= XP_PAIRS_SERVER;
+         list++) {
+        apr_array_header_t *pairs = xp_decode_pair_list(run->trace, (uint64_t)list);
+
+        pairs->nelts =
+            pairs->nelts < run->httpd_pairs[list] ? pairs->nelts : run->httpd_pairs[list];
     }
 }
 
@@ -291,6 +304,7 @@ static void read_call_total(run_t *run, const xp_record_event_t *event)
 
 static void (*const readers[XP_EVENT_TYPE_COUNT])(run_t *, const xp_record_event_t *) = {
     [XP_EVENT_PAIR] = read_pair,
+    [XP_EVENT_FINAL_PAIRS] = read_final_pairs,
     [XP_EVENT_CUT] = read_cut,
     [XP_EVENT_RUN] = read_run,
     [XP_EVENT_RUN_END] = read_run_end,
@@ -386,6 +400,9 @@ void xp_decode_php_run(xp_journal_decoder_t *decoder, const xp_chunk_t *first)
         .end_us = -1,
     };
 
+    for (int list = XP_PAIRS_GET; list <= XP_PAIRS_SERVER; list++) {
+        run.httpd_pairs[list] = xp_decode_pair_list(trace, (uint64_t)list)->nelts;
+    }
     while (xp_run_read(&event, &reader, decoder)) {
         if (event.type < XP_EVENT_TYPE_COUNT && readers[event.type]) {
             readers[event.type](&run, &event);

@@ -91,6 +91,7 @@ typedef enum {
     XP_EVENT_RUN_END, /* end, user CPU, system CPU, memory peak, memory limit, opcache, status */
     XP_EVENT_ERROR_TOTAL, /* errors raised */
     XP_EVENT_TARGET,      /* ; the target, where httpd could not know that it holds a secret */
+    XP_EVENT_FINAL_PAIRS, /* the request's pairs follow again, now with their values */
     XP_EVENT_ENDPOINT,    /* ; name */
     XP_EVENT_ANNOTATION,  /* xp_annotation_type_t; name, value */
 

@@ -9,7 +9,6 @@
 #define LENGTH_SIZE sizeof(uint16_t)
 #define SHORT_STRING_LIMIT 255
 #define NAME_LIMIT 200
-#define VALUE_LIMIT 2048
 
 /* What each further string of an event needs at least: its length, and room for an ellipsis. */
 #define STRING_RESERVE (LENGTH_SIZE + 4)
@@ -125,21 +124,27 @@ bool xp_journal_redacted(xp_journal_t *journal, const xp_secrets_t *secrets, con
     return !text.cut;
 }
 
-void xp_journal_pair(xp_journal_t *journal, xp_pair_list_t list, const xp_secrets_t *secrets,
-                     const xp_field_t *field)
+void xp_journal_pair_name(xp_journal_t *journal, xp_pair_list_t list, const xp_secrets_t *secrets,
+                          const xp_field_t *field)
 {
     XP_JOURNAL(journal, XP_EVENT_PAIR, list);
 
     xp_text_t text = xp_journal_open_text(journal, NAME_LIMIT);
     if (field->kind == XP_FIELD_PARAMETER) {
-        /* A JSON body that was posted as a form arrives as one long name. */
+        /* A query string such as ?ann@example.org is all name. */
         xp_redact_text(&text, secrets, field->name, field->name_length);
     } else {
         xp_text_add_bytes(&text, field->name, field->name_length);
     }
     xp_journal_close_text(journal, &text);
+}
 
-    text = xp_journal_open_text(journal, VALUE_LIMIT);
+void xp_journal_pair(xp_journal_t *journal, xp_pair_list_t list, const xp_secrets_t *secrets,
+                     const xp_field_t *field)
+{
+    xp_journal_pair_name(journal, list, secrets, field);
+
+    xp_text_t text = xp_journal_open_text(journal, XP_PAIR_VALUE_LIMIT);
     xp_redact_field(&text, secrets, field);
     xp_journal_close_text(journal, &text);
     journal->cut_values += text.cut;

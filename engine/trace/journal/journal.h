@@ -50,6 +50,12 @@ void xp_journal_close_text(xp_journal_t *journal, const xp_text_t *text);
 bool xp_journal_redacted(xp_journal_t *journal, const xp_secrets_t *secrets, const char *bytes,
                          size_t length, size_t limit);
 
+#define XP_PAIR_VALUE_LIMIT 2048
+
+/** A PAIR event as far as its name. The caller adds the value. */
+void xp_journal_pair_name(xp_journal_t *journal, xp_pair_list_t list, const xp_secrets_t *secrets,
+                          const xp_field_t *field);
+
 /** A whole PAIR event, redacted. */
 void xp_journal_pair(xp_journal_t *journal, xp_pair_list_t list, const xp_secrets_t *secrets,
                      const xp_field_t *field);
