@@ -48,6 +48,7 @@ const xp_route_t xp_routes[] = {
     {"/api/differences", XP_GET, xp_api_differences},
 
     {"/prof", XP_GET | XP_CHANGES | XP_QUICK, xp_api_prof},
+    {"/prof", XP_DELETE | XP_CHANGES | XP_QUICK, xp_api_prof_stop},
     {"/prof/events", XP_GET | XP_QUICK, xp_api_prof_events},
     {"/prof/results", XP_GET, xp_api_prof_results},
     {"/prof/results/:file", XP_GET, xp_api_prof_result},

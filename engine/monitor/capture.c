@@ -69,13 +69,13 @@ bool xp_capture_stop(xp_capture_t *capture)
            0;
 }
 
-void xp_capture_start(xp_capture_t *capture, uint32_t id, uint32_t threshold_ms, uint32_t limit)
+void xp_capture_start(xp_capture_t *capture, uint32_t id, uint64_t threshold_ns, uint32_t limit)
 {
     /* Publish the new, empty capture first, so that no reader pairs old calls with new settings. */
     cursor_t before = unpack(atomic_exchange(&capture->cursor, pack((cursor_t){.id = id})));
 
     capture->earlier_items += before.taken;
-    capture->threshold_ms = threshold_ms;
+    capture->threshold_ns = threshold_ns;
     capture->limit = limit;
     memset(capture->items, 0, sizeof capture->items);
     capture->cursor = pack((cursor_t){.id = id, .left = (uint16_t)limit});
@@ -83,7 +83,7 @@ void xp_capture_start(xp_capture_t *capture, uint32_t id, uint32_t threshold_ms,
 
 bool xp_capture_wants(const xp_capture_t *capture, uint32_t id, uint64_t duration_ns)
 {
-    return xp_capture_running(capture) == id && duration_ns > capture->threshold_ms * XP_NS_PER_MS;
+    return xp_capture_running(capture) == id && duration_ns > capture->threshold_ns;
 }
 
 /** @return the index of the place claimed, or -1 */
@@ -151,7 +151,7 @@ void xp_capture_read(xp_capture_view_t *view, const xp_capture_t *capture, int64
     uint32_t first_id = capture->earlier_items + 1;
     uint64_t last_claim = capture->last_claim_ns;
 
-    *view = (xp_capture_view_t){cursor.id, capture->threshold_ms, limit, cursor.left > 0,
+    *view = (xp_capture_view_t){cursor.id, capture->threshold_ns, limit, cursor.left > 0,
                                 apr_array_make(pool, 16, sizeof(xp_captured_call_t))};
     for (uint32_t index = 0; index < cursor.taken && index < limit; index++) {
         const item_t *item = item_at(capture, limit, index);

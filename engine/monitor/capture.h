@@ -23,7 +23,7 @@
 typedef struct {
     _Atomic uint64_t cursor; /* The capture's id, the places left and those taken, as one word. */
     _Atomic uint64_t last_claim_ns;
-    _Atomic uint32_t threshold_ms;
+    _Atomic uint64_t threshold_ns;
     _Atomic uint32_t limit;
     _Atomic uint32_t earlier_items; /* Item ids continue from one capture to the next. */
     _Alignas(64) char items[256 * XP_KIB];
@@ -42,14 +42,14 @@ typedef struct {
 
 typedef struct {
     uint32_t id; /* 0 if the monitor never captured. */
-    uint32_t threshold_ms;
+    uint64_t threshold_ns;
     uint32_t limit;
     bool has_more;
     apr_array_header_t *calls; /* Of xp_captured_call_t. Their texts may be any bytes. */
 } xp_capture_view_t;
 
 /** Erase what was captured and begin anew. @param id not 0 */
-void xp_capture_start(xp_capture_t *capture, uint32_t id, uint32_t threshold_ms, uint32_t limit);
+void xp_capture_start(xp_capture_t *capture, uint32_t id, uint64_t threshold_ns, uint32_t limit);
 
 /** @return false if the monitor never captured */
 bool xp_capture_stop(xp_capture_t *capture);

@@ -43,6 +43,19 @@ static void close_slot(xp_monitor_slot_t *slot, uint64_t last_tick, uint64_t ste
     }
 }
 
+static void mark_pause(xp_monitor_table_t *table, uint64_t last_tick, uint64_t steps)
+{
+    xp_monitoring_state_t tracing = xp_monitor_tracing(table);
+    uint32_t run = table->run;
+    bool was_paused =
+        tracing == XP_TRACING_PAUSED || tracing == XP_TRACING_OVERFLOW || run != table->tick_run;
+
+    table->tick_run = run;
+    for (uint64_t step = 0; step < steps && step < XP_HISTORY_SLOTS; step++) {
+        table->was_paused[(last_tick + steps - step) % XP_HISTORY_SLOTS] = was_paused;
+    }
+}
+
 void xp_history_advance(xp_monitor_table_t *table, int64_t unix_time, uint64_t now_ns)
 {
     uint64_t tick = table->tick;
@@ -63,6 +76,7 @@ void xp_history_advance(xp_monitor_table_t *table, int64_t unix_time, uint64_t n
             close_slot(&table->slots[i], tick, steps);
         }
     }
+    mark_pause(table, tick, steps);
     table->tick_ns = now_ns;
     table->tick_offset = (uint64_t)unix_time - (tick + steps);
     table->tick = tick + steps;

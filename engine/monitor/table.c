@@ -104,12 +104,12 @@ void xp_monitor_stop(xp_monitor_table_t *table, const xp_monitor_t *monitor)
 }
 
 uint32_t xp_monitor_capture(xp_monitor_table_t *table, const xp_monitor_t *monitor,
-                            uint32_t threshold_ms, uint32_t limit)
+                            uint64_t threshold_ns, uint32_t limit)
 {
     uint32_t id = table->last_capture_id % INT32_MAX + 1;
 
     table->last_capture_id = id;
-    xp_capture_start(&monitor->slot->latency.capture, id, threshold_ms, limit);
+    xp_capture_start(&monitor->slot->latency.capture, id, threshold_ns, limit);
     return id;
 }
 

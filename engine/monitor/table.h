@@ -68,6 +68,8 @@ typedef struct {
     _Alignas(64) _Atomic uint64_t tick;
     _Atomic uint64_t tick_offset;
     _Atomic uint64_t tick_ns;
+    _Atomic uint32_t tick_run;            /* `run` when the last tick closed. */
+    uint8_t was_paused[XP_HISTORY_SLOTS]; /* For all or part of each second of the histories. */
 
     xp_monitor_slot_t slots[XP_MAX_MONITORS];
 } xp_monitor_table_t;
@@ -98,7 +100,7 @@ void xp_monitor_stop(xp_monitor_table_t *table, const xp_monitor_t *monitor);
 
 /** For a latency monitor. @return the capture's id, which is unique in the server */
 uint32_t xp_monitor_capture(xp_monitor_table_t *table, const xp_monitor_t *monitor,
-                            uint32_t threshold_ms, uint32_t limit);
+                            uint64_t threshold_ns, uint32_t limit);
 
 xp_monitoring_state_t xp_monitor_tracing(const xp_monitor_table_t *table);
 

@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     _Atomic uint32_t wakeup;   /**< A futex that every control thread waits on. */
     _Atomic uint64_t checksum; /**< The hash of `session`, or 0 if no session is published. */
+    _Atomic uint64_t stop;     /**< A stopped session's number, and below it its `stopped_ms`. */
     xp_session_t session;
     _Alignas(64) xp_session_tally_t tally;
     _Alignas(64) _Atomic int32_t workers[XP_SAMPLER_MAX_WORKERS];

@@ -151,6 +151,7 @@ static apr_status_t store_result(service_t *service, apr_pool_t *scratch)
     xp_profile_t *profile = xp_session_builder_profile(service->builder);
     const char *failures = describe_failures(&service->region->tally, scratch);
 
+    xp_profile_describe(profile)->duration_ns = xp_session_length_ns(&service->session);
     count_dropped(service, profile);
     if (failures && service->samples_taken == 0) {
         return xp_result_save_failure(settings, ticket, xp_profile_info(profile)->event, failures,
@@ -216,6 +217,7 @@ static void work(void *state, apr_pool_t *scratch)
     if (!service->pool) {
         return;
     }
+    xp_session_note_stop(&service->session, service->collector->segment);
     bool is_over = workers_are_done(service);
 
     /* If the session's record was overwritten, the tally beside it probably was too. */

@@ -12,9 +12,14 @@
 /* How long past its deadline a session waits for a collector. */
 #define EXPIRY_NS (10 * XP_NS_PER_SECOND)
 
+/* A stop is stored beside the record, which readers would miss while it was being rewritten. */
 static uint64_t checksum_of(const xp_session_t *session)
 {
-    return xp_hash_bytes(session, sizeof(*session), 0) | 1;
+    xp_session_t as_started;
+
+    memcpy(&as_started, session, sizeof(as_started));
+    as_started.stopped_ms = 0;
+    return xp_hash_bytes(&as_started, sizeof(as_started), 0) | 1;
 }
 
 static uint64_t settle(uint64_t value, uint64_t usual, uint64_t least, uint64_t most)
@@ -52,6 +57,15 @@ static bool is_possible(const xp_session_t *session)
     return memcmp(&settled, &session->options, sizeof(settled)) == 0;
 }
 
+void xp_session_note_stop(xp_session_t *session, xp_segment_t *segment)
+{
+    uint64_t stop = atomic_load(&xp_sampler_region(segment)->stop);
+
+    if (stop >> 32 == session->number) {
+        session->stopped_ms = (uint32_t)stop;
+    }
+}
+
 bool xp_session_read(xp_session_t *session, xp_segment_t *segment)
 {
     xp_sampler_region_t *region = xp_sampler_region(segment);
@@ -61,6 +75,8 @@ bool xp_session_read(xp_session_t *session, xp_segment_t *segment)
         return false;
     }
     memcpy(session, &region->session, sizeof(*session));
+    session->stopped_ms = 0;
+    xp_session_note_stop(session, segment);
     return checksum_of(session) == checksum && is_possible(session);
 }
 
@@ -123,6 +139,17 @@ apr_status_t xp_session_start(xp_session_t *session, const char **reason, xp_seg
     memcpy(&session->ticket, ticket, sizeof(*ticket));
     publish(region, session);
     return APR_SUCCESS;
+}
+
+void xp_session_stop(xp_segment_t *segment, const xp_session_t *session)
+{
+    xp_sampler_region_t *region = xp_sampler_region(segment);
+    uint64_t elapsed_ms = (xp_clock_now() - session->start_ns) / XP_NS_PER_MS;
+
+    if (xp_session_remaining_ns(session) > 0) {
+        atomic_store(&region->stop, (uint64_t)session->number << 32 | (uint32_t)(elapsed_ms + 1));
+        xp_wakeup_all(region);
+    }
 }
 
 void xp_session_end(xp_segment_t *segment, const xp_session_t *session)

@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     uint32_t number; /**< Differs from that of the session before. Never 0. */
-    uint32_t reserved;
+    uint32_t stopped_ms; /**< How long it had run when it was stopped early, or 0. */
     xp_session_options_t options; /**< With defaults and limits applied. */
     apr_time_t start;
     uint64_t start_ns; /**< On the monotonic clock. */
@@ -55,9 +55,23 @@ bool xp_session_current(xp_session_t *session, xp_segment_t *segment);
 /** The same, also once it has expired: a late collector still stores its result. */
 bool xp_session_read(xp_session_t *session, xp_segment_t *segment);
 
+/** Move the deadline to now. The result keeps what was sampled so far. Takes no lock. */
+void xp_session_stop(xp_segment_t *segment, const xp_session_t *session);
+
+/** Shorten a copy of a session if it was stopped, even if it has ended since. */
+void xp_session_note_stop(xp_session_t *session, xp_segment_t *segment);
+
+static inline uint64_t xp_session_length_ns(const xp_session_t *session)
+{
+    uint64_t planned = session->options.seconds * XP_NS_PER_SECOND;
+    uint64_t stopped = session->stopped_ms * XP_NS_PER_MS;
+
+    return stopped != 0 && stopped < planned ? stopped : planned;
+}
+
 static inline uint64_t xp_session_deadline(const xp_session_t *session)
 {
-    return session->start_ns + session->options.seconds * XP_NS_PER_SECOND;
+    return session->start_ns + xp_session_length_ns(session);
 }
 
 /** How long the session still samples; 0 once it only waits for its result. */

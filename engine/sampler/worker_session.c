@@ -261,6 +261,7 @@ static void leave_if_replaced(xp_segment_t *segment)
 uint64_t xp_worker_session_update(xp_segment_t *segment)
 {
     if (state.active) {
+        xp_session_note_stop(&state.session, segment);
         leave_if_replaced(segment);
     }
     if (state.active && xp_session_remaining_ns(&state.session) == 0) {

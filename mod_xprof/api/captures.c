@@ -1,23 +1,53 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "mod_xprof/api/monitors.h"
 
+#include <math.h>
+
 #include <apr_strings.h>
+
+#include "engine/base/number.h"
 
 static bool can_capture(const xp_monitor_t *monitor)
 {
     return monitor->query.graph_type == XP_GRAPH_PERCENTILES;
 }
 
+static bool read_threshold(uint64_t *ns, xp_api_request_t *request)
+{
+    const char *text;
+    double ms;
+
+    if (!xp_api_require(&text, request, "threshold")) {
+        return false;
+    }
+    if (!xp_number_parse(&ms, text, XP_NUMBER_EXPONENT) || ms > XP_CAPTURE_MAX_THRESHOLD_MS) {
+        xp_reply_error(request, HTTP_BAD_REQUEST,
+                       "The parameter \"threshold\" must be from 0 to %d milliseconds, not "
+                       "\"%.64s\".",
+                       (int)XP_CAPTURE_MAX_THRESHOLD_MS, text);
+        return false;
+    }
+    *ns = (uint64_t)llround(ms * XP_NS_PER_MS);
+    return true;
+}
+
+/** Whole milliseconds stay an integer, as in XProf. */
+static json_t *describe_threshold(uint64_t ns)
+{
+    return ns % XP_NS_PER_MS == 0 ? json_integer((json_int_t)(ns / XP_NS_PER_MS))
+                                  : json_real((double)ns / XP_NS_PER_MS);
+}
+
 int xp_api_capture_start(xp_api_request_t *request)
 {
-    int64_t threshold;
+    uint64_t threshold_ns;
     int64_t limit;
     xp_monitor_t monitor;
     xp_mfa_t mfa;
     uint32_t id = 0;
 
     if (!xp_api_require_mfa(&mfa, request) ||
-        !xp_api_require_integer(&threshold, request, "threshold", 0, XP_CAPTURE_MAX_THRESHOLD_MS) ||
+        !read_threshold(&threshold_ns, request) ||
         !xp_api_require_integer(&limit, request, "limit", 1, XP_CAPTURE_MAX_LIMIT)) {
         return OK;
     }
@@ -27,7 +57,7 @@ int xp_api_capture_start(xp_api_request_t *request)
     }
     bool is_monitored = xp_monitor_find(&monitor, xp_api_monitors(request), &mfa);
     if (is_monitored && can_capture(&monitor)) {
-        id = xp_monitor_capture(xp_api_monitors(request), &monitor, (uint32_t)threshold,
+        id = xp_monitor_capture(xp_api_monitors(request), &monitor, threshold_ns,
                                 (uint32_t)limit);
     }
     xp_server_unlock();
@@ -96,9 +126,9 @@ int xp_api_capture_data(xp_api_request_t *request)
             items, describe_call(&APR_ARRAY_IDX(view.calls, i, xp_captured_call_t), request->pool));
     }
     return xp_reply_json(request, HTTP_OK,
-                         json_pack("{sI sI sI so sb}", "capture_id",
+                         json_pack("{sI so sI so sb}", "capture_id",
                                    view.id ? (json_int_t)view.id : -1, "threshold",
-                                   view.id ? (json_int_t)view.threshold_ms : -1, "limit",
+                                   view.id ? describe_threshold(view.threshold_ns) : json_integer(-1), "limit",
                                    view.id ? (json_int_t)view.limit : -1, "items", items,
                                    "has_more", view.has_more));
 }

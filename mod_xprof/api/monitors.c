@@ -75,6 +75,16 @@ static const char *obstacle_to(const xp_mfa_t *mfa, const xp_api_request_t *requ
     return is_php(mfa) ? probe_obstacle(&has_probe, request) : NULL;
 }
 
+static int reply_taken(xp_api_request_t *request, const xp_mfa_t *mfa)
+{
+    xp_monitor_t running;
+    bool is_running = xp_monitor_find(&running, xp_api_monitors(request), mfa);
+
+    return xp_reply_error(request, HTTP_CONFLICT,
+                          "That function is already monitored%s%s. Stop its monitor first.",
+                          is_running ? ", by the query " : "", is_running ? running.query.text : "");
+}
+
 int xp_api_monitor_start(xp_api_request_t *request)
 {
     const char *text = xp_api_param(request, "query");
@@ -100,8 +110,7 @@ int xp_api_monitor_start(xp_api_request_t *request)
     case APR_SUCCESS:
         return xp_reply_empty(request, HTTP_NO_CONTENT);
     case APR_EEXIST:
-        return xp_reply_error(request, HTTP_CONFLICT,
-                              "That function is already monitored. Stop its monitor first.");
+        return reply_taken(request, &query.mfa);
     case APR_ENOSPC:
         return xp_reply_error(request, HTTP_BAD_REQUEST,
                               "Too many monitors: the limit is %d. Stop one first.",
@@ -171,6 +180,11 @@ static json_t *describe_monitor(const xp_monitor_t *monitor, const xp_api_reques
                   xp_json_text(query->mfa.fun), arity, "query", xp_json_text(query->text),
                   "graph_type", query->graph_type == XP_GRAPH_GRID ? "grid" : "percentiles");
 
+    uint64_t started = monitor->slot->first_tick + xp_api_monitors(request)->tick_offset;
+
+    /* Ids repeat after httpd starts anew, so the time goes with it. */
+    json_object_set_new(entry, "instance",
+                        json_sprintf("%" APR_UINT64_T_FMT "-%" APR_UINT64_T_FMT, started, monitor->id));
     describe_state(entry, monitor, request);
     return entry;
 }

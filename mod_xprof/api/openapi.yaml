@@ -176,7 +176,7 @@ paths:
         in: query
         required: true
         description: Capture calls that take at least this many milliseconds.
-        schema: {type: integer, minimum: 0, maximum: 86400000}
+        schema: {type: number, minimum: 0, maximum: 86400000}
       - {name: limit, in: query, required: true, schema: {type: integer, minimum: 1, maximum: 1000}}
     get:
       operationId: startCapture
@@ -596,6 +596,14 @@ paths:
           headers: {Retry-After: {required: true, schema: {type: integer}}}
           content: *text
         "500": &failed {description: "`Profiler error:` and the reason.", content: *text}
+        default: *error
+    delete:
+      operationId: stopProfiling
+      tags: [Prof]
+      summary: Stop the session, and keep what it has sampled
+      responses:
+        "202": {description: The result follows., headers: {Location: *result}, content: *text}
+        "404": {description: No session is running., content: *text}
         default: *error
   /prof/events:
     get:
@@ -1220,6 +1228,7 @@ components:
           maxItems: 3
         query: {type: string}
         graph_type: {type: string, enum: [percentiles, grid]}
+        instance: {type: string, description: Changes when the monitor's history begins anew.}
         state: {type: string, enum: [active, waiting, untimed]}
         message: {type: string, nullable: true, description: Why calls are not timed.}
     Second:
@@ -1229,6 +1238,9 @@ components:
       additionalProperties: {type: integer}
       properties:
         time: {type: integer}
+        paused:
+          type: boolean
+          description: Present if monitors were paused in this second. For a grid, with `buckets`.
         count: {type: integer}
         min: {type: number}
         mean: {type: number}
@@ -1252,7 +1264,7 @@ components:
       type: object
       properties:
         capture_id: {type: integer}
-        threshold: {type: integer}
+        threshold: {type: number}
         limit: {type: integer}
         has_more: {type: boolean, description: Whether capturing goes on.}
         items:

@@ -132,13 +132,14 @@ static const char *read_order(order_t *order, xp_api_request_t *request)
     return NULL;
 }
 
-static const char *note_change(apr_pool_t *pool, const char *name, uint64_t asked, uint64_t used)
+static const char *note_change(apr_pool_t *pool, const char *name, uint64_t asked, uint64_t used,
+                               const char *unit)
 {
     if (asked == 0 || asked == used) {
         return "";
     }
-    return apr_psprintf(pool, "\nNote: %s is %" APR_UINT64_T_FMT ", the nearest that is allowed.",
-                        name, used);
+    return apr_psprintf(pool, "\nNote: %s is %" APR_UINT64_T_FMT " %s, the nearest that is allowed.",
+                        name, used, unit);
 }
 
 static int reply_started(xp_api_request_t *request, const order_t *order,
@@ -147,6 +148,7 @@ static int reply_started(xp_api_request_t *request, const order_t *order,
     const xp_session_options_t *asked = &order->session;
     const xp_session_options_t *used = &session->options;
     const char *url = result_url(request, &order->ticket);
+    const char *unit = xp_unit_name(xp_event_at(used->event)->unit);
     uint64_t wait = used->seconds + order->refresh_delay;
 
     set_refresh(request, wait, url);
@@ -155,9 +157,9 @@ static int reply_started(xp_api_request_t *request, const order_t *order,
                       "Started [%s] profiling. This page will automatically redirect to %s after "
                       "%" APR_UINT64_T_FMT " seconds.%s%s%s",
                       event_name(session), url, wait,
-                      note_change(request->pool, "interval", asked->interval, used->interval),
-                      note_change(request->pool, "jstackdepth", asked->depth, used->depth),
-                      note_change(request->pool, "bufsize", asked->bufsize, used->bufsize));
+                      note_change(request->pool, "interval", asked->interval, used->interval, unit),
+                      note_change(request->pool, "jstackdepth", asked->depth, used->depth, "frames"),
+                      note_change(request->pool, "bufsize", asked->bufsize, used->bufsize, "frames"));
 }
 
 static int reply_busy(xp_api_request_t *request, const xp_session_t *running)
@@ -177,8 +179,8 @@ static int reply_busy(xp_api_request_t *request, const xp_session_t *running)
     apr_table_setn(request->r->headers_out, "Retry-After", apr_itoa(request->pool, (int)left + 1));
     return reply_text(request, HTTP_CONFLICT,
                       "Another instance of profiler is already running.%s\n"
-                      "The running [%s] session has %u seconds left.",
-                      earlier, event_name(running), left);
+                      "The running [%s] session has %u seconds left. DELETE %s stops it.",
+                      earlier, event_name(running), left, url_of(request, "/prof"));
 }
 
 static int start_session(xp_api_request_t *request, order_t *order)
@@ -242,6 +244,21 @@ int xp_api_prof(xp_api_request_t *request)
     return start_session(request, &order);
 }
 
+int xp_api_prof_stop(xp_api_request_t *request)
+{
+    xp_session_t session;
+
+    if (!xp_session_current(&session, request->server->segment)) {
+        return reply_text(request, HTTP_NOT_FOUND, "No session is running.");
+    }
+    const char *url = result_url(request, &session.ticket);
+
+    xp_session_stop(request->server->segment, &session);
+    apr_table_setn(request->r->headers_out, "Location", url);
+    return reply_text(request, HTTP_ACCEPTED, "Stopped [%s] profiling. The result will be at %s",
+                      event_name(&session), url);
+}
+
 int xp_api_prof_events(xp_api_request_t *request)
 {
     json_t *events = json_array();
@@ -268,7 +285,7 @@ static json_t *describe_run(const xp_api_request_t *request, const xp_result_tic
 static json_t *describe_session(const xp_api_request_t *request, const xp_session_t *session)
 {
     json_t *run = describe_run(request, &session->ticket, event_name(session), session->start,
-                               session->options.seconds);
+                               (double)xp_session_length_ns(session) / XP_NS_PER_SECOND);
 
     json_object_set_new(
         run, "remaining_ms",

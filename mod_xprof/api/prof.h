@@ -11,6 +11,7 @@
 
 /** GET /prof: start a session, or redirect to the last result. */
 int xp_api_prof(xp_api_request_t *request);
+int xp_api_prof_stop(xp_api_request_t *request);
 
 /** GET /prof/events */
 int xp_api_prof_events(xp_api_request_t *request);

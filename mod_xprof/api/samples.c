@@ -99,6 +99,11 @@ int xp_api_monitor_data(xp_api_request_t *request)
         } else {
             add_latency(second, monitor.slot->latency.history[index], &monitor.query, has_bins);
         }
+        /* XProf's clients draw every field of a grid as a row. They do not ask for buckets. */
+        if (xp_api_monitors(request)->was_paused[index] &&
+            (has_bins || monitor.query.graph_type != XP_GRAPH_GRID)) {
+            json_object_set_new(second, "paused", json_true());
+        }
         json_array_append_new(seconds, second);
     }
     return xp_reply_json(request, HTTP_OK, seconds);

@@ -93,6 +93,8 @@ def use_monitors(api, server, method):
     call("capture_stop", 204, **mfa)
     assert call("mon_get_all") and call("funs", query="look")["matches"]
     call("get_callees", **mfa)
+    call("trace_set", 204, spec="pause")
+    wait_until(lambda: call("data", **mfa)[-1].get("paused"), "a paused second")
     call("trace_set", 204, spec="all")
     call("mon_stop", 204, **mfa)
     assert call("fav_add", query="lookup") == call("fav_get_all")
@@ -138,6 +140,7 @@ def use_prof(api, server):
     for file, status in ((running, 200), ("1.json", 200), ("1.jfr", 200), ("2", 500), ("3", 404)):
         api("/prof/results/{file}", status, file=file)
     api("/prof/events")
+    api("DELETE /prof", 202)
 
 
 def use_call_graphs(api):
