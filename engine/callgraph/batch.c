@@ -17,6 +17,7 @@ struct xp_batch_t {
     xp_packer_t *packer;
     apr_hash_t *shapes; /* The shapes already in the batch, since each is sent only once. */
     apr_pool_t *pool;
+    const char *first_id;
 };
 
 void xp_graph_summarize(xp_graph_summary_t *summary, const xp_graph_t *graph)
@@ -56,7 +57,7 @@ xp_batch_t *xp_batch_make(apr_pool_t *pool)
     xp_batch_t *batch = apr_palloc(pool, sizeof *batch);
 
     *batch =
-        (xp_batch_t){xp_buffer_create(pool), 0, xp_packer_make(pool), apr_hash_make(pool), pool};
+        (xp_batch_t){xp_buffer_create(pool), 0, xp_packer_make(pool), apr_hash_make(pool), pool, NULL};
     xp_buffer_varint(batch->bytes, BATCH_VERSION);
     return batch;
 }
@@ -111,13 +112,20 @@ apr_status_t xp_batch_add(xp_batch_t *batch, const xp_profile_head_t *head, cons
     put_head(batch->bytes, head);
     put_summary(batch->bytes, graph);
     put_packed(batch, &packed);
-    batch->count++;
+    if (batch->count++ == 0) {
+        batch->first_id = apr_pstrdup(batch->pool, head->id);
+    }
     return batch->bytes->failed ? XP_GRAPH_TOO_LARGE : APR_SUCCESS;
 }
 
 int xp_batch_count(const xp_batch_t *batch)
 {
     return batch->count;
+}
+
+const char *xp_batch_first_id(const xp_batch_t *batch)
+{
+    return batch->first_id;
 }
 
 xp_bytes_t xp_batch_bytes(const xp_batch_t *batch)

@@ -60,6 +60,9 @@ apr_status_t xp_batch_add(xp_batch_t *batch, const xp_profile_head_t *head,
 
 int xp_batch_count(const xp_batch_t *batch);
 
+/** NULL while the batch is empty. */
+const char *xp_batch_first_id(const xp_batch_t *batch);
+
 /** Valid until the next addition. */
 xp_bytes_t xp_batch_bytes(const xp_batch_t *batch);
 

@@ -375,17 +375,21 @@ void xp_graph_finish(xp_graph_t *graph)
     graph->peak_memory = total.of[XP_METRIC_PMU];
 }
 
+static void scale_cost(xp_cost_t *cost, int64_t factor)
+{
+    for (int metric = 0; metric < XP_METRIC_COUNT; metric++) {
+        int64_t limit = (cost->of[metric] < 0) != (factor < 0) ? INT64_MIN : INT64_MAX;
+
+        if (__builtin_mul_overflow(cost->of[metric], factor, &cost->of[metric])) {
+            cost->of[metric] = limit;
+        }
+    }
+}
+
 void xp_graph_scale(xp_graph_t *graph, int64_t factor)
 {
     for (uint32_t i = 0; i < graph->edge_count; i++) {
-        int64_t *of = graph->edges[i].cost.of;
-
-        for (int metric = 0; metric < XP_METRIC_COUNT; metric++) {
-            int64_t limit = (of[metric] < 0) != (factor < 0) ? INT64_MIN : INT64_MAX;
-
-            if (__builtin_mul_overflow(of[metric], factor, &of[metric])) {
-                of[metric] = limit;
-            }
-        }
+        scale_cost(&graph->edges[i].cost, factor);
     }
+    scale_cost(&graph->unrecorded, factor);
 }

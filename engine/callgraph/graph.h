@@ -63,6 +63,7 @@ typedef struct {
     uint32_t symbol_count; /* Symbols are numbered from 0 in the order they were added. */
     unsigned metrics;      /* XP_METRIC_BIT of each metric that was recorded. */
     int64_t peak_memory;   /* The largest root pmu among the profiles summed. */
+    xp_cost_t unrecorded;  /* For each metric, how many of the profiles summed lack it. */
     xp_graph_index_t *index;
 } xp_graph_t;
 

@@ -94,6 +94,20 @@ static void pack_column(xp_buffer_t *out, const xp_graph_t *graph, int metric)
     }
 }
 
+static void pack_unrecorded(xp_buffer_t *out, const xp_graph_t *graph)
+{
+    size_t length_without = out->length;
+    bool is_needed = false;
+
+    for (int metric = 0; metric < XP_METRIC_COUNT; metric++) {
+        if (graph->metrics & XP_METRIC_BIT(metric)) {
+            xp_wire_put_signed(out, graph->unrecorded.of[metric]);
+            is_needed |= graph->unrecorded.of[metric] != 0;
+        }
+    }
+    out->length = is_needed ? out->length : length_without;
+}
+
 static void pack_values(xp_buffer_t *out, const xp_graph_t *graph)
 {
     xp_buffer_varint(out, XP_PACK_VERSION);
@@ -105,6 +119,7 @@ static void pack_values(xp_buffer_t *out, const xp_graph_t *graph)
             pack_column(out, graph, metric);
         }
     }
+    pack_unrecorded(out, graph);
 }
 
 xp_shape_key_t xp_shape_key(xp_bytes_t shape)

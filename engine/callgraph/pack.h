@@ -17,6 +17,7 @@
  *         edge's callee. The last two are differences from the edge before.
  * values: version, edge count, metric bits, peak memory, then a column for each metric: its
  *         encoding, and one number or one for each edge. `io` is given less (wt - cpu).
+ *         A sum in which some profiles lack a metric ends with their number, for each column.
  */
 
 #define XP_PACK_VERSION 1

@@ -6,11 +6,13 @@
 #include "engine/encoding/wire.h"
 
 #define MAX_KNOWN_EDGES 4000000
+#define NO_ENTRY UINT32_MAX
 
 /** Where the edges of one shape are in the sum. */
 typedef struct {
     xp_shape_key_t key;
     uint32_t count;
+    uint32_t entry; /* The position of the root's entry, or NO_ENTRY. */
     uint32_t positions[];
 } layout_t;
 
@@ -69,7 +71,9 @@ static apr_status_t place_edges(layout_t *layout, xp_graph_t *graph, xp_wire_t *
 {
     uint64_t caller = 0;
     uint64_t callee = 0;
+    uint32_t root = xp_graph_find(graph, XP_GRAPH_ROOT);
 
+    layout->entry = NO_ENTRY;
     for (uint32_t i = 0; i < layout->count; i++) {
         caller += (uint64_t)xp_wire_signed(in);
         if (caller > symbol_count) {
@@ -87,6 +91,9 @@ static apr_status_t place_edges(layout_t *layout, xp_graph_t *graph, xp_wire_t *
             return XP_GRAPH_TOO_LARGE;
         }
         layout->positions[i] = (uint32_t)(edge - graph->edges);
+        if (edge->caller == XP_NO_SYMBOL && edge->callee == root) {
+            layout->entry = layout->positions[i];
+        }
     }
     return in->damaged || in->at < in->end ? XP_GRAPH_DAMAGED : APR_SUCCESS;
 }
@@ -153,6 +160,26 @@ static void add_column(xp_graph_t *graph, const layout_t *layout, xp_wire_t *sha
     *shared = in;
 }
 
+static int64_t count_profiles(const xp_graph_t *graph, const layout_t *layout)
+{
+    return layout->entry == NO_ENTRY ? 0 : graph->edges[layout->entry].cost.of[XP_METRIC_AS];
+}
+
+/** @param profiles how many the packed graph stands for */
+static void add_unrecorded(xp_graph_t *graph, xp_wire_t *in, uint64_t metrics, int64_t profiles)
+{
+    bool has_counts = in->at < in->end;
+
+    for (int metric = 0; metric < XP_METRIC_COUNT; metric++) {
+        int64_t lacking = profiles;
+
+        if (metrics & XP_METRIC_BIT(metric)) {
+            lacking = has_counts ? xp_wire_signed(in) : 0;
+        }
+        graph->unrecorded.of[metric] = xp_saturating_add(graph->unrecorded.of[metric], lacking);
+    }
+}
+
 static apr_status_t add_values(xp_sum_t *sum, const layout_t *layout, xp_bytes_t values)
 {
     xp_graph_t *graph = sum->graph;
@@ -166,12 +193,15 @@ static apr_status_t add_values(xp_sum_t *sum, const layout_t *layout, xp_bytes_t
         metrics >> XP_METRIC_COUNT != 0) {
         return XP_GRAPH_DAMAGED;
     }
+    int64_t earlier_profiles = count_profiles(graph, layout);
     uint64_t *idle = apr_pcalloc(sum->scratch, edge_count * sizeof *idle);
     for (int metric = 0; metric < XP_METRIC_COUNT; metric++) {
         if (metrics & XP_METRIC_BIT(metric)) {
             add_column(graph, layout, &in, metric, idle);
         }
     }
+    add_unrecorded(graph, &in, metrics,
+ xp_saturating_subtract(count_profiles(graph, layout), earlier_profiles));
     if ((metrics & XP_METRIC_BIT(XP_METRIC_PMU)) &&
         (!(graph->metrics & XP_METRIC_BIT(XP_METRIC_PMU)) || peak > graph->peak_memory)) {
         graph->peak_memory = peak;

@@ -29,6 +29,15 @@ typedef struct {
     apr_pool_t *scratch;
 } intake_t;
 
+/** NULL if the graph fills no order, or one that has been replaced. */
+static const char *name_order(xp_segment_t *segment, uint32_t id, apr_pool_t *pool)
+{
+    xp_collect_request_t order;
+
+    xp_collect_request_read(&order, segment, apr_time_sec(xp_clock_wall_us()));
+    return id != 0 && id == order.id ? xp_collect_request_name(&order, pool) : NULL;
+}
+
 static void store(intake_t *intake, const char *bytes, size_t length, uint32_t order)
 {
     xp_callgraph_request_t request;
@@ -39,6 +48,7 @@ static void store(intake_t *intake, const char *bytes, size_t length, uint32_t o
     apr_pool_create(&pool, intake->scratch);
     graph = xp_graph_make(pool);
     if (xp_graph_message_read(graph, &request, bytes, length)) {
+        request.order = name_order(intake->segment, order, pool);
         stored = xp_callgraph_keep(graph, &request, pool) == APR_SUCCESS;
     } else {
         xp_count(intake->segment, XP_COUNTER_LOST_CALL_GRAPHS, 1);

@@ -8,6 +8,7 @@
 #include <apr_strings.h>
 
 #include "engine/callgraph/labels.h"
+#include "engine/callgraph/measure/collect_request.h"
 #include "engine/callgraph/name.h"
 #include "engine/store/callgraphs.h"
 #include "engine/services/stores.h"
@@ -45,6 +46,27 @@ static apr_status_t run_add(xp_bytes_t *reply, void *state, xp_bytes_t request, 
     (void)state;
     *reply = (xp_bytes_t){stored, sizeof *stored};
     return store_batch(stored, request, pool);
+}
+
+static apr_status_t run_delete(xp_bytes_t *reply, void *state, xp_bytes_t request, apr_pool_t *pool)
+{
+    (void)reply;
+    (void)state;
+    return writer->replace(writer, request.data, NULL, pool);
+}
+
+static apr_status_t run_replace(xp_bytes_t *reply, void *state, xp_bytes_t request,
+                                apr_pool_t *pool)
+{
+    apr_array_header_t *items;
+
+    (void)reply;
+    (void)state;
+    if (xp_batch_parse(&items, request, pool) != APR_SUCCESS || items->nelts != 1) {
+        return XP_GRAPH_DAMAGED;
+    }
+    const xp_batch_item_t *item = &APR_ARRAY_IDX(items, 0, xp_batch_item_t);
+    return writer->replace(writer, item->head.id, item, pool);
 }
 
 static apr_status_t run_prepare(xp_bytes_t *reply, void *state, xp_bytes_t request,
@@ -87,6 +109,7 @@ static const char *label_request(const xp_callgraph_request_t *request, apr_pool
     put_label(&labels, "host", collector->cluster ? settings->host : NULL, pool);
     put_label(&labels, "endpoint", request->endpoint, pool);
     put_label(&labels, "method", request->method, pool);
+    put_label(&labels, XP_COLLECT_REQUEST_LABEL, request->order, pool);
     return labels;
 }
 
@@ -131,6 +154,8 @@ apr_status_t xp_callgraph_keep(const xp_graph_t *graph, const xp_callgraph_reque
 
 static const xp_command_t commands[] = {
     {XP_CALLGRAPH_ADD, run_add},
+    {XP_CALLGRAPH_DELETE, run_delete},
+    {XP_CALLGRAPH_REPLACE, run_replace},
     {XP_CALLGRAPH_PREPARE, run_prepare},
     {XP_CALLGRAPH_CHECK, run_check},
     {NULL, NULL},

@@ -12,6 +12,12 @@ extern const xp_service_t xp_callgraph_service;
 /** Takes a batch (batch.h). Replies, once they are durable, with an int: how many were new. */
 #define XP_CALLGRAPH_ADD "callgraph_add"
 
+/** Takes the id of a profile or an aggregate, and deletes it from the local store. */
+#define XP_CALLGRAPH_DELETE "callgraph_delete"
+
+/** Takes a batch of one profile, which replaces the one with its id in the local store. */
+#define XP_CALLGRAPH_REPLACE "callgraph_replace"
+
 /** Takes a set of labels that a reader called unprepared. */
 #define XP_CALLGRAPH_PREPARE "callgraph_prepare"
 

@@ -18,6 +18,9 @@
 /** Even with everything older evicted, the batch does not fit in the retention bound. */
 #define XP_CALLGRAPHS_FULL EFBIG
 
+/** Other profiles of the aggregate are kept only in its sum, so one cannot be taken out of it. */
+#define XP_CALLGRAPHS_MERGED EMLINK
+
 static inline int64_t xp_window_start(int64_t time)
 {
     return time - time % XP_WINDOW_SECONDS;
@@ -38,7 +41,11 @@ typedef struct {
 typedef struct {
     xp_profile_head_t head;
     xp_graph_summary_t summary;
+    int64_t without_cpu; /* How many of an aggregate's profiles recorded no CPU time. */
 } xp_graph_listing_t;
+
+/** Whether the text is in the id, the file's name or a label as "key=value", in any ASCII case. */
+bool xp_profile_head_contains(const xp_profile_head_t *head, const char *text, apr_pool_t *scratch);
 
 typedef struct {
     uint64_t bytes;
@@ -62,10 +69,21 @@ struct xp_callgraph_reader_t {
     apr_status_t (*list_profiles)(xp_callgraph_reader_t *reader, apr_array_header_t *list,
                                   const char *id, int limit);
 
+    /** The same for the last uploads that contain the text, by xp_profile_head_contains(). */
+    apr_status_t (*list_uploads)(xp_callgraph_reader_t *reader, apr_array_header_t *list,
+                                 const char *text, int limit);
+
     /** Append labels in use, each as a set of one, those in most label sets first. */
     apr_status_t (*list_labels)(xp_callgraph_reader_t *reader, apr_array_header_t *list, int limit);
 
     apr_status_t (*measure)(xp_callgraph_reader_t *reader, xp_callgraph_usage_t *usage);
+
+    /**
+     * The writer's `replace`, for a store on other machines, which the collector must not wait for.
+     * NULL for a local store.
+     */
+    apr_status_t (*replace)(xp_callgraph_reader_t *reader, const char *id,
+                            const xp_batch_item_t *item);
 
     /** The labels of a selection that was slow for want of the writer's `prepare`, or NULL. */
     const char *unprepared;
@@ -80,6 +98,14 @@ struct xp_callgraph_writer_t {
      */
     apr_status_t (*add)(xp_callgraph_writer_t *writer, int *stored, const apr_array_header_t *items,
                         apr_pool_t *scratch);
+
+    /**
+     * Take a profile or a whole aggregate out of the local store and its sums, durably.
+     * @param item takes its place, in the same transaction; may be NULL
+     * @return APR_ENOENT, XP_CALLGRAPHS_MERGED, or as `add`
+     */
+    apr_status_t (*replace)(xp_callgraph_writer_t *writer, const char *id,
+                            const xp_batch_item_t *item, apr_pool_t *scratch);
 
     /** Do a little rolling up and expiring. Call it several times a second. */
     void (*maintain)(xp_callgraph_writer_t *writer, apr_pool_t *scratch);

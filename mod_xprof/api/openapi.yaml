@@ -702,6 +702,7 @@ paths:
           headers:
             XProf-Stored: {required: true, schema: {type: integer}}
             XProf-Duplicates: {required: true, schema: {type: integer}}
+            XProf-Id: {description: "The first id, percent-encoded.", schema: {type: string}}
         default: *xhError
   /upload/profile:
     post:
@@ -835,6 +836,41 @@ paths:
                     items: {$ref: "#/components/schemas/CallGraphListing"}
                   profiles: *listings
         default: *error
+  /api/callgraphs/uploads:
+    get:
+      operationId: findUploads
+      tags: [Call graphs]
+      summary: The last 100 uploads that match
+      parameters:
+        - name: match
+          in: query
+          description: Text in the id, the name, or a label as `key=value`.
+          schema: {type: string}
+      responses:
+        "200":
+          description: Newest first.
+          content: {application/json: {schema: {type: object, properties: {uploads: *listings}}}}
+        default: *error
+    post:
+      operationId: changeUpload
+      tags: [Call graphs]
+      summary: Rename or relabel an upload
+      parameters:
+        - &upload {name: id, in: query, required: true, schema: {type: string}}
+        - {name: name, in: query, description: Replaces the file's name., schema: {type: string}}
+        - name: labels
+          in: query
+          description: A JSON object, which replaces all labels.
+          schema: {type: string}
+      responses: &changed
+        "204": {description: Every sum shows the change.}
+        default: *error
+    delete:
+      operationId: deleteUpload
+      tags: [Call graphs]
+      summary: Delete an upload, or an aggregate of uploads
+      parameters: [*upload]
+      responses: *changed
   /api/callgraphs/collect:
     get:
       operationId: getCallGraphOrder
@@ -855,6 +891,19 @@ paths:
                   remaining: {type: integer, description: Requests still to be chosen.}
                   collected: {type: integer}
                   failed: {type: integer}
+                  unmatched: {type: integer, description: PHP requests that did not match.}
+                  labels:
+                    type: object
+                    nullable: true
+                    description: They select this order's graphs.
+                    additionalProperties: {type: string}
+                  replaced:
+                    type: object
+                    description: The unfinished order that a POST replaced, if there was one.
+                    properties:
+                      url: {type: string}
+                      endpoint: {type: string}
+                      remaining: {type: integer}
                   expires: {type: integer, nullable: true, description: Unix seconds.}
                   share: {type: number, description: "`XProfCallGraph`, in percent."}
                   message: {type: string, nullable: true, description: Why no graph can come.}
@@ -863,7 +912,7 @@ paths:
       operationId: orderCallGraphs
       tags: [Call graphs]
       summary: Measure the next requests that match, in place of any earlier order
-      description: Gives 409 if PHP can neither be patched nor observed.
+      description: Gives 400 if nothing could match, and 409 if PHP cannot make call graphs.
       parameters:
         - {name: count, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1}}
         - name: url
@@ -925,6 +974,9 @@ paths:
                 type: object
                 properties:
                   total: &cost {$ref: "#/components/schemas/Cost"}
+                  recorded:
+                    description: How many profiles recorded each metric. Divide by this for a mean.
+                    allOf: [*cost]
                   peak_memory: {type: integer, nullable: true}
                   edges: {type: integer}
                   symbols: {type: integer}
@@ -1735,6 +1787,7 @@ components:
             edges: {type: integer}
             wt: *long
             cpu: {type: integer, format: int64, nullable: true}
+            cpu_profiles: {type: integer, nullable: true, description: Those that recorded it.}
             peak_memory: {type: integer, format: int64, nullable: true}
             uploaded: {type: boolean}
             time: {type: integer, description: "This and the rest: of a single profile only."}

@@ -158,6 +158,10 @@ def use_call_graphs(api):
     for path in ("", "/labels", "/functions", "/graph", "/xhprof"):
         api(f"/api/callgraphs{path}")
     api("/api/callgraphs/compare", base='{"id": "one"}')
+    api("POST /api/callgraphs/uploads", 204, id="one", name="first", labels="{}")
+    api("/api/callgraphs/uploads", match="first")
+    api("DELETE /api/callgraphs/uploads", 204, id="one")
+    api("POST /api/callgraphs/collect", url="/replaced")
     api("POST /api/callgraphs/collect", url="/never", endpoint="GET /never", count=2)
     api("DELETE /api/callgraphs/collect")
     api("/api/callgraphs/collect")

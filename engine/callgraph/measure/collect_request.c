@@ -3,6 +3,11 @@
 
 #include <string.h>
 
+#include <apr_strings.h>
+#include <apr_time.h>
+
+#include "engine/base/ascii.h"
+
 #define RING_OFFSET 4096
 
 /* The id, whether the order is closed, and how many requests remain: all change in one step. */
@@ -16,6 +21,7 @@ typedef struct {
     _Atomic uint32_t collected;
     _Atomic uint32_t failed;
     _Atomic uint32_t cancelled;
+    _Atomic uint32_t unmatched;
     _Atomic int64_t expires;
     _Atomic int64_t last_taken;
     char url[XP_COLLECT_REQUEST_TEXT_SIZE];
@@ -51,6 +57,7 @@ void xp_collect_request_place(xp_segment_t *segment, const xp_collect_request_t 
     shared->collected = 0;
     shared->failed = 0;
     shared->cancelled = 0;
+    shared->unmatched = 0;
     shared->expires = now + XP_COLLECT_REQUEST_LIFE_SECONDS;
     shared->last_taken = now;
     memcpy(shared->url, wanted->url, sizeof shared->url);
@@ -82,17 +89,63 @@ void xp_collect_request_read(xp_collect_request_t *order, xp_segment_t *segment,
                                     .remaining = (uint32_t)(state & STATE_REMAINING),
                                     .collected = shared->collected,
                                     .failed = shared->failed,
+.unmatched = shared->unmatched,
                                     .cancelled = shared->cancelled != 0,
                                     .expires = shared->expires,
                                     .last_taken = shared->last_taken};
     memcpy(order->url, shared->url, sizeof order->url - 1);
     memcpy(order->endpoint, shared->endpoint, sizeof order->endpoint - 1);
-    /* An order that no handler could have placed is a scribble, and would slow the site for long.
-     */
+    /* A count beyond the limit comes from a stray write, and would slow the site for long. */
     if (is_open(state) &&
         (now >= order->expires || order->remaining > XP_COLLECT_REQUEST_COUNT_MAX)) {
         atomic_compare_exchange_strong(&shared->state, &state, state | STATE_CLOSED);
     }
+}
+
+static char take_decoded(const char **text)
+{
+    int escaped = xp_percent_byte(*text, strnlen(*text, 3));
+    char byte = (char)(escaped >= 0 ? escaped : **text);
+
+    *text += escaped >= 0 ? 3 : 1;
+    return (char)(byte == '+' ? ' ' : byte);
+}
+
+static bool starts_alike(const char *text, const char *prefix)
+{
+    while (*prefix != '\0') {
+        if (*text == '\0' || take_decoded(&text) != take_decoded(&prefix)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool xp_collect_request_matches_url(const xp_collect_request_t *order, const char *url)
+{
+    while (!starts_alike(url, order->url)) {
+        if (*url++ == '\0') {
+            return false;
+        }
+    }
+    return true;
+}
+
+void xp_collect_request_pass(xp_segment_t *segment)
+{
+    atomic_fetch_add_explicit(&order_in(segment)->unmatched, 1, memory_order_relaxed);
+}
+
+const char *xp_collect_request_name(const xp_collect_request_t *order, apr_pool_t *pool)
+{
+    apr_time_exp_t placed;
+
+    /* As 32 bits, so that no value in the segment can overflow. */
+    apr_time_exp_gmt(&placed, apr_time_from_sec((uint32_t)order->expires -
+                                                XP_COLLECT_REQUEST_LIFE_SECONDS));
+    return apr_psprintf(pool, "%04d%02d%02dT%02d%02d%02dZ-%u", placed.tm_year + 1900,
+                        placed.tm_mon + 1, placed.tm_mday, placed.tm_hour, placed.tm_min,
+                        placed.tm_sec, order->id);
 }
 
 bool xp_collect_request_take(xp_segment_t *segment, uint32_t id, int64_t now)

@@ -14,6 +14,7 @@
 #define XP_COLLECT_REQUEST_COUNT_MAX 1000
 #define XP_COLLECT_REQUEST_TEXT_SIZE 256
 #define XP_COLLECT_REQUEST_LIFE_SECONDS 3600
+#define XP_COLLECT_REQUEST_LABEL "order"
 
 typedef struct {
     uint32_t id; /* 0 until the first is placed. */
@@ -21,6 +22,7 @@ typedef struct {
     uint32_t remaining; /* Requests still to be chosen. */
     uint32_t collected;
     uint32_t failed;
+    uint32_t unmatched; /* PHP requests that came meanwhile, and did not match. */
     bool cancelled;
     int64_t expires;                             /* Unix seconds. */
     int64_t last_taken;                          /* Unix seconds. */
@@ -39,6 +41,15 @@ bool xp_collect_request_is_open(xp_segment_t *segment);
 
 /** A private copy, with terminated texts. An order that has expired is closed on the way. */
 void xp_collect_request_read(xp_collect_request_t *order, xp_segment_t *segment, int64_t now);
+
+/** Whether the URL holds the order's text. Escapes, and "+" for a space, may differ. */
+bool xp_collect_request_matches_url(const xp_collect_request_t *order, const char *url);
+
+/** Counts a request that does not match. */
+void xp_collect_request_pass(xp_segment_t *segment);
+
+/** The value of the label XP_COLLECT_REQUEST_LABEL on the order's graphs: its time and its id. */
+const char *xp_collect_request_name(const xp_collect_request_t *order, apr_pool_t *pool);
 
 /** Claims one of the order's requests. @return false if none remains, or it was replaced */
 bool xp_collect_request_take(xp_segment_t *segment, uint32_t id, int64_t now);

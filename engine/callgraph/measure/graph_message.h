@@ -19,6 +19,7 @@ typedef struct {
     const char *trace_id; /* In hex; becomes the profile's id. NULL if the request has none. */
     const char *endpoint; /* The `endpoint` label, or NULL. */
     const char *method;   /* The `method` label, or NULL. */
+    const char *order;    /* The `order` label, or NULL. The collector adds it. */
     int64_t time;         /* When the request began, in Unix seconds. */
 } xp_callgraph_request_t;
 

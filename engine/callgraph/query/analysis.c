@@ -71,6 +71,12 @@ size_t xp_analysis_bytes(const xp_graph_t *graph)
            graph->edge_count * (2 * sizeof(uint32_t) + sizeof(xp_ranked_t));
 }
 
+int64_t xp_analysis_profiles(const xp_analysis_t *analysis, xp_metric_t metric)
+{
+    return xp_saturating_subtract(analysis->total.of[XP_METRIC_AS],
+                                  analysis->graph->unrecorded.of[metric]);
+}
+
 xp_metric_t xp_analysis_resource(const xp_analysis_t *analysis, xp_metric_t wanted)
 {
     return analysis->graph->metrics & XP_METRIC_BIT(wanted) ? wanted : XP_METRIC_WT;

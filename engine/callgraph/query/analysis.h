@@ -25,6 +25,9 @@ void xp_analysis_init(xp_analysis_t *analysis, const xp_graph_t *graph, apr_pool
 /** About how much of the pool an analysis and one query of it take. */
 size_t xp_analysis_bytes(const xp_graph_t *graph);
 
+/** How many of the profiles recorded the metric: what its sums are divided by for a mean. */
+int64_t xp_analysis_profiles(const xp_analysis_t *analysis, xp_metric_t metric);
+
 /** The metric, or wall time if the graph lacks it. */
 xp_metric_t xp_analysis_resource(const xp_analysis_t *analysis, xp_metric_t wanted);
 

@@ -88,11 +88,13 @@ static uint32_t matching_order(xp_segment_t *segment)
         return 0;
     }
     xp_collect_request_read(&order, segment, time(NULL));
-    return strstr(current.facts->url, order.url) != NULL &&
-                   (order.endpoint[0] == '\0' ||
-                    strcmp(xp_endpoint_name(current.facts), order.endpoint) == 0)
-               ? order.id
-               : 0;
+    if (xp_collect_request_matches_url(&order, current.facts->url) &&
+        (order.endpoint[0] == '\0' ||
+         strcmp(xp_endpoint_name(current.facts), order.endpoint) == 0)) {
+        return order.id;
+    }
+    xp_collect_request_pass(segment);
+    return 0;
 }
 
 /* The clock's last digits are random enough, and differ between workers without a seed. */

@@ -21,7 +21,7 @@ static json_t *render_mean(const xp_analysis_t *analysis, uint32_t symbol, xp_me
 
 static json_t *render_side(const xp_analysis_t *analysis, xp_metric_t metric)
 {
-    return json_pack("{sI sf sf}", "profiles", (json_int_t)analysis->total.of[XP_METRIC_AS],
+    return json_pack("{sI sf sf}", "profiles", (json_int_t)xp_analysis_profiles(analysis, metric),
                      "total", xp_mean(analysis, &analysis->total, metric), "calls",
                      xp_mean(analysis, &analysis->total, XP_METRIC_CT));
 }

@@ -32,6 +32,16 @@ static json_t *render_function(const xp_analysis_t *analysis, uint32_t symbol)
                      render_cost(&analysis->exclusive[symbol], graph->metrics));
 }
 
+static json_t *render_recorded(const xp_analysis_t *analysis)
+{
+    xp_cost_t profiles;
+
+    for (xp_metric_t metric = 0; metric < XP_METRIC_COUNT; metric++) {
+        profiles.of[metric] = xp_analysis_profiles(analysis, metric);
+    }
+    return render_cost(&profiles, analysis->graph->metrics);
+}
+
 static json_t *optional_integer(int64_t metrics, xp_metric_t metric, int64_t value)
 {
     return metrics & XP_METRIC_BIT(metric) ? json_integer(value) : json_null();
@@ -50,6 +60,9 @@ static json_t *render_listing(const xp_graph_listing_t *listing, bool is_profile
                   optional_integer(summary->metrics, XP_METRIC_CPU, summary->cpu), "peak_memory",
                   optional_integer(summary->metrics, XP_METRIC_PMU, summary->peak_memory),
                   "uploaded", head->origin == XP_ORIGIN_UPLOAD));
+    json_object_set_new(item, "cpu_profiles",
+                        optional_integer(summary->metrics, XP_METRIC_CPU,
+                                         xp_saturating_subtract(summary->profiles, listing->without_cpu)));
     if (is_profile) {
         json_object_update_new(
             item,
@@ -83,6 +96,17 @@ int xp_api_callgraphs_list(xp_api_request_t *request)
                          json_pack("{so so}", "aggregates",
                                    render_listings(listings.aggregates, false), "profiles",
                                    render_listings(listings.profiles, true)));
+}
+
+int xp_api_callgraphs_uploads(xp_api_request_t *request)
+{
+    apr_array_header_t *uploads;
+
+    if (!xp_load_uploads(&uploads, request, xp_param_name(request, "match"))) {
+        return OK;
+    }
+    return xp_reply_json(request, HTTP_OK,
+                         json_pack("{so}", "uploads", render_listings(uploads, true)));
 }
 
 int xp_api_callgraphs_labels(xp_api_request_t *request)
@@ -147,7 +171,8 @@ int xp_api_callgraphs_functions(xp_api_request_t *request)
     }
     return xp_reply_json(
         request, HTTP_OK,
-        json_pack("{so so sI sI sI so}", "total", render_cost(&analysis.total, graph->metrics),
+        json_pack("{so so so sI sI sI so}", "total", render_cost(&analysis.total, graph->metrics),
+ "recorded", render_recorded(&analysis),
                   "peak_memory",
                   optional_integer(graph->metrics, XP_METRIC_PMU, graph->peak_memory), "edges",
                   (json_int_t)graph->edge_count, "symbols", (json_int_t)graph->symbol_count,

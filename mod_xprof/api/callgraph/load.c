@@ -5,6 +5,7 @@
 
 #include "engine/base/allowance.h"
 #include "engine/callgraph/labels.h"
+#include "engine/callgraph/query/subgraph.h"
 #include "engine/services/callgraphs.h"
 #include "engine/services/stores.h"
 
@@ -84,33 +85,43 @@ static bool succeeded(xp_api_request_t *request, apr_status_t rv)
     return false;
 }
 
-bool xp_load_analysis(xp_analysis_t *analysis, xp_api_request_t *request, const char *parameter)
+bool xp_load_graph(const xp_graph_t **graph, xp_api_request_t *request,
+                   const xp_graph_selector_t *selector)
 {
-    xp_graph_selector_t selector;
-
-    if (!xp_param_selector(&selector, request, parameter)) {
-        return false;
-    }
     xp_sum_t *sum = xp_sum_make(request->pool);
     visit_t visit = begin_visit(request, deadline());
     if (visit.status == APR_SUCCESS) {
-        visit.status = visit.reader->select(visit.reader, sum, &selector);
+        visit.status = visit.reader->select(visit.reader, sum, selector);
     }
     end_visit(&visit, request);
 
-    if (visit.status == APR_SUCCESS && !xp_allowance_claim(xp_analysis_bytes(xp_sum_graph(sum)))) {
-        visit.status = APR_ENOMEM;
-    }
+    *graph = xp_sum_graph(sum);
     if (visit.status == APR_SUCCESS) {
-        xp_analysis_init(analysis, xp_sum_graph(sum), request->pool);
         return true;
     }
     if (succeeded(request, visit.status)) {
         xp_reply_error(request, HTTP_NOT_FOUND, "%s",
-                       selector.id ? "No profile or aggregate has this id; it may have expired."
+                       selector->id ? "No profile or aggregate has this id; it may have expired."
                                    : "No profile matches these labels and times.");
     }
     return false;
+}
+
+bool xp_load_analysis(xp_analysis_t *analysis, xp_api_request_t *request, const char *parameter)
+{
+    xp_graph_selector_t selector;
+    const xp_graph_t *graph;
+
+    if (!xp_param_selector(&selector, request, parameter) ||
+        !xp_load_graph(&graph, request, &selector)) {
+        return false;
+    }
+    if (!xp_allowance_claim(xp_analysis_bytes(graph))) {
+        xp_reply_refusal(request);
+        return false;
+    }
+    xp_analysis_init(analysis, graph, request->pool);
+    return true;
 }
 
 bool xp_load_symbol(uint32_t *symbol, xp_api_request_t *request, const xp_analysis_t *analysis,
@@ -143,6 +154,8 @@ bool xp_load_drawing(xp_drawing_t *drawing, xp_api_request_t *request)
            xp_param_resource(&resource, request, "graphPriority") &&
            xp_load_analysis(analysis, request, "aggregate") &&
            xp_load_symbol(&root, request, analysis, "rootSymbol", XP_GRAPH_ROOT) &&
+           (root == xp_graph_find(analysis->graph, XP_GRAPH_ROOT) ||
+            succeeded(request, xp_analysis_narrow(analysis, &root, until, request->pool))) &&
            succeeded(request, xp_drawing_make(drawing, analysis, root,
                                               xp_analysis_resource(analysis, resource),
                                               (size_t)limit, until, request->pool));
@@ -160,6 +173,18 @@ bool xp_load_listings(xp_listings_t *listings, xp_api_request_t *request, const 
     }
     if (visit.status == APR_SUCCESS) {
         visit.status = reader->list_profiles(reader, listings->profiles, id, LISTED_PROFILES);
+    }
+    end_visit(&visit, request);
+    return succeeded(request, visit.status);
+}
+
+bool xp_load_uploads(apr_array_header_t **uploads, xp_api_request_t *request, const char *text)
+{
+    visit_t visit = begin_visit(request, deadline());
+
+    *uploads = apr_array_make(request->pool, 16, sizeof(xp_graph_listing_t));
+    if (visit.status == APR_SUCCESS) {
+        visit.status = visit.reader->list_uploads(visit.reader, *uploads, text, LISTED_PROFILES);
     }
     end_visit(&visit, request);
     return succeeded(request, visit.status);

@@ -11,7 +11,11 @@
  * returns false has sent the error reply.
  */
 
-/** The sum that a parameter selects; 404 if it selects nothing. */
+/** The sum of a selection; 404 if it is empty. */
+bool xp_load_graph(const xp_graph_t **graph, xp_api_request_t *request,
+ const xp_graph_selector_t *selector);
+
+/** The same for what a parameter selects. */
 bool xp_load_analysis(xp_analysis_t *analysis, xp_api_request_t *request, const char *parameter);
 
 /** The symbol that a parameter names; 404 if the graph lacks it. */
@@ -28,6 +32,9 @@ typedef struct {
 
 /** @param id of the only one wanted, or NULL for the latest */
 bool xp_load_listings(xp_listings_t *listings, xp_api_request_t *request, const char *id);
+
+/** The latest uploads, as xp_graph_listing_t, that have the text in their id, name or labels. */
+bool xp_load_uploads(apr_array_header_t **uploads, xp_api_request_t *request, const char *text);
 
 /** @param labels each a set of one label */
 bool xp_load_labels(apr_array_header_t **labels, xp_api_request_t *request);

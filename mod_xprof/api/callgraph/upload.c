@@ -175,6 +175,10 @@ static bool store(int *stored, upload_t *upload)
     apr_table_setn(request->r->headers_out, "XProf-Stored", apr_itoa(request->pool, *stored));
     apr_table_setn(request->r->headers_out, "XProf-Duplicates",
                    apr_itoa(request->pool, xp_batch_count(upload->batch) - *stored));
+    if (xp_batch_count(upload->batch) > 0) {
+        apr_table_setn(request->r->headers_out, "XProf-Id",
+                       ap_escape_path_segment(request->pool, xp_batch_first_id(upload->batch)));
+    }
     return true;
 }
 

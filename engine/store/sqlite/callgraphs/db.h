@@ -140,6 +140,9 @@ bool xp_cgdb_roll_up(xp_cgdb_t *store, int64_t now, uint64_t deadline, apr_pool_
 
 /* retention.c */
 
+/** Delete a window with its profiles. Their ids are forgotten, so they can be uploaded again. */
+void xp_cgdb_delete_window(xp_cgdb_t *store, int64_t window, apr_array_header_t *unused);
+
 void xp_cgdb_expire(xp_cgdb_t *store, int64_t written_before, apr_pool_t *scratch);
 
 typedef enum {
@@ -161,5 +164,13 @@ bool xp_cgdb_make_room(xp_cgdb_t *store, xp_room_for_t purpose, int64_t keep_fro
 /** Inside a transaction. @return the number stored */
 int xp_cgdb_add(xp_cgdb_t *store, const apr_array_header_t *items, int64_t now,
                 apr_pool_t *scratch);
+
+/* remove.c */
+
+/**
+ * Inside a transaction: delete the profile or the aggregate with this id.
+ * @return APR_ENOENT or XP_CALLGRAPHS_MERGED, with nothing changed
+ */
+apr_status_t xp_cgdb_remove(xp_cgdb_t *store, const char *id, apr_pool_t *scratch);
 
 #endif

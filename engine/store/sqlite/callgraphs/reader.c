@@ -78,16 +78,20 @@ static const char *copy_text(sqlite3_stmt *row, int column, apr_pool_t *pool)
 }
 
 /** @param row gives a summary, then a head */
+static xp_graph_listing_t read_listing(sqlite3_stmt *row, apr_pool_t *pool)
+{
+    return (xp_graph_listing_t){
+        .summary = xp_cgdb_read_summary(row),
+        .head = {copy_text(row, 7, pool), copy_text(row, 8, pool), copy_text(row, 9, pool),
+                 sqlite3_column_int64(row, 10) % XP_END_OF_TIME,
+                 (xp_origin_t)sqlite3_column_int(row, 11)},
+    };
+}
+
 static apr_status_t list(apr_array_header_t *listings, xp_db_t *db, sqlite3_stmt *row)
 {
     while (xp_db_row(db, row)) {
-        APR_ARRAY_PUSH(listings, xp_graph_listing_t) = (xp_graph_listing_t){
-            .summary = xp_cgdb_read_summary(row),
-            .head = {copy_text(row, 7, listings->pool), copy_text(row, 8, listings->pool),
-                     copy_text(row, 9, listings->pool),
-                     sqlite3_column_int64(row, 10) % XP_END_OF_TIME,
-                     (xp_origin_t)sqlite3_column_int(row, 11)},
-        };
+        APR_ARRAY_PUSH(listings, xp_graph_listing_t) = read_listing(row, listings->pool);
     }
     return xp_db_status(db);
 }
@@ -127,6 +131,18 @@ static void count_edges(xp_graph_listing_t *listing, xp_cgdb_merger_t *merger)
     }
 }
 
+/** The probe always records CPU time, so only a window with uploads can lack some. */
+static void count_without_cpu(xp_graph_listing_t *listing, xp_db_t *db)
+{
+    if (listing->head.origin == XP_ORIGIN_UPLOAD) {
+        listing->without_cpu = xp_db_number(
+            db,
+            "SELECT total(profiles) FROM profiles WHERE NOT metrics & ?"
+            " AND window_id = (SELECT id FROM windows WHERE uid = ?)",
+            "it", (int64_t)XP_METRIC_BIT(XP_METRIC_CPU), listing->head.id);
+    }
+}
+
 static apr_status_t list_aggregates(xp_callgraph_reader_t *interface, apr_array_header_t *listings,
                                     const char *id, int limit)
 {
@@ -139,6 +155,7 @@ static apr_status_t list_aggregates(xp_callgraph_reader_t *interface, apr_array_
             : xp_db_query(db, last_aggregates, "i", (int64_t)limit));
     for (int i = 0; i < listings->nelts; i++) {
         count_edges(&APR_ARRAY_IDX(listings, i, xp_graph_listing_t), &merger);
+        count_without_cpu(&APR_ARRAY_IDX(listings, i, xp_graph_listing_t), db);
     }
     return xp_db_status(db);
 }
@@ -152,6 +169,27 @@ static apr_status_t list_profiles(xp_callgraph_reader_t *interface, apr_array_he
         listings, db,
         id ? xp_db_query(db, LIST_PROFILES " AND uid = ?", "t", id)
            : xp_db_query(db, LIST_PROFILES " ORDER BY id DESC LIMIT ?", "i", (int64_t)limit));
+}
+
+static apr_status_t list_uploads(xp_callgraph_reader_t *interface, apr_array_header_t *listings,
+                                 const char *text, int limit)
+{
+    reader_t *reader = (reader_t *)interface;
+    xp_db_t *db = reader->store.db;
+    sqlite3_stmt *row = xp_db_query(db, LIST_PROFILES " AND origin = ? ORDER BY id DESC", "i",
+                                    (int64_t)XP_ORIGIN_UPLOAD);
+    apr_pool_t *each;
+
+    apr_pool_create(&each, reader->pool);
+    for (; listings->nelts < limit && xp_db_row(db, row); apr_pool_clear(each)) {
+        xp_profile_head_t head = read_listing(row, each).head;
+
+        if (xp_profile_head_contains(&head, text, each)) {
+            APR_ARRAY_PUSH(listings, xp_graph_listing_t) = read_listing(row, listings->pool);
+        }
+    }
+    sqlite3_reset(row);
+    return xp_db_status(db);
 }
 
 static apr_status_t list_labels(xp_callgraph_reader_t *interface, apr_array_header_t *labels,
@@ -193,7 +231,7 @@ apr_status_t xp_cgdb_open_reader(xp_callgraph_reader_t **opened, const char *sta
     apr_status_t rv = xp_db_reader(&db, &xp_cgdb_schema, state_dir, deadline, pool);
 
     *reader = (reader_t){
-        .interface = {select_graphs, list_aggregates, list_profiles, list_labels, measure, NULL},
+        .interface = {.select = select_graphs, .list_aggregates = list_aggregates, .list_profiles = list_profiles, .list_uploads = list_uploads, .list_labels = list_labels, .measure = measure},
         .state_dir = state_dir,
         .pool = pool,
     };

@@ -12,8 +12,6 @@
 
 typedef struct {
     int64_t id; /* 0 if there is none. */
-    int64_t label_set;
-    int64_t start;
     int64_t bytes;
     int64_t written;
 } window_t;
@@ -21,7 +19,7 @@ typedef struct {
 static window_t oldest_window(xp_db_t *db, bool uploaded, int64_t keep_from)
 {
     sqlite3_stmt *row = xp_db_query(db,
-                                    "SELECT id, label_set, start, bytes, written FROM windows"
+                                    "SELECT id, bytes, written FROM windows"
                                     " WHERE uploaded = ? AND last_profile < ?"
                                     " ORDER BY last_profile LIMIT 1",
                                     "ii", (int64_t)uploaded, keep_from);
@@ -29,31 +27,31 @@ static window_t oldest_window(xp_db_t *db, bool uploaded, int64_t keep_from)
 
     if (xp_db_row(db, row)) {
         window = (window_t){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
-                            sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3),
-                            sqlite3_column_int64(row, 4)};
+                            sqlite3_column_int64(row, 2)};
         sqlite3_reset(row);
     }
     return window;
 }
 
-/** Its profiles' ids are forgotten too, so that their files can be uploaded again. */
-static void evict_window(xp_cgdb_t *store, const window_t *window, apr_array_header_t *unused)
+void xp_cgdb_delete_window(xp_cgdb_t *store, int64_t window, apr_array_header_t *unused)
 {
     xp_db_t *db = store->db;
+    int64_t label_set = xp_db_number(db, "SELECT label_set FROM windows WHERE id = ?", "i", window);
+    int64_t start = xp_db_number(db, "SELECT start FROM windows WHERE id = ?", "i", window);
 
-    xp_cgdb_invalidate(unused, db, window->label_set, window->start);
+    xp_cgdb_invalidate(unused, db, label_set, start);
     xp_cgdb_collect(unused, db,
                     xp_db_query(db, "DELETE FROM profiles WHERE window_id = ? RETURNING graph", "i",
-                                window->id));
+                                window));
     xp_cgdb_collect(
         unused, db,
-        xp_db_query(db, "DELETE FROM windows WHERE id = ? RETURNING graph", "i", window->id));
+        xp_db_query(db, "DELETE FROM windows WHERE id = ? RETURNING graph", "i", window));
     xp_db_run(db,
               "DELETE FROM placements WHERE start = ? AND window_id = ?"
               " AND scope IN (SELECT scope FROM members WHERE label_set = ?)",
-              "iii", window->start, window->id, window->label_set);
+              "iii", start, window, label_set);
     xp_cgdb_release_graphs(store, unused);
-    xp_cgdb_release_label_set(db, window->label_set, unused->pool);
+    xp_cgdb_release_label_set(db, label_set, unused->pool);
 }
 
 void xp_cgdb_expire(xp_cgdb_t *store, int64_t written_before, apr_pool_t *scratch)
@@ -65,7 +63,7 @@ void xp_cgdb_expire(xp_cgdb_t *store, int64_t written_before, apr_pool_t *scratc
 
         while ((window = oldest_window(store->db, uploaded, INT64_MAX)).id != 0 &&
                window.written < written_before) {
-            evict_window(store, &window, unused);
+            xp_cgdb_delete_window(store, window.id, unused);
         }
     }
 }
@@ -127,9 +125,9 @@ static void evict_windows(xp_cgdb_t *store, xp_room_for_t purpose, int target, i
             uploaded = oldest_window(db, true, keep_from);
         }
         if (uploaded.id != 0) {
-            evict_window(store, &uploaded, unused);
+            xp_cgdb_delete_window(store, uploaded.id, unused);
         } else if (probed.id != 0) {
-            evict_window(store, &probed, unused);
+            xp_cgdb_delete_window(store, probed.id, unused);
             probe_bytes = xp_saturating_subtract(probe_bytes, probed.bytes);
         } else {
             return;

@@ -87,6 +87,26 @@ static apr_status_t add(xp_callgraph_writer_t *interface, int *stored,
     return rv;
 }
 
+static apr_status_t replace(xp_callgraph_writer_t *interface, const char *id,
+                            const xp_batch_item_t *item, apr_pool_t *scratch)
+{
+    xp_cgdb_writer_t *writer = (xp_cgdb_writer_t *)interface;
+    int64_t now = begin(writer);
+    apr_status_t removed = xp_cgdb_remove(&writer->store, id, scratch);
+
+    if (removed == APR_SUCCESS && item) {
+        apr_array_header_t *items = apr_array_make(scratch, 1, sizeof *item);
+
+        APR_ARRAY_PUSH(items, xp_batch_item_t) = *item;
+        xp_cgdb_add(&writer->store, items, now, scratch);
+    }
+    apr_status_t rv = commit(writer);
+
+    writer->last_write = xp_clock_now();
+    writer->has_new_writes = true;
+    return rv != APR_SUCCESS ? rv : removed;
+}
+
 static void expire(xp_cgdb_writer_t *writer, apr_pool_t *scratch)
 {
     const xp_settings_t *settings = writer->collector->settings;
@@ -172,7 +192,7 @@ xp_callgraph_writer_t *xp_cgdb_make_writer(const xp_collector_t *collector)
     xp_cgdb_writer_t *writer = apr_palloc(collector->pool, sizeof *writer);
 
     *writer = (xp_cgdb_writer_t){
-        .interface = {add, maintain, prepare, check},
+        .interface = {add, replace, maintain, prepare, check},
         .collector = collector,
         .last_rollup = xp_clock_now(),
         .has_new_writes = true, /* The last collector may have left work undone. */
