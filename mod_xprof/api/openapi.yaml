@@ -967,16 +967,16 @@ paths:
         - {name: reverse, in: query, description: The opposite order., schema: {type: boolean}}
       responses:
         "200":
-          description: "`matched` counts the functions before `limit` applies."
+          description: >
+            `recorded` has the number of profiles that recorded each metric; divide by it for a
+            mean. `matched` counts the functions before `limit` applies.
           content:
             application/json:
               schema:
                 type: object
                 properties:
                   total: &cost {$ref: "#/components/schemas/Cost"}
-                  recorded:
-                    description: How many profiles recorded each metric. Divide by this for a mean.
-                    allOf: [*cost]
+                  recorded: *cost
                   peak_memory: {type: integer, nullable: true}
                   edges: {type: integer}
                   symbols: {type: integer}

@@ -6,7 +6,7 @@ import json
 import pytest
 from selenium.webdriver.support.select import Select
 
-from dashboard import PREFORK_WORKERS
+from dashboard import AWAIT_EFFECTS, PREFORK_WORKERS
 from harness import scratch, wait_until
 from harness.xhprof import ROOT, Aggregator, profile, serialize
 
@@ -122,13 +122,70 @@ def test_collecting_from_live_requests(start_server, visit):
     page.type("[name=count]", "2")
     page.click("Collect")
     page.sees("Waiting for traffic")
+    server.get("/other.php")
+    page.sees("No match among 1 PHP request so far.")
+    page.click("Collect instead")
+    page.sees("This ended an unfinished order for requests whose URL contains /cart.")
     server.load(["/other.php", "/cart.php"], 6, concurrency=1)
     page.sees("Collected 2 of 2 requests whose URL contains /cart.")
 
     rows = page.rows("Recent profiles", lambda rows: len(rows) == 2)
     assert all("/cart.php" in row["Labels"] and "Trace" in row["Source"] for row in rows)
+    page.click("Open")
+    assert page.stat("Profiles") == "2"
+    page.driver.back()
     page.click_first("table[aria-label='Recent profiles'] td a.quiet")
     assert {row["Function"]: row["Calls"] for row in page.rows("Functions")}["item"] == "37"
     page.click("Trace")
     page.click("Call graph", within="main")
     assert page.stat("Profiles") == "1"
+
+
+def test_an_upload_is_found_edited_compared_and_deleted(aggregator, visit):
+    timed = {ROOT: {"ct": 1, "wt": 90_000, "cpu": 80_000}}
+    aggregator.upload(timed, "timed.json")
+    page = visit(aggregator.server, "#/callgraphs")
+    page.type("[aria-label='Labels for the upload']", 'app=shop release=2.1, note="a, b=c"')
+    page.driver.execute_script(DROP_FILES, [["shop.json", json.dumps(SHOP)]])
+    page.sees("Stored 1 profile.")
+    assert aggregator.json("/api/callgraphs")["profiles"][0]["labels"] == {
+        "app": "shop", "release": "2.1", "note": "a, b=c"}
+    page.click("Explore all as one")
+    assert page.stat("CPU time").startswith("80 ms")
+    page.sees("in 1 of 2")
+
+    aggregator.upload([{"id": f"n{n}", "profile": profile({ROOT: 1})} for n in range(101)])
+    page.open("#/callgraphs").sees("Drop files here")
+    page.driver.execute_async_script(AWAIT_EFFECTS)
+    page.driver.execute_script(DROP_FILES, [["shop.json", json.dumps(SHOP)]])
+    page.click("Open it")
+    page.click("Edit")
+    page.type("[name=name]", "After the fix\n")
+    page.sees("After the fix", "[aria-label=Selection] strong")
+    assert aggregator.json("/api/callgraphs/uploads", match="fix")["uploads"][0]["labels"] == {
+        "app": "shop", "release": "2.1", "note": "a, b=c"}
+
+    page.open("#/callgraphs").click("Uploads")
+    page.type("[aria-label='Find by name or label']", "timed")
+    page.rows("Uploads", lambda rows: [row["Source"] for row in rows] == ["timed.json"])
+    page.click_first("table[aria-label='Uploads'] td a.quiet")
+    page.sees("timed.json", "[aria-label=Selection]")
+    assert "All like this" not in page.text()
+    page.click("Compare")
+    page.choose("Choose one upload", "After the fix")
+    wait_until(lambda: page.stat("Baseline") == "10 ms", "the file to be the baseline")
+
+    page.click("Delete")
+    page.click("Delete for good")
+    page.rows("Uploads")
+    assert aggregator.json("/api/callgraphs/uploads", match="timed")["uploads"] == []
+
+
+def test_the_graph_opens_at_its_costliest_box(aggregator, visit):
+    chain = {f"step{n}==>step{n + 1}": 8999 - n for n in range(11)}
+    wide = {f"main()==>a_function_with_a_long_name_{n}": 100 for n in range(7)}
+    aggregator.upload(profile({ROOT: 10_000, **wide, "main()==>step0": 9000, **chain}))
+    page = visit(aggregator.server, "#/callgraphs/explore?tab=graph")
+    box, frame = page.find(".graph-node[aria-label=step11]").rect, page.find(".graph-frame").rect
+    for start, size in (("x", "width"), ("y", "height")):
+        assert frame[start] <= box[start] <= frame[start] + frame[size] - box[size]

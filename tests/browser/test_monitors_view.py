@@ -6,10 +6,16 @@ from selenium.webdriver.common.keys import Keys
 
 from dashboard import PREFORK_WORKERS, milliseconds
 from harness import wait_until
+from monitoring import Monitor
 
 BOX = "[role=combobox]"
 SUGGESTIONS = "[role=listbox][aria-busy=false]"
 MARKUP = "<img src=x onerror=alert(1)><b>bold"
+ANSWER_WITH_SECONDS = """
+const [seconds, real] = [arguments[0], fetch];
+window.fetch = async (url, options) => !url.includes('api/data?') ? real(url, options) :
+    Response.json(seconds.filter(({time}) => time > new URL(url).searchParams.get('last_ts')));
+"""
 
 
 @pytest.fixture(scope="module")
@@ -100,6 +106,49 @@ def test_pause_and_resume(page, site):
     page.click("Resume")
     page.sees("Live", within="article")
     assert site.api.json("/api/trace_status")["status"] == "running"
+
+
+def test_a_pause_is_left_out_of_rates(page, site):
+    seconds = [{"time": 1000 + n, "count": 10 * (n >= 70), "mean": 5, "p50": 5, "p90": 5, "p99": 5,
+                "max": 5, **({"paused": True} if n < 70 else {})} for n in range(100)]
+    page.driver.execute_script(ANSWER_WITH_SECONDS, seconds)  # Rather than wait for 100 of them.
+    start(page, "request")
+    assert (page.stat("Calls"), page.stat("Paused")) == ("300", "70 s")
+    page.sees("10/s")
+
+
+def test_other_peoples_monitors_are_told_apart(page, site):
+    guarded = Monitor(site, "get_option($name) when $name == 'none'")
+    page.sees(guarded.query, within="article h2")
+    page.type(BOX, "get_option($name) when $name == 'other'", Keys.ENTER)
+    page.sees(guarded.query, within="[role=alert]")
+    other = Monitor(site, "request")
+    wait_until(lambda: not page.all("[role=alert]"), "the refusal to go")
+    other.stop()
+
+    page.type(BOX, "get_option", Keys.ENTER)
+    page.sees("already has a monitor with another query")
+    page.click("Replace it")
+    wait_until(lambda: monitored(site) == ["get_option"], "the plain monitor")
+    wait_until(lambda: "another query" not in page.text(), "the notice to go")
+    capture(page, threshold="0.5", limit=1000)
+    page.sees("over 0.5 ms")
+
+    site.get("/")
+    page.stat("Calls")
+    guarded.stop()
+    Monitor(site, "get_option")
+    page.sees("No calls in this window")
+
+
+def test_a_double_click_starts_one_monitor_without_a_refusal(page, site):
+    page.type(BOX, "wp_die")
+    page.driver.execute_script("const button = document.querySelector('main .button.primary');"
+                               "button.click(); button.click();")
+    page.sees("wp_die", within="article h2")
+    starts = page.driver.execute_script("return performance.getEntriesByType('resource')"
+                                        ".filter(({name}) => name.includes('mon_start')).length")
+    assert starts == 1 and not page.all("[role=alert]")
 
 
 def test_help_and_favourites_start_monitors(page, site):

@@ -84,6 +84,13 @@ def test_refusals_are_explained(start_server, visit):
     assert server.api.get("/prof?duration=600").status == 202
     page.sees("left", "[role=timer]")
     assert not page.find("[type=submit]").is_enabled()
+    assert not page.all("[role=alert]")
+
+    page.click("Stop")
+    page.rows("Results")
+    page.type("[name=pid]")
+    page.type("[name=interval]", "0.001", Keys.ENTER)
+    page.sees("Note: interval is 100000 ns, the nearest that is allowed.")
 
 
 def test_a_browser_at_prof_ends_at_the_graph(start_server, visit):

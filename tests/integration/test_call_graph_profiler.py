@@ -243,7 +243,7 @@ def test_an_order_takes_exactly_the_next_matching_requests(start_server, stack):
     for profile in profiles:
         assert profile["trace_id"] in [reply.text for reply in replies[::2]]
         assert profile["labels"] == {"endpoint": "GET /index.php/cart/{id}", "method": "GET",
-                                     "tier": "web"}
+                                     "tier": "web", **placed["labels"]}
         assert counts(Aggregator(server).download({"id": profile["id"]})) == {
             "main()==>page": 1, "page==>usleep": 1}
     trace = wait_until(lambda: server.api.get(f"/api/traces/{profile['trace_id']}").json().get(
@@ -267,8 +267,12 @@ def test_orders(start_server):
     await_done(server)
     assert "checkout" in [profile["labels"]["endpoint"] for profile in recent(server)]
 
-    order(server, url="token=a")
+    # A wrong guess at a secret matches as a right one would, so an order reveals nothing.
+    assert "guess" not in order(server, url="/index.php?token=guess")["url"]
     server.get("/index.php?token=abc")
+    await_done(server)
+
+    order(server, url="/never")
     assert server.api.request("DELETE", COLLECT).json()["state"] == "cancelled"
     assert server.api.json(COLLECT)["remaining"] == 1
 
@@ -276,6 +280,31 @@ def test_orders(start_server):
         reply = server.api.post(COLLECT, {name: value})
         assert reply.status == 400 and name in reply.json()["message"]
     assert server.api.post(COLLECT, headers={"Sec-Fetch-Site": "cross-site"}).status == 403
+
+
+def test_an_order_matches_what_people_type_or_says_why_not(start_server):
+    server = start_server(harness.EVENT_FPM, files=SHOP)
+    for typed, path in (({"url": "/?s=café au"}, "/?s=caf%C3%A9+au"),
+                        ({"url": "/?s=caf%c3%a9#top"}, "/?s=caf%C3%A9"),
+                        ({"url": "  /cart/ \n"}, "/index.php/cart/7"),
+                        ({"url": "GET /index.php/cart/{id}"}, "/index.php/cart/7"),
+                        ({"endpoint": " /index.php/cart"}, "/index.php/cart/7")):
+        placed = order(server, **typed)
+        server.get("/index.php/other")
+        assert server.api.json(COLLECT)["unmatched"] == 1
+        trace_id = server.get(path).text
+        await_done(server)
+        assert [profile["id"] for profile in recent(server)
+                if placed["labels"].items() <= profile["labels"].items()] == [trace_id]
+
+    for typed in ({"endpoint": "GET (not found)"}, {"url": "GET (not found)"},
+                  {"endpoint": "checkout"}, {"url": "/cart/{id}"}):
+        reply = server.api.post(COLLECT, typed)
+        assert reply.status == 400 and "URL" in reply.json()["message"]
+
+    assert "replaced" not in order(server, url="/first", count=3)
+    assert order(server, url="/second")["replaced"] == {"url": "/first", "endpoint": "",
+                                                        "remaining": 3}
 
 
 @pytest.mark.parametrize("ini", [{"xprof.patch": 0}, JIT], ids=["forbidden", "jit"])

@@ -277,3 +277,42 @@ def test_monitors_pause_themselves_when_they_cost_too_much(start_server):
     server.get("/few.php")
     assert status_of(server) == "running"
     assert totals([hot, other]) == [before[0] + 2, before[1] + 1]
+
+
+def test_paused_seconds_are_marked(start_server):
+    server = start_server("event")
+    latency = Monitor(server, "request")
+    grid = Monitor(server, "#argdist mfa = g($v) -> message($v)")
+    latency.samples()
+    before = time.time()
+    server.api.get("/api/trace_set", spec="pause")
+    first = time.time()
+    latency.samples(after=first + 1)
+    last = time.time()
+    server.api.get("/api/trace_set", spec="all")
+
+    def paused(samples):
+        return [sample["time"] for sample in samples if sample.get("paused")]
+
+    marked = paused(latency.samples(after=time.time() + 2))
+    assert set(range(int(first) + 1, int(last) + 2)) <= set(marked)
+    assert before - 1 < marked[0] and marked[-1] < latency.data()[-1]["time"]
+    assert paused(grid.data(buckets=1)) == marked and paused(grid.data()) == []
+
+
+def test_a_threshold_may_be_a_fraction_of_a_millisecond(server):
+    with watching(server, "f") as monitor:
+        monitor.capture(threshold=0.5)
+        run(server, "function f($us) { if ($us) usleep($us); } f(600);"
+                    "for ($i = 0; $i < 20; $i++) f(0);")
+        captured = monitor.captured()
+    assert captured["threshold"] == 0.5 and "600" in captured["items"][0]["args"]
+    assert all(item["call_time"] > 500 for item in captured["items"])
+
+
+def test_a_restarted_monitor_is_another_instance_and_a_conflict_names_the_query(server):
+    with watching(server, "f($n) when $n > 1") as monitor:
+        first = monitor.entry()["instance"]
+        assert "f($n) when $n > 1" in server.api.get("/api/mon_start", query="f").text
+    with watching(server, "f($n) when $n > 1") as monitor:
+        assert monitor.entry()["instance"] != first

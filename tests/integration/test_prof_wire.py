@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -168,7 +169,7 @@ def test_of_twenty_simultaneous_requests_one_starts(start_server, stack):
 def test_a_conflict_names_the_last_result_and_the_session_outlives_its_worker(start_server):
     server = start_server(PREFORK, workers=1)
     first = server.api.get("/prof?duration=-5&event=wall&interval=1")
-    assert refresh_of(first)[0] == 1 and "\nNote: interval is 1000000," in first.text
+    assert refresh_of(first)[0] == 1 and "\nNote: interval is 1000000 ns," in first.text
     result_of(server, first)
 
     second = server.api.get("/prof?duration=3&output=summary")
@@ -185,3 +186,22 @@ def test_a_conflict_names_the_last_result_and_the_session_outlives_its_worker(st
     wait_until(lambda: not killed & set(server.pids()), "the workers to die")
     assert result_of(server, second).text.startswith("--- Execution profile ---")
     assert server.api.get("/prof?duration=1").status == 202
+
+
+def test_a_session_can_be_stopped_and_keeps_its_samples(server):
+    assert server.api.request("DELETE", "/prof").status == 404
+    with server.traffic("/busy.php", concurrency=1):
+        began = time.monotonic()
+        started = server.api.get("/prof?duration=3600&event=wall&output=json")
+        wait_until(lambda: server.api.json("/api/health")["session"]["samples"] > 5, "samples")
+        foreign = {"Sec-Fetch-Site": "cross-site"}
+        assert server.api.request("DELETE", "/prof", headers=foreign).status == 403
+        stopped = server.api.request("DELETE", "/prof")
+        elapsed = time.monotonic() - began
+        assert (stopped.status, stopped.headers["Location"]) == (202, started.headers["Location"])
+        assert "spin" in result_of(server, started).text
+        result = server.api.json("/prof/results")["results"][0]
+        assert result["samples"] > 5 and 0 < result["duration_ms"] <= 1000 * elapsed + 1
+
+        # The workers have left it, and join the next.
+        assert "spin" in result_of(server, server.api.get("/prof?duration=1&output=json")).text

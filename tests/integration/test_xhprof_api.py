@@ -381,3 +381,20 @@ def test_comparison_is_of_means_per_profile(aggregator):
 
     reply = aggregator.get("/api/callgraphs/compare", current, base=json.dumps(base), metric="cpu")
     assert reply.status == 400 and "not recorded" in reply.json()["message"]
+
+
+def test_a_graph_from_one_function_has_only_the_costs_under_it(aggregator):
+    def below(root, times):
+        group = aggregator.store(profile(times))
+        nodes = aggregator.json("/api/callgraphs/graph", group, rootSymbol=root)["nodes"]
+        return {node["name"]: (node["inclusive"]["ct"], node["inclusive"]["wt"],
+                               node["exclusive"]["wt"]) for node in nodes}
+
+    assert below("f", {ROOT: 200_000, "main()==>f": 10_000, "f==>db": 1000,
+                       "main()==>db": (99, 99_000), "db==>read": (200, 50_000)}) == {
+        "f": (1, 10_000, 9000), "db": (1, 1000, 500), "read": (2, 500, 500)}
+
+    # In a sum, two functions can call each other. The root's own figures stay as they are.
+    cycle = below("a", {ROOT: 1000, "main()==>a": 400, "a==>b": 200, "main()==>b": 600,
+                        "b==>a": 100})
+    assert (cycle["a"][1:], cycle["b"][1:]) == ((500, 300), (200, 175))

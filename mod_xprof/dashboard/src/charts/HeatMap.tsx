@@ -18,6 +18,7 @@ interface Props {
   title: string;
   height: number;
   span: TimeSpan;
+  pauses?: TimeSpan[];
   cells: Cell[];
   /** The lowest and highest value of the vertical axis. */
   extent: [number, number];
@@ -86,7 +87,12 @@ export function HeatMap(props: Props) {
           </span>
         )}
       </ChartHeader>
-      <Plot label={title} drawingKey={axisKey} {...{ height, span, data, drawing, tooltip }} />
+      <Plot
+        label={title}
+        drawingKey={axisKey}
+        pauses={props.pauses}
+        {...{ height, span, data, drawing, tooltip }}
+      />
     </figure>
   );
 }

@@ -4,7 +4,7 @@ import './charts.css';
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import uPlot from 'uplot';
-import { useTheme } from '../lib/theme';
+import { cssColor, useTheme } from '../lib/theme';
 import { useWidth } from '../lib/useWidth';
 import { timeAxis } from './axes';
 
@@ -34,6 +34,8 @@ interface Props {
   height: number;
   span: TimeSpan;
   data: uPlot.AlignedData;
+  /** When nothing was measured. These are shaded, so that they do not read as zeros. */
+  pauses?: TimeSpan[];
   /** Called again when the theme or drawingKey changes. */
   drawing: () => Drawing;
   drawingKey?: string;
@@ -49,12 +51,29 @@ function pointerOf(plot: uPlot): Pointer | null {
   return left < 0 ? null : { plot, left, top };
 }
 
-function paintClipped(plot: uPlot, paint: Drawing['paint']): void {
+function paintPauses(plot: uPlot, pauses: TimeSpan[]): void {
+  const { ctx, bbox } = plot;
+  const caption = 'Paused';
+  ctx.font = `${11 * devicePixelRatio}px ${getComputedStyle(plot.root).fontFamily}`;
+  ctx.textAlign = 'center';
+  for (const pause of pauses) {
+    const [left = 0, right = 0] = pause.map((time) => plot.valToPos(time, 'x', true));
+    ctx.fillStyle = cssColor('--track');
+    ctx.fillRect(left, bbox.top, right - left, bbox.height);
+    ctx.fillStyle = cssColor('--muted');
+    if (ctx.measureText(caption).width < right - left) {
+      ctx.fillText(caption, (left + right) / 2, bbox.top + bbox.height / 2);
+    }
+  }
+}
+
+function paintClipped(plot: uPlot, paint: Drawing['paint'], pauses: TimeSpan[] = []): void {
   const { ctx, bbox } = plot;
   ctx.save();
   ctx.beginPath();
   ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
   ctx.clip();
+  paintPauses(plot, pauses);
   paint?.(plot);
   ctx.restore();
 }
@@ -82,7 +101,7 @@ function createPlot(parent: HTMLElement, props: () => Props, onMove: (at: Pointe
     axes: [timeAxis(), axis],
     series: [{}, ...series],
     hooks: {
-      draw: [(plot) => paintClipped(plot, paint)],
+      draw: [(plot) => paintClipped(plot, paint, props().pauses)],
       setCursor: [(plot) => onMove(pointerOf(plot))],
       setSelect: [select],
     },

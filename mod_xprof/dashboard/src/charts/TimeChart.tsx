@@ -19,6 +19,7 @@ interface Props {
   title: string;
   height: number;
   span: TimeSpan;
+  pauses?: TimeSpan[];
   times: number[];
   series: Series[];
   format: (value: number) => string;
@@ -97,6 +98,7 @@ export function TimeChart(props: Props) {
       </ChartHeader>
       <Plot
         label={`${title} over time`}
+        pauses={props.pauses}
         drawingKey={shown.map(({ label }) => label).join()}
         {...{ height, span, data, drawing, tooltip, onSelect }}
       />

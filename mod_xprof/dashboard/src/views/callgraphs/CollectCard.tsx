@@ -4,19 +4,32 @@ import { Button } from '../../components/Button';
 import { Card } from '../../components/Card';
 import { Field } from '../../components/Field';
 import { ErrorNotice, Notice } from '../../components/States';
-import { asApiError, post, request } from '../../lib/api';
+import { post, request } from '../../lib/api';
 import { formatCount, plural } from '../../lib/format';
 import { useRoute } from '../../lib/router';
+import { useAction } from '../../lib/useAction';
 import { useApi } from '../../lib/useApi';
+import type { Labels } from './model';
+import { exploreLink } from './selection';
 
 const ROUTE = 'api/callgraphs/collect';
 const REFRESH_MS = 1000;
 
-interface Order {
-  state: 'idle' | 'armed' | 'done' | 'expired' | 'cancelled';
+interface Target {
   url: string;
   endpoint: string;
+}
+
+interface Order extends Target {
+  state: 'idle' | 'armed' | 'done' | 'expired' | 'cancelled';
   count: number;
+  remaining: number;
+  /** PHP requests that came meanwhile, and did not match. */
+  unmatched: number;
+  /** They select this order's graphs. */
+  labels: Labels | null;
+  /** The unfinished order that this one ended. Only the reply to placing it says. */
+  replaced?: Target;
   collected: number;
   failed: number;
   /** XProfCallGraph, in percent. */
@@ -24,44 +37,68 @@ interface Order {
   message: string | null;
 }
 
-function describe({ state, url, endpoint, count, collected, failed }: Order): string {
-  const which = endpoint ? ` to ${endpoint}` : url ? ` whose URL contains ${url}` : '';
-  const progress = `${formatCount(collected)} of ${plural(count, 'request')}${which}.`;
+function which({ url, endpoint }: Target): string {
+  return endpoint ? ` to ${endpoint}` : url ? ` whose URL contains ${url}` : '';
+}
+
+function whyWaiting({ unmatched, remaining, count }: Order): string {
+  if (remaining < count) return 'Waiting for more.';
+  if (unmatched === 0) return 'Waiting for traffic: no PHP request has come yet.';
+  return `No match among ${plural(unmatched, 'PHP request')} so far.`;
+}
+
+function describe(order: Order): string {
+  const { state, count, collected, failed } = order;
+  const progress = `${formatCount(collected)} of ${plural(count, 'request')}${which(order)}.`;
   const lost = failed > 0 ? ` ${formatCount(failed)} could not be recorded.` : '';
-  if (state === 'armed') return `Waiting for traffic. Collected ${progress}${lost}`;
+  if (state === 'armed') return `${whyWaiting(order)} Collected ${progress}${lost}`;
   return `${state === 'done' ? 'Collected' : 'Stopped after'} ${progress}${lost}`;
 }
 
 export function CollectCard({ onCollected }: { onCollected: () => void }) {
   const { collect = '', endpoint } = useRoute().params;
   const { data: order, reload } = useApi<Order>(ROUTE, {}, { refreshMs: REFRESH_MS });
-  const [error, setError] = useState<Error | undefined>(undefined);
+  const [placed, setPlaced] = useState<Order | undefined>(undefined);
+  const name = order?.labels?.order;
+  const { run, error } = useAction(`${name ?? ''} ${order?.message ?? ''}`);
+  const isArmed = order?.state === 'armed';
   const collected = order?.collected;
   useEffect(() => {
     if (collected) onCollected();
   }, [collected, onCollected]);
 
-  function change(sent: Promise<unknown>) {
-    setError(undefined);
-    sent.then(reload, (refusal: unknown) => setError(asApiError(refusal)));
-  }
   function arm(event: SubmitEvent) {
     const form = new FormData(event.currentTarget as HTMLFormElement);
     event.preventDefault();
-    change(post(ROUTE, Object.fromEntries(form) as Record<string, string>));
+    run(async () => {
+      const { text } = await post(ROUTE, Object.fromEntries(form) as Record<string, string>);
+      setPlaced(JSON.parse(text) as Order);
+      reload();
+    });
   }
-  const cancel = order?.state === 'armed' && (
-    <Button small onClick={() => change(request(ROUTE, {}, { method: 'DELETE' }))}>
-      Cancel
-    </Button>
+  const cancel = () => run(() => request(ROUTE, {}, { method: 'DELETE' }).then(reload));
+  const actions = (
+    <>
+      {order?.labels && order.collected > 0 && (
+        <Button small icon="graph" href={exploreLink({ labels: order.labels })}>
+          Open
+        </Button>
+      )}
+      {isArmed && (
+        <Button small onClick={cancel}>
+          Cancel
+        </Button>
+      )}
+    </>
   );
+  const replaced = placed?.labels?.order === name ? placed?.replaced : undefined;
 
   return (
     <Card title="Collect" subtitle="From the next PHP requests on this server">
       <div class="stack">
         <form class="collect-form" onSubmit={arm}>
           {endpoint ? (
-            <Field label="Endpoint">
+            <Field label="Endpoint, or a URL">
               <input class="input" name="endpoint" defaultValue={endpoint} />
             </Field>
           ) : (
@@ -73,13 +110,16 @@ export function CollectCard({ onCollected }: { onCollected: () => void }) {
             <input class="input" name="count" type="number" min={1} max={1000} defaultValue="5" />
           </Field>
           <Button icon="play" submit>
-            Collect
+            {isArmed ? 'Collect instead' : 'Collect'}
           </Button>
         </form>
         {error && <ErrorNotice error={error} />}
         {!error && order?.message && <Notice tone="warn">{order.message}</Notice>}
+        {replaced && (
+          <Notice tone="warn">This ended an unfinished order for requests{which(replaced)}.</Notice>
+        )}
         {order && order.state !== 'idle' ? (
-          <Notice action={cancel}>{describe(order)}</Notice>
+          <Notice action={actions}>{describe(order)}</Notice>
         ) : (
           <p class="muted small">
             {order?.share

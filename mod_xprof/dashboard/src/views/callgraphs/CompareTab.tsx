@@ -9,7 +9,7 @@ import { Table, type Column } from '../../components/Table';
 import { formatCount, formatPercent, NONE, plural } from '../../lib/format';
 import { setParams, useRoute } from '../../lib/router';
 import { useApi } from '../../lib/useApi';
-import { MoreRows, SymbolName, SymbolSearch } from './cells';
+import { MoreRows, SymbolName, MatchBox } from './cells';
 import { METRICS, type Lens, type Part } from './model';
 import { groupOf, readSelection } from './selection';
 import { SelectionBar } from './SelectionBar';
@@ -126,7 +126,7 @@ export function CompareTab({ lens }: { lens: Lens }) {
         options={PARTS}
         onChange={(it) => setParams({ part: it })}
       />
-      <SymbolSearch />
+      <MatchBox />
     </>
   );
   return (

@@ -13,7 +13,15 @@ import { useApi } from '../../lib/useApi';
 import { CompareTab } from './CompareTab';
 import { FunctionsTab } from './FunctionsTab';
 import { GraphTab } from './GraphTab';
-import { isTime, makeLens, METRICS, recordedMetrics, type Functions, type Lens } from './model';
+import {
+  isTime,
+  makeLens,
+  METRICS,
+  recordedMetrics,
+  type Cost,
+  type Functions,
+  type Lens,
+} from './model';
 import { groupOf, readSelection } from './selection';
 import { SelectionBar } from './SelectionBar';
 import { SymbolTab } from './SymbolTab';
@@ -34,17 +42,23 @@ const SCALES = [
   { value: 'sum', label: 'Sum' },
 ];
 
-function Headline({ total, peak_memory: peak, symbols }: Functions) {
+function Headline({ total, recorded, peak_memory: peak, symbols }: Functions) {
   const profiles = total.as ?? 1;
-  const detail = profiles > 1 && 'mean';
-  const mean = (label: string, sum: number | undefined, format: (value: number) => string) =>
-    sum !== undefined && <Stat label={label} value={format(sum / profiles)} detail={detail} />;
+  function mean(label: string, metric: keyof Cost, format: (value: number) => string) {
+    const { [metric]: sum } = total;
+    const count = recorded[metric] ?? profiles;
+    const detail =
+      count < profiles
+        ? `in ${formatCount(count)} of ${formatCount(profiles)}`
+        : count > 1 && 'mean';
+    return sum !== undefined && <Stat label={label} value={format(sum / count)} detail={detail} />;
+  }
   return (
     <Stats>
       <Stat label="Profiles" value={formatCount(profiles)} />
-      {mean('Wall time', total.wt, formatUs)}
-      {mean('CPU time', total.cpu, formatUs)}
-      {mean('Calls', total.ct, formatCount)}
+      {mean('Wall time', 'wt', formatUs)}
+      {mean('CPU time', 'cpu', formatUs)}
+      {mean('Calls', 'ct', formatCount)}
       {peak !== null && (
         <Stat label="Peak memory" value={formatBytes(peak)} detail={profiles > 1 && 'largest'} />
       )}
@@ -86,7 +100,7 @@ function Analysis({ overview, selects }: { overview: Functions; selects: Lens['p
           active={tab.id}
           onChange={(id) => setParams({ tab: id })}
         >
-          <tab.component lens={makeLens(selects, metric, overview.total, scale === 'sum')} />
+          <tab.component lens={makeLens(selects, metric, overview, scale === 'sum')} />
         </Tabs>
       </div>
     </>

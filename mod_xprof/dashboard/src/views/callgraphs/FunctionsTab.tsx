@@ -6,7 +6,7 @@ import { Table, type Column, type Sort } from '../../components/Table';
 import type { Params } from '../../lib/params';
 import { setParams, useRoute } from '../../lib/router';
 import { useApi } from '../../lib/useApi';
-import { CostCell, MoreRows, SymbolName, symbolLink, SymbolSearch } from './cells';
+import { CostCell, MoreRows, SymbolName, symbolLink, MatchBox } from './cells';
 import { METRICS, type FunctionCost, type Functions, type Lens, type Part } from './model';
 
 const PAGE = 50;
@@ -59,7 +59,7 @@ export function FunctionsTab({ lens }: { lens: Lens }) {
       flush
       title={METRICS[lens.metric].label}
       subtitle="Exclusive is a function’s own part; inclusive adds all that it calls"
-      actions={<SymbolSearch />}
+      actions={<MatchBox />}
     >
       <Loaded resource={resource}>
         {({ functions, matched }) => (

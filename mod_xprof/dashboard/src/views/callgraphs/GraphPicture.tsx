@@ -74,9 +74,16 @@ export function GraphPicture({ drawing, lens }: { drawing: Drawing; lens: Lens }
   const whole = root?.inclusive[lens.metric] ?? 0;
   const hottest = Math.max(...placed.nodes.map(({ exclusive }) => exclusive[lens.metric] ?? 0));
 
+  const costliest = placed.nodes.find(({ exclusive }) => exclusive[lens.metric] === hottest);
+
   useLayoutEffect(() => {
-    frame.current?.scrollTo({ left: (root?.x ?? 0) * scale - frame.current.clientWidth / 2 });
-  }, [root, scale]);
+    const { x = 0, y = 0 } = costliest ?? {};
+    frame.current?.scrollTo({
+      left: x * scale - frame.current.clientWidth / 2,
+      // As little as will do, which keeps most of its callers in sight.
+      top: (y + NODE_HEIGHT) * scale - frame.current.clientHeight,
+    });
+  }, [costliest, scale]);
 
   return (
     <div class="graph">

@@ -10,7 +10,7 @@ import { useApi } from '../../lib/useApi';
 import { ResetRoot, useRoot } from './cells';
 import { GraphPicture } from './GraphPicture';
 import type { Drawing } from './layout';
-import type { Lens } from './model';
+import { ROOT, type Lens } from './model';
 
 const SIZES = ['10', '20', '50', '100'].map((value) => ({ value, label: `${value} functions` }));
 const DEFAULT_SIZE = '20';
@@ -42,6 +42,12 @@ export function GraphTab({ lens }: { lens: Lens }) {
     `The costliest of ${formatCount(data.reachable)} functions; dashed lines pass through others`;
   return (
     <Card flush title={`Calls from ${root}`} subtitle={subtitle} actions={actions}>
+      {root !== ROOT && (
+        <p class="muted small graph-legend">
+          Only the costs under {root}. Its own calls are exact; deeper ones are shared out in
+          proportion where a function has other callers too.
+        </p>
+      )}
       <Loaded resource={resource}>
         {(drawing) => <GraphPicture drawing={drawing} lens={lens} />}
       </Loaded>

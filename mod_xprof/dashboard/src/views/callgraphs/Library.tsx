@@ -9,9 +9,10 @@ import { Tabs } from '../../components/Tabs';
 import { formatBytes, formatCount, formatUs } from '../../lib/format';
 import { href, setParams, useRoute } from '../../lib/router';
 import { useApi } from '../../lib/useApi';
+import { MatchBox } from './cells';
 import { CollectCard } from './CollectCard';
 import { formatWhen, LabelLinks } from './Labels';
-import type { Listing, Listings } from './model';
+import { UPLOADS, type Listing, type Listings, type Uploads } from './model';
 import { exploreLink, selectionParams } from './selection';
 import { UploadCard } from './UploadCard';
 
@@ -45,13 +46,19 @@ const COLUMNS: Column<Listing>[] = [
   { title: 'Source', width: 190, cell: source },
   figure('Profiles', (it) => it.profiles, formatCount),
   figure('Mean wall', (it) => it.wt / it.profiles, formatUs),
-  figure('Mean CPU', (it) => it.cpu && it.cpu / it.profiles, formatUs),
+  figure('Mean CPU', (it) => it.cpu && it.cpu / (it.cpu_profiles ?? it.profiles), formatUs),
   figure('Peak memory', (it) => it.peak_memory, formatBytes),
   figure('Edges', (it) => it.edges, formatCount),
 ];
 
 function Lists({ aggregates, profiles }: Listings) {
-  const tab = useRoute().params.list === 'aggregates' ? 'aggregates' : 'profiles';
+  const { list, match } = useRoute().params;
+  const tab = list === 'aggregates' || list === 'uploads' ? list : 'profiles';
+  const found = useApi<Uploads>(
+    tab === 'uploads' ? UPLOADS : null,
+    { match },
+    { refreshMs: REFRESH_MS },
+  );
   const [picked, setPicked] = useState<string[]>([]);
   const [base = '', other = ''] = picked;
   const toggle = (id: string) =>
@@ -82,26 +89,43 @@ function Lists({ aggregates, profiles }: Listings) {
   );
   const tabs = [
     { id: 'profiles', label: 'Recent profiles', count: profiles.length },
+    { id: 'uploads', label: 'Uploads' },
     { id: 'aggregates', label: 'Aggregates', count: aggregates.length },
   ];
-  const [label, title] =
-    tab === 'profiles'
-      ? ['Recent profiles', 'The last to arrive']
-      : ['Aggregates', 'One for each set of labels in each minute'];
+  const table = (label: string, rows: Listing[]) => (
+    <Table
+      key={tab}
+      label={label}
+      columns={[picker, ...COLUMNS]}
+      rows={rows}
+      rowKey={({ id }) => id}
+      rowHref={({ id }) => exploreLink({ id })}
+      pageSize={25}
+      empty={<p class="table-empty">No upload {match ? `contains “${match}”` : 'is stored'}.</p>}
+    />
+  );
 
   return (
-    <Tabs label="Lists" tabs={tabs} active={tab} onChange={(list) => setParams({ list })}>
-      <Card flush title={title} actions={compare}>
-        <Table
-          key={tab}
-          label={label}
-          columns={[picker, ...COLUMNS]}
-          rows={tab === 'profiles' ? profiles : aggregates}
-          rowKey={({ id }) => id}
-          rowHref={({ id }) => exploreLink({ id })}
-          pageSize={25}
-        />
-      </Card>
+    <Tabs label="Lists" tabs={tabs} active={tab} onChange={(id) => setParams({ list: id })}>
+      {tab === 'profiles' && (
+        <Card flush title="The last to arrive" actions={compare}>
+          {table('Recent profiles', profiles)}
+        </Card>
+      )}
+      {tab === 'uploads' && (
+        <Card
+          flush
+          title="The last 100 that match"
+          actions={[<MatchBox label="Find by name or label" />, compare]}
+        >
+          <Loaded resource={found}>{({ uploads }) => table('Uploads', uploads)}</Loaded>
+        </Card>
+      )}
+      {tab === 'aggregates' && (
+        <Card flush title="One for each set of labels in each minute" actions={compare}>
+          {table('Aggregates', aggregates)}
+        </Card>
+      )}
     </Tabs>
   );
 }

@@ -5,8 +5,9 @@ import { href, setParams } from '../../lib/router';
 import { useApi } from '../../lib/useApi';
 import { TimePicker } from '../../search/TimePicker';
 import { formatWhen, LabelLinks, LabelText } from './Labels';
-import type { Listings } from './model';
+import { UPLOADS, type Listings, type Uploads } from './model';
 import { selectionParams, type Selection, type Side } from './selection';
+import { UploadEditor } from './UploadEditor';
 
 interface Props {
   selection: Selection;
@@ -18,10 +19,37 @@ interface Label {
   value: string;
 }
 
+function UploadMenu({ side }: { side: Side }) {
+  const uploads = useApi<Uploads>(UPLOADS).data?.uploads ?? [];
+  if (uploads.length === 0) return null;
+  return (
+    <select
+      class="input label-menu"
+      aria-label="Choose one upload"
+      value=""
+      onChange={({ currentTarget }) => {
+        setParams(selectionParams({ id: currentTarget.value }, side));
+        currentTarget.value = '';
+      }}
+    >
+      <option value="" hidden>
+        One upload…
+      </option>
+      {uploads.map(({ id, file, time, start }) => (
+        <option key={id} value={id}>
+          {file ?? formatWhen(time ?? start)}
+        </option>
+      ))}
+    </select>
+  );
+}
+
 function OneItem({ selection, side }: Props) {
-  const { data } = useApi<Listings>('api/callgraphs', { id: selection.id });
+  const { data, reload } = useApi<Listings>('api/callgraphs', { id: selection.id });
   const item = data?.aggregates[0] ?? data?.profiles[0];
-  const widen = () => setParams(selectionParams({ labels: item?.labels ?? {} }, side));
+  const labels = item?.labels ?? {};
+  const hasLabels = Object.keys(labels).length > 0;
+  const widen = () => setParams(selectionParams({ labels }, side));
   return (
     <>
       {item && (
@@ -30,7 +58,7 @@ function OneItem({ selection, side }: Props) {
             {item.time === undefined ? 'One minute' : (item.file ?? 'One profile')}
           </strong>
           <span class="muted nowrap">{formatWhen(item.time ?? item.start)}</span>
-          {Object.keys(item.labels).length > 0 && <LabelLinks labels={item.labels} />}
+          {hasLabels && <LabelLinks labels={labels} />}
         </>
       )}
       <span class="grow" />
@@ -39,9 +67,15 @@ function OneItem({ selection, side }: Props) {
           Trace
         </Button>
       )}
-      <Button title="Select every profile that has the same labels" onClick={widen}>
-        All like this
-      </Button>
+      {item?.uploaded && !side && <UploadEditor upload={item} onChanged={reload} />}
+      {side && <UploadMenu side={side} />}
+      {hasLabels ? (
+        <Button title="Select every profile that has the same labels" onClick={widen}>
+          All like this
+        </Button>
+      ) : (
+        <Button onClick={widen}>All profiles</Button>
+      )}
     </>
   );
 }
@@ -99,6 +133,7 @@ function ManyItems({ selection, side }: Props) {
         </Button>
       ))}
       <LabelMenu onPick={({ key, value }) => change({ labels: { ...labels, [key]: value } })} />
+      {side && <UploadMenu side={side} />}
       <span class="grow" />
       <TimePicker
         label={side ? 'Time of the baseline' : 'Time window'}

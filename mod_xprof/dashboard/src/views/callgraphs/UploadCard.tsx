@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import { useEffect, useRef, useState } from 'preact/hooks';
+import { Button } from '../../components/Button';
 import { Card } from '../../components/Card';
 import { Icon } from '../../components/Icon';
 import { ErrorNotice, Notice } from '../../components/States';
 import { asApiError } from '../../lib/api';
 import { classes } from '../../lib/classes';
 import { formatCount, formatPercent, plural } from '../../lib/format';
-import { parseLabels, upload, type Stored } from './upload';
+import { parseLabels } from './labelText';
+import { exploreLink } from './selection';
+import { upload, type Stored } from './upload';
 
 /** Makes the whole page a place to drop files. Returns whether some are held over it. */
 function useFileDrop(onDrop: (files: File[]) => void): boolean {
@@ -33,9 +36,14 @@ function useFileDrop(onDrop: (files: File[]) => void): boolean {
 
 function Outcome({ outcome }: { outcome: Stored | Error }) {
   if (outcome instanceof Error) return <ErrorNotice error={outcome} />;
-  const { stored, duplicates } = outcome;
+  const { stored, duplicates, id } = outcome;
+  const open = (
+    <Button small href={exploreLink({ id })}>
+      {stored + duplicates > 1 ? 'Open the first' : 'Open it'}
+    </Button>
+  );
   return (
-    <Notice>
+    <Notice action={open}>
       Stored {plural(stored, 'profile')}.
       {duplicates > 0 && ` Skipped ${formatCount(duplicates)} already here.`}
     </Notice>

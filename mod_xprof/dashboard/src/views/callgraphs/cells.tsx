@@ -41,7 +41,7 @@ export function CostCell({ lens, cost, share, fullBar = 1 }: CostProps) {
 }
 
 /** Keeps the page's `match` parameter. */
-export function SymbolSearch() {
+export function MatchBox({ label = 'Find a function' }: { label?: string }) {
   const { match = '' } = useRoute().params;
   const [typed, setTyped] = useState<string | undefined>(undefined);
   useEffect(() => {
@@ -56,8 +56,8 @@ export function SymbolSearch() {
     <input
       class="input symbol-search"
       type="search"
-      aria-label="Find a function"
-      placeholder="Find a function"
+      aria-label={label}
+      placeholder={label}
       value={typed ?? match}
       onInput={(event) => setTyped(event.currentTarget.value)}
     />

@@ -14,6 +14,8 @@ export interface FunctionCost extends Record<Part, Cost> {
 
 export interface Functions {
   total: Cost;
+  /** How many of the profiles recorded each metric. */
+  recorded: Cost;
   peak_memory: number | null;
   edges: number;
   symbols: number;
@@ -29,6 +31,7 @@ export interface Listing {
   edges: number;
   wt: number;
   cpu: number | null;
+  cpu_profiles: number | null;
   peak_memory: number | null;
   uploaded: boolean;
   /** The rest are a single profile's. */
@@ -40,6 +43,12 @@ export interface Listing {
 export interface Listings {
   aggregates: Listing[];
   profiles: Listing[];
+}
+
+export const UPLOADS = 'api/callgraphs/uploads';
+
+export interface Uploads {
+  uploads: Listing[];
 }
 
 export const ROOT = 'main()';
@@ -94,15 +103,20 @@ export interface Lens {
   share: (cost: Cost) => number;
 }
 
-export function makeLens(params: Lens['params'], metric: Metric, total: Cost, sum: boolean): Lens {
-  const divisor = sum ? 1 : (total.as ?? 1);
+export function makeLens(
+  params: Lens['params'],
+  metric: Metric,
+  { total, recorded }: Functions,
+  sum: boolean,
+): Lens {
+  const divisor = (of: Metric | 'ct') => (sum ? 1 : Math.max(recorded[of] ?? 1, 1));
   const whole = total[metric] ?? 0;
   return {
     params,
     metric,
     total,
-    show: (cost) => METRICS[metric].format((cost[metric] ?? 0) / divisor),
-    showCalls: ({ ct }) => formatCount(ct === undefined ? ct : ct / divisor),
+    show: (cost) => METRICS[metric].format((cost[metric] ?? 0) / divisor(metric)),
+    showCalls: ({ ct }) => formatCount(ct === undefined ? ct : ct / divisor('ct')),
     share: (cost) => (whole > 0 ? (cost[metric] ?? 0) / whole : NaN),
   };
 }

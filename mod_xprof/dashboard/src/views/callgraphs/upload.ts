@@ -7,21 +7,14 @@ import type { Labels } from './model';
 const MAX_BYTES = 256 * 1024 * 1024;
 const PART_OVERHEAD = 400;
 
+const [ACCEPTED, ALL_KNOWN] = [202, 409];
+const MOST_TRIES = 10;
+
 export interface Stored {
   stored: number;
   duplicates: number;
-}
-
-/** "app=shop, release=2.1". */
-export function parseLabels(text: string): Labels {
-  const pairs = text.split(',').filter((pair) => pair.trim());
-  return Object.fromEntries(
-    pairs.map((pair) => {
-      const [, name, value] = /^\s*([^=]*?)\s*=\s*(.*?)\s*$/.exec(pair) ?? [];
-      if (!name || !value) throw new ApiError(`Write the label “${pair.trim()}” as name=value.`, 0);
-      return [name, value];
-    }),
-  );
+  /** Of the first profile, whether it was new or not. */
+  id: string;
 }
 
 /** XMLHttpRequest, as fetch() cannot report an upload's progress. */
@@ -43,15 +36,25 @@ export function upload(files: File[], labels: Labels, onProgress: (share: number
     request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
     request.onerror = () =>
       reject(new ApiError('The upload broke off. If you dropped a folder, drop its files.', 0));
+    let tries = 0;
+    const send = () => {
+      tries++;
+      request.open('POST', apiUrl('upload/profiles', { labels: JSON.stringify(labels) }));
+      request.send(form);
+    };
     request.onload = () => {
-      if (request.status === 202) {
-        const [stored, duplicates] = [header('XProf-Stored'), header('XProf-Duplicates')];
-        resolve({ stored: Number(stored), duplicates: Number(duplicates) });
+      if (request.status === ACCEPTED || request.status === ALL_KNOWN) {
+        resolve({
+          stored: Number(header('XProf-Stored')),
+          duplicates: Number(header('XProf-Duplicates')),
+          id: decodeURIComponent(header('XProf-Id') ?? ''),
+        });
+      } else if (header('Retry-After') && tries < MOST_TRIES) {
+        setTimeout(send, 1000 * Number(header('Retry-After')));
       } else {
         reject(refusal(request.status, header('Content-Type'), request.responseText));
       }
     };
-    request.open('POST', apiUrl('upload/profiles', { labels: JSON.stringify(labels) }));
-    request.send(form);
+    send();
   });
 }

@@ -7,7 +7,7 @@ import { Table, type Column } from '../../components/Table';
 import { toastError } from '../../components/Toasts';
 import { getJson, post } from '../../lib/api';
 import { classes } from '../../lib/classes';
-import { formatCount, formatTime, formatUs, NONE, plural } from '../../lib/format';
+import { formatTime, formatUs, NONE, plural } from '../../lib/format';
 import type { Params } from '../../lib/params';
 import { useLoader } from '../../lib/useApi';
 import { traceLink } from '../../search/selection';
@@ -73,7 +73,7 @@ function CallDetail({ call }: { call: CapturedCall }) {
 
 function Progress({ capture }: { capture: Capture }) {
   const { items, limit, threshold, has_more } = capture;
-  const over = `over ${formatCount(threshold)} ms`;
+  const over = `over ${threshold} ms`;
   return (
     <span class="muted small" role="status">
       {has_more ? (
@@ -119,6 +119,7 @@ export function CapturePanel({ monitor, polling }: { monitor: Monitor; polling: 
             type="number"
             required
             min={0}
+            step="any"
             value={threshold}
             onInput={(event) => setThreshold(event.currentTarget.value)}
           />

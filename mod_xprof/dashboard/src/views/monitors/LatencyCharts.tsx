@@ -54,16 +54,24 @@ function heatCells(samples: LatencySample[]): { cells: Cell[]; extent: [number, 
 }
 
 function Summary({ samples }: { samples: LatencySample[] }) {
-  const sum = (value: (sample: LatencySample) => number) =>
-    samples.reduce((total, sample) => total + value(sample), 0);
+  const sum = (value: (sample: LatencySample) => number, over = samples) =>
+    over.reduce((total, sample) => total + value(sample), 0);
   const calls = sum(({ count }) => count);
-  const spent = sum(({ count, mean }) => count * mean);
-  const seconds = samples.length || 1;
+  const timeSpent = ({ count, mean }: LatencySample) => count * mean;
+  const spent = sum(timeSpent);
+  const measured = samples.filter(({ paused }) => !paused);
+  const pausedSeconds = samples.length - measured.length;
+  const rate = (value: (sample: LatencySample) => number, format: (rate: number) => string) =>
+    measured.length > 0 && `${format(sum(value, measured) / measured.length)}/s`;
   const latest = samples.findLast(({ count }) => count > 0);
   const slowest = latest && Math.max(...samples.map(({ max }) => max));
   return (
     <Stats>
-      <Stat label="Calls" value={formatCount(calls)} detail={`${formatCount(calls / seconds)}/s`} />
+      <Stat
+        label="Calls"
+        value={formatCount(calls)}
+        detail={rate(({ count }) => count, formatCount)}
+      />
       {samples[0]?.total_count !== undefined && (
         <Stat label="Matched" value={formatPercent(calls / sum((it) => it.total_count ?? 0))} />
       )}
@@ -71,17 +79,21 @@ function Summary({ samples }: { samples: LatencySample[] }) {
       <Stat label="Latest p99" value={formatUs(latest?.p99)} />
       <Stat label="Mean" value={formatUs(latest && spent / calls)} />
       <Stat label="Slowest" value={formatUs(slowest)} />
-      <Stat label="Time spent" value={formatUs(spent)} detail={`${formatUs(spent / seconds)}/s`} />
+      <Stat label="Time spent" value={formatUs(spent)} detail={rate(timeSpent, formatUs)} />
+      {pausedSeconds > 0 && (
+        <Stat label="Paused" value={`${pausedSeconds} s`} detail="not in rates" />
+      )}
     </Stats>
   );
 }
 
 export function LatencyCharts({ monitor, seconds, polling }: ChartProps) {
   const { samples, error } = useSamples<LatencySample>(monitor, polling);
-  const { span, shown, times, latency, counts, heat } = useMemo(() => {
-    const { span, shown } = recent(samples, seconds);
+  const { span, pauses, shown, times, latency, counts, heat } = useMemo(() => {
+    const { span, shown, pauses } = recent(samples, seconds);
     return {
       span,
+      pauses,
       shown,
       times: shown.map(({ time }) => time - 1),
       latency: latencySeries(shown),
@@ -92,6 +104,9 @@ export function LatencyCharts({ monitor, seconds, polling }: ChartProps) {
 
   if (error) return <ErrorNotice error={error} />;
   if (shown.every(({ count, total_count }) => !count && !total_count)) {
+    if (shown.length > 0 && shown.every(({ paused }) => paused)) {
+      return <Empty title="Paused for this whole window">Calls are not counted meanwhile.</Empty>;
+    }
     return <Empty title="No calls in this window">The charts fill as the site calls it.</Empty>;
   }
   return (
@@ -106,7 +121,7 @@ export function LatencyCharts({ monitor, seconds, polling }: ChartProps) {
             format={formatUs}
             logarithmic
             initiallyHidden={['max', 'mean']}
-            {...{ span, times }}
+            {...{ span, pauses, times }}
           />
           <TimeChart
             title="Calls per second"
@@ -114,13 +129,14 @@ export function LatencyCharts({ monitor, seconds, polling }: ChartProps) {
             series={counts}
             format={formatCompact}
             bars
-            {...{ span, times }}
+            {...{ span, pauses, times }}
           />
         </div>
         <HeatMap
           title="Latency heat map"
           height={284}
           span={span}
+          pauses={pauses}
           rowHeight={BUCKET_OCTAVES}
           axis={() => log2Axis(formatUs)}
           describeRow={(row) => `${formatUs(2 ** row)} to ${formatUs(2 ** (row + BUCKET_OCTAVES))}`}

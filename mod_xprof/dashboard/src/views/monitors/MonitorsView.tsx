@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import './monitors.css';
-import { useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import { Button } from '../../components/Button';
 import { Card } from '../../components/Card';
 import { Combobox } from '../../components/Combobox';
@@ -10,12 +10,13 @@ import { InputProblem } from '../../components/InputProblem';
 import { Page } from '../../components/Page';
 import { Empty, Loaded, Notice } from '../../components/States';
 import { toastError } from '../../components/Toasts';
-import { asApiError, post, type ApiError } from '../../lib/api';
+import { post } from '../../lib/api';
 import { setParams, useRoute } from '../../lib/router';
+import { useAction } from '../../lib/useAction';
 import { useApi } from '../../lib/useApi';
 import { suggestQueries } from './completion';
 import { FavouritesMenu, useFavourites } from './Favourites';
-import { isMonitorOf, mfaParams, type Monitor, type TraceStatus } from './model';
+import { isMonitorOf, isPlain, mfaParams, type Monitor, type TraceStatus } from './model';
 import { MonitorCard } from './MonitorCard';
 import { FIRST_EXAMPLES, QueryHelp } from './QueryHelp';
 
@@ -60,38 +61,56 @@ function PausedNotice({ status, message, toggle }: ReturnType<typeof useTraceSta
 /** The query being typed, and the server's answer to the last one submitted. */
 function useQuery(monitors: Monitor[], onStarted: () => void) {
   const [text, setText] = useState('');
-  const [refused, setRefused] = useState<{ query: string; error: ApiError } | null>(null);
+  const [submitted, setSubmitted] = useState('');
+  // A refusal may be about the other monitors, so it goes when they or the text change.
+  const { run, error } = useAction([text, ...monitors.map(({ instance }) => instance)].join());
 
-  function show(query: string) {
-    setText((typed) => (typed.trim() === query ? '' : typed));
-    setRefused(null);
-    setParams({ focus: query }, { replace: true });
-    onStarted();
-  }
-
-  function start(typed: string) {
+  function submit(typed: string, replaced?: Monitor) {
     const query = typed.trim();
     if (query === '') return;
-    if (monitors.some((monitor) => isMonitorOf(monitor, query))) {
-      show(query);
-      return;
-    }
-    post('api/mon_start', { query }).then(
-      () => show(query),
-      (error: unknown) => {
-        setRefused({ query, error: asApiError(error) });
-        scrollTo(0, 0);
-      },
-    );
+    run(async () => {
+      setSubmitted(query);
+      if (replaced) await post('api/mon_stop', mfaParams(replaced.mfa));
+      if (replaced ?? !monitors.some((monitor) => isMonitorOf(monitor, query))) {
+        await post('api/mon_start', { query });
+      }
+      setText((current) => (current.trim() === query ? '' : current));
+      setParams({ focus: query }, { replace: true });
+      onStarted();
+    });
   }
 
   function edit(query: string) {
     setText(query);
-    setRefused(null);
     document.querySelector<HTMLElement>('[role=combobox]')?.focus();
   }
 
-  return { text, refused, start, edit };
+  useEffect(() => error && scrollTo(0, 0), [error]);
+  const start = (query: string) => submit(query);
+  return { text, refused: error && { query: submitted, error }, start, replace: submit, edit };
+}
+
+interface OtherQueryProps {
+  wanted: string;
+  monitors: Monitor[];
+  onReplace: (query: string, replaced: Monitor) => void;
+}
+
+/** A function has one monitor, which may count only some calls of the function that was asked for. */
+function OtherQueryNotice({ wanted, monitors, onReplace }: OtherQueryProps) {
+  const running = monitors.find((monitor) => isMonitorOf(monitor, wanted));
+  if (!running || !isPlain(wanted) || isPlain(running.query)) return null;
+  const replace = (
+    <Button small onClick={() => onReplace(wanted, running)}>
+      Replace it
+    </Button>
+  );
+  return (
+    <Notice tone="warn" action={replace}>
+      <code>{wanted}</code> already has a monitor with another query, <code>{running.query}</code>,
+      and can have only one.
+    </Notice>
+  );
 }
 
 export function MonitorsView() {
@@ -100,7 +119,7 @@ export function MonitorsView() {
   const list = useApi<Monitor[]>('api/mon_get_all', {}, POLL);
   const status = useTraceStatus();
   const favourites = useFavourites();
-  const { text, refused, start, edit } = useQuery(list.data ?? [], list.reload);
+  const { text, refused, start, replace, edit } = useQuery(list.data ?? [], list.reload);
 
   const stop = ({ mfa }: Monitor) => {
     post('api/mon_stop', mfaParams(mfa)).then(list.reload, toastError);
@@ -132,7 +151,7 @@ export function MonitorsView() {
           placeholder="A PHP function or method, an httpd hook, or “request”"
           icon="pulse"
           value={text}
-          invalid={refused !== null}
+          invalid={refused !== undefined}
           onInput={edit}
           onSubmit={start}
           suggest={suggestQueries}
@@ -150,6 +169,7 @@ export function MonitorsView() {
           text={refused.query}
         />
       )}
+      {focus && <OtherQueryNotice wanted={focus} monitors={list.data ?? []} onReplace={replace} />}
       {status.paused && <PausedNotice {...status} />}
       <Loaded resource={list}>
         {(monitors) =>
@@ -165,7 +185,7 @@ export function MonitorsView() {
           ) : (
             monitors.map((monitor) => (
               <MonitorCard
-                key={monitor.query}
+                key={monitor.instance}
                 seconds={Number(shownSeconds)}
                 paused={status.paused}
                 focused={focus !== undefined && isMonitorOf(monitor, focus)}

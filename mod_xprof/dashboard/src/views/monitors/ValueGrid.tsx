@@ -22,7 +22,8 @@ const LABEL_CHARACTERS = 26;
 function countValues(samples: GridSample[]): Value[] {
   const calls = new Map<string, number>();
   for (const [label, count] of samples.flatMap((sample) => Object.entries(sample))) {
-    if (label !== 'time') calls.set(label, (calls.get(label) ?? 0) + count);
+    if (label === 'time' || typeof count !== 'number') continue;
+    calls.set(label, (calls.get(label) ?? 0) + count);
   }
   return [...calls]
     .map(([label, calls]) => ({ label, calls }))
@@ -61,16 +62,16 @@ function valueColumns(total: number): Column<Value>[] {
 /** The distribution of an argument's values over time. */
 export function ValueGrid({ monitor, seconds, polling }: ChartProps) {
   const { samples, error } = useSamples<GridSample>(monitor, polling);
-  const { span, values, rows, cells } = useMemo(() => {
-    const { span, shown } = recent(samples, seconds);
+  const { span, pauses, values, rows, cells } = useMemo(() => {
+    const { span, shown, pauses } = recent(samples, seconds);
     const values = countValues(shown);
     const rows = values.map(({ label }) => label).reverse();
     const cells = shown
       .flatMap((it) =>
-        rows.map((label, row) => ({ time: it.time - 1, row, count: it[label] ?? 0 })),
+        rows.map((label, row) => ({ time: it.time - 1, row, count: Number(it[label] ?? 0) })),
       )
       .filter(({ count }) => count > 0);
-    return { span, values, rows, cells };
+    return { span, pauses, values, rows, cells };
   }, [samples, seconds]);
 
   if (error) return <ErrorNotice error={error} />;
@@ -85,7 +86,7 @@ export function ValueGrid({ monitor, seconds, polling }: ChartProps) {
         axis={() => labelAxis(rows)}
         axisKey={rows.join('\n')}
         describeRow={(row) => <code>{rows[row]}</code>}
-        {...{ span, cells }}
+        {...{ span, pauses, cells }}
       />
       <Table
         label="Values"

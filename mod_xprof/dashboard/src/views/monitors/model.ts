@@ -5,6 +5,8 @@ export type Mfa = [mod: string, fun: string, arity: number | '_'];
 export interface Monitor {
   mfa: Mfa;
   query: string;
+  /** Differs once the monitor has been stopped and started again. */
+  instance: string;
   graph_type: 'percentiles' | 'grid';
   state?: 'active' | 'waiting' | 'untimed';
   message?: string | null;
@@ -12,9 +14,15 @@ export interface Monitor {
 
 export type TraceStatus = 'initialized' | 'running' | 'paused' | 'overflow';
 
-/** One second of calls, which ends at `time`. Durations are microseconds. */
-export interface LatencySample {
+/** The second that ends at `time`. */
+export interface Second {
   time: number;
+  /** Monitors were paused for all or part of it. */
+  paused?: boolean;
+}
+
+/** One second of calls. Durations are microseconds. */
+export interface LatencySample extends Second {
   count: number;
   mean: number;
   p50: number;
@@ -27,7 +35,7 @@ export interface LatencySample {
 }
 
 /** One second of calls, counted by label. */
-export type GridSample = { time: number } & Record<string, number>;
+export type GridSample = Second & Record<string, unknown>;
 
 export interface CapturedCall {
   id: number;
@@ -73,4 +81,9 @@ export function isMonitorOf(monitor: Monitor, text: string): boolean {
     monitor.query === text ||
     (targetName(monitor.mfa) + suffix).toLowerCase() === text.toLowerCase()
   );
+}
+
+/** Whether a query only names a function, with no guard, pattern or command. */
+export function isPlain(query: string): boolean {
+  return !/[\s(#]/.test(query);
 }

@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+import type { TimeSpan } from '../../charts/Plot';
 import { getJson } from '../../lib/api';
 import { useLoader } from '../../lib/useApi';
-import { mfaParams, type Monitor } from './model';
+import { mfaParams, type Monitor, type Second } from './model';
 
 /** As much as the server keeps. */
 const HISTORY_SECONDS = 600;
 
 /** A monitor's history, oldest first. Each poll asks only for the seconds that are new. */
 // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- It types the reply.
-export function useSamples<Sample extends { time: number }>(monitor: Monitor, polling: boolean) {
+export function useSamples<Sample extends Second>(monitor: Monitor, polling: boolean) {
   async function load(signal: AbortSignal, known: Sample[] = []) {
     const params = { ...mfaParams(monitor.mfa), last_ts: known.at(-1)?.time ?? 0, buckets: 1 };
     const fresh = await getJson<Sample[]>('api/data', params, { signal });
@@ -27,9 +28,20 @@ export function useSamples<Sample extends { time: number }>(monitor: Monitor, po
   };
 }
 
+function pausesIn(samples: Second[]): TimeSpan[] {
+  const pauses: [number, number][] = [];
+  for (const { time } of samples.filter(({ paused }) => paused)) {
+    const last = pauses.at(-1);
+    if (last?.[1] === time - 1) last[1] = time;
+    else pauses.push([time - 1, time]);
+  }
+  return pauses;
+}
+
 /** The last `seconds` of a history, by the server's clock. */
-export function recent<Sample extends { time: number }>(samples: Sample[], seconds: number) {
+export function recent<Sample extends Second>(samples: Sample[], seconds: number) {
   const end = samples.at(-1)?.time ?? Math.floor(Date.now() / 1000);
   const span = [end - seconds, end] as const;
-  return { span, shown: samples.filter(({ time }) => time > span[0]) };
+  const shown = samples.filter(({ time }) => time > span[0]);
+  return { span, shown, pauses: pausesIn(shown) };
 }

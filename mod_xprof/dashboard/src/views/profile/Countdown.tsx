@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+import { Button } from '../../components/Button';
 import { Card } from '../../components/Card';
 import { eventLabel, type Session } from './api';
 
@@ -8,7 +9,7 @@ function clock(seconds: number): string {
 }
 
 /** It shows the server's own count, so the browser's clock need not agree. */
-export function Countdown({ session }: { session: Session }) {
+export function Countdown({ session, onStop }: { session: Session; onStop: () => void }) {
   const { event, duration_ms, remaining_ms } = session;
   return (
     <Card>
@@ -22,6 +23,15 @@ export function Countdown({ session }: { session: Session }) {
         <span class="muted">
           {eventLabel(event)} · The session carries on if you leave this page.
         </span>
+        <Button
+          small
+          icon="stop"
+          title="Stop now, and keep the samples so far"
+          disabled={remaining_ms === 0}
+          onClick={onStop}
+        >
+          Stop
+        </Button>
       </div>
     </Card>
   );

@@ -3,12 +3,13 @@ import './profile.css';
 import { useEffect, useState } from 'preact/hooks';
 import { Card } from '../../components/Card';
 import { Page } from '../../components/Page';
-import { Empty, ErrorNotice, Loaded } from '../../components/States';
-import { apiUrl, asApiError } from '../../lib/api';
+import { Empty, ErrorNotice, Loaded, Notice } from '../../components/States';
+import { apiUrl } from '../../lib/api';
 import type { Params } from '../../lib/params';
 import { href, navigate, useRoute } from '../../lib/router';
+import { useAction } from '../../lib/useAction';
 import { useApi } from '../../lib/useApi';
-import { startSession, type ProfEvent, type Results } from './api';
+import { startSession, stopSession, type ProfEvent, type Results, type Started } from './api';
 import { Countdown } from './Countdown';
 import { ResultCard } from './ResultCard';
 import { ResultList } from './ResultList';
@@ -25,7 +26,6 @@ function Outcome({ running, results, stale }: Results & { stale: boolean }) {
   useEffect(() => scrollTo(0, 0), [wanted]);
   return (
     <>
-      {running && <Countdown key={running.name} session={running} />}
       {name !== undefined && !awaited && <ResultCard key={name} name={name} />}
       {results.length > 0 && <ResultList results={results} shown={name} />}
       {results.length === 0 && !running && name === undefined && (
@@ -48,24 +48,20 @@ export function ProfileView() {
       refreshMs: (data) => (data?.running ? POLL_RUNNING_MS : POLL_IDLE_MS),
     },
   );
-  const [starting, setStarting] = useState(false);
-  const [refusal, setRefusal] = useState<Error | undefined>(undefined);
+  const running = results.data?.running;
+  const shown = useRoute().params.result;
+  const [started, setStarted] = useState<Started | undefined>(undefined);
+  const action = useAction(running?.name);
 
-  async function start(params: Params) {
-    setStarting(true);
-    setRefusal(undefined);
-    try {
-      const result = await startSession(params);
-      results.reload();
-      navigate(href('profile', { result }));
-    } catch (error) {
-      results.reload();
-      setRefusal(asApiError(error));
-    }
-    setStarting(false);
+  function start(params: Params) {
+    action.run(async () => {
+      const reply = await startSession(params).finally(results.reload);
+      setStarted(reply);
+      navigate(href('profile', { result: reply.result }));
+    });
   }
+  const stop = () => action.run(() => stopSession().finally(results.reload));
 
-  const busy = starting || Boolean(results.data?.running);
   return (
     <Page
       title="Profile"
@@ -77,13 +73,20 @@ export function ProfileView() {
           {(data) => (
             <SessionForm
               events={data.events}
-              busy={busy}
-              onStart={(params) => void start(params)}
+              busy={action.busy || Boolean(running)}
+              onStart={start}
             />
           )}
         </Loaded>
       </Card>
-      {refusal && <ErrorNotice error={refusal} />}
+      {action.error && <ErrorNotice error={action.error} />}
+      {started?.result === shown &&
+        started?.notes.map((note) => (
+          <Notice key={note} tone="warn">
+            {note}
+          </Notice>
+        ))}
+      {running && <Countdown key={running.name} session={running} onStop={stop} />}
       <Loaded resource={results}>{(data) => <Outcome {...data} stale={results.loading} />}</Loaded>
     </Page>
   );

@@ -54,8 +54,21 @@ export function resultPath(name: string): string {
   return `prof/results/${encodeURIComponent(name)}`;
 }
 
-/** Resolves to the name that the session's result will have. */
-export async function startSession(params: Params): Promise<string | undefined> {
-  const reply = await request('prof', params);
-  return /([^/.]+)\.[^/]*$/.exec(reply.headers.get('Refresh') ?? '')?.[1];
+export interface Started {
+  /** The name that the session's result will have. */
+  result: string | undefined;
+  /** What the server changed of the parameters, such as an interval that was too short. */
+  notes: string[];
+}
+
+export async function startSession(params: Params): Promise<Started> {
+  const { headers, text } = await request('prof', params);
+  return {
+    result: /([^/.]+)\.[^/]*$/.exec(headers.get('Refresh') ?? '')?.[1],
+    notes: text.split('\n').filter((line) => line.startsWith('Note: ')),
+  };
+}
+
+export function stopSession() {
+  return request('prof', {}, { method: 'DELETE' });
 }
