@@ -56,8 +56,8 @@ xp_batch_t *xp_batch_make(apr_pool_t *pool)
 {
     xp_batch_t *batch = apr_palloc(pool, sizeof *batch);
 
-    *batch =
-        (xp_batch_t){xp_buffer_create(pool), 0, xp_packer_make(pool), apr_hash_make(pool), pool, NULL};
+    *batch = (xp_batch_t){xp_buffer_create(pool), 0,    xp_packer_make(pool),
+                          apr_hash_make(pool),    pool, NULL};
     xp_buffer_varint(batch->bytes, BATCH_VERSION);
     return batch;
 }

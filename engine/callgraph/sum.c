@@ -201,7 +201,7 @@ static apr_status_t add_values(xp_sum_t *sum, const layout_t *layout, xp_bytes_t
         }
     }
     add_unrecorded(graph, &in, metrics,
- xp_saturating_subtract(count_profiles(graph, layout), earlier_profiles));
+                   xp_saturating_subtract(count_profiles(graph, layout), earlier_profiles));
     if ((metrics & XP_METRIC_BIT(XP_METRIC_PMU)) &&
         (!(graph->metrics & XP_METRIC_BIT(XP_METRIC_PMU)) || peak > graph->peak_memory)) {
         graph->peak_memory = peak;

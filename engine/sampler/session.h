@@ -30,8 +30,8 @@ typedef struct {
 } xp_session_options_t;
 
 typedef struct {
-    uint32_t number; /**< Differs from that of the session before. Never 0. */
-    uint32_t stopped_ms; /**< How long it had run when it was stopped early, or 0. */
+    uint32_t number;              /**< Differs from that of the session before. Never 0. */
+    uint32_t stopped_ms;          /**< How long it had run when it was stopped early, or 0. */
     xp_session_options_t options; /**< With defaults and limits applied. */
     apr_time_t start;
     uint64_t start_ns; /**< On the monotonic clock. */

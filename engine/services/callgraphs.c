@@ -153,12 +153,9 @@ apr_status_t xp_callgraph_keep(const xp_graph_t *graph, const xp_callgraph_reque
 }
 
 static const xp_command_t commands[] = {
-    {XP_CALLGRAPH_ADD, run_add},
-    {XP_CALLGRAPH_DELETE, run_delete},
-    {XP_CALLGRAPH_REPLACE, run_replace},
-    {XP_CALLGRAPH_PREPARE, run_prepare},
-    {XP_CALLGRAPH_CHECK, run_check},
-    {NULL, NULL},
+    {XP_CALLGRAPH_ADD, run_add},         {XP_CALLGRAPH_DELETE, run_delete},
+    {XP_CALLGRAPH_REPLACE, run_replace}, {XP_CALLGRAPH_PREPARE, run_prepare},
+    {XP_CALLGRAPH_CHECK, run_check},     {NULL, NULL},
 };
 
 const xp_service_t xp_callgraph_service = {

@@ -46,8 +46,7 @@ int xp_api_capture_start(xp_api_request_t *request)
     xp_mfa_t mfa;
     uint32_t id = 0;
 
-    if (!xp_api_require_mfa(&mfa, request) ||
-        !read_threshold(&threshold_ns, request) ||
+    if (!xp_api_require_mfa(&mfa, request) || !read_threshold(&threshold_ns, request) ||
         !xp_api_require_integer(&limit, request, "limit", 1, XP_CAPTURE_MAX_LIMIT)) {
         return OK;
     }
@@ -57,8 +56,7 @@ int xp_api_capture_start(xp_api_request_t *request)
     }
     bool is_monitored = xp_monitor_find(&monitor, xp_api_monitors(request), &mfa);
     if (is_monitored && can_capture(&monitor)) {
-        id = xp_monitor_capture(xp_api_monitors(request), &monitor, threshold_ns,
-                                (uint32_t)limit);
+        id = xp_monitor_capture(xp_api_monitors(request), &monitor, threshold_ns, (uint32_t)limit);
     }
     xp_server_unlock();
 
@@ -125,10 +123,10 @@ int xp_api_capture_data(xp_api_request_t *request)
         json_array_append_new(
             items, describe_call(&APR_ARRAY_IDX(view.calls, i, xp_captured_call_t), request->pool));
     }
-    return xp_reply_json(request, HTTP_OK,
-                         json_pack("{sI so sI so sb}", "capture_id",
-                                   view.id ? (json_int_t)view.id : -1, "threshold",
-                                   view.id ? describe_threshold(view.threshold_ns) : json_integer(-1), "limit",
-                                   view.id ? (json_int_t)view.limit : -1, "items", items,
-                                   "has_more", view.has_more));
+    return xp_reply_json(
+        request, HTTP_OK,
+        json_pack("{sI so sI so sb}", "capture_id", view.id ? (json_int_t)view.id : -1, "threshold",
+                  view.id ? describe_threshold(view.threshold_ns) : json_integer(-1), "limit",
+                  view.id ? (json_int_t)view.limit : -1, "items", items, "has_more",
+                  view.has_more));
 }

@@ -67,15 +67,14 @@ static json_t *describe_order(const xp_api_request_t *request)
     json_t *labels = order.id == 0 ? json_null()
                                    : json_pack("{ss}", XP_COLLECT_REQUEST_LABEL,
                                                xp_collect_request_name(&order, request->pool));
-    return json_pack(
-        "{ss so so sI sI sI sI sI so so sf so}", "state", state_of(&order, now), "url",
-        xp_json_text(order.url), "endpoint", xp_json_text(order.endpoint), "count",
-        (json_int_t)order.count, "remaining", (json_int_t)order.remaining, "collected",
-        (json_int_t)order.collected, "failed", (json_int_t)order.failed, "unmatched",
-        (json_int_t)order.unmatched, "labels", labels, "expires",
-        order.id != 0 ? json_integer(order.expires) : json_null(), "share",
-        100.0 * request->server->settings->call_graph_share / XP_SHARE_ALL, "message",
-        xp_json_text(obstacle(request)));
+    return json_pack("{ss so so sI sI sI sI sI so so sf so}", "state", state_of(&order, now), "url",
+                     xp_json_text(order.url), "endpoint", xp_json_text(order.endpoint), "count",
+                     (json_int_t)order.count, "remaining", (json_int_t)order.remaining, "collected",
+                     (json_int_t)order.collected, "failed", (json_int_t)order.failed, "unmatched",
+                     (json_int_t)order.unmatched, "labels", labels, "expires",
+                     order.id != 0 ? json_integer(order.expires) : json_null(), "share",
+                     100.0 * request->server->settings->call_graph_share / XP_SHARE_ALL, "message",
+                     xp_json_text(obstacle(request)));
 }
 
 int xp_api_collect_state(xp_api_request_t *request)

@@ -80,9 +80,9 @@ static int reply_taken(xp_api_request_t *request, const xp_mfa_t *mfa)
     xp_monitor_t running;
     bool is_running = xp_monitor_find(&running, xp_api_monitors(request), mfa);
 
-    return xp_reply_error(request, HTTP_CONFLICT,
-                          "That function is already monitored%s%s. Stop its monitor first.",
-                          is_running ? ", by the query " : "", is_running ? running.query.text : "");
+    return xp_reply_error(
+        request, HTTP_CONFLICT, "That function is already monitored%s%s. Stop its monitor first.",
+        is_running ? ", by the query " : "", is_running ? running.query.text : "");
 }
 
 int xp_api_monitor_start(xp_api_request_t *request)
@@ -183,8 +183,9 @@ static json_t *describe_monitor(const xp_monitor_t *monitor, const xp_api_reques
     uint64_t started = monitor->slot->first_tick + xp_api_monitors(request)->tick_offset;
 
     /* Ids repeat after httpd starts anew, so the time goes with it. */
-    json_object_set_new(entry, "instance",
-                        json_sprintf("%" APR_UINT64_T_FMT "-%" APR_UINT64_T_FMT, started, monitor->id));
+    json_object_set_new(
+        entry, "instance",
+        json_sprintf("%" APR_UINT64_T_FMT "-%" APR_UINT64_T_FMT, started, monitor->id));
     describe_state(entry, monitor, request);
     return entry;
 }

@@ -138,7 +138,8 @@ static const char *note_change(apr_pool_t *pool, const char *name, uint64_t aske
     if (asked == 0 || asked == used) {
         return "";
     }
-    return apr_psprintf(pool, "\nNote: %s is %" APR_UINT64_T_FMT " %s, the nearest that is allowed.",
+    return apr_psprintf(pool,
+                        "\nNote: %s is %" APR_UINT64_T_FMT " %s, the nearest that is allowed.",
                         name, used, unit);
 }
 
@@ -153,13 +154,14 @@ static int reply_started(xp_api_request_t *request, const order_t *order,
 
     set_refresh(request, wait, url);
     apr_table_setn(request->r->headers_out, "Location", url);
-    return reply_text(request, HTTP_ACCEPTED,
-                      "Started [%s] profiling. This page will automatically redirect to %s after "
-                      "%" APR_UINT64_T_FMT " seconds.%s%s%s",
-                      event_name(session), url, wait,
-                      note_change(request->pool, "interval", asked->interval, used->interval, unit),
-                      note_change(request->pool, "jstackdepth", asked->depth, used->depth, "frames"),
-                      note_change(request->pool, "bufsize", asked->bufsize, used->bufsize, "frames"));
+    return reply_text(
+        request, HTTP_ACCEPTED,
+        "Started [%s] profiling. This page will automatically redirect to %s after "
+        "%" APR_UINT64_T_FMT " seconds.%s%s%s",
+        event_name(session), url, wait,
+        note_change(request->pool, "interval", asked->interval, used->interval, unit),
+        note_change(request->pool, "jstackdepth", asked->depth, used->depth, "frames"),
+        note_change(request->pool, "bufsize", asked->bufsize, used->bufsize, "frames"));
 }
 
 static int reply_busy(xp_api_request_t *request, const xp_session_t *running)

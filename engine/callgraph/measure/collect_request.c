@@ -89,7 +89,7 @@ void xp_collect_request_read(xp_collect_request_t *order, xp_segment_t *segment,
                                     .remaining = (uint32_t)(state & STATE_REMAINING),
                                     .collected = shared->collected,
                                     .failed = shared->failed,
-.unmatched = shared->unmatched,
+                                    .unmatched = shared->unmatched,
                                     .cancelled = shared->cancelled != 0,
                                     .expires = shared->expires,
                                     .last_taken = shared->last_taken};
@@ -141,8 +141,8 @@ const char *xp_collect_request_name(const xp_collect_request_t *order, apr_pool_
     apr_time_exp_t placed;
 
     /* As 32 bits, so that no value in the segment can overflow. */
-    apr_time_exp_gmt(&placed, apr_time_from_sec((uint32_t)order->expires -
-                                                XP_COLLECT_REQUEST_LIFE_SECONDS));
+    apr_time_exp_gmt(&placed,
+                     apr_time_from_sec((uint32_t)order->expires - XP_COLLECT_REQUEST_LIFE_SECONDS));
     return apr_psprintf(pool, "%04d%02d%02dT%02d%02d%02dZ-%u", placed.tm_year + 1900,
                         placed.tm_mon + 1, placed.tm_mday, placed.tm_hour, placed.tm_min,
                         placed.tm_sec, order->id);

@@ -9,7 +9,8 @@
 
 double xp_mean(const xp_analysis_t *analysis, const xp_cost_t *cost, xp_metric_t metric)
 {
-    return (double)xp_cost_shown(cost, metric) / fmax((double)xp_analysis_profiles(analysis, metric), 1);
+    return (double)xp_cost_shown(cost, metric) /
+           fmax((double)xp_analysis_profiles(analysis, metric), 1);
 }
 
 static double mean_of(const xp_comparison_t *comparison, const xp_analysis_t *side, uint32_t symbol)

@@ -144,7 +144,8 @@ static bool copy_edges(xp_graph_t *graph, const subgraph_t *part, apr_pool_t *po
             xp_cost_t cost = portion(edge->cost, &part->shares[caller]);
 
             /* A call back to the root is already in the root's inclusive cost. */
-            for (int metric = 0; edge->callee == part->order[0] && metric < XP_METRIC_AS; metric++) {
+            for (int metric = 0; edge->callee == part->order[0] && metric < XP_METRIC_AS;
+                 metric++) {
                 entry.of[metric] = xp_saturating_subtract(entry.of[metric], cost.of[metric]);
             }
             is_whole = add_edge(graph, symbols[caller], symbols[edge->callee], cost);

@@ -27,6 +27,11 @@ void xp_bulk_add(xp_buffer_t *bulk, const char *action, const char *index, const
     add_line(bulk, document);
 }
 
+void xp_bulk_add_deletion(xp_buffer_t *bulk, const char *index, const char *id)
+{
+    add_line(bulk, json_pack("{s{ss so}}", "delete", "_index", index, "_id", xp_json_text(id)));
+}
+
 apr_array_header_t *xp_bulk_records(const char *bulk, apr_pool_t *pool)
 {
     apr_array_header_t *records = apr_array_make(pool, 16, sizeof(xp_bytes_t));

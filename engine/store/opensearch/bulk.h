@@ -19,6 +19,9 @@
 void xp_bulk_add(xp_buffer_t *bulk, const char *action, const char *index, const char *id,
                  json_t *document);
 
+/** Append a record that deletes a document. It has one line, so it cannot go in an outbox. */
+void xp_bulk_add_deletion(xp_buffer_t *bulk, const char *index, const char *id);
+
 /** A request's records, as xp_bytes_t that point into it. */
 apr_array_header_t *xp_bulk_records(const char *bulk, apr_pool_t *pool);
 

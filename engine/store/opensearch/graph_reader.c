@@ -7,11 +7,13 @@
 
 #include "engine/base/allowance.h"
 #include "engine/callgraph/labels.h"
+#include "engine/store/opensearch/bulk.h"
 #include "engine/store/opensearch/outbox.h"
 #include "engine/encoding/zstd.h"
 
 #define PAGE 100
 #define CLOCK_MARGIN 86400 /* seconds; covers an upload whose time is in the wrong zone */
+#define LISTING_PAGE 1000
 #define OUTBOX_WAIT_NS (3 * XP_NS_PER_SECOND)
 
 typedef struct {
@@ -220,6 +222,48 @@ static apr_status_t list_profiles(xp_callgraph_reader_t *interface, apr_array_he
     return rv;
 }
 
+/** Release 0.1.0 did not index `origin`. Every graph from its probe has an `endpoint` label. */
+static json_t *uploads_query(apr_pool_t *pool)
+{
+    return xp_json_pack(pool, "{s{s[{s{si}} {s{s[{s{ss}} {s{ss}}]}}]}}", "bool", "should", "term",
+                        "origin", XP_ORIGIN_UPLOAD, "bool", "must_not", "exists", "field", "origin",
+                        "prefix", "label", "endpoint\t");
+}
+
+static apr_status_t list_uploads(xp_callgraph_reader_t *interface, apr_array_header_t *listings,
+                                 const char *text, int limit)
+{
+    reader_t *reader = (reader_t *)interface;
+    int size = *text ? LISTING_PAGE : limit;
+    apr_status_t rv = APR_SUCCESS;
+    json_t *after = NULL;
+    apr_pool_t *page;
+
+    apr_pool_create(&page, reader->pool);
+    do {
+        json_t *reply;
+
+        rv = search(&reply, reader, uploads_query(page),
+                    xp_json_pack(page, "{si sb s[{ss} s] sO*}", "size", size, "track_total_hits",
+                                 false, "sort", "written", "desc", "lot", "search_after", after),
+                    page);
+        const json_t *hits = xp_json_at(reply, "hits.hits");
+
+        for (size_t i = 0; i < json_array_size(hits) && listings->nelts < limit; i++) {
+            xp_profile_head_t head = listing_of(json_array_get(hits, i), page).head;
+
+            if (head.origin == XP_ORIGIN_UPLOAD && xp_profile_head_contains(&head, text, page)) {
+                APR_ARRAY_PUSH(listings, xp_graph_listing_t) =
+                    listing_of(json_array_get(hits, i), listings->pool);
+            }
+        }
+        after = xp_json_keep(
+            json_incref(xp_json_at(json_array_get(hits, (size_t)size - 1), "sort")), reader->pool);
+        apr_pool_clear(page);
+    } while (rv == APR_SUCCESS && after && listings->nelts < limit);
+    return rv;
+}
+
 /** How each field of an aggregate's profiles is combined. */
 static const char *const SUMMARIES[][2] = {
     {"max", "written"}, {"max", "edges"}, {"max", "peak_memory"}, {"sum", "profiles"},
@@ -242,7 +286,14 @@ static xp_graph_listing_t aggregate_of(const json_t *bucket, apr_pool_t *pool)
         xp_json_number_at(bucket, "cpu.value"),        xp_json_number_at(bucket, "io.value"),
         xp_json_number_at(bucket, "peak_memory.value")};
     for (size_t i = 0; i < json_array_size(metrics); i++) {
-        listing.summary.metrics |= xp_json_number_at(json_array_get(metrics, i), "key");
+        int64_t recorded = xp_json_number_at(json_array_get(metrics, i), "key");
+
+        listing.summary.metrics |= recorded;
+        if (!(recorded & XP_METRIC_BIT(XP_METRIC_CPU))) {
+            listing.without_cpu =
+                xp_saturating_add(listing.without_cpu,
+                                  xp_json_number_at(json_array_get(metrics, i), "profiles.value"));
+        }
     }
     return listing;
 }
@@ -258,6 +309,8 @@ static apr_status_t list_aggregates(xp_callgraph_reader_t *interface, apr_array_
         json_object_set_new(parts, SUMMARIES[i][1],
                             json_pack("{s{ss}}", SUMMARIES[i][0], "field", SUMMARIES[i][1]));
     }
+    json_object_set_new(json_object_get(parts, "metrics"), "aggs",
+                        json_pack("{sO}", "profiles", json_object_get(parts, "profiles")));
     apr_status_t rv = search(&reply, reader, has("aggregate", id, reader->pool),
                              xp_json_pack(reader->pool, "{si s{s{s{ss si s{ss}} so}}}", "size", 0,
                                           "aggs", "all", "terms", "field", "aggregate", "size",
@@ -301,6 +354,67 @@ static apr_status_t list_labels(xp_callgraph_reader_t *interface, apr_array_head
     return rv;
 }
 
+/** A bulk record that deletes the hit, or writes the item in its place and in the same index. */
+static xp_bytes_t record_for(const json_t *hit, const xp_batch_item_t *item, apr_pool_t *pool)
+{
+    const char *index = xp_json_string_at(hit, "_index");
+    const char *id = xp_json_string_at(hit, "_id");
+    xp_buffer_t *record = xp_buffer_create(pool);
+
+    if (item) {
+        xp_bulk_add(record, "index", index, id,
+                    xp_graph_document(item, xp_json_number_at(hit, "_source.written"),
+                                      xp_zstd_create(pool), pool));
+    } else {
+        xp_bulk_add_deletion(record, index, id);
+    }
+    return (xp_bytes_t){record->data, record->failed ? 0 : record->length};
+}
+
+static apr_status_t replace_hits(reader_t *reader, const json_t *hits, const xp_batch_item_t *item,
+                                 apr_pool_t *pool)
+{
+    apr_array_header_t *records = apr_array_make(pool, 1, sizeof(xp_bytes_t));
+    uint64_t refused = 0;
+
+    for (size_t i = 0; i < json_array_size(hits); i++) {
+        xp_bytes_t record = record_for(json_array_get(hits, i), item, pool);
+
+        if (record.length == 0) {
+            return APR_ENOMEM;
+        }
+        APR_ARRAY_PUSH(records, xp_bytes_t) = record;
+    }
+    apr_status_t rv = xp_bulk_send(&refused, reader->cluster, records, true, pool);
+    return refused > 0 ? xp_cluster_fail("OpenSearch refused the change") : rv;
+}
+
+static apr_status_t replace(xp_callgraph_reader_t *interface, const char *id,
+                            const xp_batch_item_t *item)
+{
+    reader_t *reader = (reader_t *)interface;
+    json_t *query = query_of(&(xp_graph_selector_t){.id = id}, reader->pool);
+    apr_status_t rv = APR_SUCCESS;
+    size_t found = 0;
+    apr_pool_t *page;
+
+    /* Only an aggregate fills a page, and each page of it is gone before the next is sought. */
+    apr_pool_create(&page, reader->pool);
+    for (size_t count = LISTING_PAGE; count == LISTING_PAGE && rv == APR_SUCCESS;
+         apr_pool_clear(page)) {
+        json_t *reply;
+
+        rv =
+            search(&reply, reader, query,
+                   xp_json_pack(page, "{si ss}", "size", LISTING_PAGE, "_source", "written"), page);
+        const json_t *hits = xp_json_at(reply, "hits.hits");
+
+        found += count = json_array_size(hits);
+        rv = rv == APR_SUCCESS && count > 0 ? replace_hits(reader, hits, item, page) : rv;
+    }
+    return rv == APR_SUCCESS && found == 0 ? APR_ENOENT : rv;
+}
+
 /** /api/health must answer whatever state the cluster is in, so this is the outbox alone. */
 static apr_status_t measure(xp_callgraph_reader_t *interface, xp_callgraph_usage_t *usage)
 {
@@ -322,7 +436,9 @@ xp_callgraph_reader_t *xp_opensearch_graph_reader(const xp_settings_t *settings,
         .interface = {.select = select_graphs,
                       .list_aggregates = list_aggregates,
                       .list_profiles = list_profiles,
+                      .list_uploads = list_uploads,
                       .list_labels = list_labels,
+                      .replace = replace,
                       .measure = measure},
         .cluster = xp_cluster_create(cluster, pool),
         .indexes.names = xp_index_pattern(cluster, &xp_graph_index_kind, pool),

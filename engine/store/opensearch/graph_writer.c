@@ -21,7 +21,7 @@ static json_t *describe(apr_pool_t *pool)
 {
     static const char *const numbers[] = {"lot",     "window",      "written", "edges",
                                           "metrics", "profiles",    "wt",      "cpu",
-                                          "io",      "peak_memory", NULL};
+                                          "io",      "peak_memory", "origin",  NULL};
     json_t *keyword = xp_json_pack(pool, "{ss}", "type", "keyword");
     json_t *binary = xp_json_pack(pool, "{ss sb}", "type", "binary", "store", true);
     json_t *fields = json_pack("{sO sO sO sO}", "aggregate", keyword, "label", keyword, "shape",
@@ -52,8 +52,8 @@ static json_t *compress(xp_bytes_t bytes, xp_zstd_t *zstd, xp_buffer_t *packed)
     return packed->failed ? NULL : xp_json_base64(packed->data, packed->length);
 }
 
-static json_t *document_of(const writer_t *writer, const xp_batch_item_t *item, int64_t written_us,
-                           apr_pool_t *pool)
+json_t *xp_graph_document(const xp_batch_item_t *item, int64_t written_us, xp_zstd_t *zstd,
+                          apr_pool_t *pool)
 {
     const xp_profile_head_t *head = &item->head;
     const xp_graph_summary_t *summary = &item->summary;
@@ -74,8 +74,8 @@ static json_t *document_of(const writer_t *writer, const xp_batch_item_t *item, 
                      (json_int_t)summary->metrics, "profiles", (json_int_t)summary->profiles, "wt",
                      (json_int_t)summary->wt, "cpu", (json_int_t)summary->cpu, "io",
                      (json_int_t)summary->io, "peak_memory", (json_int_t)summary->peak_memory,
-                     "shape", compress(item->packed.shape, writer->zstd, packed), "values",
-                     compress(item->packed.values, writer->zstd, packed));
+                     "shape", compress(item->packed.shape, zstd, packed), "values",
+                     compress(item->packed.values, zstd, packed));
 }
 
 static apr_status_t post(writer_t *writer, const apr_array_header_t *items, apr_pool_t *scratch)
@@ -93,7 +93,7 @@ static apr_status_t post(writer_t *writer, const apr_array_header_t *items, apr_
         const xp_batch_item_t *item = &APR_ARRAY_IDX(items, i, xp_batch_item_t);
 
         xp_bulk_add(bulk, "create", index, item->head.id,
-                    document_of(writer, item, now_us + i, each));
+                    xp_graph_document(item, now_us + i, writer->zstd, each));
         if (++records == MAX_BULK_RECORDS || bulk->length >= MAX_BULK_BYTES ||
             i == items->nelts - 1) {
             rv = xp_outbox_put(writer->outbox, bulk, records, each);
@@ -128,6 +128,14 @@ static apr_status_t add(xp_callgraph_writer_t *interface, int *stored,
 
     /* Known ones too: this may be the second try of a batch that did not reach the outbox. */
     return rv == APR_SUCCESS ? post(writer, items, scratch) : rv;
+}
+
+static apr_status_t replace(xp_callgraph_writer_t *interface, const char *id,
+                            const xp_batch_item_t *item, apr_pool_t *scratch)
+{
+    xp_callgraph_writer_t *local = ((writer_t *)interface)->local;
+
+    return local->replace(local, id, item, scratch);
 }
 
 static void maintain(xp_callgraph_writer_t *interface, apr_pool_t *scratch)
@@ -212,7 +220,11 @@ xp_callgraph_writer_t *xp_opensearch_graph_writer(xp_callgraph_writer_t *local,
     writer_t *writer = apr_palloc(collector->pool, sizeof *writer);
 
     *writer = (writer_t){
-        .interface = {.add = add, .maintain = maintain, .prepare = prepare, .check = check},
+        .interface = {.add = add,
+                      .replace = replace,
+                      .maintain = maintain,
+                      .prepare = prepare,
+                      .check = check},
         .local = local,
         .collector = collector,
         .outbox = xp_outbox_path(settings->state_dir, xp_graph_index_kind.name, collector->pool),

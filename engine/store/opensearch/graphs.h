@@ -2,6 +2,7 @@
 #ifndef XP_STORE_OPENSEARCH_GRAPHS_H
 #define XP_STORE_OPENSEARCH_GRAPHS_H
 
+#include "engine/encoding/zstd.h"
 #include "engine/store/callgraphs.h"
 #include "engine/store/opensearch/indexes.h"
 
@@ -18,6 +19,10 @@ extern const xp_index_kind_t xp_graph_index_kind;
  */
 xp_callgraph_writer_t *xp_opensearch_graph_writer(xp_callgraph_writer_t *local,
                                                   const xp_collector_t *collector);
+
+/** A profile's document, for the caller to free. NULL if memory is short. */
+json_t *xp_graph_document(const xp_batch_item_t *item, int64_t written_us, xp_zstd_t *zstd,
+                          apr_pool_t *pool);
 
 xp_callgraph_reader_t *xp_opensearch_graph_reader(const xp_settings_t *settings,
                                                   const xp_cluster_address_t *cluster,

@@ -22,8 +22,9 @@ static bool find_upload(xp_profile_head_t *head, xp_api_request_t *request, bool
         !xp_load_listings(&listings, request, xp_param_name(request, "id"))) {
         return false;
     }
-    const apr_array_header_t *found =
-        may_be_aggregate && listings.aggregates->nelts > 0 ? listings.aggregates : listings.profiles;
+    const apr_array_header_t *found = may_be_aggregate && listings.aggregates->nelts > 0
+                                          ? listings.aggregates
+                                          : listings.profiles;
 
     if (found->nelts == 0 ||
         APR_ARRAY_IDX(found, 0, xp_graph_listing_t).head.origin != XP_ORIGIN_UPLOAD) {
@@ -40,9 +41,9 @@ static apr_status_t replace_in_cluster(xp_api_request_t *request, const char *id
 {
     apr_array_header_t *items = NULL;
     xp_callgraph_reader_t *reader;
-    apr_status_t rv =
-        xp_callgraph_reader_open(&reader, request->server->settings, request->server->cluster,
-                                 xp_clock_now() + TIME_LIMIT_SECONDS * XP_NS_PER_SECOND, request->pool);
+    apr_status_t rv = xp_callgraph_reader_open(
+        &reader, request->server->settings, request->server->cluster,
+        xp_clock_now() + TIME_LIMIT_SECONDS * XP_NS_PER_SECOND, request->pool);
 
     if (rv == APR_SUCCESS && batch) {
         rv = xp_batch_parse(&items, xp_batch_bytes(batch), request->pool);

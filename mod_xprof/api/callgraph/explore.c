@@ -60,9 +60,10 @@ static json_t *render_listing(const xp_graph_listing_t *listing, bool is_profile
                   optional_integer(summary->metrics, XP_METRIC_CPU, summary->cpu), "peak_memory",
                   optional_integer(summary->metrics, XP_METRIC_PMU, summary->peak_memory),
                   "uploaded", head->origin == XP_ORIGIN_UPLOAD));
-    json_object_set_new(item, "cpu_profiles",
-                        optional_integer(summary->metrics, XP_METRIC_CPU,
-                                         xp_saturating_subtract(summary->profiles, listing->without_cpu)));
+    json_object_set_new(
+        item, "cpu_profiles",
+        optional_integer(summary->metrics, XP_METRIC_CPU,
+                         xp_saturating_subtract(summary->profiles, listing->without_cpu)));
     if (is_profile) {
         json_object_update_new(
             item,
@@ -172,8 +173,7 @@ int xp_api_callgraphs_functions(xp_api_request_t *request)
     return xp_reply_json(
         request, HTTP_OK,
         json_pack("{so so so sI sI sI so}", "total", render_cost(&analysis.total, graph->metrics),
- "recorded", render_recorded(&analysis),
-                  "peak_memory",
+                  "recorded", render_recorded(&analysis), "peak_memory",
                   optional_integer(graph->metrics, XP_METRIC_PMU, graph->peak_memory), "edges",
                   (json_int_t)graph->edge_count, "symbols", (json_int_t)graph->symbol_count,
                   "matched", (json_int_t)count, "functions", functions));

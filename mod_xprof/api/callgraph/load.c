@@ -102,7 +102,7 @@ bool xp_load_graph(const xp_graph_t **graph, xp_api_request_t *request,
     if (succeeded(request, visit.status)) {
         xp_reply_error(request, HTTP_NOT_FOUND, "%s",
                        selector->id ? "No profile or aggregate has this id; it may have expired."
-                                   : "No profile matches these labels and times.");
+                                    : "No profile matches these labels and times.");
     }
     return false;
 }

@@ -13,7 +13,7 @@
 
 /** The sum of a selection; 404 if it is empty. */
 bool xp_load_graph(const xp_graph_t **graph, xp_api_request_t *request,
- const xp_graph_selector_t *selector);
+                   const xp_graph_selector_t *selector);
 
 /** The same for what a parameter selects. */
 bool xp_load_analysis(xp_analysis_t *analysis, xp_api_request_t *request, const char *parameter);

@@ -135,11 +135,11 @@ static void count_edges(xp_graph_listing_t *listing, xp_cgdb_merger_t *merger)
 static void count_without_cpu(xp_graph_listing_t *listing, xp_db_t *db)
 {
     if (listing->head.origin == XP_ORIGIN_UPLOAD) {
-        listing->without_cpu = xp_db_number(
-            db,
-            "SELECT total(profiles) FROM profiles WHERE NOT metrics & ?"
-            " AND window_id = (SELECT id FROM windows WHERE uid = ?)",
-            "it", (int64_t)XP_METRIC_BIT(XP_METRIC_CPU), listing->head.id);
+        listing->without_cpu =
+            xp_db_number(db,
+                         "SELECT total(profiles) FROM profiles WHERE NOT metrics & ?"
+                         " AND window_id = (SELECT id FROM windows WHERE uid = ?)",
+                         "it", (int64_t)XP_METRIC_BIT(XP_METRIC_CPU), listing->head.id);
     }
 }
 
@@ -231,7 +231,12 @@ apr_status_t xp_cgdb_open_reader(xp_callgraph_reader_t **opened, const char *sta
     apr_status_t rv = xp_db_reader(&db, &xp_cgdb_schema, state_dir, deadline, pool);
 
     *reader = (reader_t){
-        .interface = {.select = select_graphs, .list_aggregates = list_aggregates, .list_profiles = list_profiles, .list_uploads = list_uploads, .list_labels = list_labels, .measure = measure},
+        .interface = {.select = select_graphs,
+                      .list_aggregates = list_aggregates,
+                      .list_profiles = list_profiles,
+                      .list_uploads = list_uploads,
+                      .list_labels = list_labels,
+                      .measure = measure},
         .state_dir = state_dir,
         .pool = pool,
     };

@@ -17,18 +17,21 @@ static xp_graph_summary_t summarize_kept(xp_db_t *db, int64_t window)
     return sum;
 }
 
-/** Make a window what it would be had its profiles just arrived: the first, and the rest unmerged. */
+/** Make a window what it would be had its profiles just arrived: the first, and the rest unmerged.
+ */
 static void restart_window(apr_array_header_t *unused, xp_db_t *db, int64_t window)
 {
     xp_graph_summary_t summary = summarize_kept(db, window);
-    int64_t first = xp_db_number(db, "SELECT min(id) FROM profiles WHERE window_id = ?", "i", window);
+    int64_t first =
+        xp_db_number(db, "SELECT min(id) FROM profiles WHERE window_id = ?", "i", window);
 
     xp_cgdb_invalidate(unused, db,
                        xp_db_number(db, "SELECT label_set FROM windows WHERE id = ?", "i", window),
                        xp_db_number(db, "SELECT start FROM windows WHERE id = ?", "i", window));
     xp_cgdb_collect(unused, db,
                     xp_db_query(db, "SELECT graph FROM windows WHERE id = ?", "i", window));
-    xp_db_run(db, "UPDATE profiles SET unmerged = id != ? WHERE window_id = ?", "ii", first, window);
+    xp_db_run(db, "UPDATE profiles SET unmerged = id != ? WHERE window_id = ?", "ii", first,
+              window);
     xp_db_run(db,
               "UPDATE windows SET graph = (SELECT graph FROM profiles WHERE id = ?1),"
               " bytes = (SELECT sum(bytes) FROM profiles WHERE window_id = ?2),"
