@@ -29,16 +29,16 @@ typedef struct {
     apr_pool_t *scratch;
 } intake_t;
 
-/** NULL if the graph fills no order, or one that has been replaced. */
-static const char *name_order(xp_segment_t *segment, uint32_t id, apr_pool_t *pool)
+/** NULL if the graph fills no collect request, or one that has been replaced. */
+static const char *name_collection(xp_segment_t *segment, uint32_t id, apr_pool_t *pool)
 {
-    xp_collect_request_t order;
+    xp_collect_request_t collect;
 
-    xp_collect_request_read(&order, segment, apr_time_sec(xp_clock_wall_us()));
-    return id != 0 && id == order.id ? xp_collect_request_name(&order, pool) : NULL;
+    xp_collect_request_read(&collect, segment, apr_time_sec(xp_clock_wall_us()));
+    return id != 0 && id == collect.id ? xp_collect_request_name(&collect, pool) : NULL;
 }
 
-static void store(intake_t *intake, const char *bytes, size_t length, uint32_t order)
+static void store(intake_t *intake, const char *bytes, size_t length, uint32_t collect_id)
 {
     xp_callgraph_request_t request;
     xp_graph_t *graph;
@@ -48,12 +48,12 @@ static void store(intake_t *intake, const char *bytes, size_t length, uint32_t o
     apr_pool_create(&pool, intake->scratch);
     graph = xp_graph_make(pool);
     if (xp_graph_message_read(graph, &request, bytes, length)) {
-        request.order = name_order(intake->segment, order, pool);
+        request.collection = name_collection(intake->segment, collect_id, pool);
         stored = xp_callgraph_keep(graph, &request, pool) == APR_SUCCESS;
     } else {
         xp_count(intake->segment, XP_COUNTER_LOST_CALL_GRAPHS, 1);
     }
-    xp_collect_request_report(intake->segment, order, stored);
+    xp_collect_request_report(intake->segment, collect_id, stored);
     apr_pool_destroy(pool);
 }
 
@@ -97,17 +97,17 @@ static void receive(void *context, const void *record, size_t length)
     if (head.size > XP_GRAPH_MESSAGE_SIZE_MAX || head.offset + length > head.size) {
         xp_count(intake->segment, XP_COUNTER_LOST_CALL_GRAPHS, 1);
     } else if (length == head.size) {
-        store(intake, piece, length, head.order);
+        store(intake, piece, length, head.collect_id);
     } else if ((arrival = arrival_for(intake, &head)) != NULL) {
         memcpy(arrival->bytes + head.offset, piece, length);
         arrival->next.offset += (uint32_t)length;
         if (arrival->next.offset == head.size) {
-            store(intake, arrival->bytes, head.size, head.order);
+            store(intake, arrival->bytes, head.size, head.collect_id);
             forget(arrival);
         }
     } else if (head.offset + length == head.size) {
         xp_count(intake->segment, XP_COUNTER_LOST_CALL_GRAPHS, 1);
-        xp_collect_request_report(intake->segment, head.order, false);
+        xp_collect_request_report(intake->segment, head.collect_id, false);
     }
 }
 

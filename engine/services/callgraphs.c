@@ -109,7 +109,7 @@ static const char *label_request(const xp_callgraph_request_t *request, apr_pool
     put_label(&labels, "host", collector->cluster ? settings->host : NULL, pool);
     put_label(&labels, "endpoint", request->endpoint, pool);
     put_label(&labels, "method", request->method, pool);
-    put_label(&labels, XP_COLLECT_REQUEST_LABEL, request->order, pool);
+    put_label(&labels, XP_COLLECT_REQUEST_LABEL, request->collection, pool);
     return labels;
 }
 

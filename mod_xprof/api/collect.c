@@ -44,42 +44,43 @@ static const char *obstacle(const xp_api_request_t *request)
     return newest_able > 0 && newest_able > newest_unable - REPLACED_SECONDS ? NULL : reason;
 }
 
-static const char *state_of(const xp_collect_request_t *order, int64_t now)
+static const char *state_of(const xp_collect_request_t *collect, int64_t now)
 {
-    if (order->id == 0) {
+    if (collect->id == 0) {
         return "idle";
     }
-    if (order->remaining > 0) {
-        return order->cancelled ? "cancelled" : now >= order->expires ? "expired" : "armed";
+    if (collect->remaining > 0) {
+        return collect->cancelled ? "cancelled" : now >= collect->expires ? "expired" : "armed";
     }
-    return (uint64_t)order->collected + order->failed < order->count &&
-                   order->last_taken > now - PATIENCE_SECONDS
+    return (uint64_t)collect->collected + collect->failed < collect->count &&
+                   collect->last_taken > now - PATIENCE_SECONDS
                ? "armed"
                : "done";
 }
 
-static json_t *describe_order(const xp_api_request_t *request)
+static json_t *describe_collect_request(const xp_api_request_t *request)
 {
     int64_t now = apr_time_sec(apr_time_now());
-    xp_collect_request_t order;
+    xp_collect_request_t collect;
 
-    xp_collect_request_read(&order, request->server->segment, now);
-    json_t *labels = order.id == 0 ? json_null()
-                                   : json_pack("{ss}", XP_COLLECT_REQUEST_LABEL,
-                                               xp_collect_request_name(&order, request->pool));
-    return json_pack("{ss so so sI sI sI sI sI so so sf so}", "state", state_of(&order, now), "url",
-                     xp_json_text(order.url), "endpoint", xp_json_text(order.endpoint), "count",
-                     (json_int_t)order.count, "remaining", (json_int_t)order.remaining, "collected",
-                     (json_int_t)order.collected, "failed", (json_int_t)order.failed, "unmatched",
-                     (json_int_t)order.unmatched, "labels", labels, "expires",
-                     order.id != 0 ? json_integer(order.expires) : json_null(), "share",
+    xp_collect_request_read(&collect, request->server->segment, now);
+    json_t *labels = collect.id == 0 ? json_null()
+                                     : json_pack("{ss}", XP_COLLECT_REQUEST_LABEL,
+                                                 xp_collect_request_name(&collect, request->pool));
+    return json_pack("{ss so so sI sI sI sI sI so so sf so}", "state", state_of(&collect, now),
+                     "url", xp_json_text(collect.url), "endpoint", xp_json_text(collect.endpoint),
+                     "count", (json_int_t)collect.count, "remaining", (json_int_t)collect.remaining,
+                     "collected", (json_int_t)collect.collected, "failed",
+                     (json_int_t)collect.failed, "unmatched", (json_int_t)collect.unmatched,
+                     "labels", labels, "expires",
+                     collect.id != 0 ? json_integer(collect.expires) : json_null(), "share",
                      100.0 * request->server->settings->call_graph_share / XP_SHARE_ALL, "message",
                      xp_json_text(obstacle(request)));
 }
 
 int xp_api_collect_state(xp_api_request_t *request)
 {
-    return xp_reply_json(request, HTTP_OK, describe_order(request));
+    return xp_reply_json(request, HTTP_OK, describe_collect_request(request));
 }
 
 static const char *trimmed_param(const xp_api_request_t *request, const char *name)
@@ -148,7 +149,7 @@ static bool copy_text(char field[XP_COLLECT_REQUEST_TEXT_SIZE], xp_api_request_t
 }
 
 /** Takes an endpoint's name that was given as the URL, and the reverse, for what they are. */
-static bool read_target(xp_collect_request_t *order, xp_api_request_t *request)
+static bool read_target(xp_collect_request_t *collect, xp_api_request_t *request)
 {
     const char *url = trimmed_param(request, "url");
     const char *endpoint = trimmed_param(request, "endpoint");
@@ -166,11 +167,11 @@ static bool read_target(xp_collect_request_t *order, xp_api_request_t *request)
         xp_reply_error(request, HTTP_BAD_REQUEST, "%s", reason);
         return false;
     }
-    return copy_text(order->url, request, "url", as_probe_sees(url, request)) &&
-           copy_text(order->endpoint, request, "endpoint", endpoint);
+    return copy_text(collect->url, request, "url", as_probe_sees(url, request)) &&
+           copy_text(collect->endpoint, request, "endpoint", endpoint);
 }
 
-static int place(xp_api_request_t *request, const xp_collect_request_t *order)
+static int place(xp_api_request_t *request, const xp_collect_request_t *collect)
 {
     xp_segment_t *segment = request->server->segment;
     int64_t now = apr_time_sec(apr_time_now());
@@ -178,14 +179,14 @@ static int place(xp_api_request_t *request, const xp_collect_request_t *order)
     apr_status_t rv = xp_server_lock();
 
     if (rv != APR_SUCCESS) {
-        return xp_reply_failure(request, rv, "placing an order for call graphs");
+        return xp_reply_failure(request, rv, "placing a collect request for call graphs");
     }
     xp_collect_request_read(&earlier, segment, now);
     bool replaces = xp_collect_request_is_open(segment);
-    xp_collect_request_place(segment, order, now);
+    xp_collect_request_place(segment, collect, now);
     xp_server_unlock();
 
-    json_t *reply = describe_order(request);
+    json_t *reply = describe_collect_request(request);
     if (replaces) {
         json_object_set_new(reply, "replaced",
                             json_pack("{so so sI}", "url", xp_json_text(earlier.url), "endpoint",
@@ -198,19 +199,19 @@ static int place(xp_api_request_t *request, const xp_collect_request_t *order)
 int xp_api_collect_start(xp_api_request_t *request)
 {
     const char *reason = obstacle(request);
-    xp_collect_request_t order = {0};
+    xp_collect_request_t collect = {0};
     int64_t count = 1;
 
     if (!xp_api_integer(&count, request, "count", 1, XP_COLLECT_REQUEST_COUNT_MAX) ||
-        !read_target(&order, request)) {
+        !read_target(&collect, request)) {
         return OK;
     }
     if (reason != NULL && reason != NO_PROBE) {
         return xp_reply_error(request, HTTP_CONFLICT, "This PHP cannot make call graphs. %s",
                               reason);
     }
-    order.count = (uint32_t)count;
-    return place(request, &order);
+    collect.count = (uint32_t)count;
+    return place(request, &collect);
 }
 
 int xp_api_collect_cancel(xp_api_request_t *request)
@@ -218,7 +219,7 @@ int xp_api_collect_cancel(xp_api_request_t *request)
     apr_status_t rv = xp_server_lock();
 
     if (rv != APR_SUCCESS) {
-        return xp_reply_failure(request, rv, "cancelling the order for call graphs");
+        return xp_reply_failure(request, rv, "cancelling the collect request for call graphs");
     }
     xp_collect_request_cancel(request->server->segment);
     xp_server_unlock();

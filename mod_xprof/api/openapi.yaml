@@ -875,10 +875,10 @@ paths:
     get:
       operationId: getCallGraphOrder
       tags: [Call graphs]
-      summary: The order for call graphs of the next requests
+      summary: The collect request for call graphs of the next requests
       responses: &order
         "200":
-          description: The order. It stays `armed` until its last graph is stored.
+          description: The collect request. It stays `armed` until its last graph is stored.
           content:
             application/json:
               schema:
@@ -895,11 +895,11 @@ paths:
                   labels:
                     type: object
                     nullable: true
-                    description: They select this order's graphs.
+                    description: They select this collect request's graphs.
                     additionalProperties: {type: string}
                   replaced:
                     type: object
-                    description: The unfinished order that a POST replaced, if there was one.
+                    description: The unfinished one that a POST replaced, if there was one.
                     properties:
                       url: {type: string}
                       endpoint: {type: string}
@@ -911,7 +911,7 @@ paths:
     post:
       operationId: orderCallGraphs
       tags: [Call graphs]
-      summary: Measure the next requests that match, in place of any earlier order
+      summary: Measure the next requests that match, in place of any earlier collect request
       description: Gives 400 if nothing could match, and 409 if PHP cannot make call graphs.
       parameters:
         - {name: count, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1}}
@@ -927,7 +927,7 @@ paths:
     delete:
       operationId: cancelCallGraphOrder
       tags: [Call graphs]
-      summary: Cancel the order
+      summary: Cancel the collect request
       responses: *order
   /api/callgraphs/labels:
     get:

@@ -125,7 +125,7 @@ def test_collecting_from_live_requests(start_server, visit):
     server.get("/other.php")
     page.sees("No match among 1 PHP request so far.")
     page.click("Collect instead")
-    page.sees("This ended an unfinished order for requests whose URL contains /cart.")
+    page.sees("This ended an unfinished collection of requests whose URL contains /cart.")
     server.load(["/other.php", "/cart.php"], 6, concurrency=1)
     page.sees("Collected 2 of 2 requests whose URL contains /cart.")
 

@@ -10,7 +10,8 @@
 
 #define RING_OFFSET 4096
 
-/* The id, whether the order is closed, and how many requests remain: all change in one step. */
+/* The id, whether the collect request is closed, and how many requests remain: all change in one
+ * step. */
 #define STATE_CLOSED (UINT64_C(1) << 31)
 #define STATE_REMAINING (STATE_CLOSED - 1)
 #define STATE_ID(state) ((uint32_t)((state) >> 32))
@@ -26,18 +27,19 @@ typedef struct {
     _Atomic int64_t last_taken;
     char url[XP_COLLECT_REQUEST_TEXT_SIZE];
     char endpoint[XP_COLLECT_REQUEST_TEXT_SIZE];
-} shared_order_t;
+} shared_request_t;
 
-_Static_assert(sizeof(shared_order_t) <= RING_OFFSET, "the order must fit before the ring");
+_Static_assert(sizeof(shared_request_t) <= RING_OFFSET,
+               "the collect request must fit before the ring");
 
-static shared_order_t *order_in(xp_segment_t *segment)
+static shared_request_t *request_in(xp_segment_t *segment)
 {
     return xp_segment_region(segment, XP_REGION_CALLGRAPH);
 }
 
 xp_ring_t xp_callgraph_ring(xp_segment_t *segment)
 {
-    return xp_ring_at((char *)order_in(segment) + RING_OFFSET, XP_CALLGRAPH_SIZE - RING_OFFSET);
+    return xp_ring_at((char *)request_in(segment) + RING_OFFSET, XP_CALLGRAPH_SIZE - RING_OFFSET);
 }
 
 static bool is_open(uint64_t state)
@@ -48,10 +50,10 @@ static bool is_open(uint64_t state)
 void xp_collect_request_place(xp_segment_t *segment, const xp_collect_request_t *wanted,
                               int64_t now)
 {
-    shared_order_t *shared = order_in(segment);
+    shared_request_t *shared = request_in(segment);
     uint64_t id = STATE_ID(shared->state) % UINT32_MAX + 1;
 
-    /* Whoever read the old order, or half of this one, now fails to take it. */
+    /* Whoever read the old collect request, or half of this one, now fails to take it. */
     shared->state = 0;
     shared->count = wanted->count;
     shared->collected = 0;
@@ -67,7 +69,7 @@ void xp_collect_request_place(xp_segment_t *segment, const xp_collect_request_t 
 
 void xp_collect_request_cancel(xp_segment_t *segment)
 {
-    shared_order_t *shared = order_in(segment);
+    shared_request_t *shared = request_in(segment);
 
     if (is_open(atomic_fetch_or(&shared->state, STATE_CLOSED))) {
         shared->cancelled = 1;
@@ -76,28 +78,28 @@ void xp_collect_request_cancel(xp_segment_t *segment)
 
 bool xp_collect_request_is_open(xp_segment_t *segment)
 {
-    return is_open(atomic_load_explicit(&order_in(segment)->state, memory_order_relaxed));
+    return is_open(atomic_load_explicit(&request_in(segment)->state, memory_order_relaxed));
 }
 
-void xp_collect_request_read(xp_collect_request_t *order, xp_segment_t *segment, int64_t now)
+void xp_collect_request_read(xp_collect_request_t *collect, xp_segment_t *segment, int64_t now)
 {
-    shared_order_t *shared = order_in(segment);
+    shared_request_t *shared = request_in(segment);
     uint64_t state = shared->state;
 
-    *order = (xp_collect_request_t){.id = STATE_ID(state),
-                                    .count = shared->count,
-                                    .remaining = (uint32_t)(state & STATE_REMAINING),
-                                    .collected = shared->collected,
-                                    .failed = shared->failed,
-                                    .unmatched = shared->unmatched,
-                                    .cancelled = shared->cancelled != 0,
-                                    .expires = shared->expires,
-                                    .last_taken = shared->last_taken};
-    memcpy(order->url, shared->url, sizeof order->url - 1);
-    memcpy(order->endpoint, shared->endpoint, sizeof order->endpoint - 1);
+    *collect = (xp_collect_request_t){.id = STATE_ID(state),
+                                      .count = shared->count,
+                                      .remaining = (uint32_t)(state & STATE_REMAINING),
+                                      .collected = shared->collected,
+                                      .failed = shared->failed,
+                                      .unmatched = shared->unmatched,
+                                      .cancelled = shared->cancelled != 0,
+                                      .expires = shared->expires,
+                                      .last_taken = shared->last_taken};
+    memcpy(collect->url, shared->url, sizeof collect->url - 1);
+    memcpy(collect->endpoint, shared->endpoint, sizeof collect->endpoint - 1);
     /* A count beyond the limit comes from a stray write, and would slow the site for long. */
     if (is_open(state) &&
-        (now >= order->expires || order->remaining > XP_COLLECT_REQUEST_COUNT_MAX)) {
+        (now >= collect->expires || collect->remaining > XP_COLLECT_REQUEST_COUNT_MAX)) {
         atomic_compare_exchange_strong(&shared->state, &state, state | STATE_CLOSED);
     }
 }
@@ -121,9 +123,9 @@ static bool starts_alike(const char *text, const char *prefix)
     return true;
 }
 
-bool xp_collect_request_matches_url(const xp_collect_request_t *order, const char *url)
+bool xp_collect_request_matches_url(const xp_collect_request_t *collect, const char *url)
 {
-    while (!starts_alike(url, order->url)) {
+    while (!starts_alike(url, collect->url)) {
         if (*url++ == '\0') {
             return false;
         }
@@ -133,24 +135,24 @@ bool xp_collect_request_matches_url(const xp_collect_request_t *order, const cha
 
 void xp_collect_request_pass(xp_segment_t *segment)
 {
-    atomic_fetch_add_explicit(&order_in(segment)->unmatched, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&request_in(segment)->unmatched, 1, memory_order_relaxed);
 }
 
-const char *xp_collect_request_name(const xp_collect_request_t *order, apr_pool_t *pool)
+const char *xp_collect_request_name(const xp_collect_request_t *collect, apr_pool_t *pool)
 {
     apr_time_exp_t placed;
 
     /* As 32 bits, so that no value in the segment can overflow. */
-    apr_time_exp_gmt(&placed,
-                     apr_time_from_sec((uint32_t)order->expires - XP_COLLECT_REQUEST_LIFE_SECONDS));
+    apr_time_exp_gmt(
+        &placed, apr_time_from_sec((uint32_t)collect->expires - XP_COLLECT_REQUEST_LIFE_SECONDS));
     return apr_psprintf(pool, "%04d%02d%02dT%02d%02d%02dZ-%u", placed.tm_year + 1900,
                         placed.tm_mon + 1, placed.tm_mday, placed.tm_hour, placed.tm_min,
-                        placed.tm_sec, order->id);
+                        placed.tm_sec, collect->id);
 }
 
 bool xp_collect_request_take(xp_segment_t *segment, uint32_t id, int64_t now)
 {
-    shared_order_t *shared = order_in(segment);
+    shared_request_t *shared = request_in(segment);
     uint64_t state = shared->state;
 
     while (STATE_ID(state) == id && is_open(state)) {
@@ -164,7 +166,7 @@ bool xp_collect_request_take(xp_segment_t *segment, uint32_t id, int64_t now)
 
 void xp_collect_request_report(xp_segment_t *segment, uint32_t id, bool collected)
 {
-    shared_order_t *shared = order_in(segment);
+    shared_request_t *shared = request_in(segment);
 
     if (id != 0 && STATE_ID(shared->state) == id) {
         atomic_fetch_add(collected ? &shared->collected : &shared->failed, 1);

@@ -6,15 +6,15 @@
 #include "engine/shm/segment.h"
 
 /*
- * The segment's call-graph region: the standing order for graphs of the next requests that match,
- * and the ring in which probes send graphs to the collector. Only placing and cancelling need a
- * lock, the caller's.
+ * The segment's call-graph region: the standing collect request for graphs of the next requests
+ * that match, and the ring in which probes send graphs to the collector. Only placing and
+ * cancelling need a lock, the caller's.
  */
 
 #define XP_COLLECT_REQUEST_COUNT_MAX 1000
 #define XP_COLLECT_REQUEST_TEXT_SIZE 256
 #define XP_COLLECT_REQUEST_LIFE_SECONDS 3600
-#define XP_COLLECT_REQUEST_LABEL "order"
+#define XP_COLLECT_REQUEST_LABEL "collection"
 
 typedef struct {
     uint32_t id; /* 0 until the first is placed. */
@@ -30,7 +30,7 @@ typedef struct {
     char endpoint[XP_COLLECT_REQUEST_TEXT_SIZE]; /* What the endpoint must be, unless empty. */
 } xp_collect_request_t;
 
-/** Replaces the order with one for `count`, `url` and `endpoint`. */
+/** Replaces the collect request with one for `count`, `url` and `endpoint`. */
 void xp_collect_request_place(xp_segment_t *segment, const xp_collect_request_t *wanted,
                               int64_t now);
 
@@ -39,19 +39,19 @@ void xp_collect_request_cancel(xp_segment_t *segment);
 /** One load: whether requests remain to be chosen. */
 bool xp_collect_request_is_open(xp_segment_t *segment);
 
-/** A private copy, with terminated texts. An order that has expired is closed on the way. */
-void xp_collect_request_read(xp_collect_request_t *order, xp_segment_t *segment, int64_t now);
+/** A private copy, with terminated texts. This also closes one that has expired. */
+void xp_collect_request_read(xp_collect_request_t *collect, xp_segment_t *segment, int64_t now);
 
-/** Whether the URL holds the order's text. Escapes, and "+" for a space, may differ. */
-bool xp_collect_request_matches_url(const xp_collect_request_t *order, const char *url);
+/** Whether the URL holds the collect request's text. Escapes, and "+" for a space, may differ. */
+bool xp_collect_request_matches_url(const xp_collect_request_t *collect, const char *url);
 
 /** Counts a request that does not match. */
 void xp_collect_request_pass(xp_segment_t *segment);
 
-/** The value of the label XP_COLLECT_REQUEST_LABEL on the order's graphs: its time and its id. */
-const char *xp_collect_request_name(const xp_collect_request_t *order, apr_pool_t *pool);
+/** Its time and its id, which its graphs get as the label XP_COLLECT_REQUEST_LABEL. */
+const char *xp_collect_request_name(const xp_collect_request_t *collect, apr_pool_t *pool);
 
-/** Claims one of the order's requests. @return false if none remains, or it was replaced */
+/** Claims one of the graphs that it asks for. @return false if none remains, or it was replaced */
 bool xp_collect_request_take(xp_segment_t *segment, uint32_t id, int64_t now);
 
 /** Tells what became of a claimed request. */

@@ -43,9 +43,9 @@ void xp_graph_message_write(xp_buffer_t *message, const xp_graph_t *graph,
 }
 
 bool xp_graph_message_send(const xp_ring_t *ring, const xp_buffer_t *message, uint64_t id,
-                           uint32_t order)
+                           uint32_t collect_id)
 {
-    xp_piece_head_t head = {.message = id, .order = order, .size = message->length};
+    xp_piece_head_t head = {.message = id, .collect_id = collect_id, .size = message->length};
 
     while (head.offset < message->length) {
         size_t left = message->length - head.offset;

@@ -16,17 +16,17 @@
 
 /** The request that the probe measured. Texts may hold any bytes; long ones are cut. */
 typedef struct {
-    const char *trace_id; /* In hex; becomes the profile's id. NULL if the request has none. */
-    const char *endpoint; /* The `endpoint` label, or NULL. */
-    const char *method;   /* The `method` label, or NULL. */
-    const char *order;    /* The `order` label, or NULL. The collector adds it. */
-    int64_t time;         /* When the request began, in Unix seconds. */
+    const char *trace_id;   /* In hex; becomes the profile's id. NULL if the request has none. */
+    const char *endpoint;   /* The `endpoint` label, or NULL. */
+    const char *method;     /* The `method` label, or NULL. */
+    const char *collection; /* The `collection` label, or NULL. The collector adds it. */
+    int64_t time;           /* When the request began, in Unix seconds. */
 } xp_callgraph_request_t;
 
 /** Starts each record. One message's pieces arrive in order, mixed with other messages' pieces. */
 typedef struct {
-    uint64_t message; /* Identifies the message among those in transit. */
-    uint32_t order;   /* The order that it fills, or 0. */
+    uint64_t message;    /* Identifies the message among those in transit. */
+    uint32_t collect_id; /* The collect request that it fills, or 0. */
     uint32_t offset;
     uint64_t size; /* Of the whole message. */
 } xp_piece_head_t;
@@ -37,7 +37,7 @@ void xp_graph_message_write(xp_buffer_t *message, const xp_graph_t *graph,
 
 /** @return false if the ring had no room for all of it */
 bool xp_graph_message_send(const xp_ring_t *ring, const xp_buffer_t *message, uint64_t id,
-                           uint32_t order);
+                           uint32_t collect_id);
 
 /**
  * Fill an empty graph and finish it. The request's texts point into the bytes, or are NULL.

@@ -22,7 +22,7 @@
 static struct {
     apr_pool_t *pool;  /* NULL unless this request is being matched or measured. */
     xp_trace_t *facts; /* The fields of a trace that an endpoint's name is made from. */
-    uint32_t order;
+    uint32_t collect_id;
     int64_t time;
 } current;
 
@@ -80,18 +80,18 @@ static void forget_request(void)
 }
 
 /* @return the id of the open request to collect, if this request matches it; otherwise 0 */
-static uint32_t matching_order(xp_segment_t *segment)
+static uint32_t matching_collect_id(xp_segment_t *segment)
 {
-    xp_collect_request_t order;
+    xp_collect_request_t collect;
 
     if (!xp_collect_request_is_open(segment) || !describe_request()) {
         return 0;
     }
-    xp_collect_request_read(&order, segment, time(NULL));
-    if (xp_collect_request_matches_url(&order, current.facts->url) &&
-        (order.endpoint[0] == '\0' ||
-         strcmp(xp_endpoint_name(current.facts), order.endpoint) == 0)) {
-        return order.id;
+    xp_collect_request_read(&collect, segment, time(NULL));
+    if (xp_collect_request_matches_url(&collect, current.facts->url) &&
+        (collect.endpoint[0] == '\0' ||
+         strcmp(xp_endpoint_name(current.facts), collect.endpoint) == 0)) {
+        return collect.id;
     }
     xp_collect_request_pass(segment);
     return 0;
@@ -120,8 +120,8 @@ static bool choose(xp_segment_t *segment)
 {
     bool in_share = is_in_share();
 
-    current.order = matching_order(segment);
-    if (!in_share && current.order == 0) {
+    current.collect_id = matching_collect_id(segment);
+    if (!in_share && current.collect_id == 0) {
         return false;
     }
     /* If measuring cannot begin, the request to collect stays open for a later page. */
@@ -130,10 +130,11 @@ static bool choose(xp_segment_t *segment)
         return false;
     }
     current.time = time(NULL);
-    if (current.order != 0 && !xp_collect_request_take(segment, current.order, current.time)) {
-        current.order = 0;
+    if (current.collect_id != 0 &&
+        !xp_collect_request_take(segment, current.collect_id, current.time)) {
+        current.collect_id = 0;
     }
-    if (!in_share && current.order == 0) {
+    if (!in_share && current.collect_id == 0) {
         end_measuring();
         return false;
     }
@@ -166,7 +167,7 @@ static bool send_graph(xp_segment_t *segment, const xp_graph_t *graph)
     xp_graph_message_write(message, graph, &request);
     return !message->failed &&
            xp_graph_message_send(&ring, message, xp_clock_now() ^ (uint64_t)getpid() << 40,
-                                 current.order);
+                                 current.collect_id);
 }
 
 static void request_end(void)
@@ -182,7 +183,7 @@ static void request_end(void)
     is_whole = end_measuring() && graph != NULL;
     if (segment != NULL && !(is_whole && send_graph(segment, graph))) {
         xp_count(segment, XP_COUNTER_LOST_CALL_GRAPHS, 1);
-        xp_collect_request_report(segment, current.order, false);
+        xp_collect_request_report(segment, current.collect_id, false);
     }
     forget_request();
 }

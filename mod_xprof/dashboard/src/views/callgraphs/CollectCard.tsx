@@ -20,15 +20,15 @@ interface Target {
   endpoint: string;
 }
 
-interface Order extends Target {
+interface Collection extends Target {
   state: 'idle' | 'armed' | 'done' | 'expired' | 'cancelled';
   count: number;
   remaining: number;
   /** PHP requests that came meanwhile, and did not match. */
   unmatched: number;
-  /** They select this order's graphs. */
+  /** They select this collection's graphs. */
   labels: Labels | null;
-  /** The unfinished order that this one ended. Only the reply to placing it says. */
+  /** The unfinished collection that this one ended. Only the reply to placing it says. */
   replaced?: Target;
   collected: number;
   failed: number;
@@ -41,28 +41,28 @@ function which({ url, endpoint }: Target): string {
   return endpoint ? ` to ${endpoint}` : url ? ` whose URL contains ${url}` : '';
 }
 
-function whyWaiting({ unmatched, remaining, count }: Order): string {
+function whyWaiting({ unmatched, remaining, count }: Collection): string {
   if (remaining < count) return 'Waiting for more.';
   if (unmatched === 0) return 'Waiting for traffic: no PHP request has come yet.';
   return `No match among ${plural(unmatched, 'PHP request')} so far.`;
 }
 
-function describe(order: Order): string {
-  const { state, count, collected, failed } = order;
-  const progress = `${formatCount(collected)} of ${plural(count, 'request')}${which(order)}.`;
+function describe(collection: Collection): string {
+  const { state, count, collected, failed } = collection;
+  const progress = `${formatCount(collected)} of ${plural(count, 'request')}${which(collection)}.`;
   const lost = failed > 0 ? ` ${formatCount(failed)} could not be recorded.` : '';
-  if (state === 'armed') return `${whyWaiting(order)} Collected ${progress}${lost}`;
+  if (state === 'armed') return `${whyWaiting(collection)} Collected ${progress}${lost}`;
   return `${state === 'done' ? 'Collected' : 'Stopped after'} ${progress}${lost}`;
 }
 
 export function CollectCard({ onCollected }: { onCollected: () => void }) {
   const { collect = '', endpoint } = useRoute().params;
-  const { data: order, reload } = useApi<Order>(ROUTE, {}, { refreshMs: REFRESH_MS });
-  const [placed, setPlaced] = useState<Order | undefined>(undefined);
-  const name = order?.labels?.order;
-  const { run, error } = useAction(`${name ?? ''} ${order?.message ?? ''}`);
-  const isArmed = order?.state === 'armed';
-  const collected = order?.collected;
+  const { data: collection, reload } = useApi<Collection>(ROUTE, {}, { refreshMs: REFRESH_MS });
+  const [placed, setPlaced] = useState<Collection | undefined>(undefined);
+  const name = collection?.labels?.collection;
+  const { run, error } = useAction(`${name ?? ''} ${collection?.message ?? ''}`);
+  const isArmed = collection?.state === 'armed';
+  const collected = collection?.collected;
   useEffect(() => {
     if (collected) onCollected();
   }, [collected, onCollected]);
@@ -72,15 +72,15 @@ export function CollectCard({ onCollected }: { onCollected: () => void }) {
     event.preventDefault();
     run(async () => {
       const { text } = await post(ROUTE, Object.fromEntries(form) as Record<string, string>);
-      setPlaced(JSON.parse(text) as Order);
+      setPlaced(JSON.parse(text) as Collection);
       reload();
     });
   }
   const cancel = () => run(() => request(ROUTE, {}, { method: 'DELETE' }).then(reload));
   const actions = (
     <>
-      {order?.labels && order.collected > 0 && (
-        <Button small icon="graph" href={exploreLink({ labels: order.labels })}>
+      {collection?.labels && collection.collected > 0 && (
+        <Button small icon="graph" href={exploreLink({ labels: collection.labels })}>
           Open
         </Button>
       )}
@@ -91,7 +91,7 @@ export function CollectCard({ onCollected }: { onCollected: () => void }) {
       )}
     </>
   );
-  const replaced = placed?.labels?.order === name ? placed?.replaced : undefined;
+  const replaced = placed?.labels?.collection === name ? placed?.replaced : undefined;
 
   return (
     <Card title="Collect" subtitle="From the next PHP requests on this server">
@@ -114,16 +114,18 @@ export function CollectCard({ onCollected }: { onCollected: () => void }) {
           </Button>
         </form>
         {error && <ErrorNotice error={error} />}
-        {!error && order?.message && <Notice tone="warn">{order.message}</Notice>}
+        {!error && collection?.message && <Notice tone="warn">{collection.message}</Notice>}
         {replaced && (
-          <Notice tone="warn">This ended an unfinished order for requests{which(replaced)}.</Notice>
+          <Notice tone="warn">
+            This ended an unfinished collection of requests{which(replaced)}.
+          </Notice>
         )}
-        {order && order.state !== 'idle' ? (
-          <Notice action={actions}>{describe(order)}</Notice>
+        {collection && collection.state !== 'idle' ? (
+          <Notice action={actions}>{describe(collection)}</Notice>
         ) : (
           <p class="muted small">
-            {order?.share
-              ? `XProfCallGraph also collects from ${order.share}% of all PHP requests.`
+            {collection?.share
+              ? `XProfCallGraph also collects from ${collection.share}% of all PHP requests.`
               : 'To collect all the time, set XProfCallGraph 1%.'}
           </p>
         )}
