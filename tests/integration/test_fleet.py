@@ -101,8 +101,10 @@ def test_a_node_of_three_zones_that_is_killed_loses_and_doubles_nothing(start_se
             assert await_ids(server, len(sent)) == sent
             assert not any(health(server)["dropped"].values())
         assert nodes[0].json("/xprof-traces-*/_count")["count"] == len(sent)
+        settings = nodes[0].json("/xprof-*/_settings")
+        assert "xprof-retention-v1-all" in settings
         assert {index["settings"]["index"]["auto_expand_replicas"]
-                for index in nodes[0].json("/xprof-*/_settings").values()} == {"0-2"}
+                for index in settings.values()} == {"0-2"}
 
 
 def make_certificate(directory):

@@ -6,6 +6,7 @@
 #include <apr_strings.h>
 
 #include "engine/base/log.h"
+#include "engine/store/opensearch/templates.h"
 
 static int append(const char *bytes, size_t length, void *buffer)
 {
@@ -53,11 +54,12 @@ static void refuse(uint64_t *refused, const char *reason)
     }
 }
 
+/** @return APR_EAGAIN if an index had to be created first, so the body must be sent again */
 static apr_status_t post(uint64_t *refused, xp_cluster_t *cluster, const char *body,
                          bool is_awaited, apr_pool_t *pool)
 {
     const char *path =
-        apr_pstrcat(pool, "/_bulk?filter_path=errors,error,status,items.*.status,",
+        apr_pstrcat(pool, "/_bulk?filter_path=errors,error,status,items.*.status,items.*._index,",
                     "items.*.error.reason&timeout=15s", is_awaited ? "&refresh=true" : "", NULL);
     json_t *reply;
     apr_status_t rv = xp_cluster_call(&reply, cluster, "POST", path, body, pool);
@@ -73,9 +75,11 @@ static apr_status_t post(uint64_t *refused, xp_cluster_t *cluster, const char *b
         int64_t status = xp_json_number_at(item, "status");
 
         /* 400 is final, unless it is about the index, which an operator can mend: the cluster has
-         * too many shards, the index is closed, or its replicas do not suit the zones. */
-        if (status == 400 && !strstr(reason, "shards") && !strstr(reason, "closed") &&
-            !strstr(reason, "awareness")) {
+         * too many shards, or the index is closed. */
+        if (status == 400 && xp_is_about_zones(reason)) {
+            rv = xp_template_create_index(cluster, xp_json_string_at(item, "_index"), pool);
+            rv = rv == APR_SUCCESS ? APR_EAGAIN : rv;
+        } else if (status == 400 && !strstr(reason, "shards") && !strstr(reason, "closed")) {
             refuse(refused, reason);
         } else if (status / 100 != 2 && status != 409) {
             rv = xp_cluster_fail("OpenSearch does not take records at present: %s", reason);
@@ -116,9 +120,13 @@ apr_status_t xp_bulk_send(uint64_t *refused, xp_cluster_t *cluster,
         if (body->failed) {
             return xp_cluster_fail("out of memory");
         }
+        uint64_t earlier_refusals = refusals;
         apr_status_t rv = post(&refusals, cluster, body->data, is_awaited, pool);
+
         if (rv == APR_SUCCESS) {
             first += count;
+        } else if (rv == APR_EAGAIN) {
+            refusals = earlier_refusals;
         } else if (rv != XP_CLUSTER_FAILED || cluster->status != XP_STATUS_TOO_LARGE) {
             return rv;
         } else if (count > 1) {

@@ -44,11 +44,15 @@ static apr_status_t read_fleet(fleet_t *fleet, xp_cluster_t *cluster, apr_pool_t
     return rv;
 }
 
+static const char *index_name(const xp_cluster_t *cluster, apr_pool_t *pool)
+{
+    return apr_pstrcat(pool, cluster->address->prefix, "-retention-v1-all", NULL);
+}
+
 /** Without the timeout, OpenSearch would wait a minute for a shard that is unassigned. */
 static const char *document_path(const xp_cluster_t *cluster, const char *id, apr_pool_t *pool)
 {
-    return apr_psprintf(pool, "/%s-retention-v1-all/_doc/%s?timeout=5s", cluster->address->prefix,
-                        id);
+    return apr_psprintf(pool, "/%s/_doc/%s?timeout=5s", index_name(cluster, pool), id);
 }
 
 static apr_status_t renew(xp_cluster_t *cluster, const xp_retention_t *retention, int64_t now,
@@ -90,7 +94,8 @@ apr_status_t xp_retention_apply(xp_cluster_t *cluster, const xp_index_kind_t *ki
 
     rv = rv == APR_SUCCESS ? read_fleet(&fleet, cluster, pool) : rv;
     if (rv == APR_SUCCESS && fleet.now == 0) {
-        rv = renew(cluster, retention, now, pool); /* This creates the index. */
+        rv = xp_template_create_index(cluster, index_name(cluster, pool), pool);
+        rv = rv == APR_SUCCESS ? renew(cluster, retention, now, pool) : rv;
         rv = rv == APR_SUCCESS ? read_fleet(&fleet, cluster, pool) : rv;
     }
     if (rv != APR_SUCCESS || fleet.now == 0) {

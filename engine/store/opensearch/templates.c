@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include <apr_escape.h>
 #include <apr_strings.h>
 
 /*
@@ -24,6 +25,31 @@ static json_t *patterns_of(const char *stem, int version)
     return patterns;
 }
 
+bool xp_is_about_zones(const char *reason)
+{
+    return strstr(reason, "awareness attributes") != NULL;
+}
+
+/**
+ * Two copies of an index are enough, but a cluster that balances replicas across zones insists on a
+ * copy for each zone. Asking how many it has would need another right, so try each number.
+ * @param settings the index settings inside the body
+ */
+static apr_status_t put_with_copies(json_t **reply, xp_cluster_t *cluster, const char *path,
+                                    const json_t *body, json_t *settings, apr_pool_t *pool)
+{
+    for (int copies = 2;; copies++) {
+        json_object_set_new(settings, "auto_expand_replicas", json_sprintf("0-%d", copies - 1));
+        apr_status_t rv =
+            xp_cluster_call(reply, cluster, "PUT", path, xp_json_dump(body, pool), pool);
+
+        if (rv != XP_CLUSTER_FAILED || copies == MAX_ZONES ||
+            !xp_is_about_zones(xp_json_string_at(*reply, "error.reason"))) {
+            return rv;
+        }
+    }
+}
+
 apr_status_t xp_template_put(xp_cluster_t *cluster, const xp_index_kind_t *kind, apr_pool_t *pool)
 {
     const char *stem = apr_psprintf(pool, "%s-%s-v", cluster->address->prefix, kind->name);
@@ -40,18 +66,22 @@ apr_status_t xp_template_put(xp_cluster_t *cluster, const xp_index_kind_t *kind,
                                xp_json_pack(pool, "{si ss}", "number_of_shards",
                                             cluster->address->shards, "refresh_interval", "1s"));
 
-    /* Two copies are enough, but a cluster that balances replicas across zones insists on a copy
-     * for each zone. Asking how many it has would need another right, so try each number. */
-    for (int copies = 2;; copies++) {
-        json_object_set_new(settings, "auto_expand_replicas", json_sprintf("0-%d", copies - 1));
-        apr_status_t rv =
-            xp_cluster_call(&reply, cluster, "PUT", path, xp_json_dump(body, pool), pool);
+    return put_with_copies(&reply, cluster, path, body, settings, pool);
+}
 
-        if (rv != XP_CLUSTER_FAILED || copies == MAX_ZONES ||
-            !strstr(xp_json_string_at(reply, "error.reason"), "awareness attributes")) {
-            return rv;
-        }
-    }
+apr_status_t xp_template_create_index(xp_cluster_t *cluster, const char *name, apr_pool_t *pool)
+{
+    const char *path =
+        apr_psprintf(pool, "/%s?wait_for_active_shards=0", apr_pescape_path_segment(pool, name));
+    json_t *body = xp_json_pack(pool, "{s{}}", "settings");
+    json_t *reply;
+    apr_status_t rv =
+        put_with_copies(&reply, cluster, path, body, xp_json_at(body, "settings"), pool);
+
+    /* Another server may have come first. */
+    return strcmp(xp_json_string_at(reply, "error.type"), "resource_already_exists_exception") == 0
+               ? APR_SUCCESS
+               : rv;
 }
 
 apr_status_t xp_template_find_mismatch(const char **name, xp_cluster_t *cluster,
