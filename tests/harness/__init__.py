@@ -10,6 +10,7 @@
 server.Options lists what a server can be given, server.Server what it can do.
 """
 
+from .applications import Application
 from .build import BUILD, ROOT, SANITIZED
 from .client import Client, Reply, Traffic
 from .process import free_port, three_tries, timing, wait_until
@@ -17,7 +18,7 @@ from .server import EVENT_FPM, PREFORK, STACKS, WORKER_FPM, Options, Server, Sta
 from .wordpress import WordPress, planted
 
 __all__ = [
-    "BUILD", "Client", "EVENT_FPM", "Options", "PREFORK", "ROOT", "Reply", "SANITIZED", "STACKS",
-    "Server", "StartError", "Traffic", "WORKER_FPM", "WordPress", "free_port", "planted",
-    "three_tries", "timing", "wait_until",
+    "Application", "BUILD", "Client", "EVENT_FPM", "Options", "PREFORK", "ROOT", "Reply",
+    "SANITIZED", "STACKS", "Server", "StartError", "Traffic", "WORKER_FPM", "WordPress",
+    "free_port", "planted", "three_tries", "timing", "wait_until",
 ]

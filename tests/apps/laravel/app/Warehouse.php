@@ -1,0 +1,11 @@
+<?php
+/* SPDX-License-Identifier: Apache-2.0 */
+namespace App;
+
+class Warehouse
+{
+    public function handle(OrderShipped $event)
+    {
+        usleep(60000); // fault: listener
+    }
+}

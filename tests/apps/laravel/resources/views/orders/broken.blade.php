@@ -1,0 +1,2 @@
+<h1>Average</h1>
+<p>{{ intdiv(1, 0) }}</p>

@@ -1,0 +1,4 @@
+<h1>Orders</h1>
+@foreach ($orders as $order)
+    @include('orders.row')
+@endforeach

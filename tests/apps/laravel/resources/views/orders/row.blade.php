@@ -1,0 +1,1 @@
+<p>{{ $order->id }}: {{ $order->customer->name }}</p>
