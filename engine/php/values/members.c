@@ -4,6 +4,7 @@
 #include <zend_exceptions.h>
 
 #include "engine/php/values/parameters.h"
+#include "engine/php/values/peek.h"
 #include "engine/php/values/secrets.h"
 #include "engine/base/ascii.h"
 
@@ -97,19 +98,6 @@ static bool name_is(const xp_value_t *name, const char *text)
            memcmp(name->string.bytes, text, name->string.length) == 0;
 }
 
-static const zval *find_property(const zend_object *object, const char *name, size_t length)
-{
-    const zend_property_info *info =
-        zend_hash_str_find_ptr(&object->ce->properties_info, name, length);
-
-    /* A property with hooks may have no slot. */
-    if (info != NULL && !(info->flags & ZEND_ACC_STATIC) &&
-        OBJ_PROP_TO_NUM(info->offset) < (uint32_t)object->ce->default_properties_count) {
-        return OBJ_PROP(object, info->offset);
-    }
-    return object->properties != NULL ? zend_hash_str_find(object->properties, name, length) : NULL;
-}
-
 bool xp_php_has_secret_label(const xp_redact_rules_t *rules, const xp_value_t *holder)
 {
     static const char *const names[] = {"name", "key", "Name", "Key", "NAME", "KEY"};
@@ -117,7 +105,7 @@ bool xp_php_has_secret_label(const xp_redact_rules_t *rules, const xp_value_t *h
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         xp_value_t label =
             xp_php_value(holder->type == XP_VALUE_OBJECT
-                             ? find_property(holder->handle, names[i], strlen(names[i]))
+                             ? xp_property_slot(holder->handle, names[i], strlen(names[i]))
                              : zend_hash_str_find(holder->handle, names[i], strlen(names[i])));
 
         if (label.type == XP_VALUE_STRING &&
@@ -187,7 +175,7 @@ bool xp_php_element(xp_php_member_t *member, const HashTable *array, const xp_va
 bool xp_php_property(xp_php_member_t *member, const zend_object *object, const xp_value_t *name)
 {
     return set_property(member, object, *name,
-                        find_property(object, name->string.bytes, name->string.length));
+                        xp_property_slot(object, name->string.bytes, name->string.length));
 }
 
 /* The observer meets a call before its defaults are filled in. */
