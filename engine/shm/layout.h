@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 /** Raise this with any change to a structure in the segment, or to a counter's position. */
-#define XP_LAYOUT_VERSION 2U
+#define XP_LAYOUT_VERSION 3U
 
 #define XP_KIB ((size_t)1024)
 #define XP_MIB (1024 * XP_KIB)

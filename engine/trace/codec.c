@@ -17,8 +17,8 @@ static const xp_member_t TRACE[] = {
     M(U64, bytes_in), M(U64, bytes_out), M(BOOL, partial), M(NAME, sapi), M(NAME, php_version),
     M(NAME, script), M(NAME, sampling_problem), M(U64, sample_interval_us), M(U64, cpu_user_us),
     M(U64, cpu_system_us), M(U64, memory_peak), M(U64, memory_limit), M(U32, opcache),
-    M(U32, memory_stack), M(U64, memory_step), M(U64, error_count), M(U64, weight),
-    M(U32, origin), END};
+    M(U32, memory_stack), M(U64, memory_step), M(U64, retired), M(U64, weight),
+    M(U32, origin), M(U64, unlisted_errors), END};
 #undef STRUCTURE
 
 #define STRUCTURE xp_trace_frame_t
@@ -46,7 +46,8 @@ static const xp_member_t PHASE[] = {M(NAME, name), M(U64, start_us), M(U64, dura
 static const xp_member_t CALL[] = {
     M(U32, kind), M(TEXT, subject), M(NAME, system), M(U64, start_us), M(U64, duration_us),
     M(U32, stack), M(BOOL, prepared), M(TEXT, operation), M(U32, status), M(TEXT, error),
-    M(TEXT, detail), M(BOOL, unfinished), M(U32, summed), M(U32, failures), M(U32, repeats), END};
+    M(TEXT, detail), M(BOOL, unfinished), M(U32, summed), M(U32, failures), M(U32, repeats),
+    M(BOOL, compared), END};
 #undef STRUCTURE
 
 typedef struct {
@@ -77,12 +78,14 @@ static const struct {
     [1] = LIST(samples, SAMPLE), [2] = LIST(get, PAIR), [3] = LIST(post, PAIR),
     [4] = LIST(cookie, PAIR), [5] = LIST(server, PAIR), [6] = LIST(headers, PAIR),
     [7] = LIST(labels, PAIR), [8] = LIST(annotations, ANNOTATION), [9] = LIST(phases, PHASE),
-    [12] = LIST(errors, ERROR), [14] = LIST(cuts, CUT), [16] = LIST(calls, CALL)};
+    [12] = LIST(errors, ERROR), [14] = LIST(cuts, CUT), [16] = LIST(calls, CALL),
+    [17] = LIST(links, PAIR)};
 // clang-format on
 
 #define LIST_COUNT (sizeof LISTS / sizeof *LISTS)
 #define SAMPLE_LIST 1
 #define TOTAL_LIST 15
+#define LINK_LIST 17
 
 static apr_array_header_t *list_of(const xp_trace_t *trace, size_t index)
 {
@@ -214,9 +217,12 @@ xp_trace_t *xp_trace_decode(xp_wire_t wire, xp_decode_t how_much, xp_names_t *na
         xp_record_get(trace, &decoder, TRACE);
         get_stacks(trace, &decoder);
     }
-    while ((list = xp_decoder_next_list(&count, &decoder)) != 0 &&
-           (list == SAMPLE_LIST || how_much == XP_DECODE_ALL)) {
-        get_list(trace, &decoder, count);
+    while ((list = xp_decoder_next_list(&count, &decoder)) != 0) {
+        if (how_much == XP_DECODE_ALL || list == SAMPLE_LIST || list == LINK_LIST) {
+            get_list(trace, &decoder, count);
+        } else if (decoder.version == 1) {
+            break; /* Its lists cannot be skipped, and it has no links. */
+        }
     }
     if (!xp_decoder_close(&decoder)) {
         return NULL;

@@ -13,7 +13,7 @@
 void xp_trace_encode(xp_buffer_t *out, const xp_trace_t *trace, xp_names_t *names);
 
 typedef enum {
-    XP_DECODE_SAMPLES, /* The trace's own members, frames, stacks and samples; no other list. */
+    XP_DECODE_SAMPLES, /* The trace's own members, frames, stacks, samples and links. */
     XP_DECODE_ALL,
 } xp_decode_t;
 

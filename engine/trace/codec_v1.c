@@ -23,7 +23,7 @@ static const xp_member_t TRACE[] = {
     M(U32, memory_stack), M(U64, memory_step),
     M(U64, totals[XP_CALL_SQL].count), M(U64, totals[XP_CALL_SQL].time_us),
     M(U64, totals[XP_CALL_HTTP].count), M(U64, totals[XP_CALL_HTTP].time_us),
-    M(U64, error_count), END};
+    M(U64, retired), END};
 #undef M
 
 #define M(type, member) XP_MEMBER(type, xp_trace_call_t, member)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/trace/trace.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include <apr_escape.h>
@@ -35,6 +36,7 @@ xp_trace_t *xp_trace_create(apr_pool_t *pool)
     trace->calls = apr_array_make(pool, 1, sizeof(xp_trace_call_t));
     trace->errors = apr_array_make(pool, 1, sizeof(xp_trace_error_t));
     trace->cuts = apr_array_make(pool, 1, sizeof(xp_trace_cut_t));
+    trace->links = apr_array_make(pool, 0, sizeof(xp_trace_pair_t));
     trace->frames = apr_array_make(pool, 8, sizeof(xp_trace_frame_t));
     trace->nodes = apr_array_make(pool, 8, sizeof(xp_trace_node_t));
     APR_ARRAY_PUSH(trace->nodes, xp_trace_node_t) = (xp_trace_node_t){0};
@@ -180,7 +182,7 @@ static void sanitize_calls(xp_trace_t *trace)
 
         call->kind = xp_call_kind_of(call->kind);
         call->failures = (uint32_t)xp_clamp(call->failures, call->summed);
-        call->repeats = (uint32_t)xp_clamp(call->repeats, xp_call_count(call) - 1);
+        call->repeats = (uint32_t)xp_clamp(call->repeats, xp_call_count(call) - !call->compared);
         sanitize_times(&call->start_us, &call->duration_us);
         sanitize_stack(&call->stack, trace);
     }
@@ -211,6 +213,29 @@ void xp_trace_sanitize(xp_trace_t *trace)
         error->start_us = xp_clamp(error->start_us, XP_TRACE_MAX);
         sanitize_stack(&error->stack, trace);
     }
+}
+
+static int earliest_first(const void *left, const void *right)
+{
+    int64_t a = ((const xp_trace_call_t *)left)->start_us;
+    int64_t b = ((const xp_trace_call_t *)right)->start_us;
+
+    return (a > b) - (a < b);
+}
+
+apr_array_header_t *xp_trace_listed_calls(const xp_trace_t *trace, xp_call_kind_t kind)
+{
+    apr_array_header_t *calls = apr_array_make(trace->pool, 0, sizeof(xp_trace_call_t));
+
+    for (int i = 0; i < trace->calls->nelts; i++) {
+        const xp_trace_call_t *call = XP_AT(trace->calls, i, xp_trace_call_t);
+
+        if (call->kind == kind && call->summed == 0) {
+            APR_ARRAY_PUSH(calls, xp_trace_call_t) = *call;
+        }
+    }
+    qsort(calls->elts, (size_t)calls->nelts, sizeof(xp_trace_call_t), earliest_first);
+    return calls;
 }
 
 const char *xp_origin_name(int64_t origin)

@@ -19,6 +19,8 @@
  * findings) is in digest.h.
  */
 
+#define XP_TRACE_MAX_LINKS 256
+
 #define XP_TRACE_ID_BYTES 16
 #define XP_TRACE_ID_TEXT_SIZE (2 * XP_TRACE_ID_BYTES + 1)
 
@@ -91,8 +93,9 @@ typedef struct {
     xp_stack_t stack;
     bool prepared;   /* The subject has placeholders, so equal text does not mean equal values. */
     bool unfinished; /* The request ended or died during the call. */
+    bool compared;   /* The probe compared the subject before masking it, and set `repeats`. */
 
-    /* These are 0 for a call that is listed on its own. */
+    /* These are 0 for a call that is listed on its own, except `repeats` with `compared`. */
     uint32_t summed;   /* how many calls the record adds up */
     uint32_t failures; /* how many of them failed */
     uint32_t repeats;  /* how many of them are known to have an earlier call's exact subject */
@@ -193,7 +196,8 @@ typedef struct {
 
     /* Exact totals, with what was cut. Where the lists add up to more, the lists are used. */
     xp_call_total_t totals[XP_CALL_KIND_COUNT];
-    uint64_t error_count;
+    uint64_t unlisted_errors; /* raised, not silenced, and in no count of `errors` */
+    uint64_t retired;         /* Release 0.1.0 stored a number here that nothing reads. */
 
     apr_array_header_t *get;         /* xp_trace_pair_t */
     apr_array_header_t *post;        /* xp_trace_pair_t */
@@ -204,9 +208,10 @@ typedef struct {
     apr_array_header_t *annotations; /* xp_trace_annotation_t */
     apr_array_header_t *phases;      /* xp_trace_phase_t */
     apr_array_header_t *samples;     /* xp_trace_sample_t, in time order */
-    apr_array_header_t *calls;       /* xp_trace_call_t; each kind's are in the order begun */
+    apr_array_header_t *calls;       /* xp_trace_call_t; in the order begun, then the sums */
     apr_array_header_t *errors;      /* xp_trace_error_t */
     apr_array_header_t *cuts;        /* xp_trace_cut_t */
+    apr_array_header_t *links;       /* xp_trace_pair_t: a symlink and its target; see paths.h */
 
     /* Filled through xp_trace_frame() and xp_trace_stack() only. */
     apr_array_header_t *frames; /* xp_trace_frame_t */
@@ -264,6 +269,9 @@ static inline int64_t xp_clamp(int64_t value, int64_t most)
 
 /** Bring every time, kind and stack into range, since workers and stores may give any number. */
 void xp_trace_sanitize(xp_trace_t *trace);
+
+/** Copies of one kind's calls, earliest first, without the sums. */
+apr_array_header_t *xp_trace_listed_calls(const xp_trace_t *trace, xp_call_kind_t kind);
 
 /** How many calls the record stands for. */
 static inline int64_t xp_call_count(const xp_trace_call_t *call)

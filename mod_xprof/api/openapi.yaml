@@ -1357,8 +1357,8 @@ components:
         remote_ms: {type: number}
         wait_ms: {type: number}
         cache_ms: {type: number}
-        cpu_ms: {type: number}
-        memory: {type: integer, format: int64, description: PHP's peak.}
+        cpu_ms: {type: number, nullable: true, description: Null if PHP was killed.}
+        memory: {type: integer, format: int64, nullable: true, description: PHP's peak; null if PHP was killed.}
         error_count: {type: integer, description: Without silenced errors.}
         fatal: {type: boolean}
         finding_kinds: &strings {type: array, items: {type: string}}
@@ -1388,8 +1388,8 @@ components:
                 version: {type: string}
                 script: {type: string}
                 opcache: {type: string, enum: [unknown, "on", "off", full]}
-                cpu_user_ms: {type: number}
-                cpu_system_ms: {type: number}
+                cpu_user_ms: {type: number, nullable: true}
+                cpu_system_ms: {type: number, nullable: true}
                 memory_limit: {type: integer, format: int64}
                 sample_interval_ms: {type: number}
                 samples: {type: integer}
@@ -1413,6 +1413,19 @@ components:
             queries: {type: array, items: {$ref: "#/components/schemas/Query"}}
             remote: {type: array, items: {$ref: "#/components/schemas/RemoteCall"}}
             errors: {type: array, items: {$ref: "#/components/schemas/PhpError"}}
+            summed:
+              type: array
+              description: Calls past a list's limit, added up where they are alike and have one stack.
+              items:
+                type: object
+                properties:
+                  list: {type: string, enum: [queries, remote, spans, calls]}
+                  count: {type: integer}
+                  errors: {type: integer}
+                  call:
+                    type: object
+                    additionalProperties: true
+                    description: The first of them, as its list would show it, with the duration of all.
             spans: {type: array, items: {$ref: "#/components/schemas/Span"}}
             calls: {type: array, items: {$ref: "#/components/schemas/Call"}}
             findings: &findings {type: array, items: {$ref: "#/components/schemas/Finding"}}

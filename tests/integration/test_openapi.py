@@ -38,7 +38,8 @@ function work() {
 FILES = {
     "wp-content/plugins/shop/shop.php": PLUGIN,
     "work.php": "<?php require 'wp-content/plugins/shop/shop.php'; work();",
-    "deep.php": "<?php function f($n) { $n ? f($n - 1) : usleep(20000); } f(10000);",
+    "deep.php": "<?php function f($n) { $n ? f($n - 1) : usleep(20000); } f(10000);"
+                "for ($i = 0; $i < 510; $i++) usleep(0);",
     "held.php": "<?php for ($i = 0; $i < 600 && !file_exists('release'); $i++) usleep(100000);",
     "static.txt": "text",
 }

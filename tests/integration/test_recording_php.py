@@ -99,7 +99,7 @@ def test_a_long_request_is_thinned_and_keeps_its_time(start_server):
     reply, trace = run(server, TIMED + """
         function a($n) { $n ? (mt_rand(0, 1) ? a($n - 1) : b($n - 1)) : usleep(1000); }
         function b($n) { a($n); }
-        timed(function () { for ($i = 0; $i < 700; $i++) { a(100); } });""")
+        timed(function () { for ($i = 0; $i < 1200; $i++) { a(100); } });""")
     with harness.timing():
         assert cuts(trace).get("samples", 0) > 0
     assert_close(time_in(timeline(server, trace), "timed"), times(reply)[0])

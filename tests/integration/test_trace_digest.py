@@ -106,6 +106,9 @@ FINDINGS = [
     (request(*queries("COMMIT", 30)), {}),
     (request(*queries("SELECT SLEEP(1)", 1, ms=100)), {"slow-query": 100}),
     (request(*queries("SELECT SLEEP(1)", 1, ms=99)), {}),
+    (request(*queries("DO {}", 10), *queries("DO 99", 1, ms=300)),
+     {"slow-query": 300, "n-plus-one": 10}),
+    (request(*calls(3, 150, 10)), {"slow-remote": 170}),
     (request(*calls(1, 150, 0)), {"slow-remote": 150}),
     (request(*calls(3, 30, 31)), {"serial-remote": 60}),
     (request(*calls(3, 30, 1)), {}),
@@ -115,6 +118,7 @@ FINDINGS = [
     (request(span(SESSION_LOCK, "session_start", 1)), {}),
     (request(span(LOCK, "flock", 50)), {"lock": 50}),
     (request(busy(100), busy(100, frame("preg_match")), cpu_us=450_000), {"hot-function": 200}),
+    (request(busy(200, frame("PDOStatement::fetch")), cpu_us=450_000), {}),
     (request(busy(200), cpu_us=50_000), {}),  # It waited for a core.
     (request(memory=30 << 20, memory_limit=32 << 20), {"memory": 0}),
     (request(memory=16 << 20, memory_limit=32 << 20), {}),

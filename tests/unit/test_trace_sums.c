@@ -195,12 +195,64 @@ static void test_pruning_keeps_the_total_and_the_heavy_stack(void **state)
     assert_int_equal(xp_profile_info(pruned)->requests, TRACES);
 }
 
+/* Calls that overlap, repeat, outlast the request and stand for many, as no honest probe sends. */
+static xp_trace_t *crowded_trace(int serial)
+{
+    xp_trace_t *trace = random_trace(serial);
+
+    trace->cpu_user_us = trace->duration_us = random() % 3000000;
+    trace->opcache = (uint32_t)random() % 4;
+    xp_trace_add_phase(trace, XP_PHASE_FPM_WAIT, 0, random() % 200000);
+    for (long i = random() % 5; i > 0; i--) {
+        xp_trace_add_sample(trace, random_stack(trace), 0, random() % 500000);
+    }
+    for (long loops = random() % 6; loops > 0; loops--) {
+        xp_call_kind_t kind = (xp_call_kind_t)(random() % XP_CALL_KIND_COUNT);
+        xp_stack_t stack = random_stack(trace);
+
+        for (long i = random() % 30; i > 0; i--) {
+            xp_trace_call_t *call = xp_trace_add_call(trace, kind);
+
+            call->subject = apr_psprintf(pool, "SELECT a FROM t WHERE id = %ld", random() % 20);
+            call->stack = stack;
+            call->start_us = random() % 3000000;
+            call->duration_us = random() % 400000 >> random() % 8;
+            call->summed = random() % 10 == 0 ? (uint32_t)random() % 50 : 0;
+            call->repeats = (uint32_t)random() % 50;
+        }
+    }
+    return trace;
+}
+
+static void test_findings_never_cost_more_than_the_request(void **state)
+{
+    int costly = 0;
+
+    (void)state;
+    srandom(13);
+    for (int serial = 0; serial < 3000; serial++) {
+        const xp_digest_t *digest = xp_digest_derive(crowded_trace(serial));
+        int64_t cost_us = 0;
+
+        for (int i = 0; i < digest->groups->nelts; i++) {
+            const xp_group_t *group = XP_AT(digest->groups, i, xp_group_t);
+
+            assert_true(group->time_us >= 0);
+            cost_us += group->kind == XP_GROUP_FINDING ? group->time_us : 0;
+        }
+        assert_in_range(cost_us, 0, digest->summary.duration_us);
+        costly += cost_us > digest->summary.duration_us / 10 * 9;
+    }
+    assert_true(costly > 300); /* The bound is really reached. */
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_percentiles_are_within_one_percent),
         cmocka_unit_test(test_stored_parts_add_up_to_the_whole),
         cmocka_unit_test(test_a_trace_is_read_back_whole_or_not_at_all),
+        cmocka_unit_test(test_findings_never_cost_more_than_the_request),
         cmocka_unit_test(test_pruning_keeps_the_total_and_the_heavy_stack),
     };
     int failed;

@@ -4,10 +4,11 @@
 #include "engine/base/hot.h"
 #include "engine/php/tracing/samples.h"
 #include "engine/php/tracing/stacks.h"
+#include "engine/php/tracing/sums.h"
 
-/* Past its kind's limit an activity is listed only if it fails or takes this long. */
-#define NOTABLE_US 10000
+/* Past their kind's limit, this many failed calls are listed, and this many of the slowest. */
 #define MAX_NOTABLE 100
+#define SLOW_US 10000
 
 #define ERROR_LIMIT 1024
 
@@ -15,9 +16,12 @@ static struct {
     uint64_t count;
     uint64_t listed;
     uint64_t total_us;
+    uint32_t failed; /* listed past the limit */
+    uint32_t slow;   /* the same, up to MAX_NOTABLE */
 } tallies[XP_CALL_KIND_COUNT];
 
-static uint64_t error_count;
+/* The longest durations among the calls that were listed past the limit. */
+static uint64_t slowest_us[XP_CALL_KIND_COUNT][MAX_NOTABLE];
 
 /* The rest of the journal is kept for samples, errors and notable activities. */
 static bool has_room_for_more(void)
@@ -37,6 +41,9 @@ static void list(xp_pending_call_t *activity)
     activity->key = ++xp_run.last_key;
     xp_stack_record(EG(current_execute_data), NULL);
     activity->describe(activity, activity->subject);
+    if (activity->is_compared) {
+        XP_JOURNAL(&xp_run.journal, XP_EVENT_COMPARED, activity->key, activity->is_repeat);
+    }
 }
 
 XP_HOT void xp_activity_begin(xp_pending_call_t *activity, xp_call_kind_t kind, uint64_t start_us,
@@ -46,13 +53,47 @@ XP_HOT void xp_activity_begin(xp_pending_call_t *activity, xp_call_kind_t kind, 
         start_us = xp_run_now();
         xp_samples_before_wait(start_us);
     }
-    *activity = (xp_pending_call_t){kind, 0, start_us, 0, describe, subject};
+    *activity = (xp_pending_call_t){
+        .kind = kind, .start_us = start_us, .describe = describe, .subject = subject};
     tallies[kind].count++;
     if (tallies[kind].listed < xp_call_kinds[kind].limit && has_room_for_more()) {
         list(activity);
         xp_journal_publish(&xp_run.journal);
         xp_journal_date_stack(&xp_run.journal, kind == XP_CALL_CUSTOM ? start_us : XP_STILL_THERE);
+    } else if (kind != XP_CALL_CUSTOM) {
+        xp_sums_add(activity);
     }
+}
+
+/*
+ * A listed call cannot be taken back, so a slower one is listed as well. It must beat the quickest
+ * of the slowest by a tenth, which keeps the list short even if every call is slower than the last.
+ */
+static bool is_among_slowest(xp_call_kind_t kind, uint64_t duration_us)
+{
+    uint64_t *quickest_us = slowest_us[kind];
+
+    if (tallies[kind].slow < MAX_NOTABLE) {
+        slowest_us[kind][tallies[kind].slow++] = duration_us;
+        return true;
+    }
+    for (size_t i = 1; i < MAX_NOTABLE; i++) {
+        quickest_us = slowest_us[kind][i] < *quickest_us ? &slowest_us[kind][i] : quickest_us;
+    }
+    if (duration_us <= *quickest_us + *quickest_us / 10) {
+        return false;
+    }
+    *quickest_us = duration_us;
+    return true;
+}
+
+static bool is_notable(xp_call_kind_t kind, uint64_t duration_us, const xp_outcome_t *outcome)
+{
+    if (outcome->error && tallies[kind].failed < MAX_NOTABLE) {
+        tallies[kind].failed++;
+        return true;
+    }
+    return duration_us >= SLOW_US && is_among_slowest(kind, duration_us);
 }
 
 XP_HOT void xp_activity_end(xp_pending_call_t *activity, const xp_outcome_t *outcome)
@@ -74,9 +115,12 @@ XP_HOT void xp_activity_end(xp_pending_call_t *activity, const xp_outcome_t *out
     uint64_t duration_us = end_us > start_us ? end_us - start_us : 0;
 
     tallies[kind].total_us += duration_us - activity->counted_us;
+    xp_sums_lengthen(activity, duration_us - activity->counted_us,
+                     outcome->error != NULL || outcome->status >= 500);
     activity->counted_us = duration_us;
-    if (activity->key == 0 && activity->describe && (duration_us >= NOTABLE_US || outcome->error) &&
-        tallies[kind].listed < xp_call_kinds[kind].limit + MAX_NOTABLE && xp_run_has_room()) {
+    if (activity->key == 0 && activity->describe && xp_run_has_room() &&
+        is_notable(kind, duration_us, outcome)) {
+        xp_sums_remove(activity);
         list(activity);
     }
     if (activity->key == 0) {
@@ -112,22 +156,16 @@ void xp_blocking_end(void)
     }
 }
 
-void xp_activity_count_error(void)
-{
-    error_count++;
-}
-
 static void begin(void)
 {
     memset(tallies, 0, sizeof tallies);
-    error_count = 0;
 }
 
 static void end(void)
 {
     xp_journal_t *journal = &xp_run.journal;
 
-    XP_JOURNAL(journal, XP_EVENT_ERROR_TOTAL, error_count);
+    xp_sums_end();
     for (size_t kind = 0; kind < XP_CALL_KIND_COUNT; kind++) {
         if (tallies[kind].count > 0) {
             XP_JOURNAL(journal, XP_EVENT_CALL_TOTAL, kind, tallies[kind].count,

@@ -6,7 +6,8 @@
 
 /*
  * Something that a run does for a while: a query, a remote call, a wait or a span. All are
- * counted. The first of each kind are listed, and after them a few more that are slow or fail.
+ * counted. The first of each kind are listed. After them only those that are slow or fail are
+ * listed, and the rest are added up (sums.h).
  */
 
 typedef struct xp_pending_call_t xp_pending_call_t;
@@ -23,6 +24,14 @@ struct xp_pending_call_t {
     /* Set this to NULL if the activity outlives its subject. */
     xp_describe_fn *describe;
     void *subject;
+
+    /* `describe` may set these if redaction hides whether the call repeats an earlier one. */
+    bool is_compared;
+    bool is_repeat;
+
+    /* For sums.c. */
+    uint32_t sum; /* 0 if no sum counts it */
+    bool has_failed;
 };
 
 /** Start the call's XP_EVENT_CALL. Its strings follow. */
@@ -45,8 +54,5 @@ void xp_activity_end(xp_pending_call_t *activity, const xp_outcome_t *outcome);
 /** Around a call that may block and is no activity: shows its stack, and charges it its time. */
 void xp_blocking_begin(void);
 void xp_blocking_end(void);
-
-/** Count a PHP error for the totals. */
-void xp_activity_count_error(void);
 
 #endif

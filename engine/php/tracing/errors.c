@@ -4,7 +4,6 @@
 
 #include <zend_observer.h>
 
-#include "engine/php/tracing/activity.h"
 #include "engine/php/tracing/queries.h"
 #include "engine/php/tracing/samples.h"
 #include "engine/php/tracing/stacks.h"
@@ -15,10 +14,15 @@
 #define MAX_FATAL 8
 #define TABLE_SIZE 256
 
+/* Past MAX_LISTED, the errors of one line and level are counted as one, whatever their messages. */
+#define MAX_PLACES 400
+#define PLACES_SIZE 512
+
 _Static_assert(2 * MAX_LISTED < TABLE_SIZE, "a search of the table must end");
 
 typedef struct {
     uint64_t hash;
+    uint64_t message_hash;
     uint64_t count;
     uint32_t key; /* 0 for an empty entry */
 } seen_t;
@@ -26,13 +30,16 @@ typedef struct {
 static struct {
     uint32_t listed[2]; /* by whether they were silenced */
     uint32_t fatal;
+    uint32_t places;
     uint64_t dropped;
+    uint64_t uncounted; /* dropped, not silenced, and without a place */
     uint64_t shortened;
     bool is_listening;
     bool has_heard;
 } run;
 
 static seen_t seen[TABLE_SIZE];
+static seen_t places[PLACES_SIZE];
 static char heard[2048];
 
 static const char *type_name(int type)
@@ -138,7 +145,6 @@ static uint32_t begin_event(int type, uint32_t line, bool is_silenced, bool is_f
 void xp_error_begin_fatal(uint32_t line)
 {
     xp_run.has_failed = true;
-    xp_activity_count_error();
     begin_event(E_ERROR, line, false, true);
 }
 
@@ -213,32 +219,48 @@ static void record_fatal(int type, const zend_string *file, uint32_t line,
     xp_samples_settle(xp_run_now());
     if (!xp_starts_with(ZSTR_VAL(message), ZSTR_LEN(message), "uncaught ") ||
         !xp_exception_record_uncaught(file, line)) {
-        xp_activity_count_error();
         list_error(type, file, line, message, false, true);
     }
+}
+
+/* @return the entry with this hash, or else the empty one where it belongs */
+static seen_t *find_seen(seen_t *table, size_t size, uint64_t hash)
+{
+    size_t index = (hash * UINT64_C(0x9E3779B97F4A7C15) >> 32) % size;
+
+    while (table[index].key != 0 && table[index].hash != hash) {
+        index = (index + 1) % size;
+    }
+    return &table[index];
 }
 
 static void record_other(int type, zend_string *file, uint32_t line, const zend_string *message)
 {
     bool is_silenced = !(EG(error_reporting) & type);
-    uint64_t hash = zend_hash_func(ZSTR_VAL(message), MIN(ZSTR_LEN(message), 256));
+    uint64_t message_hash = zend_hash_func(ZSTR_VAL(message), MIN(ZSTR_LEN(message), 256));
+    uint64_t place_hash = (file ? zend_string_hash_val(file) : 0) +
+                          ((uint64_t)line << 17 | (uint64_t)type << 1 | is_silenced);
+    uint64_t hash = message_hash * 31 + place_hash;
+    seen_t *entry = find_seen(seen, TABLE_SIZE, hash);
+    uint32_t *listed = &run.listed[is_silenced];
+    uint32_t limit = MAX_LISTED;
 
-    hash = hash * 31 + (file ? zend_string_hash_val(file) : 0);
-    hash = (hash + ((uint64_t)line << 17 | (uint64_t)type << 1 | is_silenced)) *
-           UINT64_C(0x9E3779B97F4A7C15);
-
-    size_t index = hash >> 56;
-    while (seen[index].key != 0 && seen[index].hash != hash) {
-        index = (index + 1) % TABLE_SIZE;
+    if (entry->key == 0 && *listed == MAX_LISTED && !is_silenced) {
+        hash = place_hash;
+        entry = find_seen(places, PLACES_SIZE, hash);
+        listed = &run.places;
+        limit = MAX_PLACES;
     }
-    xp_activity_count_error();
-    if (seen[index].key != 0) {
-        seen[index].count++;
-    } else if (run.listed[is_silenced] < MAX_LISTED && xp_run_has_room()) {
-        run.listed[is_silenced]++;
-        seen[index] = (seen_t){hash, 1, list_error(type, file, line, message, is_silenced, false)};
+    if (entry->key != 0) {
+        entry->count++;
+        run.dropped += entry->message_hash != message_hash;
+    } else if (*listed < limit && xp_run_has_room()) {
+        ++*listed;
+        *entry = (seen_t){hash, message_hash, 1,
+                          list_error(type, file, line, message, is_silenced, false)};
     } else {
         run.dropped++;
+        run.uncounted += !is_silenced;
     }
 }
 
@@ -283,13 +305,26 @@ static void startup(void)
     zend_observer_error_register(observe);
 }
 
+static void write_repeats(seen_t *table, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        if (table[i].count > 1) {
+            XP_JOURNAL(&xp_run.journal, XP_EVENT_REPEATS, table[i].key, table[i].count);
+        }
+        table[i] = (seen_t){0};
+    }
+}
+
 static void end(void)
 {
-    for (size_t i = 0; run.listed[0] + run.listed[1] > 0 && i < TABLE_SIZE; i++) {
-        if (seen[i].count > 1) {
-            XP_JOURNAL(&xp_run.journal, XP_EVENT_REPEATS, seen[i].key, seen[i].count);
-        }
-        seen[i] = (seen_t){0};
+    if (run.listed[0] + run.listed[1] > 0) {
+        write_repeats(seen, TABLE_SIZE);
+    }
+    if (run.places > 0) {
+        write_repeats(places, PLACES_SIZE);
+    }
+    if (run.uncounted > 0) {
+        XP_JOURNAL(&xp_run.journal, XP_EVENT_ERROR_TOTAL, run.uncounted);
     }
     xp_journal_cut(&xp_run.journal, "errors", run.dropped + run.shortened);
     memset(&run, 0, sizeof run);

@@ -7,6 +7,7 @@
 
 #define SQL_LIMIT 8192
 #define PLAIN_STATEMENTS 512
+#define MASKED_STATEMENTS 1024
 #define ERROR_SIZE 512
 
 /* Half of the private memory that a worker may spare; the oldest statements make room. */
@@ -155,6 +156,20 @@ static bool write_sql(xp_text_t *text, xp_sql_dialect_t dialect, const char *sql
     return is_masked;
 }
 
+/*
+ * Masked queries look alike to the collector, so whether one repeats another is decided here. The
+ * hash is seeded for each run, which saves clearing the table. It never leaves the worker.
+ */
+static void compare_with_earlier(xp_pending_call_t *call, const char *sql, size_t length)
+{
+    static uint64_t recent[MASKED_STATEMENTS];
+    uint64_t hash = xp_hash_bytes(sql, length, xp_run.journal.header.start_us);
+
+    call->is_compared = true;
+    call->is_repeat = recent[hash % MASKED_STATEMENTS] == hash;
+    recent[hash % MASKED_STATEMENTS] = hash;
+}
+
 static void describe_query(const xp_pending_call_t *activity, void *subject)
 {
     xp_journal_t *journal = &xp_run.journal;
@@ -174,6 +189,9 @@ static void describe_query(const xp_pending_call_t *activity, void *subject)
         xp_journal_string(journal, xp_sql_mode_name(query->dialect));
     }
     run.shortened += text.cut;
+    if (is_masked && !text.cut && !query->is_prepared && !activity->is_compared) {
+        compare_with_earlier(&query->activity, sql, length);
+    }
 
     /* SQL that cannot be read is empty here. */
     bool shows_all_values = length > 0 && !is_masked && !text.cut && !query->is_prepared;

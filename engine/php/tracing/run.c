@@ -9,6 +9,7 @@
 #include "engine/base/hot.h"
 #include "engine/php/tracing/trace_id.h"
 #include "engine/php/tracing/builtins.h"
+#include "engine/php/tracing/links.h"
 #include "engine/php/tracing/resources.h"
 #include "engine/php/tracing/samples.h"
 #include "engine/php/tracing/ticker.h"
@@ -121,6 +122,7 @@ static void request_end(void)
 {
     if (xp_run.is_recording) {
         xp_resources_read_settings();
+        xp_links_record();
     }
 }
 

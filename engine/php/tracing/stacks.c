@@ -219,6 +219,19 @@ XP_HOT void xp_stack_record(const zend_execute_data *frame, const zend_function 
     current.is_known = true;
 }
 
+uint64_t xp_stack_hash(const zend_execute_data *frame)
+{
+    uint64_t hash = 0;
+
+    for (size_t depth = 0; frame && depth < INNER_FRAMES;
+         frame = frame->prev_execute_data, depth++) {
+        if (xp_frame_is_visible(frame)) {
+            hash = ((hash ^ hash >> 32) + key_of(frame->func)) * MIXER + xp_frame_line(frame);
+        }
+    }
+    return hash;
+}
+
 void xp_stack_describe(size_t depth, const xp_frame_parts_t *parts, uint32_t line)
 {
     uint64_t file_id = names.next_id++;

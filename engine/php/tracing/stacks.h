@@ -18,4 +18,7 @@ void xp_stack_record(const zend_execute_data *frame, const zend_function *leaf);
 /** For a stack that is gone: set the frame at `depth`, from 0 on, as the innermost. */
 void xp_stack_describe(size_t depth, const xp_frame_parts_t *parts, uint32_t line);
 
+/** Tells stacks apart within one run, by their inner frames' functions and lines. */
+uint64_t xp_stack_hash(const zend_execute_data *frame);
+
 #endif

@@ -6,6 +6,7 @@
 #include "engine/base/hash.h"
 #include "engine/base/ascii.h"
 #include "engine/base/idmap.h"
+#include "engine/trace/paths.h"
 
 static const char *const PLUGIN_DIRECTORIES[] = {"plugins",         "mu-plugins", "extensions",
                                                  "extensions-core", "contrib",    NULL};
@@ -18,7 +19,8 @@ static const char *const CLIENT_SEGMENTS[] = {
 
 typedef struct {
     xp_component_t component;
-    bool is_add_on; /* a plugin or a theme, which answers for all that it calls */
+    const char *stable_file; /* "" if it is the real one */
+    bool is_add_on;          /* a plugin or a theme, which answers for all that it calls */
     bool is_client;
 } owner_t;
 
@@ -29,6 +31,7 @@ typedef struct {
 
 struct xp_attribution_t {
     const xp_trace_t *trace;
+    const char *script; /* its stable path */
     xp_component_t core;
     xp_idmap_t owners; /* by the hash of a file's path */
     charge_t *charges; /* by stack */
@@ -81,12 +84,14 @@ static void name_package(owner_t *owner, const char *name, apr_pool_t *pool)
 }
 
 /* The outermost match wins, so a plugin answers for the packages that it bundles. */
-static owner_t *classify(const xp_attribution_t *attribution, const char *file)
+static owner_t *classify(const xp_attribution_t *attribution, const char *real_file)
 {
     apr_pool_t *pool = attribution->trace->pool;
     owner_t *owner = apr_pcalloc(pool, sizeof *owner);
+    const char *file = xp_stable_paths(attribution->trace, real_file);
 
-    for (const char *at = within_site(file, attribution->trace->script);;) {
+    owner->stable_file = file != real_file ? file : "";
+    for (const char *at = within_site(file, attribution->script);;) {
         size_t length = strcspn(at, "/");
         const char *next = at + length + 1;
 
@@ -154,6 +159,7 @@ xp_attribution_t *xp_attribution_create(const xp_trace_t *trace)
     xp_attribution_t *attribution = apr_palloc(trace->pool, sizeof *attribution);
 
     attribution->trace = trace;
+    attribution->script = xp_stable_paths(trace, trace->script);
     attribution->core = core_of(trace);
     xp_idmap_init(&attribution->owners, trace->pool);
     attribution->charge_count = (size_t)trace->nodes->nelts;
@@ -187,8 +193,8 @@ xp_code_location_t xp_attribution_location(const xp_attribution_t *attribution, 
         return XP_SITE_UNKNOWN;
     }
     const xp_trace_frame_t *frame = xp_trace_stack_frame(attribution->trace, charge.site);
-    return (xp_code_location_t){frame->name, frame->file, charge.owner->component.name,
-                                frame->line};
+    return (xp_code_location_t){frame->name, frame->file, charge.owner->component.name, frame->line,
+                                charge.owner->stable_file};
 }
 
 const xp_component_t *xp_attribution_component(const xp_attribution_t *attribution,
@@ -210,7 +216,8 @@ const xp_component_t *xp_attribution_error(xp_code_location_t *site, xp_attribut
 
         if (takes_over(raiser, owner)) {
             owner = raiser;
-            *site = (xp_code_location_t){"", error->file, owner->component.name, error->line};
+            *site = (xp_code_location_t){"", error->file, owner->component.name, error->line,
+                                         owner->stable_file};
         }
     } else if (error->file[0] != '\0') {
         site->line = error->line;

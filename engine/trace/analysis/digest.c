@@ -14,9 +14,10 @@
 #include "engine/trace/analysis/findings.h"
 #include "engine/trace/analysis/fingerprint.h"
 #include "engine/base/idmap.h"
+#include "engine/trace/paths.h"
 
 enum {
-    MAX_GROUPS = 500, /* of statements, remote hosts and errors in one trace */
+    MAX_CALL_GROUPS = 500, /* in one trace, since every filter and overview reads them */
     MAX_MESSAGE = 400,
 };
 
@@ -31,7 +32,10 @@ void xp_group_identify(xp_group_t *group)
     uint64_t id = xp_hash_text(group->name, xp_hash_text(group->type, group->kind));
 
     if (group->kind == XP_GROUP_ERROR || group->kind == XP_GROUP_FINDING) {
-        id = xp_hash_text(group->site.function, xp_hash_text(group->site.file, id));
+        const xp_code_location_t *site = &group->site;
+        const char *file = site->stable_file[0] != '\0' ? site->stable_file : site->file;
+
+        id = xp_hash_text(site->function, xp_hash_text(file, id));
     }
     /* A finding's line is left out: the hottest line of a function varies from trace to trace. */
     if (group->kind == XP_GROUP_ERROR) {
@@ -72,29 +76,13 @@ static int64_t larger(int64_t a, int64_t b)
 
 /* The summary. */
 
-static int earliest_first(const void *left, const void *right)
-{
-    int64_t a = ((const xp_trace_call_t *)left)->start_us;
-    int64_t b = ((const xp_trace_call_t *)right)->start_us;
-
-    return (a > b) - (a < b);
-}
-
 /* The time by which calls of this kind ran side by side, and which must not count twice. */
 static int64_t overlap_time(const xp_trace_t *trace, xp_call_kind_t kind)
 {
-    apr_array_header_t *calls = apr_array_make(trace->pool, 0, sizeof(xp_trace_call_t));
+    const apr_array_header_t *calls = xp_trace_listed_calls(trace, kind);
     int64_t overlap_us = 0;
     int64_t covered_until = 0;
 
-    for (int i = 0; i < trace->calls->nelts; i++) {
-        const xp_trace_call_t *call = XP_AT(trace->calls, i, xp_trace_call_t);
-
-        if (call->kind == kind && call->summed == 0) {
-            APR_ARRAY_PUSH(calls, xp_trace_call_t) = *call;
-        }
-    }
-    qsort(calls->elts, (size_t)calls->nelts, sizeof(xp_trace_call_t), earliest_first);
     for (int i = 0; i < calls->nelts; i++) {
         const xp_trace_call_t *call = XP_AT(calls, i, xp_trace_call_t);
 
@@ -195,6 +183,7 @@ static void summarize(xp_summary_t *summary, const xp_trace_t *trace)
         .status = trace->status,
         .partial = trace->partial,
         .has_php = trace->sapi[0] != '\0',
+        .error_count = bounded((int64_t)trace->unlisted_errors),
         .query_count = trace->totals[XP_CALL_SQL].count,
         .remote_count = trace->totals[XP_CALL_HTTP].count,
         .cpu_us = bounded(trace->cpu_user_us) + bounded(trace->cpu_system_us),
@@ -242,7 +231,7 @@ static void count_group(tally_t *tally, xp_group_t group)
             known->site = group.site;
         }
         xp_group_add(known, &group);
-    } else if (tally->groups->nelts < MAX_GROUPS || group.kind == XP_GROUP_COMPONENT) {
+    } else {
         APR_ARRAY_PUSH(tally->groups, xp_group_t) = group;
         *xp_idmap_slot(&tally->by_id, group.id) = (uint64_t)tally->groups->nelts;
     }
@@ -268,8 +257,9 @@ static void count_errors(tally_t *tally)
         if (error->silenced && !error->fatal) {
             continue;
         }
-        xp_group_t group = xp_group_make(XP_GROUP_ERROR, error->type,
-                                         xp_fingerprint_message(error->message, trace->pool));
+        xp_group_t group = xp_group_make(
+            XP_GROUP_ERROR, error->type,
+            xp_fingerprint_message(xp_stable_paths(trace, error->message), trace->pool));
         char *message = apr_palloc(trace->pool, MAX_MESSAGE);
 
         xp_text_copy(message, MAX_MESSAGE, error->message, strcspn(error->message, "\n"));
@@ -359,6 +349,37 @@ static void count_time(tally_t *tally)
     }
 }
 
+static bool is_call_group(const xp_group_t *group)
+{
+    return group->kind != XP_GROUP_ERROR && group->kind != XP_GROUP_COMPONENT;
+}
+
+static int most_worth_keeping_first(const void *left, const void *right)
+{
+    const xp_group_t *a = left;
+    const xp_group_t *b = right;
+
+    if (is_call_group(a) != is_call_group(b)) {
+        return is_call_group(a) ? 1 : -1;
+    }
+    return a->time_us != b->time_us ? (a->time_us < b->time_us ? 1 : -1)
+                                    : (a->id > b->id) - (a->id < b->id);
+}
+
+/* This moves the groups, so nothing can be counted afterwards. */
+static void drop_cheapest_calls(apr_array_header_t *groups)
+{
+    int excess = -MAX_CALL_GROUPS;
+
+    for (int i = 0; i < groups->nelts; i++) {
+        excess += is_call_group(XP_AT(groups, i, xp_group_t));
+    }
+    if (excess > 0) {
+        qsort(groups->elts, (size_t)groups->nelts, sizeof(xp_group_t), most_worth_keeping_first);
+        groups->nelts -= excess;
+    }
+}
+
 static void add_tag(apr_array_header_t *groups, xp_group_t group, const char *value)
 {
     group.message = value;
@@ -400,6 +421,7 @@ xp_digest_t *xp_digest_derive(xp_trace_t *trace)
     count_errors(&tally);
     const char *const *names = count_calls(&tally);
     count_time(&tally);
+    drop_cheapest_calls(digest->groups);
     xp_findings_add(digest, trace, tally.attribution, names);
     add_tags(digest->groups, trace);
     return digest;

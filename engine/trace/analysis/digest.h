@@ -15,9 +15,10 @@ typedef struct {
     const char *file;
     const char *component;
     int64_t line;
+    const char *stable_file; /* the file's stable path (paths.h); "" if that is `file` */
 } xp_code_location_t;
 
-#define XP_SITE_UNKNOWN ((xp_code_location_t){"", "", "", 0})
+#define XP_SITE_UNKNOWN ((xp_code_location_t){"", "", "", 0, ""})
 
 /* The numbers are stored: add, never change. */
 typedef enum {

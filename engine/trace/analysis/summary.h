@@ -73,6 +73,12 @@ static inline int64_t xp_summary_weight(const xp_summary_t *summary)
     return summary->weight > 0 ? summary->weight : 1;
 }
 
+/** False if PHP died before it could report its CPU time and memory, which then read as 0. */
+static inline bool xp_summary_has_usage(const xp_summary_t *summary)
+{
+    return summary->partial == 0 || summary->memory != 0;
+}
+
 /** A 5xx status, or a fatal error after the status was sent. */
 static inline bool xp_summary_failed(const xp_summary_t *summary)
 {

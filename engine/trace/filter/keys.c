@@ -37,6 +37,12 @@ static bool summary_number(VISIT_PARAMETERS)
     return visitor(&(xp_key_value_t){key->type, NULL, (double)number}, context);
 }
 
+static bool php_usage(VISIT_PARAMETERS)
+{
+    return xp_summary_has_usage(subject->summary) &&
+           summary_number(key, suffix, subject, visitor, context);
+}
+
 static bool trace_id(VISIT_PARAMETERS)
 {
     char text[XP_TRACE_ID_TEXT_SIZE];
@@ -157,6 +163,7 @@ static bool call_total(VISIT_PARAMETERS)
 #define TEXT(member) .offset = offsetof(xp_summary_t, member), .visit = summary_text
 #define NUMBER(member) .offset = offsetof(xp_summary_t, member), .visit = summary_number
 #define PHP_NUMBER(member) NUMBER(member), .php_only = true
+#define USAGE(member) .offset = offsetof(xp_summary_t, member), .visit = php_usage, .php_only = true
 #define GROUP(kind, member) .needs = XP_NEEDS_GROUPS, .group = XP_GROUP_##kind, \
     .offset = offsetof(xp_group_t, member), .visit = group_values
 #define WITH(member) .nonzero = offsetof(xp_group_t, member)
@@ -208,8 +215,8 @@ const xp_key_t xp_keys[] = {
     {"php", XP_KEY_BOOLEAN, "PHP ran, with the probe", "!php", NUMBER(has_php)},
     {"php.time", XP_KEY_TIME, "Time in PHP, less calls and waits", "php.time > 1",
      PHP_NUMBER(layer_us[XP_LAYER_PHP])},
-    {"php.cpu", XP_KEY_TIME, "PHP's CPU time", "php.cpu > 200ms", PHP_NUMBER(cpu_us)},
-    {"php.memory", XP_KEY_SIZE, "PHP's peak memory", "php.memory > 64M", PHP_NUMBER(memory)},
+    {"php.cpu", XP_KEY_TIME, "PHP's CPU time", "php.cpu > 200ms", USAGE(cpu_us)},
+    {"php.memory", XP_KEY_SIZE, "PHP's peak memory", "php.memory > 64M", USAGE(memory)},
     {"php.error", XP_KEY_BOOLEAN, "PHP raised an error that was not silenced", "php.error",
      MEANS("php.error.count > 0")},
     {"php.fatal", XP_KEY_BOOLEAN, "A fatal error or an uncaught exception", "php.fatal",

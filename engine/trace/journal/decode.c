@@ -8,6 +8,7 @@
 
 #include "engine/base/settings.h"
 #include "engine/redact/redact.h"
+#include "engine/trace/paths.h"
 
 #define MAX_UNIX_US (INT64_C(1) << 53)
 
@@ -203,6 +204,7 @@ static void finish(xp_journal_decoder_t *decoder)
     trace->url = apr_pstrcat(trace->pool, decoder->origin, decoder->target, NULL);
     trace->user_agent = server_variable(trace, "HTTP_USER_AGENT");
     restore_withheld_headers(decoder);
+    xp_trace_find_release(trace);
     if (!decoder->responded && trace->origin == XP_ORIGIN_HTTP) {
         trace->partial = true;
         trace->duration_us = trace->duration_us > 0 ? trace->duration_us : decoder->now_us;

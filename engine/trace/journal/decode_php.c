@@ -19,9 +19,10 @@ typedef struct {
 typedef struct {
     xp_journal_decoder_t *decoder;
     xp_trace_t *trace;
-    apr_array_header_t *files;                    /* const char *, by id */
-    apr_array_header_t *functions;                /* function_t, by id */
-    apr_array_header_t *keys;                     /* keyed_t, by key */
+    apr_array_header_t *files;     /* const char *, by id */
+    apr_array_header_t *functions; /* function_t, by id */
+    apr_array_header_t *keys;      /* keyed_t, by key */
+    apr_array_header_t *sums;      /* xp_trace_call_t; they join the trace at the run's end */
     xp_stack_t stacks[XP_MAX_RECORDED_DEPTH + 1]; /* the current stack, at each depth */
     size_t depth;
     int64_t end_us; /* -1 until the run's end is read */
@@ -46,12 +47,13 @@ static void *look_up(const apr_array_header_t *list, uint64_t id)
     return id < (uint64_t)list->nelts ? list->elts + id * (size_t)list->elt_size : NULL;
 }
 
-static void define_key(run_t *run, const xp_record_event_t *event, const apr_array_header_t *list)
+static void define_key(run_t *run, uint64_t key, xp_event_type_t type,
+                       const apr_array_header_t *list)
 {
-    keyed_t *keyed = define(run->keys, event->numbers[0]);
+    keyed_t *keyed = define(run->keys, key);
 
     if (keyed) {
-        *keyed = (keyed_t){event->type, list->nelts - 1};
+        *keyed = (keyed_t){type, list->nelts - 1};
     }
 }
 
@@ -97,7 +99,7 @@ static void read_run_end(run_t *run, const xp_record_event_t *event)
 
 static void read_error_total(run_t *run, const xp_record_event_t *event)
 {
-    run->trace->error_count += xp_decode_amount(event->numbers[0]);
+    run->trace->unlisted_errors += xp_decode_amount(event->numbers[0]);
 }
 
 static void read_pair(run_t *run, const xp_record_event_t *event)
@@ -135,6 +137,14 @@ static void read_target(run_t *run, const xp_record_event_t *event)
 static void read_endpoint(run_t *run, const xp_record_event_t *event)
 {
     run->trace->endpoint = event->strings[0];
+}
+
+static void read_link(run_t *run, const xp_record_event_t *event)
+{
+    /* Two places are left for the links to the release. */
+    if (run->decoder->wants_request_data && run->trace->links->nelts < XP_TRACE_MAX_LINKS - 2) {
+        xp_trace_add_pair(run->trace->links, event->strings[0], event->strings[1]);
+    }
 }
 
 static bool is_number(const char *text)
@@ -240,7 +250,7 @@ static void read_error(run_t *run, const xp_record_event_t *event)
         .silenced = event->numbers[3] != 0,
         .fatal = event->numbers[4] != 0,
     };
-    define_key(run, event, run->trace->errors);
+    define_key(run, event->numbers[0], XP_EVENT_ERROR, run->trace->errors);
 }
 
 static void read_repeats(run_t *run, const xp_record_event_t *event)
@@ -255,17 +265,53 @@ static void read_repeats(run_t *run, const xp_record_event_t *event)
 
 static void read_call(run_t *run, const xp_record_event_t *event)
 {
-    xp_trace_call_t *call = xp_trace_add_call(run->trace, xp_call_kind_of(event->numbers[2]));
+    bool is_sum = event->numbers[4] != 0;
+    apr_array_header_t *list = is_sum ? run->sums : run->trace->calls;
 
-    call->subject = event->strings[0];
-    call->system = event->strings[1];
-    call->operation = event->strings[2];
-    call->detail = event->strings[3];
-    call->start_us = xp_decode_time(run->decoder, event->numbers[1]);
-    call->stack = current_stack(run);
-    call->prepared = event->numbers[3] != 0;
-    call->unfinished = true;
-    define_key(run, event, run->trace->calls);
+    APR_ARRAY_PUSH(list, xp_trace_call_t) = (xp_trace_call_t){
+        .kind = xp_call_kind_of(event->numbers[2]),
+        .subject = event->strings[0],
+        .system = event->strings[1],
+        .operation = event->strings[2],
+        .detail = event->strings[3],
+        .error = "",
+        .start_us = xp_decode_time(run->decoder, event->numbers[1]),
+        .stack = current_stack(run),
+        .prepared = event->numbers[3] != 0,
+        .unfinished = !is_sum,
+    };
+    define_key(run, event->numbers[0], is_sum ? XP_EVENT_SUM : XP_EVENT_CALL, list);
+}
+
+static uint32_t decode_count(uint64_t count)
+{
+    return count < INT32_MAX ? (uint32_t)count : INT32_MAX;
+}
+
+static void read_sum(run_t *run, const xp_record_event_t *event)
+{
+    const keyed_t *keyed = look_up(run->keys, event->numbers[0]);
+
+    if (keyed && keyed->type == XP_EVENT_SUM) {
+        xp_trace_call_t *sum = XP_AT(run->sums, keyed->index, xp_trace_call_t);
+
+        sum->summed = decode_count(event->numbers[1]);
+        sum->duration_us = xp_decode_duration(event->numbers[2]);
+        sum->failures = decode_count(event->numbers[3]);
+        sum->repeats = decode_count(event->numbers[4]);
+    }
+}
+
+/* A sum is empty if its only call turned out slow, and was listed on its own. */
+static void add_sums(run_t *run)
+{
+    for (int i = 0; i < run->sums->nelts; i++) {
+        const xp_trace_call_t *sum = XP_AT(run->sums, i, xp_trace_call_t);
+
+        if (sum->summed > 0) {
+            APR_ARRAY_PUSH(run->trace->calls, xp_trace_call_t) = *sum;
+        }
+    }
 }
 
 /* @return NULL if the key is not that of a call */
@@ -276,6 +322,19 @@ static xp_trace_call_t *find_call(const run_t *run, uint64_t key)
     return keyed && keyed->type == XP_EVENT_CALL
                ? XP_AT(run->trace->calls, keyed->index, xp_trace_call_t)
                : NULL;
+}
+
+static void read_compared(run_t *run, const xp_record_event_t *event)
+{
+    const keyed_t *keyed = look_up(run->keys, event->numbers[0]);
+    xp_trace_call_t *call = keyed && keyed->type == XP_EVENT_SUM
+                                ? XP_AT(run->sums, keyed->index, xp_trace_call_t)
+                                : find_call(run, event->numbers[0]);
+
+    if (call) {
+        call->compared = true;
+        call->repeats = event->numbers[1] != 0;
+    }
 }
 
 static void read_end(run_t *run, const xp_record_event_t *event)
@@ -303,25 +362,17 @@ static void read_call_total(run_t *run, const xp_record_event_t *event)
 }
 
 static void (*const readers[XP_EVENT_TYPE_COUNT])(run_t *, const xp_record_event_t *) = {
-    [XP_EVENT_PAIR] = read_pair,
-    [XP_EVENT_FINAL_PAIRS] = read_final_pairs,
-    [XP_EVENT_CUT] = read_cut,
-    [XP_EVENT_RUN] = read_run,
-    [XP_EVENT_RUN_END] = read_run_end,
-    [XP_EVENT_ERROR_TOTAL] = read_error_total,
-    [XP_EVENT_TARGET] = read_target,
-    [XP_EVENT_ENDPOINT] = read_endpoint,
-    [XP_EVENT_ANNOTATION] = read_annotation,
-    [XP_EVENT_FILE] = read_file,
-    [XP_EVENT_FUNCTION] = read_function,
-    [XP_EVENT_FRAME] = read_frame,
-    [XP_EVENT_RETURN] = read_return,
-    [XP_EVENT_SAMPLE] = read_sample,
-    [XP_EVENT_GROWTH] = read_growth,
-    [XP_EVENT_ERROR] = read_error,
-    [XP_EVENT_REPEATS] = read_repeats,
-    [XP_EVENT_CALL] = read_call,
-    [XP_EVENT_CALL_TOTAL] = read_call_total,
+    [XP_EVENT_PAIR] = read_pair,         [XP_EVENT_FINAL_PAIRS] = read_final_pairs,
+    [XP_EVENT_CUT] = read_cut,           [XP_EVENT_RUN] = read_run,
+    [XP_EVENT_RUN_END] = read_run_end,   [XP_EVENT_ERROR_TOTAL] = read_error_total,
+    [XP_EVENT_TARGET] = read_target,     [XP_EVENT_ENDPOINT] = read_endpoint,
+    [XP_EVENT_LINK] = read_link,         [XP_EVENT_ANNOTATION] = read_annotation,
+    [XP_EVENT_FILE] = read_file,         [XP_EVENT_FUNCTION] = read_function,
+    [XP_EVENT_FRAME] = read_frame,       [XP_EVENT_RETURN] = read_return,
+    [XP_EVENT_SAMPLE] = read_sample,     [XP_EVENT_GROWTH] = read_growth,
+    [XP_EVENT_ERROR] = read_error,       [XP_EVENT_REPEATS] = read_repeats,
+    [XP_EVENT_CALL] = read_call,         [XP_EVENT_CALL_TOTAL] = read_call_total,
+    [XP_EVENT_COMPARED] = read_compared, [XP_EVENT_SUM] = read_sum,
     [XP_EVENT_END] = read_end,
 };
 
@@ -397,6 +448,7 @@ void xp_decode_php_run(xp_journal_decoder_t *decoder, const xp_chunk_t *first)
         .files = apr_array_make(trace->pool, 0, sizeof(const char *)),
         .functions = apr_array_make(trace->pool, 0, sizeof(function_t)),
         .keys = apr_array_make(trace->pool, 0, sizeof(keyed_t)),
+        .sums = apr_array_make(trace->pool, 0, sizeof(xp_trace_call_t)),
         .end_us = -1,
     };
 
@@ -413,6 +465,7 @@ void xp_decode_php_run(xp_journal_decoder_t *decoder, const xp_chunk_t *first)
     }
     run.end_us = run.end_us > start_us ? run.end_us : start_us;
     close_calls(&run);
+    add_sums(&run);
     if (decoder->wants_request_data) {
         decoder->wants_request_data = false;
         trace->pid = first->header.pid;

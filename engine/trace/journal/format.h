@@ -89,10 +89,11 @@ typedef enum {
     /* From PHP. */
     XP_EVENT_RUN,     /* sample interval, memory limit; SAPI, version, script, sampling problem */
     XP_EVENT_RUN_END, /* end, user CPU, system CPU, memory peak, memory limit, opcache, status */
-    XP_EVENT_ERROR_TOTAL, /* errors raised */
+    XP_EVENT_ERROR_TOTAL, /* errors that were not silenced, and that no ERROR counts */
     XP_EVENT_TARGET,      /* ; the target, where httpd could not know that it holds a secret */
     XP_EVENT_FINAL_PAIRS, /* the request's pairs follow again, now with their values */
     XP_EVENT_ENDPOINT,    /* ; name */
+    XP_EVENT_LINK,        /* ; a symlink to a directory of code, its target */
     XP_EVENT_ANNOTATION,  /* xp_annotation_type_t; name, value */
 
     /* These change the current stack, which the events below them refer to. */
@@ -107,8 +108,10 @@ typedef enum {
     XP_EVENT_REPEATS, /* key of an error, times raised */
 
     /* A call is unfinished until an END has its key. A later END corrects an earlier one. */
-    XP_EVENT_CALL,       /* key, start, kind, prepared; subject, system, operation, detail */
+    XP_EVENT_CALL, /* key, start, kind, prepared, is a sum; subject, system, operation, detail */
     XP_EVENT_CALL_TOTAL, /* kind, count, time: of all the run's calls, listed or not */
+    XP_EVENT_COMPARED,   /* key, whether the call repeats an earlier one before redaction */
+    XP_EVENT_SUM,        /* key of a sum, its count, time, failures and repeats so far */
     XP_EVENT_END,        /* key, duration, status, true start or 0; error */
 
     XP_EVENT_TYPE_COUNT

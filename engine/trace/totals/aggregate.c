@@ -133,6 +133,7 @@ static void add_group(xp_aggregate_t *aggregate, xp_group_sum_t *more)
         keep_text(&sum->group.site.function, group->site.function, pool);
         keep_text(&sum->group.site.file, group->site.file, pool);
         keep_text(&sum->group.site.component, group->site.component, pool);
+        keep_text(&sum->group.site.stable_file, group->site.stable_file, pool);
         sum->group.site.line = group->site.line;
     }
 }

@@ -7,6 +7,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/trace/analysis/digest.h"
+#include "engine/trace/paths.h"
 
 #define ESTIMATE "An estimate: "
 #define WEIGHTED_NOTE ESTIMATE "some traces stand for several requests, and were scaled up."
@@ -31,18 +32,18 @@ static const bool *sampled_stacks(const xp_trace_t *trace)
     return is_sampled;
 }
 
-static xp_frame_id_t intern(xp_profile_t *profile, const xp_trace_frame_t *frame)
+static xp_frame_id_t intern(xp_profile_t *profile, const xp_trace_frame_t *frame, const char *file)
 {
     xp_frame_kind_t kind = frame->file[0] != '\0'  ? XP_FRAME_PHP
                            : frame->name[0] == '[' ? XP_FRAME_MARKER
                                                    : XP_FRAME_BUILTIN;
 
-    return xp_profile_intern(profile,
-                             &(xp_profile_frame_t){frame->name, frame->file, frame->line, kind});
+    return xp_profile_intern(profile, &(xp_profile_frame_t){frame->name, file, frame->line, kind});
 }
 
 /* The profile's node for each of the trace's sampled stacks. */
-static const xp_node_id_t *graft(xp_profile_t *profile, const xp_trace_t *trace)
+static const xp_node_id_t *graft(xp_profile_t *profile, const xp_trace_t *trace,
+                                 bool has_stable_paths)
 {
     const bool *is_sampled = sampled_stacks(trace);
     xp_node_id_t *nodes = apr_pcalloc(trace->pool, (size_t)trace->nodes->nelts * sizeof *nodes);
@@ -55,7 +56,10 @@ static const xp_node_id_t *graft(xp_profile_t *profile, const xp_trace_t *trace)
             continue;
         }
         if (frames[node->frame] == 0) {
-            frames[node->frame] = 1 + (uint64_t)intern(profile, xp_trace_stack_frame(trace, stack));
+            const xp_trace_frame_t *frame = xp_trace_stack_frame(trace, stack);
+            const char *file = has_stable_paths ? xp_stable_paths(trace, frame->file) : frame->file;
+
+            frames[node->frame] = 1 + (uint64_t)intern(profile, frame, file);
         }
         nodes[stack] = xp_profile_child(profile, nodes[node->parent],
                                         (xp_frame_id_t)(frames[node->frame] - 1));
@@ -90,7 +94,7 @@ static void count_request(xp_profile_t *profile, const xp_trace_t *trace, int64_
 xp_profile_t *xp_merge_timeline(const xp_trace_t *trace, apr_pool_t *pool)
 {
     xp_profile_t *profile = xp_merge_create(pool);
-    const xp_node_id_t *nodes = graft(profile, trace);
+    const xp_node_id_t *nodes = graft(profile, trace, false);
 
     count_request(profile, trace, 1);
     for (int i = 0; i < trace->samples->nelts; i++) {
@@ -109,7 +113,7 @@ xp_profile_t *xp_merge_timeline(const xp_trace_t *trace, apr_pool_t *pool)
 
 void xp_merge_trace(xp_profile_t *merged, const xp_trace_t *trace, int64_t traces)
 {
-    const xp_node_id_t *nodes = graft(merged, trace);
+    const xp_node_id_t *nodes = graft(merged, trace, true);
     int64_t weight = xp_weigh(trace->weight, traces);
 
     if (trace->weight > 1) {

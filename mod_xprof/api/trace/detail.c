@@ -134,17 +134,24 @@ static json_t *render_call(const view_t *view, const xp_trace_call_t *call)
     return add_event(event, view, call->start_us, call->duration_us, call->stack);
 }
 
-/* Adds `queries`, `remote`, `spans` and `calls`. */
+/* Adds `queries`, `remote`, `spans`, `calls` and `summed`. */
 static void add_calls(json_t *reply, const view_t *view)
 {
     for (xp_call_list_t list = 0; list < XP_LIST_COUNT; list++) {
         json_object_set_new(reply, xp_call_list_name(list), json_array());
     }
+    json_object_set_new(reply, "summed", json_array());
     for (int i = 0; i < view->trace->calls->nelts; i++) {
         const xp_trace_call_t *call = XP_AT(view->trace->calls, i, xp_trace_call_t);
         const char *list = xp_call_list_name(xp_call_kinds[call->kind].list);
+        json_t *entry = render_call(view, call);
 
-        json_array_append_new(json_object_get(reply, list), render_call(view, call));
+        if (call->summed > 0) {
+            entry = json_pack("{ss sI sI so}", "list", list, "count", (json_int_t)call->summed,
+                              "errors", (json_int_t)call->failures, "call", entry);
+            list = "summed";
+        }
+        json_array_append_new(json_object_get(reply, list), entry);
     }
 }
 
@@ -210,7 +217,7 @@ static json_t *render_annotations(const apr_array_header_t *annotations)
     return object;
 }
 
-static json_t *render_php(const xp_trace_t *trace)
+static json_t *render_php(const xp_trace_t *trace, bool has_usage)
 {
     static const char *const opcache[] = {"unknown", "on", "off", "full"};
     int64_t sampled_us = 0;
@@ -228,8 +235,8 @@ static json_t *render_php(const xp_trace_t *trace)
         "version", xp_json_text(trace->php_version),
         "script", xp_json_text(trace->script),
         "opcache", opcache[xp_clamp(trace->opcache, XP_OPCACHE_FULL)],
-        "cpu_user_ms", xp_json_ms(trace->cpu_user_us),
-        "cpu_system_ms", xp_json_ms(trace->cpu_system_us),
+        "cpu_user_ms", has_usage ? xp_json_ms(trace->cpu_user_us) : json_null(),
+        "cpu_system_ms", has_usage ? xp_json_ms(trace->cpu_system_us) : json_null(),
         "memory_limit", (json_int_t)trace->memory_limit,
         "sample_interval_ms", xp_json_ms(interval_us),
         "samples", (json_int_t)(interval_us > 0 ? (sampled_us + interval_us / 2) / interval_us : 0),
@@ -281,7 +288,7 @@ static json_t *render_trace(xp_trace_t *trace)
         "bytes_out", (json_int_t)trace->bytes_out,
         "labels", render_pairs(trace->labels, true),
         "annotations", render_annotations(trace->annotations),
-        "php", render_php(trace),
+        "php", render_php(trace, xp_summary_has_usage(&digest->summary)),
         "layers", xp_json_add_layers(json_object(), digest->summary.layer_us),
         "request",
             "get", render_pairs(trace->get, true),

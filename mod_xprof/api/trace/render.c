@@ -45,7 +45,7 @@ static json_t *finding_kinds(int64_t bits)
 json_t *xp_json_summary(const xp_summary_t *summary)
 {
     // clang-format off
-    return json_pack("{so so so so so sI so sb so so so sI so sI so so so so sI sI sb so ss sI sb}",
+    return json_pack("{so so so so so sI so sb so so so sI so sI so so so so so sI sb so ss sI sb}",
         "id", xp_json_trace_id(&summary->id),
         "start", xp_json_seconds(summary->start_us),
         "duration_ms", xp_json_ms(summary->duration_us),
@@ -63,8 +63,8 @@ json_t *xp_json_summary(const xp_summary_t *summary)
         "remote_ms", xp_json_ms(summary->layer_us[XP_LAYER_REMOTE]),
         "wait_ms", xp_json_ms(summary->layer_us[XP_LAYER_WAIT]),
         "cache_ms", xp_json_ms(summary->layer_us[XP_LAYER_CACHE]),
-        "cpu_ms", xp_json_ms(summary->cpu_us),
-        "memory", (json_int_t)summary->memory,
+        "cpu_ms", xp_summary_has_usage(summary) ? xp_json_ms(summary->cpu_us) : json_null(),
+        "memory", xp_summary_has_usage(summary) ? json_integer(summary->memory) : json_null(),
         "error_count", (json_int_t)summary->error_count,
         "fatal", summary->fatal != 0,
         "finding_kinds", finding_kinds(summary->finding_kinds),

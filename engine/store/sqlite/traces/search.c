@@ -128,8 +128,12 @@ static xp_columns_t columns_of(const xp_filter_t *filter)
     xp_columns_t columns = 0;
 
     if (filter != NULL && filter->kind == XP_FILTER_TERM && filter->needs == XP_NEEDS_SUMMARY) {
-        return xp_column_at(filter->key->offset) |
-               (filter->key->php_only ? xp_column_at(offsetof(xp_summary_t, has_php)) : 0);
+        /* These tell whether the key is missing: PHP did not run, or was killed. */
+        xp_columns_t of_php = xp_column_at(offsetof(xp_summary_t, has_php)) |
+                              xp_column_at(offsetof(xp_summary_t, partial)) |
+                              xp_column_at(offsetof(xp_summary_t, memory));
+
+        return xp_column_at(filter->key->offset) | (filter->key->php_only ? of_php : 0);
     }
     for (const xp_filter_t *child = filter != NULL ? filter->children : NULL; child != NULL;
          child = child->next) {

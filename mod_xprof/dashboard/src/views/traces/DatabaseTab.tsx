@@ -15,10 +15,15 @@ import {
 } from './calls';
 import type { Query, Trace } from './model';
 
+/** One query, or with `count` the sum of many that came after the list was full. */
+type Counted = Query & { count?: number };
+
 /** Queries that differ only in their values. */
 interface Group {
   slowest: Query;
+  /** Those that are listed, and so have a place in time. */
   queries: Query[];
+  count: number;
   totalMs: number;
 }
 
@@ -27,13 +32,21 @@ const ARRANGEMENTS = [
   { value: 'statement', label: 'Similar together' },
 ];
 
-function groupSimilar(queries: Query[]): Group[] {
+const meanMs = ({ duration_ms, count = 1 }: Counted) => duration_ms / count;
+
+function groupSimilar(queries: Counted[]): Group[] {
   const groups = new Map<string, Group>();
   for (const query of queries) {
-    const group = groups.get(query.fingerprint) ?? { slowest: query, queries: [], totalMs: 0 };
-    group.queries.push(query);
+    const group = groups.get(query.fingerprint) ?? {
+      slowest: query,
+      queries: [],
+      count: 0,
+      totalMs: 0,
+    };
+    if (query.count === undefined) group.queries.push(query);
+    group.count += query.count ?? 1;
     group.totalMs += query.duration_ms;
-    if (query.duration_ms > group.slowest.duration_ms) group.slowest = query;
+    if (meanMs(query) > meanMs(group.slowest)) group.slowest = query;
     groups.set(query.fingerprint, group);
   }
   return [...groups.values()];
@@ -72,8 +85,8 @@ function GroupTable({ queries, totalMs }: { queries: Query[]; totalMs: number })
       title: 'Count',
       width: 76,
       numeric: true,
-      cell: (group) => formatCount(group.queries.length),
-      sortBy: (group) => group.queries.length,
+      cell: (group) => formatCount(group.count),
+      sortBy: (group) => group.count,
     },
     {
       title: 'Total',
@@ -110,13 +123,18 @@ export function DatabaseTab({ trace }: { trace: Trace }) {
   }
 
   const wanted = match.toLowerCase();
-  const queries = trace.queries.filter((query) =>
+  const sums = trace.summed
+    .filter(({ list }) => list === 'queries')
+    .map(({ call, count }): Counted => ({ ...(call as Query), count }));
+  const shown: Counted[] = group ? [...trace.queries, ...sums] : trace.queries;
+  const countOf = (some: Counted[]) => some.reduce((sum, { count = 1 }) => sum + count, 0);
+  const queries = shown.filter((query) =>
     [query.sql, query.fingerprint, query.function, query.component].some((text) =>
       text.toLowerCase().includes(wanted),
     ),
   );
   const spent = formatMs(queries.reduce((sum, { duration_ms }) => sum + duration_ms, 0));
-  const all = plural(trace.queries.length, 'query', 'queries');
+  const all = plural(countOf(shown), 'query', 'queries');
   const Listing = group ? GroupTable : QueryTable;
   const actions = (
     <>
@@ -139,7 +157,7 @@ export function DatabaseTab({ trace }: { trace: Trace }) {
   return (
     <Card
       flush
-      title={match ? `${queries.length} of ${all}` : all}
+      title={match ? `${countOf(queries)} of ${all}` : all}
       subtitle={spent}
       actions={actions}
     >

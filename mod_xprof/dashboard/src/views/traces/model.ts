@@ -132,6 +132,8 @@ export interface Trace extends Summary {
   errors: PhpError[];
   spans: Span[];
   calls: OtherCall[];
+  /** Calls past a list's limit. `call` is the first of them, with the duration of all. */
+  summed: { list: string; count: number; call: Call }[];
   findings: TraceFinding[];
   components: Component[];
   cut: { what: string; count: number }[];
