@@ -49,16 +49,37 @@ def test_an_apr_that_prefers_sysv_memory(start_server):
     assert_traces_and_monitors(start(start_server, env={"LD_PRELOAD": library}))
 
 
-@needs_root
-def test_a_pool_in_a_chroot(start_server):
+def start_in_chroot(start_server, page, **options):
     php.require("fpm")
     jail = scratch.new_directory("jail")
-    server = start(start_server, pool=f"chroot = {jail}\n")
+    server = start(start_server, pool=f"chroot = {jail}\n", **options)
     docroot = jail / server.docroot.relative_to("/")
     docroot.mkdir(parents=True)
-    (docroot / "page.php").write_text(PAGE)
+    (docroot / "page.php").write_text(page)
     server.write("page.php", "not the chroot's page")
-    assert_traces_and_monitors(server)
+    return server
+
+
+@needs_root
+def test_a_pool_in_a_chroot(start_server):
+    assert_traces_and_monitors(start_in_chroot(start_server, PAGE))
+
+
+@needs_root
+def test_a_chrooted_worker_in_a_container_is_not_taken_for_dead(start_server):
+    pids = range(int(Path("/proc/sys/kernel/pid_max").read_text()) - 10, 0, -1)
+    unused = next(pid for pid in pids if not Path(f"/proc/{pid}").exists())
+    server = start_in_chroot(
+        start_server, "<?php usleep(1500000); trigger_error('late'); echo getmypid();", workers=1,
+        fpm_launcher=with_mounts(f"echo {unused - 1} >/proc/sys/kernel/ns_last_pid",
+                                 "--pid", "--kill-child", "--mount-proc"))
+    try:
+        reply = server.get("/page.php")
+        trace = trace_of(server, reply)
+    finally:
+        server.php.kill()  # unshare does not pass SIGTERM on.
+    assert int(reply.text) >= unused
+    assert not trace["partial"] and [error["message"] for error in trace["errors"]] == ["late"]
 
 
 @needs_root

@@ -161,6 +161,7 @@ static void startup(void)
     worker.is_installed =
         strcmp(sapi_module.name, "cli") != 0 && strcmp(sapi_module.name, "phpdbg") != 0;
     if (worker.is_installed) {
+        (void)xp_slot_owner_self(); /* Before a pool's chroot hides /proc. */
         pthread_atfork(NULL, NULL, leave_in_child);
         RUN_RECORDERS(startup)
     }

@@ -63,9 +63,12 @@ static uint64_t seal_of(uint64_t owner, const xp_chunk_header_t *header)
 
 uint64_t xp_slot_owner_self(void)
 {
+    static _Atomic uint64_t pid_namespace;
     struct stat status;
-    uint64_t pid_namespace = stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
 
+    if (stat("/proc/self/ns/pid", &status) == 0) {
+        pid_namespace = status.st_ino;
+    }
     return pid_namespace << 32 | (uint32_t)getpid();
 }
 
@@ -73,7 +76,7 @@ bool xp_slot_owner_is_dead(uint64_t owner, uint64_t self)
 {
     pid_t pid = (pid_t)xp_slot_owner_pid(owner);
 
-    /* A worker in a chroot cannot see its namespace, and is taken to share ours. */
+    /* A worker that never had /proc does not know its namespace, and is taken to share ours. */
     if (owner >> 32 != 0 && owner >> 32 != self >> 32) {
         return false;
     }

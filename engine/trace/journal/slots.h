@@ -51,7 +51,10 @@ typedef struct {
 
 xp_ring_t xp_trace_ring(xp_segment_t *segment);
 
-/** This process as a slot's owner. It makes system calls, so keep the result until a fork. */
+/**
+ * This process as a slot's owner. It makes system calls, so keep the result until a fork.
+ * Where there is no /proc, as in a chroot, it uses the pid namespace that an earlier call saw.
+ */
 uint64_t xp_slot_owner_self(void);
 
 static inline uint32_t xp_slot_owner_pid(uint64_t owner)
