@@ -21,6 +21,11 @@ def output_of(*command):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
 
+def give_to_httpd(path):
+    if IS_ROOT:
+        subprocess.run(["chown", "-R", f"{WEB_USER.pw_name}:", path], check=True)
+
+
 def find_program(name):
     """Also looks in sbin, which a normal user's PATH lacks."""
     path = shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin:/sbin")

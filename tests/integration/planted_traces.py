@@ -7,7 +7,8 @@ import subprocess
 import time
 from urllib.parse import parse_qsl, urlsplit
 
-from harness import BUILD, Server, build, opensearch, scratch, wait_until
+from harness import BUILD, Server, opensearch, scratch, wait_until
+from harness.build import give_to_httpd
 
 US = 1_000_000
 HOUR = 3600
@@ -67,11 +68,6 @@ def plant(traces, state_dir=None, max_bytes=1 << 30, directives=""):
         with Server("event", state_dir=state_dir, directives=directives):
             cluster.await_outbox(state_dir)
     return state_dir
-
-
-def give_to_httpd(path):
-    if build.IS_ROOT:
-        subprocess.run(["chown", "-R", f"{build.WEB_USER.pw_name}:", path], check=True)
 
 
 def search(server, filter=None, **params):

@@ -1,14 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
 """An investigation on a second real application, Debian's MediaWiki, on SQLite."""
 
-import os
-import subprocess
-
 import pytest
 
 import harness
-from harness import build, php, scratch
-from planted_traces import await_ids, check_links, collapsed, give_to_httpd
+from harness import php
+from planted_traces import await_ids, check_links, collapsed
 
 EXTENSION = """<?php
 function slowpoke_count_pages() {
@@ -30,28 +27,11 @@ $wgHooks['BeforePageDisplay'][] = 'slowpoke_hook';
 @pytest.fixture(scope="module")
 def wiki(start_module_server):
     php.require("pdo_sqlite", "mod_php")
-    package = build.packaged("/usr/share/mediawiki")
-    assert package, "MediaWiki is missing; run: conf/install-packages test"
-    home = scratch.new_directory("wiki")
-    extension = home / "extensions/Slowpoke/Slowpoke.php"
+    site = harness.MediaWiki("require __DIR__ . '/extensions/Slowpoke/Slowpoke.php';")
+    extension = site.home / "extensions/Slowpoke/Slowpoke.php"
     extension.parent.mkdir(parents=True)
     extension.write_text(EXTENSION)
-    (home / "php.ini").write_text(php.ini_text({"extension": "intl"}, probe=False))
-
-    settings = home / "LocalSettings.php"
-    environment = {"MW_CONFIG_FILE": settings, "MW_INSTALL_PATH": package}
-    subprocess.run(
-        [php.program("php"), "-c", home / "php.ini", package / "maintenance/install.php",
-         "--dbtype=sqlite", f"--dbpath={home}/data", f"--confpath={home}", "--scriptpath=",
-         "--pass=planted-admin-password", "Wiki", "Admin"],
-        env={**os.environ, **environment, "PHP_INI_SCAN_DIR": ""}, check=True,
-        stdout=subprocess.DEVNULL)
-    with settings.open("a") as more:
-        more.write(f"$wgServer = WebRequest::detectServer();\n$wgCacheDirectory = '{home}/cache';\n"
-                   f"$wgPingback = false;\n$wgJobRunRate = 0;\nrequire '{extension}';\n")
-    give_to_httpd(home)
-    server = start_module_server(harness.PREFORK, docroot=package, ini={"extension": "intl"},
-                                 env=environment)
+    server = start_module_server(harness.PREFORK, **site.options)
     assert server.get("/index.php?title=Main_Page").status == 200
     return server
 

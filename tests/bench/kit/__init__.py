@@ -12,12 +12,12 @@ docs/performance.md explains the methods.
 from .callgrind import count_instructions
 from .paired import Cost, compare, pages, saturate
 from .report import arguments, print_costs, print_table, session
-from .setups import BARE, Setup, excimer, tideways, wordpress_site
+from .setups import BARE, Setup, excimer, merge_ini, tideways, wordpress_site
 from .stats import Ratio, interleave
 from .usage import cpu_seconds, private_bytes
 
 __all__ = [
     "BARE", "Cost", "Ratio", "Setup", "arguments", "compare", "count_instructions", "cpu_seconds",
-    "excimer", "interleave", "pages", "print_costs", "print_table", "private_bytes", "saturate",
-    "session", "tideways", "wordpress_site",
+    "excimer", "interleave", "merge_ini", "pages", "print_costs", "print_table", "private_bytes",
+    "saturate", "session", "tideways", "wordpress_site",
 ]

@@ -5,19 +5,18 @@ A count hardly depends on the machine's load, so it resolves differences that cl
 It leaves out the kernel's work and the cost of cache misses.
 """
 
+import contextlib
 import dataclasses
 import re
 import shutil
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from harness import scratch
 
 WARM_UP_REQUESTS = 3
 SETTLE_SECONDS = 3  # lets the collector store what it was given
-# Under callgrind a page lasts some 50 times as long. Stretching the limits that are measured in
-# wall time gives it about the samples that it would get at 5 ms, and keeps it from being slow.
-STRETCHED_TIME = "XProfSampleInterval 250ms\nXProfSlow 60s\n"
 
 
 def _command(directory, pid, *words):
@@ -35,45 +34,71 @@ def _dump(directory, pid):
     return path, int(re.search(r"^totals: (\d+)", path.read_text(errors="replace"), re.M)[1])
 
 
-def count_instructions(setup, site, request, count=5, keep=None):
-    """Returns {"PHP worker": n, "httpd": n, "collector": n}, in instructions per request.
+class _Counter:
+    """A setup's server under callgrind."""
+
+    def __init__(self, setup, site):
+        self.setup = setup
+        self.directory = directory = scratch.new_directory("callgrind", writable=True)
+        launcher = ("valgrind", "--tool=callgrind", "--quiet", "--instr-atstart=no",
+                    "--trace-children=yes",  # or forked processes would not answer vgdb
+                    f"--vgdb-prefix={directory}/vgdb",
+                    f"--callgrind-out-file={directory}/callgrind.%p")
+        options = {**setup.options, "launcher": launcher, "fpm_launcher": launcher}
+        self.server = dataclasses.replace(setup, options=options).server(site)
+        self.roles = {}
+
+    def warm_up(self, request):
+        server = self.server.start()
+        for _ in range(WARM_UP_REQUESTS):
+            request(server)
+        if self.setup.prepare:
+            self.setup.prepare(server)
+        self.roles = {pid: "httpd" for pid in server.httpd.children()}
+        self.roles.update({pid: "PHP worker" for pid in server.worker_pids()})
+        if server.options.module:
+            self.roles[server.collector_pid()] = "collector"
+
+    def start(self):
+        for pid in self.roles:
+            _command(self.directory, pid, "instrumentation", "on")
+
+    def finish(self, requests, keep):
+        counts = dict.fromkeys(("PHP worker", "httpd", "collector"), 0)
+        for pid, role in self.roles.items():
+            path, total = _dump(self.directory, pid)
+            counts[role] += total / requests
+            if keep:
+                directory = keep / re.sub(r"\W+", "-", self.setup.name).strip("-")
+                directory.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, directory / f"{role.replace(' ', '-')}.{pid}")
+            _command(self.directory, pid, "instrumentation", "off")
+        if self.setup.check:
+            self.setup.check(self.server)
+        return counts
+
+
+def count_instructions(setups, site, request, count=5, keep=None):
+    """Returns {"PHP worker": n, "httpd": n, "collector": n} for each setup, per request.
 
     request(server) sends one request. site holds harness.Options, and its stack must use PHP-FPM.
     keep is a directory that gets each process's profile, for callgrind_annotate.
     """
-    directory = scratch.new_directory("callgrind", writable=True)
-    launcher = ("valgrind", "--tool=callgrind", "--quiet", "--instr-atstart=no",
-                "--trace-children=yes",  # or forked processes would not answer vgdb
-                f"--vgdb-prefix={directory}/vgdb", f"--callgrind-out-file={directory}/callgrind.%p")
-    options = {**setup.options, "launcher": launcher, "fpm_launcher": launcher}
-    has_module = options.get("module", True)
-    if has_module:
-        options["directives"] = STRETCHED_TIME + options.get("directives", "")
+    with contextlib.ExitStack() as stack:
+        counters = []
+        for setup in setups:
+            counters.append(_Counter(setup, site))
+            stack.callback(counters[-1].server.close)
+        # Samples and the collector's wake-ups follow the wall clock, so all servers work in step.
+        pool = stack.enter_context(ThreadPoolExecutor(len(counters)))
 
-    with dataclasses.replace(setup, options=options).server(site) as server:
-        for _ in range(WARM_UP_REQUESTS):
-            request(server)
-        if setup.prepare:
-            setup.prepare(server)
-        roles = {pid: "httpd" for pid in server.httpd.children()}
-        roles.update({pid: "PHP worker" for pid in server.worker_pids()})
-        if has_module:
-            roles[server.collector_pid()] = "collector"
+        def in_step(action):
+            return list(pool.map(action, counters))
+
+        in_step(lambda counter: counter.warm_up(request))
         time.sleep(SETTLE_SECONDS)
-
-        for pid in roles:
-            _command(directory, pid, "instrumentation", "on")
+        in_step(_Counter.start)
         for _ in range(count):
-            request(server)
+            in_step(lambda counter: request(counter.server))
         time.sleep(SETTLE_SECONDS)
-        counts = dict.fromkeys(("PHP worker", "httpd", "collector"), 0)
-        for pid, role in roles.items():
-            path, total = _dump(directory, pid)
-            counts[role] += total / count
-            if keep:
-                keep.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, keep / f"{role.replace(' ', '-')}.{pid}")
-            _command(directory, pid, "instrumentation", "off")
-        if setup.check:
-            setup.check(server)
-    return counts
+        return in_step(lambda counter: counter.finish(count, keep))

@@ -14,7 +14,7 @@ ONE_CHILD = "StartServers 1\nThreadsPerChild 8\nMinSpareThreads 1\nMaxRequestWor
 
 EXCIMER = """<?php
 $excimer = new ExcimerProfiler();
-$excimer->setPeriod(0.005);
+$excimer->setPeriod(PERIOD);
 $excimer->setEventType(EXCIMER_REAL);
 $excimer->start();
 register_shutdown_function(function () use ($excimer) {
@@ -31,6 +31,16 @@ register_shutdown_function(function () {
 """
 
 
+def merge_ini(*layers):
+    """A later setting replaces an earlier one, but extensions add up."""
+    extensions = []
+    for layer in layers:
+        named = layer.get("extension", [])
+        extensions += named if isinstance(named, list) else [named]
+    return {**{name: value for layer in layers for name, value in layer.items()},
+            "extension": extensions}
+
+
 @dataclasses.dataclass
 class Setup:
     """options are harness.Options; by default the product is loaded and has its defaults."""
@@ -43,7 +53,7 @@ class Setup:
     def server(self, site):
         """A server with one worker. site holds the options that all setups share."""
         options = {"workers": 1, **site, **self.options}
-        options["ini"] = {**PRODUCTION_INI, **site.get("ini", {}), **self.options.get("ini", {})}
+        options["ini"] = merge_ini(PRODUCTION_INI, site.get("ini", {}), self.options.get("ini", {}))
         threaded = not options.get("stack", harness.PREFORK).startswith("prefork")
         options["directives"] = "\n".join([
             ONE_CHILD if threaded else "", "MaxKeepAliveRequests 0",
@@ -68,8 +78,9 @@ def _peer(name, extension, script):
     return Setup(name, {**BARE.options, "ini": ini}, check=check)
 
 
-def excimer():
-    return _peer("Excimer, 5 ms, stacks only", "excimer", EXCIMER)
+def excimer(interval_ms=5):
+    return _peer(f"Excimer, {interval_ms} ms, stacks only", "excimer",
+                 EXCIMER.replace("PERIOD", str(interval_ms / 1000)))
 
 
 def tideways():
