@@ -13,7 +13,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import scratch
+from harness import build, scratch
 
 WARM_UP_REQUESTS = 3
 SETTLE_SECONDS = 3  # lets the collector store what it was given
@@ -23,7 +23,9 @@ def _command(directory, pid, *words):
     """Sends one of callgrind's monitor commands to a process."""
     for pipe in directory.glob(f"vgdb-*-{pid}-*"):
         pipe.chmod(0o666)  # made by root, before the process became the web user
-    result = subprocess.run(["vgdb", f"--vgdb-prefix={directory}/vgdb", f"--pid={pid}", *words],
+    # valgrind answers only a vgdb that it may signal, so vgdb's real user must be the web user.
+    result = subprocess.run(["setpriv", f"--ruid={build.WEB_USER.pw_uid}", "vgdb",
+                             f"--vgdb-prefix={directory}/vgdb", f"--pid={pid}", *words],
                             capture_output=True, text=True, timeout=120)
     assert result.returncode == 0, result.stderr
 
