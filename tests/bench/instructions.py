@@ -13,7 +13,7 @@ from harness import scratch
 APPLICATIONS = {
     "wordpress": lambda: (kit.wordpress_site(harness.EVENT_FPM), "/"),
     "mediawiki": lambda: (harness.MediaWiki().options, "/index.php?title=Main_Page"),
-    **{name: lambda name=name: (harness.Application(name).options(), "/orders")
+    **{name: lambda name=name: (harness.Application(name).options(), "/")
        for name in ("laravel", "symfony", "slim")},
 }
 
@@ -58,7 +58,7 @@ def parse_arguments():
     parser.add_argument("--application", default="wordpress",
                         help=f"{', '.join(APPLICATIONS)}, a PHP script, or a document root that "
                              "the web user can read; default: %(default)s")
-    parser.add_argument("--path", help="the page; default: the home page, or /orders")
+    parser.add_argument("--path", help="the page; default: the home page")
     parser.add_argument("--requests", type=int, default=5,
                         help="default: %(default)s. A short page needs some 200, or the "
                              "collector's idle work outweighs it")
