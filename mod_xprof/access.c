@@ -122,7 +122,7 @@ static bool is_on_this_host(request_rec *r, const char *url)
            ap_cstr_casecmp(parsed.hostinfo, host) == 0;
 }
 
-static bool is_from_another_site(request_rec *r)
+bool xp_access_is_from_another_site(request_rec *r)
 {
     const char *site = header(r, "Sec-Fetch-Site");
     const char *origin = header(r, "Origin");
@@ -150,7 +150,7 @@ static bool is_embedded(const request_rec *r)
 
 const char *xp_access_change_refusal(request_rec *r)
 {
-    if (is_from_another_site(r)) {
+    if (xp_access_is_from_another_site(r)) {
         return "This route changes the profiler's state, so it refuses requests from another "
                "site. A proxy in front must pass the Host header on unchanged.";
     }

@@ -4,6 +4,9 @@
 
 #include "mod_xprof/module.h"
 
+/** Whether a browser says that a page of another site made the request. */
+bool xp_access_is_from_another_site(request_rec *r);
+
 /* Each returns NULL, or the reason for a 403 and its remedy. httpd's own checks have passed. */
 
 /** For every request to our handler. */

@@ -131,6 +131,27 @@ static int run_route(xp_api_request_t *request, const xp_route_t *route, const c
     return status;
 }
 
+xp_answer_t xp_dispatch_ask(xp_api_request_t *request, const char *path, const apr_table_t *params)
+{
+    xp_answer_t answer = {.status = HTTP_INTERNAL_SERVER_ERROR, .text = ""};
+    xp_api_request_t inner = *request;
+
+    inner.answer = &answer;
+    inner.shape_error = NULL;
+    inner.params =
+        params ? apr_table_copy(request->pool, params) : apr_table_make(request->pool, 1);
+    for (const xp_route_t *route = xp_routes; route->pattern; route++) {
+        if ((route->flags & (XP_GET | XP_CHANGES)) == XP_GET &&
+            match_pattern(NULL, route->pattern, path, request->pool)) {
+            match_pattern(inner.params, route->pattern, path, request->pool);
+            route->handle(&inner);
+            return answer;
+        }
+    }
+    xp_reply_error(&inner, HTTP_NOT_FOUND, "There is nothing with that id.");
+    return answer;
+}
+
 /**
  * Under the prefork and worker MPMs an idle connection holds a worker, and a dashboard that polls
  * would hold up to six for as long as it is open.

@@ -6,11 +6,13 @@
 #include "mod_xprof/api/collect.h"
 #include "mod_xprof/api/favourites.h"
 #include "mod_xprof/api/health.h"
+#include "mod_xprof/api/mcp/server.h"
 #include "mod_xprof/api/metrics.h"
 #include "mod_xprof/api/inflight.h"
 #include "mod_xprof/api/monitors.h"
 #include "mod_xprof/api/openapi.h"
 #include "mod_xprof/api/prof.h"
+#include "mod_xprof/api/report/routes.h"
 #include "mod_xprof/api/trace/routes.h"
 
 const xp_route_t xp_routes[] = {
@@ -46,6 +48,11 @@ const xp_route_t xp_routes[] = {
     {"/api/endpoints", XP_GET, xp_api_endpoints},
     {"/api/flamegraph", XP_GET, xp_api_flamegraph},
     {"/api/differences", XP_GET, xp_api_differences},
+    {"/api/hot-functions", XP_GET, xp_api_hot_functions},
+
+    {"/api/traces/:id/report", XP_GET, xp_api_trace_report},
+    {"/api/findings/:id/report", XP_GET, xp_api_finding_report},
+    {"/mcp", XP_POST, xp_api_mcp},
 
     {"/prof", XP_GET | XP_CHANGES | XP_QUICK, xp_api_prof},
     {"/prof", XP_DELETE | XP_CHANGES | XP_QUICK, xp_api_prof_stop},

@@ -18,6 +18,7 @@ tags:
   - {name: Server}
   - {name: Monitors, description: "XProf's API. With POST, parameters may also be a form body."}
   - {name: Traces, description: The stored trace of each request.}
+  - {name: Reports, description: Short texts for a ticket or an assistant.}
   - {name: Prof, description: "Profiles of the whole server, as with HBase's ProfileServlet."}
   - {name: Call graphs, description: "The XHProf aggregator's API, and the same data as numbers."}
 
@@ -486,6 +487,76 @@ paths:
                   base_requests: {type: integer}
                   range: *range
         default: *error
+  /api/hot-functions:
+    get:
+      operationId: listHotFunctions
+      tags: [Traces]
+      summary: The code in which these requests spent most time
+      parameters:
+        - *filter
+        - *origin
+        - *vhost
+        - *after
+        - *before
+        - *tz
+        - *time_limit
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 20}}
+      responses:
+        "200":
+          description: The costliest first. Times are for each request.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  functions:
+                    type: array
+                    items:
+                      allOf:
+                        - {$ref: "#/components/schemas/Cause"}
+                        - type: object
+                          properties: {spent_in: {type: string}, time_ms: {type: number}}
+                  requests: {type: integer}
+                  range: *range
+        default: *error
+  /api/traces/{id}/report:
+    get:
+      operationId: getTraceReport
+      tags: [Reports]
+      summary: What was slow in one request, why and where
+      parameters: [*id]
+      responses: &report
+        "200":
+          description: Under 8 KB, without request values or addresses.
+          content: {text/markdown: {schema: {type: string}}}
+        default: *error
+  /api/findings/{id}/report:
+    get:
+      operationId: getFindingReport
+      tags: [Reports]
+      summary: One finding, by default in the last hour, with its costliest trace
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+        - *filter
+        - *origin
+        - *vhost
+        - *after
+        - *before
+        - *tz
+      responses: *report
+  /mcp:
+    post:
+      operationId: sendMcpMessage
+      tags: [Reports]
+      summary: The Model Context Protocol, revisions 2025-06-18 to 2026-07-28
+      requestBody:
+        description: One JSON-RPC message, of at most 64 KiB.
+        content: {application/json: {schema: {type: object}}}
+      responses:
+        "202": {description: The message was a notification.}
+        default:
+          description: A JSON-RPC result or error.
+          content: {application/json: {schema: {type: object, additionalProperties: true}}}
   /api/overview:
     get:
       operationId: getOverview
@@ -1536,6 +1607,7 @@ components:
         - *cause
         - type: object
           properties:
+            id: {type: string, description: The same wherever the finding recurs.}
             kind: {type: string, example: n-plus-one}
             message: {type: string}
             subject: {type: string}
@@ -1613,7 +1685,11 @@ components:
             allOf:
               - *group
               - *cause
-              - {type: object, properties: {type: {type: string}, message: {type: string}}}
+              - type: object
+                properties:
+                  type: {type: string}
+                  message: {type: string}
+                  fingerprint: {type: string, description: The message without its values.}
     Inflight:
       type: object
       required: [id, url, pid, elapsed_ms, stack]

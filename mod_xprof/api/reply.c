@@ -49,12 +49,32 @@ int xp_reply_refusal(xp_api_request_t *request)
     return xp_reply_error(request, refusal.status, "%s", refusal.message);
 }
 
+static apr_status_t release_json(void *json)
+{
+    json_decref(json);
+    return APR_SUCCESS;
+}
+
+static void keep_answer(xp_api_request_t *request, int status, const char *content_type,
+                        const char *bytes, size_t length)
+{
+    json_t *json =
+        strcmp(content_type, "application/json") == 0 ? json_loadb(bytes, length, 0, NULL) : NULL;
+
+    *request->answer = (xp_answer_t){status, apr_pstrmemdup(request->pool, bytes, length), json};
+    apr_pool_cleanup_register(request->pool, json, release_json, apr_pool_cleanup_null);
+}
+
 int xp_reply_bytes(xp_api_request_t *request, int status, const char *content_type,
                    const void *bytes, size_t length)
 {
     /* The handler knows only that time or memory ran out, and the admission knows why. */
     if (ap_is_HTTP_ERROR(status) && is_refused(request)) {
         return xp_reply_refusal(request);
+    }
+    if (request->answer) {
+        keep_answer(request, status, content_type, bytes, length);
+        return OK;
     }
     /* Sending waits for the client, so other requests may have the CPU. */
     (void)xp_allowance_may_wait();

@@ -8,6 +8,13 @@
 #include "engine/encoding/json.h"
 #include "engine/base/problem.h"
 
+/** A route's reply to another handler: see xp_dispatch_ask(). */
+typedef struct {
+    int status;
+    const char *text;
+    json_t *json; /* NULL if the reply is not JSON. */
+} xp_answer_t;
+
 /** One admitted request to one of our routes. */
 typedef struct {
     request_rec *r;
@@ -16,6 +23,7 @@ typedef struct {
     const char *prefix;        /* "/xprof", or "" at the root; not escaped. */
     apr_table_t *params;       /* Decoded; free of NUL, but not always UTF-8. */
     xp_admission_t *admission; /* NULL outside a route's handler. */
+    xp_answer_t *answer;       /* If set, the reply goes here and not to the client. */
 
     /** A handler may set this to give its errors another shape than {"message": …}. */
     json_t *(*shape_error)(int status, const char *message);

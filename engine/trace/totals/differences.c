@@ -88,7 +88,8 @@ static apr_array_header_t *sum_by_line(const xp_profile_t *profile, apr_pool_t *
         }
         sum_t part = {xp_attribution_location(attribution, stacks[i]),
                       xp_trace_stack_frame(trace, stacks[i])->name,
-                      (double)nodes[i].base.value / XP_NS_PER_US / (double)info->base_requests,
+                      (double)nodes[i].base.value / XP_NS_PER_US /
+                          fmax((double)info->base_requests, 1),
                       (double)nodes[i].self.value / XP_NS_PER_US / (double)info->requests};
 
         if (part.cause.function[0] == '\0') {
@@ -158,7 +159,7 @@ apr_array_header_t *xp_differences_find(const xp_profile_t *compared, apr_pool_t
     apr_array_header_t *differences = apr_array_make(pool, 64, sizeof(xp_difference_t));
     sums_t functions = make_sums(pool);
 
-    if (info->requests == 0 || info->base_requests == 0) {
+    if (info->requests == 0 || (info->compared && info->base_requests == 0)) {
         return differences;
     }
     apr_array_header_t *lines = sum_by_line(compared, pool);

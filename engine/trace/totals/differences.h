@@ -20,7 +20,8 @@ typedef struct {
 } xp_difference_t;
 
 /**
- * @param compared merged traces with a baseline, from xp_profile_compare()
+ * @param compared merged traces with a baseline, from xp_profile_compare(). Without one, each
+ *        function's whole time is its change.
  * @return xp_difference_t, largest change first; none if either side has no requests.
  *         They point into the profile.
  */

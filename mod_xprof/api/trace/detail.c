@@ -244,30 +244,6 @@ static json_t *render_php(const xp_trace_t *trace, bool has_usage)
     // clang-format on
 }
 
-static json_t *render_groups(const xp_digest_t *digest, xp_group_kind_t kind, apr_pool_t *pool)
-{
-    json_t *array = json_array();
-    apr_array_header_t *times = apr_array_make(pool, 8, sizeof(int64_t));
-
-    for (int i = 0; i < digest->groups->nelts; i++) {
-        const xp_group_t *group = XP_AT(digest->groups, i, xp_group_t);
-        size_t costlier = 0;
-
-        if (group->kind != kind) {
-            continue;
-        }
-        for (int j = 0; j < times->nelts; j++) {
-            costlier += APR_ARRAY_IDX(times, j, int64_t) >= group->time_us;
-        }
-        APR_ARRAY_PUSH(times, int64_t) = group->time_us;
-
-        json_t *object = xp_json_group(group);
-        json_object_set_new(object, "filter", xp_json_text(xp_group_condition(group, pool)));
-        json_array_insert_new(array, costlier, object);
-    }
-    return array;
-}
-
 static json_t *render_trace(xp_trace_t *trace)
 {
     const xp_digest_t *digest = xp_digest_derive(trace);
@@ -300,8 +276,8 @@ static json_t *render_trace(xp_trace_t *trace)
             "headers", render_pairs(trace->headers, true),
         "phases", list(&view, trace->phases, render_phase),
         "errors", list(&view, trace->errors, render_error),
-        "findings", render_groups(digest, XP_GROUP_FINDING, trace->pool),
-        "components", render_groups(digest, XP_GROUP_COMPONENT, trace->pool),
+        "findings", xp_json_groups(digest, XP_GROUP_FINDING, trace->pool),
+        "components", xp_json_groups(digest, XP_GROUP_COMPONENT, trace->pool),
         "cut", list(&view, trace->cuts, render_cut)));
     // clang-format on
     add_calls(reply, &view);

@@ -10,8 +10,8 @@
 #include "mod_xprof/api/trace/trace_request.h"
 
 enum {
-    DEFAULT_DIFFERENCES = 20,
-    MAX_DIFFERENCES = 500,
+    DEFAULT_ROWS = 20,
+    MAX_ROWS = 500,
 };
 
 static bool read_options(xp_output_options_t *options, xp_api_request_t *request)
@@ -126,14 +126,14 @@ static json_t *difference_json(const xp_difference_t *difference)
 int xp_api_differences(xp_api_request_t *request)
 {
     xp_profile_t *profile = xp_merge_create(request->pool);
-    int64_t limit = DEFAULT_DIFFERENCES;
+    int64_t limit = DEFAULT_ROWS;
     xp_trace_request_t trace_request;
 
     if (!wants_comparison(request)) {
         return xp_reply_error(request, HTTP_BAD_REQUEST,
                               "Name a baseline with base_filter, base_after or base_before.");
     }
-    if (!xp_api_integer(&limit, request, "limit", 1, MAX_DIFFERENCES) ||
+    if (!xp_api_integer(&limit, request, "limit", 1, MAX_ROWS) ||
         !xp_trace_request_open(&trace_request, request) || !merge_sides(profile, &trace_request)) {
         return OK;
     }
@@ -149,4 +149,22 @@ int xp_api_differences(xp_api_request_t *request)
                                             (json_int_t)info->requests, "base_requests",
                                             (json_int_t)info->base_requests, "range",
                                             xp_trace_request_range(&trace_request)));
+}
+
+int xp_api_hot_functions(xp_api_request_t *request)
+{
+    xp_profile_t *profile = xp_merge_create(request->pool);
+    int64_t limit = DEFAULT_ROWS;
+    xp_trace_request_t trace_request;
+
+    if (!xp_api_integer(&limit, request, "limit", 1, MAX_ROWS) ||
+        !xp_trace_request_open(&trace_request, request) ||
+        !merge(profile, &trace_request, &trace_request.selection, "X-Requests")) {
+        return OK;
+    }
+    return xp_trace_request_reply(
+        &trace_request, json_pack("{so sI so}", "functions",
+                                  xp_json_hot_functions(profile, limit, trace_request.pool),
+                                  "requests", (json_int_t)xp_profile_info(profile)->requests,
+                                  "range", xp_trace_request_range(&trace_request)));
 }

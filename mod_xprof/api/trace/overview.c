@@ -202,12 +202,6 @@ static xp_aggregate_t *read_aggregate(const xp_trace_request_t *trace_request, i
 
 int xp_api_overview(xp_api_request_t *request)
 {
-    static const struct {
-        const char *name;
-        xp_group_kind_t kind;
-    } lists[] = {{"findings", XP_GROUP_FINDING},    {"statements", XP_GROUP_STATEMENT},
-                 {"remote_hosts", XP_GROUP_REMOTE}, {"calls", XP_GROUP_CALL},
-                 {"errors", XP_GROUP_ERROR},        {"components", XP_GROUP_COMPONENT}};
     int64_t limit = DEFAULT_ROWS;
     xp_trace_request_t trace_request;
 
@@ -229,10 +223,10 @@ int xp_api_overview(xp_api_request_t *request)
                   render_series(aggregate, &trace_request.selection), "endpoints",
                   render_endpoints(&trace_request, aggregate, limit));
 
-    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
-        json_object_set_new(reply, lists[i].name,
-                            render_groups(&trace_request, aggregate->groups[lists[i].kind],
-                                          totals.total_us, limit));
+    for (const xp_group_list_t *list = xp_group_lists; list->name != NULL; list++) {
+        json_object_set_new(
+            reply, list->name,
+            render_groups(&trace_request, aggregate->groups[list->kind], totals.total_us, limit));
     }
     return xp_trace_request_reply(&trace_request, reply);
 }

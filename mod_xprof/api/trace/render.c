@@ -5,6 +5,17 @@
 
 #include "engine/trace/filter/filter.h"
 #include "engine/trace/analysis/findings.h"
+#include "engine/trace/totals/differences.h"
+
+const xp_group_list_t xp_group_lists[] = {
+    {"findings", XP_GROUP_FINDING},
+    {"statements", XP_GROUP_STATEMENT},
+    {"remote_hosts", XP_GROUP_REMOTE},
+    {"calls", XP_GROUP_CALL},
+    {"errors", XP_GROUP_ERROR},
+    {"components", XP_GROUP_COMPONENT},
+    {NULL, 0},
+};
 
 static json_t *quotient(int64_t amount, int64_t unit)
 {
@@ -96,6 +107,8 @@ json_t *xp_json_add_layers(json_t *object, const int64_t layer_us[XP_LAYER_COUNT
 
 static json_t *identity_of(const xp_group_t *group)
 {
+    char id[XP_GROUP_ID_TEXT_SIZE];
+
     switch (group->kind) {
     case XP_GROUP_STATEMENT:
         return json_pack("{so}", "fingerprint", xp_json_text(group->name));
@@ -105,10 +118,11 @@ static json_t *identity_of(const xp_group_t *group)
         return json_pack("{so so}", "kind", xp_json_text(group->type), "name",
                          xp_json_text(group->name));
     case XP_GROUP_ERROR:
-        return json_pack("{so so}", "type", xp_json_text(group->type), "message",
-                         xp_json_text(group->message));
+        return json_pack("{so so so}", "type", xp_json_text(group->type), "message",
+                         xp_json_text(group->message), "fingerprint", xp_json_text(group->name));
     case XP_GROUP_FINDING:
-        return json_pack("{so so so so}", "kind", xp_json_text(group->type), "message",
+        xp_group_id_format(id, group);
+        return json_pack("{ss so so so so}", "id", id, "kind", xp_json_text(group->type), "message",
                          xp_json_text(group->message), "subject", xp_json_text(group->name),
                          "cost_ms", xp_json_ms(group->time_us));
     default:
@@ -128,6 +142,45 @@ json_t *xp_json_group(const xp_group_t *group)
     json_object_set_new(object, "errors", json_integer(group->errors));
     json_object_set_new(object, "time_ms", xp_json_ms(group->time_us));
     return group->kind == XP_GROUP_COMPONENT ? object : xp_json_add_site(object, &group->site);
+}
+
+json_t *xp_json_groups(const xp_digest_t *digest, xp_group_kind_t kind, apr_pool_t *pool)
+{
+    json_t *array = json_array();
+    apr_array_header_t *times = apr_array_make(pool, 8, sizeof(int64_t));
+
+    for (int i = 0; i < digest->groups->nelts; i++) {
+        const xp_group_t *group = XP_AT(digest->groups, i, xp_group_t);
+        size_t costlier = 0;
+
+        if (group->kind != kind) {
+            continue;
+        }
+        for (int j = 0; j < times->nelts; j++) {
+            costlier += APR_ARRAY_IDX(times, j, int64_t) >= group->time_us;
+        }
+        APR_ARRAY_PUSH(times, int64_t) = group->time_us;
+
+        json_t *object = xp_json_group(group);
+        json_object_set_new(object, "filter", xp_json_text(xp_group_condition(group, pool)));
+        json_array_insert_new(array, costlier, object);
+    }
+    return array;
+}
+
+json_t *xp_json_hot_functions(const xp_profile_t *merged, int64_t limit, apr_pool_t *pool)
+{
+    const apr_array_header_t *functions = xp_differences_find(merged, pool);
+    json_t *rows = json_array();
+
+    for (int i = 0; i < functions->nelts && i < limit; i++) {
+        const xp_difference_t *function = XP_AT(functions, i, xp_difference_t);
+        json_t *row = json_pack("{so so}", "spent_in", xp_json_text(function->spent_in), "time_ms",
+                                xp_json_ms(function->after_us));
+
+        json_array_append_new(rows, xp_json_add_site(row, &function->cause));
+    }
+    return rows;
 }
 
 const char *xp_group_condition(const xp_group_t *group, apr_pool_t *pool)

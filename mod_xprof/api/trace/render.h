@@ -3,7 +3,16 @@
 #define XP_MOD_XPROF_API_TRACE_RENDER_H
 
 #include "engine/encoding/json.h"
+#include "engine/profile/profile.h"
 #include "engine/trace/analysis/digest.h"
+
+typedef struct {
+    const char *name;
+    xp_group_kind_t kind;
+} xp_group_list_t;
+
+/** The lists of groups that an overview has. Ends with a NULL name. */
+extern const xp_group_list_t xp_group_lists[];
 
 /* The pieces of JSON that several routes share. Each returns a new reference. */
 
@@ -16,6 +25,12 @@ json_t *xp_json_summary(const xp_summary_t *summary);
 
 /** What tells a group apart, and its counts, under the names that docs/api.md has for its kind. */
 json_t *xp_json_group(const xp_group_t *group);
+
+/** One trace's groups of a kind, the costliest first. */
+json_t *xp_json_groups(const xp_digest_t *digest, xp_group_kind_t kind, apr_pool_t *pool);
+
+/** The functions that are charged with most of the merged traces' time. */
+json_t *xp_json_hot_functions(const xp_profile_t *merged, int64_t limit, apr_pool_t *pool);
 
 /** Add function, file, line and component. @return the object */
 json_t *xp_json_add_site(json_t *object, const xp_code_location_t *site);

@@ -19,6 +19,7 @@ int xp_api_trace_get(xp_api_request_t *request);
 int xp_api_trace_profile(xp_api_request_t *request);
 int xp_api_flamegraph(xp_api_request_t *request);
 int xp_api_differences(xp_api_request_t *request);
+int xp_api_hot_functions(xp_api_request_t *request);
 
 /* overview.c */
 int xp_api_overview(xp_api_request_t *request);
