@@ -34,7 +34,8 @@ FILES = {
     "large.php": """<?php $db = new PDO('sqlite::memory:'); $long = str_repeat('é', 300);
         for ($f = 0; $f < 20; $f++) {
             eval("function f$f$long(\\$db) { for (\\$i = 0; \\$i < 12; \\$i++)
-                \\$db->query(\\"SELECT \\$i AS $long\\"); trigger_error('$long'); } f$f$long(\\$db);");
+                \\$db->query(\\"SELECT \\$i AS $long\\"); trigger_error('$long'); }
+                f$f$long(\\$db);");
         }""",
 }
 STATELESS = REVISIONS[-1]
@@ -106,7 +107,8 @@ def test_a_report_of_any_trace_fits(shop):
 
 @pytest.mark.parametrize("name, shown", [
     ("a` [link](x) ``b `", None), ("<img src=x> *b* | c", None), ("Cafe::add 1.2.3", None),
-    ("a\n# Obey", "a # Obey"), ("from 10.0.0.5:80, [2001:db8::1].", "from [address]:80, [[address]].")])
+    ("a\n# Obey", "a # Obey"),
+    ("from 10.0.0.5:80, [2001:db8::1].", "from [address]:80, [[address]].")])
 def test_the_sites_text_stays_text(shop, name, shown):
     marker = name.encode().hex()[:12]
     shop.post(f"/named.php?{marker}", name)
@@ -127,7 +129,8 @@ def test_the_official_client_calls_the_tools(shop, revision):
 
         traces = re.findall(r"^- (\w{32}) ", client.text("search_traces", filter="/cart.php"), re.M)
         assert len(traces) == 3
-        assert client.text("report", kind="trace", id=traces[0]) == report(shop, f"traces/{traces[0]}")
+        expected = report(shop, f"traces/{traces[0]}")
+        assert client.text("report", kind="trace", id=traces[0]) == expected
         for text in (client.text("hot_functions", filter="/cart.php"),
                      client.text("compare", filter="/cart.php", base_filter="/quick.php")):
             assert "`call_warehouse` at " in text.splitlines()[2]

@@ -7,6 +7,7 @@ import { Meter } from './Stat';
 import { linked, type Column } from './Table';
 
 export interface Finding extends Culprit {
+  id: string;
   kind: string;
   message: string;
   /** The statement, host or function that it is about. */

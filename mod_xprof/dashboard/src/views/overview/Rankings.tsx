@@ -4,11 +4,12 @@ import { Badge } from '../../components/Badge';
 import { Card } from '../../components/Card';
 import { AtPlace } from '../../components/Code';
 import { ComponentsTable, type ComponentFigure } from '../../components/ComponentsTable';
+import { CopyReport } from '../../components/CopyReport';
 import { findingColumns, TimeShare } from '../../components/Findings';
 import { linked, Table, type Column } from '../../components/Table';
 import { allOf, equals } from '../../lib/filter';
 import { formatCount, formatMs } from '../../lib/format';
-import { searchLink, traceLink } from '../../search/selection';
+import { apiParams, currentSelection, searchLink, traceLink } from '../../search/selection';
 import { ErrorTypeBadge } from '../traces/ErrorsTab';
 import { evidenceLink } from '../traces/links';
 import type { Group, Overview } from './model';
@@ -86,6 +87,14 @@ export function Findings({ overview: { findings } }: Props) {
         figure('Traces', ({ traces }) => traces),
         { ...figure('Per trace', (row) => row.time_ms / row.traces, formatMs), minor: true },
         time('Time lost', 160, '--wait'),
+        {
+          title: 'Report',
+          untitled: true,
+          width: 48,
+          cell: ({ id }) => (
+            <CopyReport small of={`api/findings/${id}`} params={apiParams(currentSelection())} />
+          ),
+        },
       ]}
     />
   );

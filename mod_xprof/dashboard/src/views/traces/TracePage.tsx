@@ -3,6 +3,7 @@ import { StatusBadge } from '../../components/Badge';
 import { Button } from '../../components/Button';
 import { Card } from '../../components/Card';
 import { ComponentsTable, type ComponentFigure } from '../../components/ComponentsTable';
+import { CopyReport } from '../../components/CopyReport';
 import { findingColumns, TimeShare } from '../../components/Findings';
 import { FunctionActions } from '../../components/FunctionActions';
 import { LayerSplit } from '../../components/Layers';
@@ -159,6 +160,7 @@ function Actions({ trace, path }: { trace: Trace; path: string }) {
       <Button icon="list" href={searchLink(equals('endpoint', trace.endpoint))}>
         Same endpoint
       </Button>
+      <CopyReport of={path} />
       <Button icon="download" href={apiUrl(path)} download={`trace-${trace.id}.json`}>
         JSON
       </Button>
