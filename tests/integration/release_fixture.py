@@ -41,6 +41,19 @@ def reply_of(server, path):
     return reply.json() if reply.headers.get_content_type() == "application/json" else reply.text
 
 
+def without_new_fields(new, old):
+    if isinstance(new, dict) and isinstance(old, dict):
+        return {key: without_new_fields(new[key], old[key]) for key in old if key in new}
+    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
+        return list(map(without_new_fields, new, old))
+    return new
+
+
+def check_replies(server, replies):
+    for path, old in replies.items():
+        assert without_new_fields(reply_of(server, path), old) == old, path
+
+
 def record(server):
     """Returns {path: reply}."""
     start = int(time.time())

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """The indexes and outbox files of earlier releases, and the documents of later ones."""
 
+import gzip
 import json
-import shutil
 import time
 
 import pytest
@@ -10,9 +10,10 @@ import pytest
 import fleet_fixture
 import trace_fixture
 from fleets import avoid_midnight, day, health, member, new_prefix
-from harness import opensearch, scratch, wait_until
+from harness import opensearch, wait_until
 from harness.xhprof import Aggregator
-from planted_traces import await_ids, event, give_to_httpd, plant, search, trace
+from planted_traces import await_ids, event, plant, search, trace
+from release_fixture import check_replies
 from trace_fixture import PLAIN_COUNT, RICH_ID, START, WINDOW
 
 PREFIX = fleet_fixture.PREFIX
@@ -34,6 +35,7 @@ def old_fleet(cluster, monkeypatch):
 def test_what_each_release_wrote_opens(old_fleet, start_server, cluster, fixture):
     """First with the indexes that the release made, then with only its outbox."""
     templates = json.loads((fixture / "templates.json").read_text())
+    replies = json.loads(gzip.decompress((fixture / "replies.json.gz").read_bytes()))
     for has_indexes in (True, False):
         if has_indexes:
             for name, template in templates.items():
@@ -44,13 +46,11 @@ def test_what_each_release_wrote_opens(old_fleet, start_server, cluster, fixture
             cluster.call("DELETE", f"/{PREFIX}-*")
             cluster.call("DELETE", f"/_index_template/{PREFIX}-*")
 
-        state_dir = scratch.new_directory("fixture")
-        for outbox in fixture.glob("outbox-*"):
-            shutil.copytree(outbox, state_dir / outbox.name)
-        give_to_httpd(state_dir)
+        state_dir = fleet_fixture.state_with_outbox(fixture)
         server = start_server("event", state_dir=state_dir, directives=RETENTION)
         cluster.await_outbox(state_dir)
         trace_fixture.check(server)
+        check_replies(server, replies)
         assert Aggregator(server).download({"id": fleet_fixture.GRAPH_ID}) == fleet_fixture.GRAPH
         assert not any(health(server)["dropped"].values())
         wait_until(lambda: not health(server)["problems"], "any problem of a new index to go")

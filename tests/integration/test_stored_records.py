@@ -18,14 +18,6 @@ from recording import dropped
 SHOP = frame("shop_list", "wp-content/plugins/shop/list.php", 7)
 
 
-def without_new_fields(new, old):
-    if isinstance(new, dict) and isinstance(old, dict):
-        return {key: without_new_fields(new[key], old[key]) for key in old if key in new}
-    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
-        return list(map(without_new_fields, new, old))
-    return new
-
-
 @pytest.mark.parametrize("directory", sorted(release_fixture.DIRECTORY.glob("state-*")),
                          ids=lambda path: path.name)
 def test_what_a_release_stored_gives_the_same_replies(start_server, directory):
@@ -40,8 +32,7 @@ def test_what_a_release_stored_gives_the_same_replies(start_server, directory):
     server.collector_pid()
 
     assert len(replies) > 10
-    for path, old in replies.items():
-        assert without_new_fields(release_fixture.reply_of(server, path), old) == old, path
+    release_fixture.check_replies(server, replies)
     assert dropped(server) == {}
 
 
