@@ -68,6 +68,9 @@ typedef struct {
 #define XP_PHASE_FPM_WAIT "fpm-wait" /* within the handler: until a PHP-FPM worker began */
 #define XP_PHASE_PHP "php"           /* within the handler: PHP's request start to its end */
 
+/** The innermost frame of a sample whose time is also a query's. */
+#define XP_FRAME_FETCHING_ROWS "(fetching rows)"
+
 typedef struct {
     const char *name;
     int64_t start_us;

@@ -116,6 +116,19 @@ def test_a_slow_query_in_a_loop_is_lost_once(server):
     assert looped["cost_ms"] == pytest.approx(sum(ms for ms in times if ms < 100))
 
 
+@pytest.mark.parametrize("fetch", ["while ($rows->fetch());", "foreach ($rows as $row);",
+                                   "iterator_to_array($rows);"])
+def test_rows_fetched_by_another_function_are_lost_once(server, fetch):
+    trace = traced(server, f"""
+        function ask($db) {{ return $db->query('WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1
+            FROM n LIMIT 1500000) SELECT i FROM n WHERE i % 100000 = 1'); }}
+        function read($rows) {{ {fetch} }}
+        read(ask($db));""")
+    assert [(row["kind"], row["function"]) for row in trace["findings"]
+            if row["function"]] == [("slow-query", "ask")]
+    assert sum(row["cost_ms"] for row in trace["findings"]) <= trace["duration_ms"]
+
+
 @pytest.mark.parametrize("sql", ["UPDATE t SET a = 1 WHERE b = 2", "DELETE FROM t WHERE a = 1",
                                  "UPDATE t SET a = 'draft' WHERE b = 2"])
 def test_the_same_write_20_times_is_a_duplicate(server, sql):

@@ -24,6 +24,8 @@ static struct {
     uint64_t dropped;
 } run XP_HOT_DATA;
 
+static zend_function fetching_rows = {.type = ZEND_INTERNAL_FUNCTION};
+
 static void (*next_interrupt)(zend_execute_data *frame);
 
 uint64_t xp_samples_interval_us(void)
@@ -87,6 +89,13 @@ XP_HOT void xp_samples_settle(uint64_t now_us)
     }
 }
 
+void xp_samples_settle_rows(uint64_t now_us)
+{
+    if (now_us >= run.due_us) {
+        take_sample(now_us, EG(current_execute_data), &fetching_rows);
+    }
+}
+
 /*
  * The VM takes an interrupt only after a built-in function has returned, but that function's
  * frame is still intact above the stack's top. Nothing in it is followed until it is known.
@@ -139,12 +148,16 @@ static XP_HOT void interrupt(zend_execute_data *frame)
 static void install(void)
 {
     xp_builtins_index();
+    fetching_rows.common.function_name =
+        zend_string_init(XP_FRAME_FETCHING_ROWS, sizeof XP_FRAME_FETCHING_ROWS - 1, true);
     next_interrupt = zend_interrupt_function;
     zend_interrupt_function = interrupt;
 }
 
 static void uninstall(void)
 {
+    free(fetching_rows.common.function_name);
+    fetching_rows.common.function_name = NULL;
     if (zend_interrupt_function == interrupt) {
         zend_interrupt_function = next_interrupt;
     }

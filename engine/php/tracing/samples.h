@@ -18,4 +18,7 @@ void xp_samples_before_wait(uint64_t now_us);
 /** What is due by now belongs to the current stack. */
 void xp_samples_settle(uint64_t now_us);
 
+/** The same, under XP_FRAME_FETCHING_ROWS, since `foreach` fetches rows without any call. */
+void xp_samples_settle_rows(uint64_t now_us);
+
 #endif

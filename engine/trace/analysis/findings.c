@@ -70,6 +70,7 @@ typedef struct {
     xp_idmap_t by_id;
     xp_idmap_t times_by_stack;
     int64_t examined[XP_CALL_KIND_COUNT]; /* Calls that no record counts cannot be examined. */
+    int64_t sqlite_us; /* SQLite runs in PHP's process, and so takes a part of its CPU time. */
 } search_t;
 
 /* @return the candidate, valid until the next call */
@@ -180,6 +181,7 @@ static void examine_queries(search_t *search, const char *const *fingerprints)
 
         if (call->kind == XP_CALL_SQL) {
             search->examined[XP_CALL_SQL] += xp_call_count(call);
+            search->sqlite_us += strcmp(call->system, "sqlite") == 0 ? call->duration_us : 0;
             examine_query(search, call, fingerprints[i],
                           (*xp_idmap_slot(&seen, xp_hash_text(call->subject, 0)))++ > 0);
         }
@@ -287,10 +289,11 @@ static void mark_waiting(bool *is_waiting, const xp_trace_t *trace, xp_stack_t s
     is_waiting[without_built_ins(trace, stack)] = true;
 }
 
-/* A query's time includes the wait for its rows, which another function may fetch. */
-static bool fetches_rows(const xp_trace_frame_t *frame)
+/* Such as connecting, or fetching the rows of a query that another function ran. */
+static bool is_database_work(const xp_trace_frame_t *frame)
 {
-    static const char *const drivers[] = {"mysqli", "pdo", "pg_", "sqlite3"};
+    static const char *const drivers[] = {"mysqli", "pdo", "pg_", "sqlite3",
+                                          XP_FRAME_FETCHING_ROWS};
 
     for (size_t i = 0; frame->file[0] == '\0' && i < sizeof drivers / sizeof *drivers; i++) {
         if (xp_starts_with(frame->name, strlen(frame->name), drivers[i])) {
@@ -317,7 +320,7 @@ static const bool *waiting_stacks(const xp_trace_t *trace)
     for (xp_stack_t stack = 1; stack < (xp_stack_t)trace->nodes->nelts; stack++) {
         xp_stack_t parent = xp_trace_stack_parent(trace, stack);
 
-        is_waiting[stack] |= fetches_rows(xp_trace_stack_frame(trace, stack));
+        is_waiting[stack] |= is_database_work(xp_trace_stack_frame(trace, stack));
         is_waiting[stack] |=
             is_waiting[parent] && (xp_trace_stack_frame(trace, stack)->file[0] == 0 ||
                                    xp_trace_stack_frame(trace, parent)->file[0] == 0);
@@ -398,7 +401,8 @@ static bool is_hot(const search_t *search, int64_t time_us)
 {
     double php_us = (double)search->summary->layer_us[XP_LAYER_PHP];
     double share = (double)time_us >= php_us ? 1 : (double)time_us / php_us;
-    double cpu_us = search->trace->partial ? php_us : (double)search->summary->cpu_us;
+    double php_part = search->sqlite_us > 0 ? php_us / (php_us + (double)search->sqlite_us) : 1;
+    double cpu_us = search->trace->partial ? php_us : (double)search->summary->cpu_us * php_part;
 
     return time_us >= HOT_CPU_US && share * 100 >= HOT_PERCENT && share * cpu_us >= HOT_CPU_US;
 }
