@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/sql/mode.h"
 
+#include <stdint.h>
+
 enum {
     ANSI_QUOTES = 1,
     NO_BACKSLASH_ESCAPES = 2,
@@ -150,4 +152,65 @@ bool xp_sql_leaves_ansi_quotes(xp_sql_dialect_t dialect, const char *sql, size_t
         }
     }
     return has_quotes;
+}
+
+/* Steps over comments. Stops at the first statement's end, and at a comment that may be run. */
+static bool next_certain(xp_sql_lexer_t *lexer)
+{
+    const xp_sql_token_t *token = &lexer->token;
+
+    while (xp_sql_next(lexer)) {
+        if (token->kind != XP_SQL_COMMENT) {
+            return !xp_sql_is_sign(token, ';') &&
+                   !(xp_sql_is_sign(token, '/') && xp_sql_looking_at(lexer, "*!"));
+        }
+    }
+    return false;
+}
+
+/* Moves to the first FROM that a table must follow, unlike that of TRIM('x' FROM "xy"). */
+static bool find_from(xp_sql_lexer_t *lexer)
+{
+    const xp_sql_token_t *token = &lexer->token;
+    const xp_sql_token_t *previous = &lexer->previous;
+    uint64_t is_query = 1; /* a bit for each open parenthesis, the innermost lowest */
+
+    while (next_certain(lexer)) {
+        if (xp_sql_is_sign(token, '(')) {
+            is_query <<= 1;
+        } else if (xp_sql_is_sign(token, ')')) {
+            is_query >>= 1;
+        } else if (xp_sql_is(token, "select") && xp_sql_is_sign(previous, '(')) {
+            is_query |= 1;
+        } else if (xp_sql_is(token, "from") && is_query & 1 && !xp_sql_is(previous, "distinct") &&
+                   !xp_sql_is_sign(previous, '.') && !xp_sql_is_sign(previous, '@')) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool xp_sql_needs_ansi_quotes(xp_sql_dialect_t dialect, const char *sql, size_t length)
+{
+    static const char *const with_from[] = {"select", "delete", "with", NULL};
+    static const char *const before_table[] = {"update", "insert", "replace", NULL};
+    static const char *const modifiers[] = {"into", "ignore", "low_priority", NULL};
+    xp_sql_lexer_t lexer = xp_sql_lexer(dialect, sql, length);
+    const xp_sql_token_t *token = &lexer.token;
+
+    if (!memchr(sql, '"', length) || !next_certain(&lexer)) {
+        return false;
+    }
+    bool is_near_table = xp_sql_is_any(token, before_table) ||
+                         (xp_sql_is_any(token, with_from) && find_from(&lexer));
+
+    while (is_near_table && next_certain(&lexer)) {
+        if (token->text[0] == '"') {
+            return !mentions_sql_mode(sql, length); /* The mode may change within the text. */
+        }
+        is_near_table = xp_sql_is_any(token, modifiers) ||
+                        (xp_sql_is_sign(token, '(') && next_certain(&lexer) &&
+                         xp_sql_is(token, "select") && find_from(&lexer));
+    }
+    return false;
 }

@@ -20,4 +20,10 @@ xp_sql_dialect_t xp_sql_dialect_in_mode(const char *driver, const char *mode);
  */
 bool xp_sql_leaves_ansi_quotes(xp_sql_dialect_t dialect, const char *sql, size_t length);
 
+/**
+ * Is this statement, read with double quotes as strings, a syntax error because one of them names
+ * its table? If MySQL accepts such a statement, the session has ANSI_QUOTES.
+ */
+bool xp_sql_needs_ansi_quotes(xp_sql_dialect_t dialect, const char *sql, size_t length);
+
 #endif

@@ -441,6 +441,29 @@ def test_double_quotes_are_read_by_the_sessions_mode(request, server, mysql, ven
     assert len(fingerprints) == 7 and "hunter" not in str(trace)
 
 
+@pytest.mark.parametrize("before", [0, 2000], ids=["listed", "past the limit"])
+@pytest.mark.parametrize("way", ["query", "execute_query"])
+def test_mysqls_default_mode_is_learnt_from_what_it_accepts(server, not_mariadb, way, before):
+    connect = f"new mysqli('localhost', 'root', '', '', 0, '{not_mariadb}')"
+    reply, trace = run(server, f"""mysqli_report(MYSQLI_REPORT_OFF);
+        $plain = {connect}; $plain->query("SET GLOBAL sql_mode = 'ANSI'");
+        $ansi = {connect}; $plain->query('SET GLOBAL sql_mode = DEFAULT');
+        for ($i = 0; $i < {before}; $i++) $plain->query('DO 1');
+        $ansi->{way}('SELECT "ENGINE" FROM "information_schema"."ENGINES"');
+        $ansi->{way}('SELECT "SUPPORT" FROM information_schema.ENGINES');
+        $plain->{way}('SELECT 1 password, "hunter1" FROM "t"');
+        $plain->{way}('SELECT 1 password, "hunter2"');
+        echo $ansi->errno;""")
+    overview = server.api.json("/api/overview", filter=f"id = {trace['id']}")
+
+    assert reply.text == "0" and "hunter" not in str(trace)
+    assert {row["fingerprint"]: row["count"] for row in overview["statements"]
+            if row["fingerprint"].startswith("SELECT")} == dict.fromkeys([
+                'SELECT "ENGINE" FROM "information_schema"."ENGINES"',
+                'SELECT "SUPPORT" FROM information_schema.ENGINES',
+                "SELECT ? password, ? FROM ?", "SELECT ? password, ?"], 1)
+
+
 def test_savepoints_with_random_names_are_one_statement(server, mysql):
     _, trace = run(server, mysql + """$db->begin_transaction();
         for ($i = 0; $i < 300; $i++) {

@@ -168,6 +168,43 @@ static void set_statements_change_the_mode(void **state)
     }
 }
 
+static void only_a_quoted_table_shows_the_mode(void **state)
+{
+    static const struct {
+        const char *sql;
+        bool needs;
+    } cases[] = {
+        {"SELECT \"title\" FROM \"node\" WHERE \"nid\" = 1", true},
+        {"/* a */ select trim('x' from a) from /* b */ \"t\"", true},
+        {"SELECT COUNT(*) FROM (SELECT 1 FROM \"t\") a", true},
+        {"WITH a AS (SELECT 1 FROM \"t\") SELECT * FROM a", true},
+        {"INSERT IGNORE INTO \"t\" VALUES (1)", true},
+        {"UPDATE \"t\" SET a = 1", true},
+        {"DELETE FROM \"t\"", true},
+        {"SELECT \"title\" FROM node", false},
+        {"INSERT INTO t VALUES (\"a\")", false},
+        {"UPDATE t SET a = \"b\"", false},
+        {"SELECT (SELECT 1), TRIM('x' FROM \"xy\")", false},
+        {"SELECT TRIM((SELECT 'x') FROM \"xy\")", false},
+        {"SELECT 1 IS DISTINCT FROM \"a\"", false},
+        {"SELECT t.from \"a\", @from \"b\" FROM t", false},
+        {"SELECT 'FROM \"t\"' -- FROM \"t\"", false},
+        {"SELECT 1 /*!99999 FROM \"t\" */, \"a\"", false},
+        {"SELECT 1; SELECT 1 FROM \"t\"", false},
+        {"SELECT 1 FROM \"t\"; SET sql_mode = ''; SELECT \"a\"", false},
+        {"PREPARE s FROM \"SELECT 1\"", false},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        const char *sql = cases[i].sql;
+
+        if (xp_sql_needs_ansi_quotes(XP_SQL_MYSQL, sql, strlen(sql)) != cases[i].needs) {
+            fail_msg("%s", sql);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -176,6 +213,7 @@ int main(void)
         cmocka_unit_test(generated_names_fold),
         cmocka_unit_test(a_modes_name_gives_its_dialect_back),
         cmocka_unit_test(set_statements_change_the_mode),
+        cmocka_unit_test(only_a_quoted_table_shows_the_mode),
         cmocka_unit_test(a_long_fingerprint_is_cut_between_characters),
     };
 

@@ -65,6 +65,19 @@ XP_HOT void xp_activity_begin(xp_pending_call_t *activity, xp_call_kind_t kind, 
     }
 }
 
+void xp_activity_describe_again(xp_pending_call_t *activity)
+{
+    if (!xp_run.is_recording) {
+        return;
+    }
+    if (activity->key != 0 && xp_run_has_room()) {
+        activity->describe(activity, activity->subject);
+    } else if (activity->sum != 0) {
+        xp_sums_remove(activity);
+        xp_sums_add(activity);
+    }
+}
+
 /*
  * A listed call cannot be taken back, so a slower one is listed as well. It must beat the quickest
  * of the slowest by a tenth, which keeps the list short even if every call is slower than the last.

@@ -51,6 +51,9 @@ typedef struct {
 /** End it. It may be ended again later, which lengthens it. */
 void xp_activity_end(xp_pending_call_t *activity, const xp_outcome_t *outcome);
 
+/** Replace the texts of a call that has not yet ended, because more is known of it now. */
+void xp_activity_describe_again(xp_pending_call_t *activity);
+
 /** Around a call that may block and is no activity: shows its stack, and charges it its time. */
 void xp_blocking_begin(void);
 void xp_blocking_end(void);

@@ -38,7 +38,7 @@ static result_methods_t result_originals;
 static struct {
     bool is_in_query;
     size_t ansi_count;
-    session_t ansi_sessions[MAX_ANSI_SESSIONS]; /* which this run has set to ANSI_QUOTES */
+    session_t ansi_sessions[MAX_ANSI_SESSIONS]; /* known in this run to have ANSI_QUOTES */
 } run;
 
 static bool is_mariadb(const MYSQLND_CONN_DATA *connection)
@@ -95,6 +95,22 @@ static xp_sql_query_t query_on(const MYSQLND_CONN_DATA *connection, const char *
     };
 }
 
+/*
+ * MySQL has accepted the query. That may show a mode which no statement has set, such as the
+ * server's default. Before it is accepted, its double quotes might hold a secret.
+ * @return whether this changed the query's dialect
+ */
+static bool learn_mode(const MYSQLND_CONN_DATA *connection, xp_sql_query_t *query)
+{
+    if (!(query->dialect & XP_SQL_DOUBLE_QUOTED_STRINGS) || !connection || is_mariadb(connection) ||
+        !xp_sql_needs_ansi_quotes(query->dialect, query->sql, query->length)) {
+        return false;
+    }
+    query->dialect &= ~(xp_sql_dialect_t)XP_SQL_DOUBLE_QUOTED_STRINGS;
+    set_ansi_quotes(connection, true);
+    return true;
+}
+
 static const char *error_of(const MYSQLND_ERROR_INFO *info, enum_func_status status)
 {
     if (status == PASS) {
@@ -116,6 +132,9 @@ static enum_func_status run_query(MYSQLND_CONN_DATA *connection, const char *con
     run.is_in_query = true;
     enum_func_status status = connection_originals.query(connection, sql, length);
     run.is_in_query = false;
+    if (status == PASS && learn_mode(connection, &query)) {
+        xp_activity_describe_again(&query.activity);
+    }
     xp_sql_query_end(&query, error_of(connection->error_info, status));
     follow_mode(connection, query.dialect, sql, length, status == PASS);
     if (status == PASS) {
@@ -168,6 +187,9 @@ static enum_func_status prepare(MYSQLND_STMT *const statement, const char *const
     xp_blocking_begin();
     enum_func_status status = statement_originals.prepare(statement, sql, length);
     xp_blocking_end();
+    if (status == PASS && statement->data) {
+        learn_mode(statement->data->conn, &query);
+    }
     query.statement = (uintptr_t)statement;
     xp_sql_prepare_end(&query, start_us,
                        error_of(statement->data ? statement->data->error_info : NULL, status));

@@ -263,11 +263,29 @@ static void read_repeats(run_t *run, const xp_record_event_t *event)
     }
 }
 
+/* @return NULL if the key is not that of a call */
+static xp_trace_call_t *find_call(const run_t *run, uint64_t key)
+{
+    const keyed_t *keyed = look_up(run->keys, key);
+
+    return keyed && keyed->type == XP_EVENT_CALL
+               ? XP_AT(run->trace->calls, keyed->index, xp_trace_call_t)
+               : NULL;
+}
+
 static void read_call(run_t *run, const xp_record_event_t *event)
 {
     bool is_sum = event->numbers[4] != 0;
     apr_array_header_t *list = is_sum ? run->sums : run->trace->calls;
+    xp_trace_call_t *known = find_call(run, event->numbers[0]);
 
+    if (known) {
+        known->subject = event->strings[0];
+        known->system = event->strings[1];
+        known->operation = event->strings[2];
+        known->detail = event->strings[3];
+        return;
+    }
     APR_ARRAY_PUSH(list, xp_trace_call_t) = (xp_trace_call_t){
         .kind = xp_call_kind_of(event->numbers[2]),
         .subject = event->strings[0],
@@ -312,16 +330,6 @@ static void add_sums(run_t *run)
             APR_ARRAY_PUSH(run->trace->calls, xp_trace_call_t) = *sum;
         }
     }
-}
-
-/* @return NULL if the key is not that of a call */
-static xp_trace_call_t *find_call(const run_t *run, uint64_t key)
-{
-    const keyed_t *keyed = look_up(run->keys, key);
-
-    return keyed && keyed->type == XP_EVENT_CALL
-               ? XP_AT(run->trace->calls, keyed->index, xp_trace_call_t)
-               : NULL;
 }
 
 static void read_compared(run_t *run, const xp_record_event_t *event)

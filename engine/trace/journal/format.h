@@ -107,7 +107,7 @@ typedef enum {
     XP_EVENT_ERROR,   /* key, time, line, silenced, fatal; type, message, file */
     XP_EVENT_REPEATS, /* key of an error, times raised */
 
-    /* A call is unfinished until an END has its key. A later END corrects an earlier one. */
+    /* A call is unfinished until an END has its key. A later CALL or END corrects an earlier. */
     XP_EVENT_CALL, /* key, start, kind, prepared, is a sum; subject, system, operation, detail */
     XP_EVENT_CALL_TOTAL, /* kind, count, time: of all the run's calls, listed or not */
     XP_EVENT_COMPARED,   /* key, whether the call repeats an earlier one before redaction */
