@@ -24,6 +24,9 @@
 
 #define MAX_LINE 512
 
+/* A commit sums up at most one past hour, so sparse traffic needs commits by the clock too. */
+#define MAX_BATCH_US apr_time_from_sec(1200)
+
 static const xp_store_t *const store = &xp_sqlite_store;
 
 static bool list_id(xp_subject_t *subject, void *ids)
@@ -113,6 +116,7 @@ int main(int argc, char **argv)
     apr_pool_t *pool;
     apr_pool_t *scratch;
     long early_kib = 0;
+    int64_t committed_us = 0;
 
     if (argc < 6) {
         return 2;
@@ -146,7 +150,9 @@ int main(int argc, char **argv)
             target->commit(writer, xp_clock_wall_us(), scratch);
             break;
         }
-        if (target->add(writer, &trace, xp_digest_derive(&trace)) || i == count - 1) {
+        if (target->add(writer, &trace, xp_digest_derive(&trace)) || i == count - 1 ||
+            trace.start_us - committed_us > MAX_BATCH_US) {
+            committed_us = trace.start_us;
             target->commit(writer, trace.start_us, scratch);
         }
         apr_pool_clear(scratch);

@@ -268,3 +268,19 @@ def test_the_store_of_every_release_opens(start_server, archive):
     await_recovery(server)
     trace_fixture.check(server)
     assert dropped(server, "damaged_stores") == 0
+
+
+def test_traces_that_the_first_release_evicted_are_reported_missing(start_server):
+    state_dir = scratch.new_directory("fixture")
+    archive = trace_fixture.DIRECTORY / "traces-0.1.0.db.gz"
+    (state_dir / "traces.db").write_bytes(gzip.decompress(archive.read_bytes()))
+    with contextlib.closing(sqlite3.connect(state_dir / "traces.db")) as db:
+        db.executescript("DELETE FROM traces; DELETE FROM digests; DELETE FROM bodies")
+        start, = db.execute("SELECT min(start) FROM rollups").fetchone()
+    give_to_httpd(state_dir)
+    server = start_server(files=PAGE, state_dir=state_dir, directives="XProfRetention 1G 3650d")
+    await_recovery(server)
+    window = {"after": start, "before": start + 3600}
+    whole = server.api.json("/api/overview", **window)
+    assert whole["totals"]["count"] > 0 and not whole["incomplete"]
+    assert server.api.json("/api/overview", filter="php", **window)["incomplete"]

@@ -158,7 +158,9 @@ int64_t xp_thinner_decide(xp_thinner_t *thinner, const xp_candidate_t *candidate
     if (quota == XP_NO_QUOTA || quota == 0) {
         return quota == 0 ? 0 : candidate->weight;
     }
-    if (examples->hour != hour || examples->rolled_seq < candidate->row.seq) {
+    /* An archived trace's seq does not tell when it arrived, so it needs the latest rollups. */
+    int64_t needed_seq = is_archived ? xp_rolled_seq(thinner->db) : candidate->row.seq;
+    if (examples->hour != hour || examples->rolled_seq < needed_seq) {
         load_examples(examples, thinner->db, hour);
     }
     /* Examples are paid for from the quota of routine traces, and may take half of it. */
