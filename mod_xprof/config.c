@@ -27,6 +27,8 @@ void *xp_config_merge_dir(apr_pool_t *pool, void *base_config, void *add_config)
         apr_pmemdup(pool, add->trace_mode == XP_TRACE_UNSET ? base : add, sizeof *merged);
 
     merged->section = xp_section_merge(&base->section, &add->section);
+    merged->sites = add->sites ? add->sites : base->sites;
+    merged->labels = add->labels ? add->labels : base->labels;
     return merged;
 }
 
@@ -190,26 +192,54 @@ static bool is_label_key(const char *key)
     return at > key && *at == '\0';
 }
 
-static const char *set_label(cmd_parms *cmd, xp_server_config_t *config, const char **args)
+static const char *set_server_label(cmd_parms *cmd, const char *key, const char *value)
 {
+    xp_server_config_t *config = ap_get_module_config(cmd->server->module_config, &xprof_module);
     xp_settings_t *settings = &config->settings;
     xp_label_setting_t *label = settings->labels;
 
-    if (!is_label_key(args[0])) {
-        return expected(cmd, "a key of letters, digits, '_', '-' and '.'", args[0]);
-    }
-    while (label < settings->labels + settings->label_count && strcmp(label->key, args[0]) != 0) {
+    while (label < settings->labels + settings->label_count && strcmp(label->key, key) != 0) {
         label++;
     }
     if (label == settings->labels + XP_MAX_LABELS) {
         return apr_psprintf(cmd->pool, "XProfLabel takes at most %d keys", XP_MAX_LABELS);
     }
-    if (strcmp(args[0], "host") == 0) {
-        (void)copy_text(cmd, settings->host, sizeof settings->host, args[1]);
+    if (strcmp(key, "host") == 0) {
+        (void)copy_text(cmd, settings->host, sizeof settings->host, value);
     }
     settings->label_count += label == settings->labels + settings->label_count;
-    const char *error = copy_text(cmd, label->key, sizeof label->key, args[0]);
-    return error ? error : copy_text(cmd, label->value, sizeof label->value, args[1]);
+    (void)copy_text(cmd, label->key, sizeof label->key, key);
+    return copy_text(cmd, label->value, sizeof label->value, value);
+}
+
+static const char *set_site_label(cmd_parms *cmd, xp_dir_config_t *config, const char *key,
+                                  const char *value)
+{
+    if (strcmp(key, "host") == 0) {
+        return "XProfLabel host names the machine, so it cannot be in a virtual host";
+    }
+    config->labels = config->labels ? config->labels : apr_table_make(cmd->pool, 4);
+    apr_table_setn(config->labels, key, value);
+    return apr_table_elts(config->labels)->nelts > XP_MAX_LABELS
+               ? apr_psprintf(cmd->pool, "XProfLabel takes at most %d keys", XP_MAX_LABELS)
+               : NULL;
+}
+
+static const char *set_label(cmd_parms *cmd, void *dir_config, const char *key, const char *value)
+{
+    const char *error = ap_check_cmd_context(cmd, NOT_IN_DIR_CONTEXT);
+    xp_label_setting_t label;
+
+    error = error || is_label_key(key)
+                ? error
+                : expected(cmd, "a key of letters, digits, '_', '-' and '.'", key);
+    error = error ? error : copy_text(cmd, label.key, sizeof label.key, key);
+    error = error ? error : copy_text(cmd, label.value, sizeof label.value, value);
+    if (error) {
+        return error;
+    }
+    return cmd->server->is_virtual ? set_site_label(cmd, dir_config, key, value)
+                                   : set_server_label(cmd, key, value);
 }
 
 typedef const char *setter_t(cmd_parms *cmd, xp_server_config_t *config, const char **args);
@@ -271,8 +301,10 @@ const command_rec xp_directives[] = {
                   "Writes or All: which SQL literals are masked"),
     AP_INIT_TAKE1("XProfCallGraph", set_one, (void *)set_call_graph, RSRC_CONF,
                   "Off, or the share of PHP requests that get a call graph, such as 1%"),
-    AP_INIT_TAKE2("XProfLabel", set_two, (void *)set_label, RSRC_CONF,
+    AP_INIT_TAKE2("XProfLabel", set_label, NULL, RSRC_CONF,
                   "a key and a value to put on traces and call graphs"),
+    AP_INIT_ITERATE("XProfSites", xp_sites_add, NULL, ACCESS_CONF,
+                    "the ServerName of each virtual host whose data this section serves"),
     AP_INIT_TAKE_ARGV("XProfStore", set_store, NULL, RSRC_CONF,
                       "the URLs of an OpenSearch cluster's nodes, and prefix=, shards= or ca="),
 

@@ -6,6 +6,7 @@
 
 #include "engine/base/settings.h"
 #include "mod_xprof/mount.h"
+#include "mod_xprof/sites.h"
 
 typedef enum {
     XP_TRACE_UNSET, /* The same as On. */
@@ -18,6 +19,8 @@ typedef struct {
     xp_trace_mode_t trace_mode;
     uint32_t trace_share;
     xp_section_t section;
+    xp_sites_t *sites;   /* XProfSites, or NULL. */
+    apr_table_t *labels; /* A virtual host's own XProfLabel lines, or NULL. */
 } xp_dir_config_t;
 
 /** The main server's; virtual hosts may not change it. */
@@ -35,6 +38,14 @@ void *xp_config_create_server(apr_pool_t *pool, server_rec *server);
 static inline const xp_dir_config_t *xp_dir_config(const request_rec *r)
 {
     return ap_get_module_config(r->per_dir_config, &xprof_module);
+}
+
+/** The labels of the request's virtual host, which add to the server's; or NULL. */
+static inline const apr_table_t *xp_site_labels(const request_rec *r)
+{
+    const xp_dir_config_t *config = ap_get_module_config(r->server->lookup_defaults, &xprof_module);
+
+    return config->labels;
 }
 
 #endif

@@ -8,6 +8,7 @@
 #include "engine/base/hot.h"
 #include "mod_xprof/access.h"
 #include "mod_xprof/api/dashboard.h"
+#include "mod_xprof/config.h"
 #include "mod_xprof/mount.h"
 #include "mod_xprof/request.h"
 #include "mod_xprof/routes.h"
@@ -99,6 +100,18 @@ static bool add_form_params(xp_api_request_t *request)
     return xp_api_add_params(request, body.data);
 }
 
+/* Every handler is called here, so that none escapes XProfSites. */
+static int call_handler(xp_api_request_t *request, const xp_route_t *route, const char *path)
+{
+    if (request->sites && !(route->flags & XP_BY_SITE)) {
+        return xp_reply_error(request, HTTP_FORBIDDEN,
+                              "This route concerns the whole server, and XProfSites limits this "
+                              "section to some of its sites.");
+    }
+    match_pattern(request->params, route->pattern, path, request->pool);
+    return route->handle(request);
+}
+
 static int run_admitted(xp_api_request_t *request, const xp_route_t *route, const char *path)
 {
     if (xp_admission_refusal(request->admission).status != 0) {
@@ -108,8 +121,7 @@ static int run_admitted(xp_api_request_t *request, const xp_route_t *route, cons
         ((route->flags & XP_FORM) && !add_form_params(request))) {
         return OK;
     }
-    match_pattern(request->params, route->pattern, path, request->pool);
-    return route->handle(request);
+    return call_handler(request, route, path);
 }
 
 static int run_route(xp_api_request_t *request, const xp_route_t *route, const char *path)
@@ -121,7 +133,7 @@ static int run_route(xp_api_request_t *request, const xp_route_t *route, const c
     }
     if (!request->server) {
         return xp_reply_error(request, HTTP_SERVICE_UNAVAILABLE, "The profiler is off: %s",
-                              xp_server_failure());
+                              request->sites ? "ask the server's operator." : xp_server_failure());
     }
     xp_admission_t *admission = xp_admission_begin(request->r, route->flags & XP_QUICK);
 
@@ -143,8 +155,7 @@ xp_answer_t xp_dispatch_ask(xp_api_request_t *request, const char *path, const a
     for (const xp_route_t *route = xp_routes; route->pattern; route++) {
         if ((route->flags & (XP_GET | XP_CHANGES)) == XP_GET &&
             match_pattern(NULL, route->pattern, path, request->pool)) {
-            match_pattern(inner.params, route->pattern, path, request->pool);
-            route->handle(&inner);
+            call_handler(&inner, route, path);
             return answer;
         }
     }
@@ -198,6 +209,7 @@ static XP_HOT int handle(request_rec *r)
         .r = r,
         .pool = r->pool,
         .server = xp_server(),
+        .sites = xp_dir_config(r)->sites,
         .params = apr_table_make(r->pool, 8),
     };
     const char *refusal = xp_access_refusal(r);

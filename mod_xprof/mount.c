@@ -115,7 +115,7 @@ static const char *narrow_to_routes(core_dir_config *core, apr_pool_t *pool)
         apr_psprintf(pool, "^(?=(?:%s)$).*?(?:%s)", routes_expression(pool), core->d);
 
     core->r = ap_pregcomp(pool, expression, AP_REG_EXTENDED);
-    return core->r ? NULL : "is too complex an expression";
+    return core->r ? NULL : "of SetHandler " XP_HANDLER " is too complex an expression";
 }
 
 static const char *describe_section(xp_section_t *section, core_dir_config *core, apr_pool_t *pool)
@@ -123,7 +123,8 @@ static const char *describe_section(xp_section_t *section, core_dir_config *core
     section->path = core->d;
     section->regex = core->r;
     if (section->is_mount && !core->r && core->d_is_fnmatch) {
-        return "has a wildcard; give a plain prefix, or use <LocationMatch>";
+        return "of SetHandler " XP_HANDLER
+               " has a wildcard; give a plain prefix, or use <LocationMatch>";
     }
     if (section->is_mount && core->r && stands_beside_site(core->r)) {
         section->is_at_root = true;
@@ -150,10 +151,15 @@ static int describe_sections(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *pt
             }
             const char *error =
                 describe_section(&config->section, ap_get_core_module_config(vector), pconf);
+            if (!error && config->sites) {
+                /* A mistyped path would otherwise leave the real section open to every site. */
+                error = config->section.is_mount
+                            ? xp_sites_finish(config->sites, main_server, pconf)
+                            : "has XProfSites, but no SetHandler " XP_HANDLER;
+            }
             if (error) {
                 ap_log_error(APLOG_MARK, APLOG_STARTUP | APLOG_CRIT, 0, NULL,
-                             "The location \"%s\" of SetHandler " XP_HANDLER " %s",
-                             config->section.path, error);
+                             "The location \"%s\" %s", config->section.path, error);
                 return HTTP_INTERNAL_SERVER_ERROR;
             }
         }

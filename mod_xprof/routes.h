@@ -17,6 +17,12 @@ enum {
      * share of httpd's workers. Without this flag a request is then refused (admission.h).
      */
     XP_QUICK = 1 << 5,
+
+    /**
+     * The route serves and changes only the data of `request->sites` (sites.h). Without this flag
+     * it is refused in a section that has XProfSites.
+     */
+    XP_BY_SITE = 1 << 6,
 };
 
 typedef struct {

@@ -277,10 +277,25 @@ static void enter_child(apr_pool_t *pchild, server_rec *main_server)
     }
 }
 
+static int append_label(void *request, const char *key, const char *value)
+{
+    request_rec *r = request;
+    const char *earlier = apr_table_get(r->subprocess_env, XP_LABELS_VARIABLE);
+
+    apr_table_setn(r->subprocess_env, XP_LABELS_VARIABLE,
+                   apr_pstrcat(r->pool, earlier ? earlier : "", earlier ? "&" : "", key, "=",
+                               ap_escape_urlencoded(r->pool, value), NULL));
+    return 1;
+}
+
 static XP_HOT int tell_probe(request_rec *r)
 {
     if (xp_server()) {
         apr_table_setn(r->subprocess_env, XP_SEGMENT_VARIABLE, lasting->address);
+    }
+    if (xp_site_labels(r)) {
+        apr_table_unset(r->subprocess_env, XP_LABELS_VARIABLE); /* A subrequest inherits it. */
+        apr_table_do(append_label, r, xp_site_labels(r), NULL);
     }
     return DECLINED;
 }

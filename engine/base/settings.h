@@ -23,6 +23,9 @@ typedef struct {
     char value[192];
 } xp_label_setting_t;
 
+/** Tells the probe a virtual host's own labels, for its call graphs, as a query string. */
+#define XP_LABELS_VARIABLE "XPROF_LABELS"
+
 /** The server-wide directives. Free of pointers, because the segment carries it to the probe. */
 typedef struct {
     char state_dir[512]; /* Absolute. */

@@ -98,6 +98,21 @@ static void put_label(const char **labels, const char *key, const char *value, a
     }
 }
 
+static void put_site_labels(const char **labels, const char *encoded, apr_pool_t *pool)
+{
+    char *rest;
+
+    for (char *key = apr_strtok(apr_pstrdup(pool, encoded), "&", &rest); key;
+         key = apr_strtok(NULL, "&", &rest)) {
+        char *sign = strchr(key, '=');
+
+        if (sign && sign > key) {
+            *sign = '\0';
+            put_label(labels, key, apr_punescape_url(pool, sign + 1, NULL, NULL, true), pool);
+        }
+    }
+}
+
 static const char *label_request(const xp_callgraph_request_t *request, apr_pool_t *pool)
 {
     const xp_settings_t *settings = collector->settings;
@@ -106,6 +121,7 @@ static const char *label_request(const xp_callgraph_request_t *request, apr_pool
     for (uint32_t i = 0; i < settings->label_count; i++) {
         put_label(&labels, settings->labels[i].key, settings->labels[i].value, pool);
     }
+    put_site_labels(&labels, request->site_labels ? request->site_labels : "", pool);
     put_label(&labels, "host", collector->cluster ? settings->host : NULL, pool);
     put_label(&labels, "endpoint", request->endpoint, pool);
     put_label(&labels, "method", request->method, pool);

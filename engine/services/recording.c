@@ -63,7 +63,10 @@ static void store(const xp_collector_t *collector, const xp_trace_chunks_t *chun
     }
     trace->host = settings->host;
     for (uint32_t i = 0; i < settings->label_count; i++) {
-        xp_trace_add_pair(trace->labels, settings->labels[i].key, settings->labels[i].value);
+        /* A virtual host's label replaces the server's. */
+        if (!xp_trace_pair_get(trace->labels, settings->labels[i].key)) {
+            xp_trace_add_pair(trace->labels, settings->labels[i].key, settings->labels[i].value);
+        }
     }
     xp_ingest_trace(trace);
 }

@@ -20,6 +20,9 @@ typedef struct {
     uint64_t max_bytes;                  /* the traces' share of XProfRetention */
     int64_t max_age_us;
     int64_t slow_us; /* XProfSlow */
+
+    /** If set, a reader sees only the traces that match, whatever it is asked. It names sites. */
+    const xp_filter_t *sites;
 } xp_store_config_t;
 
 /** What a writer has lost. The writer adds, and its owner reads and clears. */

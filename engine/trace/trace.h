@@ -297,6 +297,12 @@ static inline bool xp_call_is_wait(const xp_trace_call_t *call)
 /** The first value of that name, or NULL. */
 const char *xp_trace_pair_get(const apr_array_header_t *pairs, const char *name);
 
+/** The Unix second in which the id was made, if mod_xprof made it. */
+static inline int64_t xp_trace_id_time(const xp_trace_id_t *id)
+{
+    return (int64_t)id->bytes[0] << 24 | id->bytes[1] << 16 | id->bytes[2] << 8 | id->bytes[3];
+}
+
 bool xp_trace_id_parse(xp_trace_id_t *id, const char *text);
 void xp_trace_id_format(char text[XP_TRACE_ID_TEXT_SIZE], const xp_trace_id_t *id);
 

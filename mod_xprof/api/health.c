@@ -210,10 +210,32 @@ static void describe_drops(json_t *health, const xp_segment_t *segment)
     json_object_set_new(health, "dropped", dropped);
 }
 
+/* Counts, paths and the causes of problems may tell of other sites, so they are left out. */
+static void describe_sites(json_t *health, const xp_api_request_t *request)
+{
+    const xp_segment_t *segment = request->server->segment;
+    const apr_array_header_t *names = request->sites->names;
+    json_t *sites = json_array();
+
+    for (int i = 0; i < names->nelts; i++) {
+        json_array_append_new(sites, xp_json_text(APR_ARRAY_IDX(names, i, const char *)));
+    }
+    json_object_set_new(health, "sites", sites);
+    if (!xp_segment_has_collector(segment) ||
+        xp_collector_busy_ns(segment) > XP_COLLECTOR_STALL_NS ||
+        segment->store.problem[0] != '\0') {
+        add_problem(health, "Traces are not being stored at present. Tell the server's operator.");
+    }
+}
+
 int xp_api_health(xp_api_request_t *request)
 {
-    json_t *health = json_pack("{ss s[]}", "version", XP_VERSION, "problems");
+    json_t *health = json_pack("{ss s[] sn}", "version", XP_VERSION, "problems", "sites");
 
+    if (request->sites) {
+        describe_sites(health, request);
+        return xp_reply_json(request, HTTP_OK, health);
+    }
     describe_server(health, request);
     describe_collector(health, request->server->segment, request->pool);
     describe_probes(health, request->server->segment);

@@ -12,6 +12,7 @@ info:
     another site with 403. Any route answers 503 while the profiler is off. A 503 with `Retry-After`
     says that the routes hold their share of the server; send the request again. A flag is on when
     it is present, unless it is `0` or `false`. Times are Unix seconds unless a name says otherwise.
+    In a section with XProfSites, routes that concern the whole server answer 403.
     Later releases may add fields.
 security: [{}, {basic: []}]
 tags:
@@ -1239,6 +1240,7 @@ components:
               message: {type: string}
               parameter: {type: string, description: Which one is wrong.}
               column: {type: integer, description: "Where, from 1."}
+              start: {type: integer, description: "When a missing trace began, by its id."}
     AggregatorError:
       description: A refusal or a failure. A refusal of access has only `message`.
       content:
@@ -1263,9 +1265,15 @@ components:
   schemas:
     Health:
       type: object
-      required: [version, problems, collector, probes, dropped]
+      description: A section with XProfSites gives only the required fields.
+      required: [version, problems, sites]
       properties:
         version: {type: string}
+        sites:
+          type: array
+          nullable: true
+          description: The names in XProfSites, or null if this section serves the whole server.
+          items: {type: string}
         problems: {type: array, items: {type: string}}
         server:
           type: object

@@ -4,6 +4,7 @@
 
 #include "mod_xprof/admission.h"
 #include "mod_xprof/server.h"
+#include "mod_xprof/sites.h"
 
 #include "engine/encoding/json.h"
 #include "engine/base/problem.h"
@@ -21,6 +22,7 @@ typedef struct {
     apr_pool_t *pool;
     const xp_server_t *server; /* Never NULL in a route's handler. */
     const char *prefix;        /* "/xprof", or "" at the root; not escaped. */
+    const xp_sites_t *sites;   /* XProfSites; NULL if the section serves the whole server. */
     apr_table_t *params;       /* Decoded; free of NUL, but not always UTF-8. */
     xp_admission_t *admission; /* NULL outside a route's handler. */
     xp_answer_t *answer;       /* If set, the reply goes here and not to the client. */

@@ -9,6 +9,7 @@
 
 #include "engine/base/ascii.h"
 #include "engine/trace/journal/journal.h"
+#include "mod_xprof/config.h"
 #include "mod_xprof/request.h"
 #include "mod_xprof/server.h"
 
@@ -254,6 +255,14 @@ static void write_hidden_authorization(writer_t *writer, const request_rec *fina
     }
 }
 
+static int write_label(void *journal, const char *key, const char *value)
+{
+    XP_JOURNAL(journal, XP_EVENT_PAIR, XP_PAIRS_LABELS);
+    write_word(journal, key, sizeof(xp_label_setting_t));
+    write_word(journal, value, sizeof(xp_label_setting_t));
+    return 1;
+}
+
 void xp_tracing_send(xp_request_trace_t *trace, request_rec *origin, uint64_t owner,
                      uint64_t end_us, uint16_t flags)
 {
@@ -275,6 +284,9 @@ void xp_tracing_send(xp_request_trace_t *trace, request_rec *origin, uint64_t ow
     xp_journal_cut(journal, "url", !write_request(&writer, trace, TARGET_LIMIT));
     write_phases(journal, trace, end_us);
     write_response(&writer, final, end_us, trace->share);
+    if (xp_site_labels(origin)) {
+        apr_table_do(write_label, journal, xp_site_labels(origin), NULL);
+    }
     if (journal->header.php_runs > 0) {
         write_hidden_authorization(&writer, final);
     } else if (origin->headers_in) {

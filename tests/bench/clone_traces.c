@@ -133,8 +133,8 @@ int main(int argc, char **argv)
     int64_t count = is_told ? INT64_MAX : strtoll(argv[3], NULL, 10);
     int64_t span_us = apr_time_from_sec(strtoll(argv[4], NULL, 10));
     int64_t first_us = xp_clock_wall_us() - span_us;
-    xp_store_config_t config = {argv[2], &cluster, strtoull(argv[5], NULL, 10), XP_NO_END_US,
-                                APR_USEC_PER_SEC};
+    xp_store_config_t config = {argv[2],      &cluster,         strtoull(argv[5], NULL, 10),
+                                XP_NO_END_US, APR_USEC_PER_SEC, NULL};
     xp_store_writer_t *writer = target->open_writer(&config, &losses, pool);
     long loaded_kib = peak_kib();
     uint64_t cpu_ns = xp_clock_read(CLOCK_PROCESS_CPUTIME_ID);

@@ -12,6 +12,7 @@ class Route:
     method: str
     pattern: str
     changes: bool
+    by_site: bool
 
     @property
     def path(self):
@@ -23,8 +24,8 @@ def _read():
     source = (ROOT / "mod_xprof/routes.c").read_text()
     entries = re.findall(r'\{"(/[^"]*)",\s*([^,]+),', source)
     assert len(entries) == source.count('{"'), "a route in routes.c was not understood"
-    return [Route(method, pattern, "XP_CHANGES" in flags) for pattern, flags in entries
-            for method in re.findall(r"XP_(GET|POST|DELETE)", flags)]
+    return [Route(method, pattern, "XP_CHANGES" in flags, "XP_BY_SITE" in flags)
+            for pattern, flags in entries for method in re.findall(r"XP_(GET|POST|DELETE)", flags)]
 
 
 ROUTES = _read()

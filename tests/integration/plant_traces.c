@@ -37,8 +37,7 @@ static xp_stack_t stack_of(xp_trace_t *trace, const json_t *event)
     const json_t *frame;
     size_t i;
 
-    json_array_foreach(json_object_get(event, "stack"), i, frame)
-    {
+    json_array_foreach(json_object_get(event, "stack"), i, frame) {
         stack =
             xp_trace_stack(trace, stack,
                            xp_trace_frame(trace, json_string_value(json_array_get(frame, 0)),
@@ -147,8 +146,7 @@ static xp_trace_t *trace_of(const json_t *line, apr_pool_t *pool)
     add_pairs(trace->post, json_object_get(line, "post"));
     add_pairs(trace->headers, json_object_get(line, "headers"));
     add_pairs(trace->labels, json_object_get(line, "labels"));
-    json_array_foreach(json_object_get(line, "events"), i, event)
-    {
+    json_array_foreach(json_object_get(line, "events"), i, event) {
         add_event(trace, event);
     }
     return trace;
@@ -175,8 +173,8 @@ int main(int argc, char **argv)
         return 2;
     }
 
-    xp_store_config_t config = {argv[1], &cluster, strtoull(argv[2], NULL, 10), XP_NO_END_US,
-                                APR_USEC_PER_SEC};
+    xp_store_config_t config = {argv[1],      &cluster,         strtoull(argv[2], NULL, 10),
+                                XP_NO_END_US, APR_USEC_PER_SEC, NULL};
     int64_t now_us = strtoll(argv[3], NULL, 10);
     xp_store_writer_t *writer = store->open_writer(&config, &losses, pool);
 

@@ -55,6 +55,13 @@ def configtest(start_module_server):
     ("<VirtualHost *>\nXProfSlow 2s\n</VirtualHost>", "cannot occur within <VirtualHost>"),
     ("<Location /a>\nXProfRetention 1G 7d\n</Location>", "not allowed"),
     ("<Directory /tmp>\nSetHandler xprof-api\n</Directory>", "<Location>"),
+    ("<VirtualHost *>\nXProfLabel host a\n</VirtualHost>", "names the machine"),
+    ("<Location /a>\nXProfLabel team a\n</Location>", "not allowed"),
+    ("<Location /xprfo>\nXProfSites a.example\n</Location>", "no SetHandler"),
+    ("<Directory /tmp>\nXProfSites a.example\n</Directory>", "<Location>"),
+    ("<Location /a>\nSetHandler xprof-api\nXProfSites\n</Location>", "at least one"),
+    ("<Location /a>\nSetHandler xprof-api\nXProfSites *.example\n</Location>", "wildcard"),
+    ("<Location /a>\nSetHandler xprof-api\nXProfSites" + " a" * 101 + "\n</Location>", "many"),
     ("<Location /x*>\nSetHandler xprof-api\n</Location>", "wildcard"),
 ], ids=lambda text: text[:40])
 def test_a_bad_directive_fails_configtest(configtest, line, cause):

@@ -126,6 +126,7 @@ def use_traces(api, server):
     api("POST /mcp", 202, body='{"jsonrpc": "2.0", "method": "notifications/initialized"}')
     api("/api/traces", 400, filter="http.status >")
     api("/api/traces/{id}", 404, id="0" * 32)
+    api("/api/traces/{id}", 404, id=trace["id"][:8] + "0" * 24)
     api("/api/traces/values", key="vhost")
     for path in ("traces/scatter", "traces/fields", "overview", "endpoints"):
         api(f"/api/{path}")

@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import sqlite3
+import time
 
 import pytest
 
@@ -25,9 +26,12 @@ def test_a_scanner_evicts_neither_failures_nor_pages(start_server):
     server = start_server(directives="XProfRetention 4M 7d\nXProfSlow 200ms", files={
         "page.php": "<?php echo 'page';",
         "broken.php": "<?php usleep(250000); http_response_code(500);"})
+    began = time.time()
     server.load("/broken.php", 5)
     server.load("/page.php", 50)
-    server.load([f"/wp-admin/backup-{index}.zip" for index in range(5000)], 5000)
+    server.load("/first-guess.zip", 40)
+    guesses = await_ids(server, 40, "http.status = 404")
+    server.load([f"/wp-admin/backup-{index}.zip" for index in range(4960)], 4960)
     wait_until(lambda: server.api.json("/api/overview")["totals"]["count"] == 5055, "every trace")
 
     assert len(search(server, "http.status = 500")) == 5
@@ -39,6 +43,11 @@ def test_a_scanner_evicts_neither_failures_nor_pages(start_server):
         assert overview["totals"]["errors"] == 5
         assert overview["totals"]["count"] == pytest.approx(5055, rel=0.05)
     assert not server.api.json("/api/overview")["sampled"]
+
+    replies = [server.api.get(f"/api/traces/{one}") for one in guesses]
+    evicted = next(reply.json() for reply in replies if reply.status == 404)
+    assert "thinned" in evicted["message"] and "XProfRetention" in evicted["message"]
+    assert began - 1 <= evicted["start"] <= time.time()
 
     reach = store_health(server)["reach"]
     assert reach["slow_or_failed"] == {"oldest": search(server)[-1]["start"], "thinned_until": None}
@@ -117,6 +126,14 @@ def test_the_example_of_every_row_is_kept(full, window):
     assert overview["statements"] and overview["errors"] and len(overview["endpoints"]) == 4
     for row in rows:
         assert full.api.get(f"/api/traces/{row['example']}").status == 200, row
+
+
+@pytest.mark.parametrize("days, cause", [(9, "expired"), (0, "not have ended"), (-9, "No such")])
+def test_a_missing_trace_is_explained_by_the_time_in_its_id(full, days, cause):
+    start = int(time.time()) - days * 24 * HOUR
+    reply = full.api.get(f"/api/traces/{start:08x}{'0' * 24}")
+    assert reply.status == 404 and cause in reply.json()["message"]
+    assert reply.json().get("start") == (start if days >= 0 else None)
 
 
 def test_archived_traces_and_their_texts_expire(start_server, day):

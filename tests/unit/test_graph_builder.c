@@ -82,7 +82,7 @@ static xp_buffer_t *message_of(const xp_graph_t *graph)
     xp_buffer_t *message = xp_buffer_create(pool);
 
     xp_graph_message_write(message, graph,
-                           &(xp_callgraph_request_t){"", "GET /", "GET", NULL, 1700000000});
+                           &(xp_callgraph_request_t){"", "GET /", "GET", NULL, 1700000000, ""});
     return message;
 }
 

@@ -7,8 +7,9 @@
 #include "engine/encoding/wire.h"
 
 /*
- * Trace id, endpoint, method and time; the names; then for each edge its caller + 1, its callee
- * and its metrics. The first edge is the root's. The segment's layout version covers this format.
+ * Trace id, endpoint, method, labels and time; the names; then for each edge its caller + 1, its
+ * callee and its metrics. The first edge is the root's. The segment's layout version covers this
+ * format.
  */
 
 static bool is_sent(int metric)
@@ -23,6 +24,7 @@ void xp_graph_message_write(xp_buffer_t *message, const xp_graph_t *graph,
     xp_wire_put_text(message, request->trace_id);
     xp_wire_put_text(message, request->endpoint);
     xp_wire_put_text(message, request->method);
+    xp_wire_put_text(message, request->site_labels);
     xp_wire_put_signed(message, request->time);
     xp_buffer_varint(message, graph->symbol_count);
     for (uint32_t symbol = 0; symbol < graph->symbol_count; symbol++) {
@@ -114,6 +116,7 @@ bool xp_graph_message_read(xp_graph_t *graph, xp_callgraph_request_t *request, c
     request->trace_id = optional_text(&wire);
     request->endpoint = optional_text(&wire);
     request->method = optional_text(&wire);
+    request->site_labels = optional_text(&wire);
     request->time = xp_wire_signed(&wire);
     if (!read_names(graph, &wire) || !read_edges(graph, &wire) || wire.damaged ||
         wire.at != wire.end) {

@@ -16,11 +16,12 @@
 
 /** The request that the probe measured. Texts may hold any bytes; long ones are cut. */
 typedef struct {
-    const char *trace_id;   /* In hex; becomes the profile's id. NULL if the request has none. */
-    const char *endpoint;   /* The `endpoint` label, or NULL. */
-    const char *method;     /* The `method` label, or NULL. */
-    const char *collection; /* The `collection` label, or NULL. The collector adds it. */
-    int64_t time;           /* When the request began, in Unix seconds. */
+    const char *trace_id;    /* In hex; becomes the profile's id. NULL if the request has none. */
+    const char *endpoint;    /* The `endpoint` label, or NULL. */
+    const char *method;      /* The `method` label, or NULL. */
+    const char *collection;  /* The `collection` label, or NULL. The collector adds it. */
+    int64_t time;            /* When the request began, in Unix seconds. */
+    const char *site_labels; /* The text of XP_LABELS_VARIABLE, or NULL. */
 } xp_callgraph_request_t;
 
 /** Starts each record. One message's pieces arrive in order, mixed with other messages' pieces. */

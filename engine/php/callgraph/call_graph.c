@@ -157,7 +157,8 @@ static bool send_graph(xp_segment_t *segment, const xp_graph_t *graph)
 {
     xp_callgraph_request_t request = {.trace_id = cleaned(xp_php_trace_id()),
                                       .method = current.facts->method,
-                                      .time = current.time};
+                                      .time = current.time,
+                                      .site_labels = cleaned(xp_probe_getenv(XP_LABELS_VARIABLE))};
     xp_buffer_t *message = xp_buffer_create(current.pool);
     xp_ring_t ring = xp_callgraph_ring(segment);
 

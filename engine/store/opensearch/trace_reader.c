@@ -22,6 +22,7 @@ static apr_status_t open_reader(xp_store_reader_t **handle, const xp_store_confi
         .outage = xp_outbox_outage(
             xp_outbox_path(config->state_dir, xp_trace_index_kind.name, pool), pool),
         .oldest_us = xp_clock_wall_us() - config->max_age_us,
+        .sites = config->sites,
         .zstd = xp_zstd_create(pool),
         .pool = pool,
     };
@@ -48,6 +49,10 @@ apr_status_t xp_cluster_reader_select(const xp_cluster_reader_t *reader,
 apr_status_t xp_cluster_reader_search(json_t **reply, const xp_cluster_reader_t *reader,
                                       json_t *query, json_t *body, apr_pool_t *pool)
 {
+    if (reader->sites) {
+        query = xp_json_pack(pool, "{s{s[OO]}}", "bool", "filter",
+                             xp_filter_query(reader->sites, pool), query);
+    }
     json_object_set(body, "query", query);
     return xp_indexes_search(reply, reader->cluster, reader->indexes, body, pool);
 }

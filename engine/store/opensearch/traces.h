@@ -19,9 +19,10 @@ const char *xp_opensearch_problem(const xp_store_writer_t *writer);
 
 typedef struct {
     xp_cluster_t *cluster;
-    xp_index_set_t *indexes; /* Those of the present call's window. */
-    const char *outage;      /* Why the cluster is not worth asking, or NULL. */
-    int64_t oldest_us;       /* Older traces have expired, though their day's index may remain. */
+    xp_index_set_t *indexes;  /* Those of the present call's window. */
+    const char *outage;       /* Why the cluster is not worth asking, or NULL. */
+    int64_t oldest_us;        /* Older traces have expired, though their day's index may remain. */
+    const xp_filter_t *sites; /* See xp_store_config_t. */
     xp_zstd_t *zstd;
     apr_pool_t *pool;
 } xp_cluster_reader_t;

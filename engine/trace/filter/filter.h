@@ -79,7 +79,7 @@ const xp_filter_t *xp_filter_widened_term(const xp_filter_t *filter);
 
 bool xp_filter_matches(const xp_filter_t *filter, xp_subject_t *subject);
 
-/** Both a term, which must be cheap to test, and a filter, which may be NULL. */
+/** Both a condition on the summary alone, and a filter. Either may be NULL. */
 const xp_filter_t *xp_filter_and(const xp_filter_t *term, const xp_filter_t *filter,
                                  apr_pool_t *pool);
 

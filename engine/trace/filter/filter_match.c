@@ -120,8 +120,8 @@ const xp_filter_t *xp_filter_widened_term(const xp_filter_t *filter)
 const xp_filter_t *xp_filter_and(const xp_filter_t *term, const xp_filter_t *filter,
                                  apr_pool_t *pool)
 {
-    if (filter == NULL) {
-        return term;
+    if (filter == NULL || term == NULL) {
+        return term != NULL ? term : filter;
     }
     xp_filter_t *first = apr_pmemdup(pool, term, sizeof *term);
     xp_filter_t both = {.kind = XP_FILTER_AND, .needs = filter->needs, .children = first};

@@ -117,6 +117,8 @@ static void read_pair(xp_trace_t *trace, const xp_record_event_t *event)
 
     if (list) {
         xp_trace_add_pair(list, event->strings[0], event->strings[1]);
+    } else if (event->numbers[0] == XP_PAIRS_LABELS) {
+        xp_trace_add_pair(trace->labels, event->strings[0], event->strings[1]);
     } else {
         xp_trace_add_pair(trace->headers, event->strings[0], withheld_value);
     }
@@ -176,7 +178,10 @@ static const char *server_variable(const xp_trace_t *trace, const char *name)
     return value ? value : "";
 }
 
-/* Without httpd's journal, $_SERVER says what the request was. */
+/*
+ * Without httpd's journal, $_SERVER says what the request was. Its site stays unknown: SERVER_NAME
+ * repeats the client's Host, which must not decide who sees the trace.
+ */
 static void describe_from_server(xp_journal_decoder_t *decoder)
 {
     xp_trace_t *trace = decoder->trace;
@@ -185,13 +190,12 @@ static void describe_from_server(xp_journal_decoder_t *decoder)
     trace->method = server_variable(trace, "REQUEST_METHOD");
     trace->protocol = server_variable(trace, "SERVER_PROTOCOL");
     trace->client_ip = server_variable(trace, "REMOTE_ADDR");
-    trace->vhost = server_variable(trace, "SERVER_NAME");
     decoder->target = server_variable(trace, "REQUEST_URI");
     decoder->origin =
         *decoder->target == '\0'
             ? ""
             : apr_pstrcat(trace->pool, *server_variable(trace, "HTTPS") ? "https://" : "http://",
-                          *host ? host : trace->vhost, NULL);
+                          *host ? host : server_variable(trace, "SERVER_NAME"), NULL);
 }
 
 static void finish(xp_journal_decoder_t *decoder)

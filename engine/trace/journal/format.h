@@ -130,6 +130,7 @@ typedef enum {
     XP_PAIRS_SERVER,
     XP_PAIRS_HEADERS,
     XP_PAIRS_WITHHELD_HEADERS, /* from httpd without a value, and from PHP with one */
+    XP_PAIRS_LABELS,           /* from httpd: the virtual host's own */
     XP_PAIR_LIST_COUNT
 } xp_pair_list_t;
 

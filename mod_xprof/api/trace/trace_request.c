@@ -14,6 +14,9 @@
 #define TIME_LIMIT_NS (5 * XP_NS_PER_SECOND)
 #define CHECK_WAIT apr_time_from_msec(500)
 
+/* An id that claims to be from before 2020 was not made by mod_xprof. */
+#define EARLIEST_ID_US apr_time_from_sec(1577836800)
+
 static bool refuse(xp_api_request_t *request, const char *parameter, const xp_problem_t *problem)
 {
     const char *message = apr_psprintf(request->pool, "Bad %s. %s", parameter, problem->message);
@@ -172,6 +175,7 @@ bool xp_trace_request_open(xp_trace_request_t *trace_request, xp_api_request_t *
     }
     trace_request->store = xp_store_choose(&trace_request->config, request->server->settings,
                                            request->server->cluster);
+    trace_request->config.sites = request->sites ? request->sites->filter : NULL;
     trace_request->deadline_ns = xp_clock_now() + limit_ns;
     apr_pool_create(&trace_request->pool, request->pool);
     (void)xp_decoder_take_damaged(); /* left by an earlier request that ran out of time */
@@ -216,6 +220,40 @@ bool xp_trace_request_check(const xp_trace_request_t *trace_request, apr_status_
     return false;
 }
 
+static bool has_thinned(const xp_trace_request_t *trace_request, int64_t time_us)
+{
+    xp_reach_t reach[XP_CLASS_COUNT];
+    bool is_known = trace_request->store->reach != NULL &&
+                    trace_request->store->reach(reach, trace_request->reader) == APR_SUCCESS;
+
+    for (int i = 0; is_known && i < XP_CLASS_COUNT; i++) {
+        if (reach[i].thinned_us >= time_us) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The reply depends on the id's time alone, so it does not tell that another site has the trace. */
+static void reply_missing(const xp_trace_request_t *trace_request, const xp_trace_id_t *id)
+{
+    int64_t start_us = apr_time_from_sec(xp_trace_id_time(id));
+    bool is_dated = start_us >= EARLIEST_ID_US && start_us <= trace_request->now_us;
+    const char *message = "No such trace. Its request may not have ended yet. Otherwise it was not "
+                          "traced, or its trace was dropped or erased.";
+
+    if (is_dated && start_us < trace_request->now_us - trace_request->config.max_age_us) {
+        message = "This trace has expired: it is older than the age in XProfRetention.";
+    } else if (is_dated && has_thinned(trace_request, start_us)) {
+        message = "This trace is not stored. The store was full, so traces of that time were "
+                  "thinned, and those that remain stand for the rest. To keep more, raise the "
+                  "size in XProfRetention.";
+    }
+    xp_reply_json(trace_request->request, HTTP_NOT_FOUND,
+                  json_pack("{ss so*}", "message", message, "start",
+                            is_dated ? json_integer(apr_time_sec(start_us)) : NULL));
+}
+
 bool xp_trace_request_load(xp_trace_t **trace, xp_trace_request_t *trace_request)
 {
     xp_trace_id_t id;
@@ -235,9 +273,7 @@ bool xp_trace_request_load(xp_trace_t **trace, xp_trace_request_t *trace_request
         rv = trace_request->store->load(trace, trace_request->reader, &id);
     }
     if (rv == APR_ENOENT) {
-        xp_reply_error(
-            trace_request->request, HTTP_NOT_FOUND,
-            "No such trace. It may have expired, or its request may not have ended yet.");
+        reply_missing(trace_request, &id);
         return false;
     }
     return xp_trace_request_check(trace_request, rv);

@@ -11,8 +11,10 @@ static apr_status_t open_reader(xp_store_reader_t **handle, const xp_store_confi
 {
     xp_db_t *db;
     apr_status_t rv = xp_db_reader(&db, &xp_traces_schema, config->state_dir, deadline_ns, pool);
+    xp_reader_t *reader = xp_reader_create(rv == APR_SUCCESS ? db : NULL, pool);
 
-    *handle = (xp_store_reader_t *)xp_reader_create(rv == APR_SUCCESS ? db : NULL, pool);
+    reader->sites = config->sites;
+    *handle = (xp_store_reader_t *)reader;
     return rv == APR_ENOENT ? APR_SUCCESS : rv;
 }
 
@@ -30,7 +32,8 @@ static apr_status_t scan_traces(xp_store_reader_t *handle, xp_scan_t *scan)
     xp_columns_t brief = xp_column_at(offsetof(xp_summary_t, id)) |
                          xp_column_at(offsetof(xp_summary_t, duration_us)) |
                          xp_column_at(offsetof(xp_summary_t, status));
-    xp_search_t search = {.filter = scan->selection.filter,
+    xp_search_t search = {.filter =
+                              xp_filter_and(reader->sites, scan->selection.filter, reader->pool),
                           .origin = scan->selection.origin,
                           .first_key = xp_key_at(scan->selection.after_us),
                           .end_key = xp_key_at(scan->selection.before_us),
@@ -71,11 +74,15 @@ static apr_status_t load(xp_trace_t **trace, xp_store_reader_t *handle, const xp
     if (!xp_db_row(db, select)) {
         return xp_db_status(db) != APR_SUCCESS ? xp_db_status(db) : APR_ENOENT;
     }
+    xp_row_t row = {sqlite3_column_int64(select, 0), sqlite3_column_int64(select, 1)};
+    xp_summary_t summary;
+
+    if (!xp_reader_summary(&summary, reader, row) ||
+        !xp_filter_matches(reader->sites, &(xp_subject_t){.summary = &summary})) {
+        return xp_db_status(db) != APR_SUCCESS ? xp_db_status(db) : APR_ENOENT;
+    }
     /* A reader of its own, which never moves on, keeps the trace for as long as the pool. */
-    *trace = xp_reader_trace(
-        xp_reader_create(db, reader->pool),
-        (xp_row_t){sqlite3_column_int64(select, 0), sqlite3_column_int64(select, 1)},
-        XP_DECODE_ALL);
+    *trace = xp_reader_trace(xp_reader_create(db, reader->pool), row, XP_DECODE_ALL);
     return xp_db_status(db) != APR_SUCCESS ? xp_db_status(db)
            : *trace != NULL                ? APR_SUCCESS
                                            : XP_DB_DAMAGED;
@@ -84,10 +91,13 @@ static apr_status_t load(xp_trace_t **trace, xp_store_reader_t *handle, const xp
 static apr_status_t add_selection(xp_aggregate_t *aggregate, xp_profile_t *profile,
                                   xp_reader_t *reader, const xp_selection_t *selection)
 {
+    xp_selection_t visible = *selection;
+
     if (reader->db == NULL) {
         return APR_SUCCESS;
     }
-    xp_reader_add_selection(aggregate, profile, reader, selection);
+    visible.filter = xp_filter_and(reader->sites, selection->filter, reader->pool);
+    xp_reader_add_selection(aggregate, profile, reader, &visible);
     return xp_db_status(reader->db);
 }
 

@@ -19,6 +19,7 @@ typedef struct {
     xp_name_table_t *names;
     xp_zstd_t *zstd;
     const char *select_one;
+    const xp_filter_t *sites; /* See xp_store_config_t. backend.c applies it. */
 } xp_reader_t;
 
 xp_reader_t *xp_reader_create(xp_db_t *db, apr_pool_t *pool);

@@ -3,6 +3,7 @@ import './code.css';
 import type { Frame, FrameAction } from '../flamegraph/types';
 import { asApiError, post } from '../lib/api';
 import { equals } from '../lib/filter';
+import { servesWholeServer } from '../lib/health';
 import { href, navigate } from '../lib/router';
 import { narrowed, searchLink, viewLink, type Selection } from '../search/selection';
 import { Button } from './Button';
@@ -13,7 +14,7 @@ const ALREADY_MONITORED = 409;
 
 /** Closures, files and pseudo-frames have no name that a monitor's query could use. */
 export function canMonitor(name: string): boolean {
-  return PHP_NAME.test(name);
+  return servesWholeServer() && PHP_NAME.test(name);
 }
 
 /** Starts a monitor unless its function has one, and shows it. */

@@ -11,6 +11,8 @@ export class ApiError extends Error {
     /** Where a query, filter or time went wrong, from 1. */
     readonly column?: number,
     readonly parameter?: string,
+    /** When a trace that was not found began, in Unix seconds. */
+    readonly start?: number,
   ) {
     super(message);
   }
@@ -32,6 +34,7 @@ interface Refusal {
   error?: string;
   column?: number;
   parameter?: string;
+  start?: number;
 }
 
 /** Explains a failed reply, whose body may be our JSON, plain text or httpd's error page. */
@@ -39,8 +42,8 @@ export function refusal(status: number, contentType: string | null, body: string
   const fallback = `The server answered with status ${status}.`;
   if (contentType?.startsWith('text/plain')) return new ApiError(body.trim() || fallback, status);
   try {
-    const { message, error, column, parameter } = JSON.parse(body) as Refusal;
-    return new ApiError(message ?? error ?? fallback, status, column, parameter);
+    const { message, error, column, parameter, start } = JSON.parse(body) as Refusal;
+    return new ApiError(message ?? error ?? fallback, status, column, parameter, start);
   } catch {
     return new ApiError(fallback, status);
   }

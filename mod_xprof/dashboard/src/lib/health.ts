@@ -11,12 +11,20 @@ export interface Probe {
   last_seen: number;
 }
 
+/** How far back a class of traces reaches, in Unix seconds. */
+export interface Reach {
+  oldest: number | null;
+  thinned_until: number | null;
+}
+
 export interface Health {
   version: string;
+  /** The names in XProfSites. If there are any, nothing is told of the server. */
+  sites?: string[] | null;
   server?: { mpm: string; pid: number; started: number };
   collector?: { running: boolean; pid: number; restarts: number };
   probes?: Probe[];
-  store?: { bytes?: number; max_bytes?: number };
+  store?: { bytes?: number; max_bytes?: number; reach?: Record<string, Reach> | null };
   dropped?: Record<string, number>;
   problems?: string[];
 }
@@ -30,4 +38,14 @@ export const healthSignal = createSignal<{
 
 export function useHealth() {
   return useSignal(healthSignal);
+}
+
+/** False where XProfSites refuses monitors, profiles and call graphs. */
+export function servesWholeServer(): boolean {
+  return !healthSignal.get().health?.sites;
+}
+
+export function useWholeServer(): boolean {
+  useHealth();
+  return servesWholeServer();
 }

@@ -8,10 +8,11 @@ import { Popover } from '../components/Popover';
 import { Empty, ErrorNotice } from '../components/States';
 import { Toasts } from '../components/Toasts';
 import { asApiError } from '../lib/api';
+import { useHealth } from '../lib/health';
 import { useRoute } from '../lib/router';
 import { toggleTheme, useTheme } from '../lib/theme';
 import { viewLink } from '../search/selection';
-import { views, type View } from '../views';
+import { allowedViews, type View } from '../views';
 import { HealthBanner, HealthButton, useHealthPolling } from './Health';
 import { ShortcutsButton, useShortcuts } from './Shortcuts';
 import { useScrollMemory } from './useScrollMemory';
@@ -19,7 +20,7 @@ import { useScrollMemory } from './useScrollMemory';
 function ViewLinks({ active, onPick }: { active: View | undefined; onPick?: () => void }) {
   return (
     <nav aria-label="Views">
-      {views.map((view) => (
+      {allowedViews().map((view) => (
         <a
           key={view.id}
           href={viewLink(view.id)}
@@ -80,6 +81,8 @@ function ViewBoundary({ children }: { children: ComponentChildren }) {
 
 export function App() {
   const route = useRoute();
+  useHealth();
+  const views = allowedViews();
   const view = route.view ? views.find(({ id }) => id === route.view) : views[0];
   const page = [view?.id, ...route.path].join('/');
   useHealthPolling();

@@ -5,8 +5,8 @@ import { Popover } from '../components/Popover';
 import { Properties } from '../components/Stat';
 import { ErrorNotice, Notice } from '../components/States';
 import { outage } from '../lib/api';
-import { formatAgo, formatBytes, formatCount, plural } from '../lib/format';
-import { healthSignal, useHealth, type Health, type Probe } from '../lib/health';
+import { formatAgo, formatBytes, formatCount, formatTime, plural } from '../lib/format';
+import { healthSignal, useHealth, type Health, type Probe, type Reach } from '../lib/health';
 import { readPreference, savePreference } from '../lib/preferences';
 import { useSignal } from '../lib/signal';
 import { useApi } from '../lib/useApi';
@@ -68,8 +68,33 @@ function describeProbe({ php_version, sapi, monitors, message, last_seen }: Prob
   return `PHP ${php_version} (${sapi}), seen ${formatAgo(last_seen)}; ${monitoring}`;
 }
 
+const CLASSES = { slow_or_failed: 'Slow or failed', routine: 'Routine', client_errors: '4xx' };
+
+function describeReach({ oldest, thinned_until }: Reach): string {
+  if (oldest === null) return 'None stored';
+  const since = `Back to ${formatTime(oldest)}`;
+  return thinned_until === null ? since : `${since}, thinned until ${formatTime(thinned_until)}`;
+}
+
+function SiteDetails({ version, sites }: { version: string; sites: string[] }) {
+  return (
+    <Properties
+      items={[
+        ['Version', version],
+        ['Sites', sites.join(', ')],
+        ['Licences', <a href="assets/licences.txt">Bundled packages</a>],
+      ]}
+    />
+  );
+}
+
 function HealthDetails({ health }: { health: Health }) {
   const { server, collector, probes = [], store, dropped = {} } = health;
+  if (health.sites) return <SiteDetails version={health.version} sites={health.sites} />;
+  const reaches = Object.entries(CLASSES).flatMap(([name, label]): [string, string][] => {
+    const reach = store?.reach?.[name];
+    return reach ? [[label, describeReach(reach)]] : [];
+  });
   const drops = Object.entries(dropped).filter(([, count]) => count > 0);
   const lines = (texts: string[], none: string) =>
     texts.length ? texts.map((text) => <p key={text}>{text}</p>) : none;
@@ -84,6 +109,7 @@ function HealthDetails({ health }: { health: Health }) {
         ],
         ['PHP probe', lines(probes.map(describeProbe), 'None seen')],
         ['Store', store && `${formatBytes(store.bytes)} of ${formatBytes(store.max_bytes)}`],
+        ...reaches,
         [
           'Dropped',
           lines(

@@ -4,7 +4,7 @@ import { Popover } from '../components/Popover';
 import { Properties } from '../components/Stat';
 import { navigate } from '../lib/router';
 import { viewLink } from '../search/selection';
-import { views } from '../views';
+import { allowedViews } from '../views';
 
 function isTyping(event: KeyboardEvent): boolean {
   return event.target instanceof Element && event.target.matches('input, select, textarea');
@@ -16,7 +16,7 @@ export function useShortcuts(): void {
     let previous = '';
     function onKeyDown(event: KeyboardEvent) {
       if (isTyping(event) || event.ctrlKey || event.metaKey || event.altKey) return;
-      const view = previous === 'g' && views.find(({ key }) => key === event.key);
+      const view = previous === 'g' && allowedViews().find(({ key }) => key === event.key);
       previous = view ? '' : event.key;
       if (view) {
         event.preventDefault();
@@ -39,7 +39,7 @@ export function ShortcutsButton() {
           <Properties
             items={[
               ['Search', <kbd>/</kbd>],
-              ...views.map(({ title, key }): [string, preact.VNode] => [
+              ...allowedViews().map(({ title, key }): [string, preact.VNode] => [
                 title,
                 <>
                   <kbd>g</kbd> <kbd>{key}</kbd>

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import type { ComponentType } from 'preact';
+import { servesWholeServer } from '../lib/health';
 import { CallGraphsView } from './callgraphs/CallGraphsView';
 import { MergedView } from './merged/MergedView';
 import { MonitorsView } from './monitors/MonitorsView';
@@ -15,18 +16,25 @@ export interface View {
   /** Pressed after "g" to go there. */
   key: string;
   component: ComponentType;
+  /** Its routes work under XProfSites. Other views are hidden there. */
+  bySite?: boolean;
 }
 
 /**
  * In the order of the top bar. The first is the landing page. A view of traces is also listed in
  * search/selection.ts.
  */
-export const views: View[] = [
-  { id: 'overview', title: 'Overview', key: 'o', component: OverviewView },
-  { id: 'traces', title: 'Traces', key: 't', component: TracesView },
-  { id: 'flamegraph', title: 'Flame graph', key: 'f', component: MergedView },
-  { id: 'now', title: 'Now', key: 'n', component: NowView },
+const views: View[] = [
+  { id: 'overview', title: 'Overview', key: 'o', component: OverviewView, bySite: true },
+  { id: 'traces', title: 'Traces', key: 't', component: TracesView, bySite: true },
+  { id: 'flamegraph', title: 'Flame graph', key: 'f', component: MergedView, bySite: true },
+  { id: 'now', title: 'Now', key: 'n', component: NowView, bySite: true },
   { id: 'monitors', title: 'Monitors', key: 'm', component: MonitorsView },
   { id: 'profile', title: 'Profile', key: 'p', component: ProfileView },
   { id: 'callgraphs', title: 'Call graphs', key: 'c', component: CallGraphsView },
 ];
+
+/** The views that this section of the server allows. */
+export function allowedViews(): View[] {
+  return views.filter(({ bySite }) => bySite ?? servesWholeServer());
+}

@@ -6,6 +6,7 @@ import { LayerBar, layerMs, layersOf, type Layers } from '../../components/Layer
 import { linked, Table, type Column } from '../../components/Table';
 import { allOf } from '../../lib/filter';
 import { formatCount, formatMs, formatPercent } from '../../lib/format';
+import { servesWholeServer } from '../../lib/health';
 import { href } from '../../lib/router';
 import { searchLink, viewLink } from '../../search/selection';
 import { atLeast, type Overview } from './model';
@@ -23,13 +24,15 @@ function Actions({ row }: { row: Endpoint }) {
         title="Merged flame graph"
         href={viewLink('flamegraph', { filter })}
       />
-      <Button
-        variant="ghost"
-        small
-        icon="graph"
-        title="Collect call graphs"
-        href={href('callgraphs', { endpoint })}
-      />
+      {servesWholeServer() && (
+        <Button
+          variant="ghost"
+          small
+          icon="graph"
+          title="Collect call graphs"
+          href={href('callgraphs', { endpoint })}
+        />
+      )}
     </span>
   );
 }

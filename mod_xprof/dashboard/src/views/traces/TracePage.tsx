@@ -25,8 +25,9 @@ import {
 } from '../../lib/format';
 import { href, setParams, useRoute } from '../../lib/router';
 import { splitUrl } from '../../lib/url';
+import { useWholeServer } from '../../lib/health';
 import { useApi } from '../../lib/useApi';
-import { searchLink, traceLink, viewLink } from '../../search/selection';
+import { fixedBounds, searchLink, traceLink, viewLink } from '../../search/selection';
 import { CallsTab } from './CallsTab';
 import { DatabaseTab } from './DatabaseTab';
 import { ErrorsTab } from './ErrorsTab';
@@ -39,6 +40,7 @@ import { TimelineTab } from './TimelineTab';
 
 const NOT_FOUND = 404;
 const RETRY_MISSING_MS = 1000;
+const NEARBY_SECONDS = 300;
 
 function ComponentsTab({ trace }: { trace: Trace }) {
   function link({ name }: { name: string }, figure: ComponentFigure) {
@@ -149,7 +151,9 @@ function TraceBody({ trace }: { trace: Trace }) {
 
 function Actions({ trace, path }: { trace: Trace; path: string }) {
   // A recorded call graph has its trace's id.
-  const graph = useApi<{ profiles: unknown[] }>('api/callgraphs', { id: trace.id });
+  const graph = useApi<{ profiles: unknown[] }>(useWholeServer() ? 'api/callgraphs' : null, {
+    id: trace.id,
+  });
   return (
     <>
       {Boolean(graph.data?.profiles.length) && (
@@ -165,6 +169,13 @@ function Actions({ trace, path }: { trace: Trace; path: string }) {
         JSON
       </Button>
     </>
+  );
+}
+
+function tracesAround(time: number): string {
+  return viewLink(
+    'traces',
+    fixedBounds({ after: time - NEARBY_SECONDS, before: time + NEARBY_SECONDS }),
   );
 }
 
@@ -196,8 +207,8 @@ export function TracePage({ id }: { id: string }) {
       {error?.status === NOT_FOUND ? (
         <Card>
           <Empty icon="clock" title="No such trace">
-            If its request is still running, it appears here when that ends. Otherwise it has
-            expired, or was not kept.
+            {error.message.replace('No such trace. ', '')}{' '}
+            {error.start && <a href={tracesAround(error.start)}>Show the traces of that time</a>}
           </Empty>
         </Card>
       ) : (

@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What the dashboard shows of the store, and of a section that is limited to one site."""
+
+import pytest
+from selenium.webdriver import ActionChains
+
+from dashboard import patiently
+from planted_traces import event, frame, hours_ago, plant, trace
+
+START = hours_ago(3)
+
+
+@pytest.fixture(scope="module")
+def server(start_module_server):
+    """One request a second for half an hour."""
+    work = event("sample", [frame("work", "a.php", 3)], ms=40)
+    traces = [trace("/", work, start=START + second) for second in range(1800)]
+    traces += [trace("/rival", start=START - 600, vhost="rival.example")]
+    return start_module_server("event", state_dir=plant(traces))
+
+
+def test_the_first_and_last_bars_show_the_same_rate_as_the_rest(visit, server):
+    page = visit(server, f"#/overview?after=@{START + 30}&before=@{START + 1230}")
+    chart = page.find('[aria-label="Requests per minute over time"] .u-over')
+    half = chart.size["width"] // 2
+    for offset in (5 - half, 0, half - 5):
+        ActionChains(page.driver).move_to_element_with_offset(chart, offset, 0).perform()
+        page.sees("All\n60\n", within="figure")
+
+
+def test_health_shows_how_far_each_class_reaches(visit, server):
+    page = visit(server)
+    page.click("Health of the profiler")
+    page.sees("Routine\nBack to", within="[role=dialog]")
+    page.sees("Slow or failed\nNone stored", within="[role=dialog]")
+
+
+def test_a_missing_trace_leads_to_the_traces_of_its_time(visit, server):
+    page = visit(server, f"#/traces/{START - 600:08x}{'0' * 24}")
+    page.click("Show the traces of that time")
+    [row] = page.rows("Traces")
+    assert "/rival" in row["Request"]
+
+
+def test_a_sites_dashboard_hides_what_is_refused(visit, start_server):
+    slow = [event("sample", [frame("work", "a.php", 3)], ms=900)]
+    traces = [trace("/", *slow, ms=900), trace("/rival", *slow, ms=900, vhost="rival.example")]
+    server = start_server("event", state_dir=plant(traces),
+                          access="Require local\nXProfSites example.com")
+    page = visit(server, "#/overview?after=5+hours+ago")
+    assert page.stat("Requests") == "1"
+    page.click("Health of the profiler")
+    page.sees("Sites\nexample.com", within="[role=dialog]")
+    views = page.text("header > nav")
+    assert "Traces" in views and not any(word in views for word in ("Monitors", "Profile", "Call"))
+    assert not page.all('a[href*="callgraphs"]') and "rival" not in page.text("body")
+
+    page.click_row("Findings", "work")
+    patiently(lambda: page.all('[title="Traces through work"]'), "the function's links")
+    assert not page.all('[title="Monitor work"]') and not page.all("[role=alert]")
+    page.open("#/monitors").sees("There is no such page")
