@@ -246,6 +246,31 @@ static void test_findings_never_cost_more_than_the_request(void **state)
     assert_true(costly > 300); /* The bound is really reached. */
 }
 
+static void test_a_full_aggregate_still_takes_the_costliest(void **state)
+{
+    enum {
+        COUNT = 5 * XP_AGGREGATE_MAX_GROUPS
+    };
+    xp_aggregate_t *aggregate = xp_aggregate_create(XP_ROLLUP_STEP, pool);
+    const apr_array_header_t *kept = aggregate->groups[XP_GROUP_STATEMENT];
+    xp_digest_t digest = {.groups = apr_array_make(pool, COUNT, sizeof(xp_group_t))};
+
+    (void)state;
+    for (int64_t i = 0; i < COUNT; i++) {
+        xp_group_t group = xp_group_make(XP_GROUP_STATEMENT, "", apr_ltoa(pool, i));
+
+        group.time_us = i * 7919 % COUNT; /* each cost once */
+        xp_group_identify(&group);
+        APR_ARRAY_PUSH(digest.groups, xp_group_t) = group;
+    }
+    xp_aggregate_add_groups(aggregate, &digest, 1);
+    xp_aggregate_rank(aggregate);
+    assert_true(kept->nelts <= XP_AGGREGATE_MAX_GROUPS + XP_AGGREGATE_MAX_LATE_GROUPS);
+    for (int i = 0; i < XP_AGGREGATE_MAX_STORED; i++) {
+        assert_int_equal(XP_AT(kept, i, xp_group_sum_t)->group.time_us, COUNT - 1 - i);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -253,6 +278,7 @@ int main(void)
         cmocka_unit_test(test_stored_parts_add_up_to_the_whole),
         cmocka_unit_test(test_a_trace_is_read_back_whole_or_not_at_all),
         cmocka_unit_test(test_findings_never_cost_more_than_the_request),
+        cmocka_unit_test(test_a_full_aggregate_still_takes_the_costliest),
         cmocka_unit_test(test_pruning_keeps_the_total_and_the_heavy_stack),
     };
     int failed;

@@ -102,6 +102,41 @@ static void demote_if_gone(xp_example_t *example, const xp_example_t *best,
     }
 }
 
+static int descending(int64_t a, int64_t b)
+{
+    return (a < b) - (a > b);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    return descending(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+static int64_t cost_of(const xp_group_t *group)
+{
+    return group->kind == XP_GROUP_ERROR ? group->count : group->time_us;
+}
+
+/* The cost of the cheapest group that a rollup would hold. */
+static int64_t least_stored_cost(const apr_array_header_t *list, apr_pool_t *pool)
+{
+    int64_t *costs = apr_palloc(pool, (size_t)list->nelts * sizeof *costs);
+
+    for (int i = 0; i < list->nelts; i++) {
+        costs[i] = cost_of(&XP_AT(list, i, xp_group_sum_t)->group);
+    }
+    qsort(costs, (size_t)list->nelts, sizeof *costs, largest_first);
+    return costs[XP_AGGREGATE_MAX_STORED - 1];
+}
+
+static bool has_room_for(const xp_aggregate_t *aggregate, const xp_group_t *group)
+{
+    int late = aggregate->groups[group->kind]->nelts - XP_AGGREGATE_MAX_GROUPS;
+
+    return late < 0 || (late < XP_AGGREGATE_MAX_LATE_GROUPS &&
+                        cost_of(group) > aggregate->cost_to_beat[group->kind]);
+}
+
 static void add_group(xp_aggregate_t *aggregate, xp_group_sum_t *more)
 {
     const xp_group_t *group = &more->group;
@@ -112,7 +147,7 @@ static void add_group(xp_aggregate_t *aggregate, xp_group_sum_t *more)
         group->kind == XP_GROUP_LABEL ? xp_hash_text(group->message, group->id) : group->id;
     uint64_t place = xp_idmap_get(&aggregate->group_places, key);
 
-    if (place == 0 && list->nelts < XP_AGGREGATE_MAX_GROUPS) {
+    if (place == 0 && has_room_for(aggregate, group)) {
         xp_group_sum_t *sum = apr_array_push(list);
 
         *sum = (xp_group_sum_t){.example.cost_us = -1};
@@ -120,6 +155,9 @@ static void add_group(xp_aggregate_t *aggregate, xp_group_sum_t *more)
                                    apr_pstrdup(pool, group->name));
         sum->group.id = group->id;
         *xp_idmap_slot(&aggregate->group_places, key) = place = (uint64_t)list->nelts;
+        if (list->nelts >= XP_AGGREGATE_MAX_GROUPS && list->nelts % XP_AGGREGATE_MAX_STORED == 0) {
+            aggregate->cost_to_beat[group->kind] = least_stored_cost(list, pool);
+        }
     }
     if (place == 0 || place > (uint64_t)list->nelts) {
         return;
@@ -207,11 +245,6 @@ xp_stats_t xp_aggregate_totals(const xp_aggregate_t *aggregate)
         xp_stats_merge(&totals, &XP_AT(aggregate->steps, i, xp_step_sum_t)->stats, aggregate->pool);
     }
     return totals;
-}
-
-static int descending(int64_t a, int64_t b)
-{
-    return (a < b) - (a > b);
 }
 
 static int costliest_endpoint_first(const void *left, const void *right)

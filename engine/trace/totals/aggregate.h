@@ -10,8 +10,9 @@
 
 enum {
     XP_AGGREGATE_MAX_ENDPOINTS = 5000,
-    XP_AGGREGATE_MAX_GROUPS = 20000, /* of each kind */
-    XP_AGGREGATE_MAX_STORED = 500,   /* endpoints, and groups of each kind: the costliest */
+    XP_AGGREGATE_MAX_GROUPS = 20000,     /* of each kind */
+    XP_AGGREGATE_MAX_LATE_GROUPS = 5000, /* more, for those that come later and are costly */
+    XP_AGGREGATE_MAX_STORED = 500,       /* endpoints, and groups of each kind: the costliest */
 };
 
 /** The costliest trace of a set; among equals, the latest. */
@@ -59,6 +60,7 @@ typedef struct {
     xp_idmap_t step_places;
     xp_idmap_t endpoint_places;
     xp_idmap_t group_places;
+    int64_t cost_to_beat[XP_GROUP_KIND_COUNT]; /* for a new group, once its list is full */
 } xp_aggregate_t;
 
 /** The step of a rollup. Stored aggregates can be absorbed only into multiples of it. */
