@@ -563,7 +563,10 @@ void xp_findings_add(xp_digest_t *digest, const xp_trace_t *trace,
     xp_idmap_init(&search.times_by_stack, trace->pool);
     examine_queries(&search, names);
     examine_remote(&search);
-    examine_waits(&search);
+    /* An event stream waits between its events by design. */
+    if (!digest->summary.stream) {
+        examine_waits(&search);
+    }
     examine_samples(&search);
     examine_runtime(&search);
 
