@@ -265,10 +265,38 @@ static void test_a_full_aggregate_still_takes_the_costliest(void **state)
     }
     xp_aggregate_add_groups(aggregate, &digest, 1);
     xp_aggregate_rank(aggregate);
-    assert_true(kept->nelts <= XP_AGGREGATE_MAX_GROUPS + XP_AGGREGATE_MAX_LATE_GROUPS);
+    assert_true(kept->nelts <= XP_AGGREGATE_MAX_GROUPS + XP_AGGREGATE_MAX_LATE);
     for (int i = 0; i < XP_AGGREGATE_MAX_STORED; i++) {
         assert_int_equal(XP_AT(kept, i, xp_group_sum_t)->group.time_us, COUNT - 1 - i);
     }
+}
+
+static void test_a_costly_endpoint_keeps_its_name_after_many_cheap_ones(void **state)
+{
+    xp_aggregate_t *whole = xp_aggregate_create(XP_ROLLUP_STEP, pool);
+    xp_aggregate_t *from_parts = xp_aggregate_create(XP_ROLLUP_STEP, pool);
+    xp_digest_t *digest = xp_digest_derive(xp_trace_create(pool));
+    const int count = 3 * XP_AGGREGATE_MAX_ENDPOINTS;
+
+    (void)state;
+    for (int i = 0; i <= count; i++) {
+        xp_aggregate_t *part = xp_aggregate_create(XP_ROLLUP_STEP, pool);
+
+        digest->summary.endpoint = i < count ? apr_itoa(pool, i) : "costly";
+        digest->summary.duration_us = i < count ? 10 : 1000000;
+        xp_aggregate_add(whole, digest, 1);
+        xp_aggregate_add(part, digest, 1);
+
+        const xp_buffer_t *stored = encoded(part);
+        assert_true(xp_aggregate_absorb(from_parts, xp_wire_open(stored->data, stored->length)));
+    }
+    assert_same_bytes(encoded(whole), encoded(from_parts));
+    assert_int_equal(whole->endpoints->nelts, XP_AGGREGATE_MAX_ENDPOINTS + 2);
+
+    const xp_endpoint_sum_t *rows = XP_AT(whole->endpoints, 0, xp_endpoint_sum_t);
+    assert_string_equal(rows[0].name, "costly");
+    assert_string_equal(rows[1].name, XP_OTHER_ENDPOINTS);
+    assert_int_equal(rows[1].stats.count, count - XP_AGGREGATE_MAX_ENDPOINTS);
 }
 
 int main(void)
@@ -279,6 +307,7 @@ int main(void)
         cmocka_unit_test(test_a_trace_is_read_back_whole_or_not_at_all),
         cmocka_unit_test(test_findings_never_cost_more_than_the_request),
         cmocka_unit_test(test_a_full_aggregate_still_takes_the_costliest),
+        cmocka_unit_test(test_a_costly_endpoint_keeps_its_name_after_many_cheap_ones),
         cmocka_unit_test(test_pruning_keeps_the_total_and_the_heavy_stack),
     };
     int failed;

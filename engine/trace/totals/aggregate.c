@@ -60,12 +60,57 @@ const xp_stats_t *xp_aggregate_step(const xp_aggregate_t *aggregate, int64_t sta
     return place != 0 ? &XP_AT(aggregate->steps, place - 1, xp_step_sum_t)->stats : NULL;
 }
 
-static xp_endpoint_sum_t *endpoint_named(xp_aggregate_t *aggregate, const char *name)
+static int descending(int64_t a, int64_t b)
+{
+    return (a < b) - (a > b);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    return descending(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+typedef int64_t cost_fn(const void *row);
+
+/* The cost of the cheapest row that a rollup would hold. */
+static int64_t least_stored_cost(const apr_array_header_t *list, cost_fn *cost_of)
+{
+    int64_t *costs = apr_palloc(list->pool, (size_t)list->nelts * sizeof *costs);
+
+    for (int i = 0; i < list->nelts; i++) {
+        costs[i] = cost_of(list->elts + (size_t)i * (size_t)list->elt_size);
+    }
+    qsort(costs, (size_t)list->nelts, sizeof *costs, largest_first);
+    return costs[XP_AGGREGATE_MAX_STORED - 1];
+}
+
+/* Past its limit a list takes only rows that rank high, so that the first do not crowd them out. */
+static bool has_room(xp_entry_cost_t *entry, const apr_array_header_t *list, int limit,
+                     cost_fn *cost_of, int64_t cost)
+{
+    if (list->nelts < limit || list->nelts >= limit + XP_AGGREGATE_MAX_LATE) {
+        return list->nelts < limit;
+    }
+    if (list->nelts >= entry->row_count + XP_AGGREGATE_MAX_STORED) {
+        *entry = (xp_entry_cost_t){least_stored_cost(list, cost_of), list->nelts};
+    }
+    return cost > entry->cost;
+}
+
+static int64_t endpoint_cost(const void *sum)
+{
+    return ((const xp_endpoint_sum_t *)sum)->stats.total_us;
+}
+
+/* @param more_us the time that is about to be added to it */
+static xp_endpoint_sum_t *endpoint_named(xp_aggregate_t *aggregate, const char *name,
+                                         int64_t more_us)
 {
     apr_array_header_t *endpoints = aggregate->endpoints;
 
-    if (endpoints->nelts >= XP_AGGREGATE_MAX_ENDPOINTS &&
-        xp_idmap_get(&aggregate->endpoint_places, xp_hash_text(name, 0)) == 0) {
+    if (xp_idmap_get(&aggregate->endpoint_places, xp_hash_text(name, 0)) == 0 &&
+        !has_room(&aggregate->endpoint_entry, endpoints, XP_AGGREGATE_MAX_ENDPOINTS, endpoint_cost,
+                  more_us)) {
         name = XP_OTHER_ENDPOINTS;
     }
     uint64_t *place = xp_idmap_slot(&aggregate->endpoint_places, xp_hash_text(name, 0));
@@ -102,39 +147,12 @@ static void demote_if_gone(xp_example_t *example, const xp_example_t *best,
     }
 }
 
-static int descending(int64_t a, int64_t b)
+/* What ranks a group: errors take no time. */
+static int64_t group_cost(const void *sum)
 {
-    return (a < b) - (a > b);
-}
+    const xp_group_t *group = &((const xp_group_sum_t *)sum)->group;
 
-static int largest_first(const void *left, const void *right)
-{
-    return descending(*(const int64_t *)left, *(const int64_t *)right);
-}
-
-static int64_t cost_of(const xp_group_t *group)
-{
     return group->kind == XP_GROUP_ERROR ? group->count : group->time_us;
-}
-
-/* The cost of the cheapest group that a rollup would hold. */
-static int64_t least_stored_cost(const apr_array_header_t *list, apr_pool_t *pool)
-{
-    int64_t *costs = apr_palloc(pool, (size_t)list->nelts * sizeof *costs);
-
-    for (int i = 0; i < list->nelts; i++) {
-        costs[i] = cost_of(&XP_AT(list, i, xp_group_sum_t)->group);
-    }
-    qsort(costs, (size_t)list->nelts, sizeof *costs, largest_first);
-    return costs[XP_AGGREGATE_MAX_STORED - 1];
-}
-
-static bool has_room_for(const xp_aggregate_t *aggregate, const xp_group_t *group)
-{
-    int late = aggregate->groups[group->kind]->nelts - XP_AGGREGATE_MAX_GROUPS;
-
-    return late < 0 || (late < XP_AGGREGATE_MAX_LATE_GROUPS &&
-                        cost_of(group) > aggregate->cost_to_beat[group->kind]);
 }
 
 static void add_group(xp_aggregate_t *aggregate, xp_group_sum_t *more)
@@ -147,7 +165,8 @@ static void add_group(xp_aggregate_t *aggregate, xp_group_sum_t *more)
         group->kind == XP_GROUP_LABEL ? xp_hash_text(group->message, group->id) : group->id;
     uint64_t place = xp_idmap_get(&aggregate->group_places, key);
 
-    if (place == 0 && has_room_for(aggregate, group)) {
+    if (place == 0 && has_room(&aggregate->group_entry[group->kind], list, XP_AGGREGATE_MAX_GROUPS,
+                               group_cost, group_cost(more))) {
         xp_group_sum_t *sum = apr_array_push(list);
 
         *sum = (xp_group_sum_t){.example.cost_us = -1};
@@ -155,9 +174,6 @@ static void add_group(xp_aggregate_t *aggregate, xp_group_sum_t *more)
                                    apr_pstrdup(pool, group->name));
         sum->group.id = group->id;
         *xp_idmap_slot(&aggregate->group_places, key) = place = (uint64_t)list->nelts;
-        if (list->nelts >= XP_AGGREGATE_MAX_GROUPS && list->nelts % XP_AGGREGATE_MAX_STORED == 0) {
-            aggregate->cost_to_beat[group->kind] = least_stored_cost(list, pool);
-        }
     }
     if (place == 0 || place > (uint64_t)list->nelts) {
         return;
@@ -190,8 +206,9 @@ static void weigh_group(xp_group_t *group, int64_t weight)
 void xp_aggregate_add(xp_aggregate_t *aggregate, const xp_digest_t *digest, int64_t traces)
 {
     const xp_summary_t *summary = &digest->summary;
-    xp_endpoint_sum_t *endpoint = endpoint_named(aggregate, summary->endpoint);
     int64_t weight = xp_weigh(xp_summary_weight(summary), traces);
+    xp_endpoint_sum_t *endpoint =
+        endpoint_named(aggregate, summary->endpoint, xp_weigh(summary->duration_us, weight));
 
     xp_stats_add(step_at(aggregate, apr_time_sec(summary->start_us)), summary, weight,
                  aggregate->pool);
@@ -210,7 +227,7 @@ void xp_aggregate_add_step(xp_aggregate_t *aggregate, int64_t time, const xp_sta
 void xp_aggregate_add_endpoint(xp_aggregate_t *aggregate, const char *name, const xp_stats_t *stats,
                                const xp_example_t *example)
 {
-    xp_endpoint_sum_t *endpoint = endpoint_named(aggregate, name);
+    xp_endpoint_sum_t *endpoint = endpoint_named(aggregate, name, stats->total_us);
 
     xp_stats_merge(&endpoint->stats, stats, aggregate->pool);
     improve_example(&endpoint->example, example);
@@ -356,7 +373,8 @@ static void absorb_step(xp_aggregate_t *aggregate, xp_decoder_t *decoder)
 
 static void absorb_endpoint(xp_aggregate_t *aggregate, xp_decoder_t *decoder)
 {
-    xp_endpoint_sum_t *endpoint = endpoint_named(aggregate, xp_wire_text(&decoder->wire));
+    const char *name = xp_wire_text(&decoder->wire);
+    xp_endpoint_sum_t *endpoint = endpoint_named(aggregate, name, xp_stats_peek_total(*decoder));
     xp_example_t example;
 
     xp_stats_absorb(&endpoint->stats, decoder, aggregate->pool);

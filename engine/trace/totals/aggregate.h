@@ -10,10 +10,16 @@
 
 enum {
     XP_AGGREGATE_MAX_ENDPOINTS = 5000,
-    XP_AGGREGATE_MAX_GROUPS = 20000,     /* of each kind */
-    XP_AGGREGATE_MAX_LATE_GROUPS = 5000, /* more, for those that come later and are costly */
-    XP_AGGREGATE_MAX_STORED = 500,       /* endpoints, and groups of each kind: the costliest */
+    XP_AGGREGATE_MAX_GROUPS = 20000, /* of each kind */
+    XP_AGGREGATE_MAX_LATE = 5000,    /* more of either, if they come later and are costly */
+    XP_AGGREGATE_MAX_STORED = 500,   /* endpoints, and groups of each kind: the costliest */
 };
+
+/** The cost that a new row must exceed to enter a list that is past its limit. */
+typedef struct {
+    int64_t cost;
+    int row_count; /* the list's length when the cost was worked out */
+} xp_entry_cost_t;
 
 /** The costliest trace of a set; among equals, the latest. */
 typedef struct {
@@ -60,7 +66,8 @@ typedef struct {
     xp_idmap_t step_places;
     xp_idmap_t endpoint_places;
     xp_idmap_t group_places;
-    int64_t cost_to_beat[XP_GROUP_KIND_COUNT]; /* for a new group, once its list is full */
+    xp_entry_cost_t endpoint_entry;
+    xp_entry_cost_t group_entry[XP_GROUP_KIND_COUNT];
 } xp_aggregate_t;
 
 /** The step of a rollup. Stored aggregates can be absorbed only into multiples of it. */

@@ -142,6 +142,14 @@ void xp_stats_put(xp_encoder_t *encoder, const xp_stats_t *stats)
     xp_buffer_varint(encoder->out, 0);
 }
 
+int64_t xp_stats_peek_total(xp_decoder_t decoder)
+{
+    xp_stats_t sums = {0};
+
+    xp_record_get(&sums, &decoder, STATS);
+    return sums.total_us;
+}
+
 void xp_stats_absorb(xp_stats_t *stats, xp_decoder_t *decoder, apr_pool_t *pool)
 {
     xp_stats_t sums = {0};

@@ -47,4 +47,7 @@ void xp_stats_absorb(xp_stats_t *stats, xp_decoder_t *decoder, apr_pool_t *pool)
  */
 size_t xp_duration_class(int64_t duration_us, unsigned bits);
 
+/** The total_us that xp_stats_absorb() would add. */
+int64_t xp_stats_peek_total(xp_decoder_t decoder);
+
 #endif
