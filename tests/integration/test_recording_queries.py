@@ -316,6 +316,7 @@ WAYS = {
         "nextRowset": '$s = $db->query("BEGIN NOT ATOMIC SELECT 1; $sql; END"); '
                       "while ($s->nextRowset());"},
     "pdo_pgsql": PDO_WAYS | {
+        "exec": "$db->exec($sql);",
         "cursor": "$s = $db->prepare($sql, [PDO::ATTR_CURSOR => PDO::CURSOR_SCROLL]); "
                   "$s->execute(); while ($s->fetch());"},
     "pgsql": {
@@ -323,10 +324,12 @@ WAYS = {
         "params": "pg_query_params($db, $sql, []);",
         "execute": "pg_prepare($db, 'a', $sql); pg_execute($db, 'a', []);",
         "send_query": f'pg_send_query($db, "SELECT repeat(\'x\', 40000); $sql"); {GET_RESULTS}',
+        "send_query_params": f"pg_send_query_params($db, $sql, []); {GET_RESULTS}",
         "send_execute": "pg_prepare($db, 'a', $sql); pg_send_execute($db, 'a', []); "
                         + GET_RESULTS},
     "pdo_sqlite": PDO_WAYS,
     "sqlite3": {
+        "exec": "$db->exec($sql);",
         "query": "$r = $db->query($sql); while ($r->fetchArray());",
         "execute": "$s = $db->prepare($sql); $r = $s->execute(); while ($r->fetchArray());"},
 }
@@ -353,6 +356,45 @@ def test_a_querys_time_includes_the_wait_for_its_rows(server, connect, driver, w
     assert_whole(trace["db_ms"], reply)
     if "mysql" in driver:
         assert "slow-query" in [finding["kind"] for finding in trace["findings"]]
+
+
+SLOW_TABLE = "CREATE TEMPORARY TABLE t (id serial, a int CHECK (pg_sleep(0.1)::text = ''))"
+
+
+@pytest.mark.parametrize("driver, code, sql", [
+    ("pgsql", "pg_insert($db, 't', ['a' => 1]);", "INSERT INTO t"),
+    ("pgsql", "pg_copy_from($db, 't', [\"1\\t2\"]);", "COPY t"),
+    ("pgsql", "pg_query($db, 'COPY t (a) FROM STDIN'); pg_put_line($db, \"1\\n\"); "
+              "pg_end_copy($db);", "COPY t (a) FROM STDIN"),
+    ("pdo_pgsql", "$db->pgsqlCopyFromArray('t', [\"1\\t2\"]);", "COPY t"),
+    ("pdo_pgsql", "$db->pgsqlCopyFromFile('t', 'data:,1%092');", "COPY t"),
+    ("pdo_pgsql", "$db->pgsqlCopyToArray('(SELECT pg_sleep(0.1))');",
+     "COPY (SELECT pg_sleep(0.1))")])
+@harness.three_tries
+def test_postgresqls_functions_for_whole_tables_are_timed(server, connect, driver, code, sql):
+    create = "pg_query($db, " if driver == "pgsql" else "$db->exec("
+    reply, trace = run(server, connect(driver) + f'{create}"{SLOW_TABLE}");' + clocked(code))
+    _, query = trace["queries"]
+    assert (query["sql"], query["error"]) == (sql, None) and float(reply.text) >= 100
+    assert_whole(query["duration_ms"], reply)
+
+
+@pytest.mark.parametrize("persistent", [False, True])
+def test_pdos_own_queries_to_postgresql_are_recorded_and_unchanged(server, postgres, persistent):
+    for _ in range(3):  # One of the two workers gets its persistent connection again.
+        reply, trace = run(server, f"""class Own extends PDO {{}}
+            $db = new Own('pgsql:host={postgres};dbname=postgres', 'app',
+                          options: [PDO::ATTR_PERSISTENT => {persistent}]);
+            $db->exec('DISCARD TEMP; CREATE TEMPORARY TABLE t (id serial, a int)');
+            for ($i = 0; $i < 2; $i++) $db->pgsqlCopyFromArray('t', ['7'], ',', '', 'a');
+            echo json_encode([$db->lastInsertId(), $db->lastInsertId('t_id_seq'),
+                $db->PGSQLCOPYTOARRAY('t', ','), method_exists($db, 'pgsqlCopyNothing')]);
+            try {{ $db->pgsqlCopyFromArray('t', ["3\\thunter2"]); }} catch (PDOException) {{}}
+            (new PDO('sqlite::memory:'))->lastInsertId();""")
+        assert reply.text == r'["2","2",["1,7\n","2,7\n"],false]'
+        assert statements(trace)[1:] == ["COPY t", "COPY t", "SELECT LASTVAL()",
+                                         "SELECT CURRVAL($1)", "COPY t", "COPY t"]
+        assert "invalid input" in trace["queries"][-1]["error"] and "hunter2" not in str(trace)
 
 
 # After an error in a cursor, mysqlnd waits for MariaDB for ever, with or without the probe.

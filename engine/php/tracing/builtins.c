@@ -112,6 +112,22 @@ void xp_builtins_wrap(const xp_wrapping_t *wrappings, size_t count)
     }
 }
 
+void xp_builtin_wrap_unlisted(zend_internal_function *function, const xp_wrapping_t *wrapping)
+{
+    for (size_t i = 0; i < wrapped_count; i++) {
+        if (wrapped[i].wrapping == wrapping &&
+            (function->handler == wrapped[i].original || function->handler == handlers[i])) {
+            function->handler = handlers[i];
+            return;
+        }
+    }
+    if (wrapped_count < MAX_WRAPPED) {
+        wrapped[wrapped_count].wrapping = wrapping;
+        wrapped[wrapped_count].original = function->handler;
+        function->handler = handlers[wrapped_count++];
+    }
+}
+
 void xp_builtins_restore(void)
 {
     while (wrapped_count > 0) {

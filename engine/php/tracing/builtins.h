@@ -32,6 +32,12 @@ void xp_builtins_wrap(const xp_wrapping_t *wrappings, size_t count);
 
 #define XP_BUILTINS_WRAP(array) xp_builtins_wrap(array, sizeof(array) / sizeof *(array))
 
+/**
+ * Wrap a function that an extension makes during a request, and so is in no table. It may be given
+ * again. It is never restored, so it must not be called after xp_builtins_restore().
+ */
+void xp_builtin_wrap_unlisted(zend_internal_function *function, const xp_wrapping_t *wrapping);
+
 void xp_builtins_restore(void);
 
 static inline void xp_wrapped_run(const xp_wrapped_call_t *call)

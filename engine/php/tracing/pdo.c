@@ -7,6 +7,8 @@
 
 #include <ext/pdo/php_pdo_driver.h>
 
+#include "engine/base/ascii.h"
+
 #define MAX_DRIVERS 8
 #define ERROR_SIZE 512
 
@@ -116,6 +118,11 @@ static pdo_stmt_t *take_statement(const xp_wrapped_call_t *call)
         time_methods(statement);
     }
     return statement;
+}
+
+static bool is_postgres(const pdo_dbh_t *database)
+{
+    return database && database->driver && strcmp(database->driver->driver_name, "pgsql") == 0;
 }
 
 /* @return false if the call is not for us to record */
@@ -232,6 +239,81 @@ static void record_execute(const xp_wrapped_call_t *call)
     }
 }
 
+/* PostgreSQL's driver asks the server. The others know the answer already. */
+static void record_last_id(const xp_wrapped_call_t *call)
+{
+    const pdo_dbh_t *database = Z_PDO_DBH_P(&call->frame->This);
+    xp_sql_query_t query;
+
+    if (!describe(&query, database) || !is_postgres(database)) {
+        xp_wrapped_run(call);
+        return;
+    }
+    query.is_prepared = xp_frame_argument(call->frame, 1, IS_STRING) != NULL;
+    query.sql = query.is_prepared ? "SELECT CURRVAL($1)" : "SELECT LASTVAL()";
+    query.length = strlen(query.sql);
+    xp_sql_query_begin(&query);
+    xp_sql_query_end(&query, run_method(call, database->error_code));
+}
+
+/* PostgreSQL's driver builds the SQL inside, so only the table is known. */
+static void record_copy(const xp_wrapped_call_t *call)
+{
+    const pdo_dbh_t *database = Z_PDO_DBH_P(&call->frame->This);
+    xp_sql_query_t query;
+    char sql[160];
+
+    if (!describe(&query, database)) {
+        xp_wrapped_run(call);
+        return;
+    }
+    query.sql = sql;
+    query.length =
+        (size_t)slprintf(sql, sizeof sql, "COPY %s", ZSTR_VAL(xp_driver_string(call, 1)));
+    query.is_prepared = true;
+    xp_sql_query_begin(&query);
+    xp_sql_query_end(&query, run_method(call, database->error_code));
+}
+
+/*
+ * pgsqlCopyFromArray() and its like are in no class: a connection makes them when the script first
+ * asks for one. So it is given a copy of PDO's object handlers, which wraps them as they are found.
+ */
+static const zend_object_handlers *pdo_handlers;
+static zend_object_handlers postgres_handlers;
+
+static zend_function *find_method(zend_object **object, zend_string *name, const zval *key)
+{
+    static const xp_wrapping_t copying = {"pdo", "pgsqlcopy", record_copy, 0};
+    zend_function *method = pdo_handlers->get_method(object, name, key);
+
+    if (method && method->type == ZEND_INTERNAL_FUNCTION &&
+        xp_starts_with(ZSTR_VAL(name), ZSTR_LEN(name), copying.name)) {
+        xp_builtin_wrap_unlisted(&method->internal_function, &copying);
+    }
+    return method;
+}
+
+static void watch_connection(const xp_wrapped_call_t *call)
+{
+    xp_wrapped_run(call);
+
+    zend_object *object =
+        Z_TYPE(call->frame->This) == IS_OBJECT ? Z_OBJ(call->frame->This) : xp_driver_result(call);
+
+    if (!object || EG(exception) || !is_postgres(php_pdo_dbh_fetch_inner(object))) {
+        return;
+    }
+    if (!pdo_handlers) {
+        pdo_handlers = object->handlers;
+        postgres_handlers = *pdo_handlers;
+        postgres_handlers.get_method = find_method;
+    }
+    if (object->handlers == pdo_handlers) {
+        object->handlers = &postgres_handlers;
+    }
+}
+
 static void install(void)
 {
     static const xp_wrapping_t wrappings[] = {
@@ -242,8 +324,16 @@ static void install(void)
         {"pdo", "rollback", record_query, 3},
         {"pdo", "prepare", record_prepare, 0},
         {"pdostatement", "execute", record_execute, 0},
+        {"pdo", "lastinsertid", record_last_id, 0},
+        {"pdo", "__construct", watch_connection, 0},
+        {"pdo", "connect", watch_connection, 0},
+        {"pdo\\pgsql", "copyfromarray", record_copy, 0},
+        {"pdo\\pgsql", "copyfromfile", record_copy, 0},
+        {"pdo\\pgsql", "copytoarray", record_copy, 0},
+        {"pdo\\pgsql", "copytofile", record_copy, 0},
     };
 
+    pdo_handlers = NULL; /* PDO may have been loaded anew. */
     XP_BUILTINS_WRAP(wrappings);
 }
 
