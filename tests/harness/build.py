@@ -35,9 +35,12 @@ def find_program(name):
 
 
 def packaged(path):
-    """A Debian package's file, installed or only unpacked (see conf/packages); or None."""
-    return next((file for file in (Path(path), UNPACKED / Path(path).relative_to("/"))
-                 if file.exists()), None)
+    """A Debian package's file, installed or only unpacked (see conf/packages); or None.
+
+    The path may have wildcards.
+    """
+    return next((file for root in (Path("/"), UNPACKED)
+                 for file in root.glob(str(Path(path).relative_to("/"))) if file.exists()), None)
 
 
 @functools.cache

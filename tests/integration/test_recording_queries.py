@@ -34,7 +34,7 @@ def mysql(wordpress):
 def postgres():
     """A private server's directory, which holds its socket."""
     php.require("pgsql", "pdo_pgsql")
-    programs = build.packaged("/usr/lib/postgresql/15/bin/initdb").parent
+    programs = build.packaged("/usr/lib/postgresql/*/bin/initdb").parent
     directory = scratch.new_directory("postgres")
     directory.chmod(0o777)
     user = build.WEB_USER if build.IS_ROOT else None
