@@ -7,7 +7,7 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-#include "engine/redact/characters.h"
+#include "engine/redact/search.h"
 #include "engine/redact/vocabulary.h"
 
 #define MAX_NAME_LENGTH 512
@@ -352,8 +352,7 @@ xp_name_kind_t xp_name_kind(const xp_redact_rules_t *rules, const char *name, si
     return matches_a_pattern(rules, &rules->keep, name, length) ? XP_NAME_KEPT : kind;
 }
 
-/* A one-time code has six to eight digits, and OAuth's is long. An error's or a country's is not.
- */
+/* A one-time code has six digits or more, and OAuth's is long. An error's code is neither. */
 static bool looks_like_code(const char *value, size_t length)
 {
     size_t digits = 0;
@@ -368,14 +367,12 @@ static bool looks_like_code(const char *value, size_t length)
 
 bool xp_name_hides(xp_name_kind_t kind, const char *value, size_t length)
 {
-    static const char *const flags[] = {"yes", "off", "true", "false", "null", "none", NULL};
-
     switch (kind) {
     case XP_NAME_CODE:
         return looks_like_code(value, length);
     case XP_NAME_PERSONAL:
         /* `notify_by_email=on` says nothing about a person. */
-        return length > 2 && !xp_is_any_word(value, length, flags);
+        return !xp_is_flag(value, length);
     default:
         return kind >= XP_NAME_TOKEN;
     }

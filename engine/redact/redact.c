@@ -9,6 +9,7 @@
 
 #define MAX_LEARNT_TEXT 16384
 #define MAX_USERINFO 512
+#define MIN_PIN_LENGTH 4
 #define MIN_TOKEN_LENGTH 16
 #define MIN_LINK_TOKEN_LENGTH 12
 
@@ -345,11 +346,25 @@ static void learn(xp_secrets_t *secrets, finder_fn *find, const char *text, size
     secrets->spent_steps += (uint32_t)(allowed - steps);
 }
 
+/* PINs and one-time codes are short, but so is `key=name`, whose word would go from all SQL. */
+static bool must_not_recur(const xp_field_t *field, xp_name_kind_t kind)
+{
+    return field->value_length >= XP_SECRET_MIN_RECURRING ||
+           ((kind == XP_NAME_SECRET || kind == XP_NAME_CODE) &&
+            field->value_length >= MIN_PIN_LENGTH &&
+            !xp_is_flag(field->value, field->value_length));
+}
+
 void xp_secrets_learn_field(xp_secrets_t *secrets, const xp_field_t *field)
 {
     xp_name_kind_t kind = xp_name_kind(secrets->rules, field->name, field->name_length);
+    finder_fn *find = finder_for(secrets->rules, field, kind);
 
-    learn(secrets, finder_for(secrets->rules, field, kind), field->value, field->value_length);
+    if (find == find_whole && field->kind == XP_FIELD_PARAMETER && must_not_recur(field, kind)) {
+        xp_secrets_add_used(secrets, field->value, field->value_length);
+    } else {
+        learn(secrets, find, field->value, field->value_length);
+    }
 }
 
 void xp_secrets_learn_text(xp_secrets_t *secrets, const char *text, size_t length)

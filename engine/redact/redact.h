@@ -75,7 +75,10 @@ bool xp_has_secret_shape(const xp_redact_rules_t *rules, const char *text, size_
 
 bool xp_redact_masks_all_sql(const xp_redact_rules_t *rules);
 
-/* Beyond these limits a value is still redacted under its own name, but not where it recurs. */
+/*
+ * Beyond these limits a header or a cookie is still redacted under its own name, but not where it
+ * recurs. A parameter has the effect that xp_secrets_add_used() describes.
+ */
 #define XP_SECRETS_MAX 127
 #define XP_SECRETS_BYTES 6144
 
@@ -111,9 +114,9 @@ void xp_secrets_copy(xp_secrets_t *copy, const xp_secrets_t *secrets);
 void xp_secrets_add(xp_secrets_t *secrets, const char *value, size_t length);
 
 /**
- * Add a value that its use has shown to be secret. No name protects it, so if the set is full,
- * the set loses its rules: every name is secret from then on, every literal of SQL, and all of
- * any message.
+ * Add a value that must show nowhere, such as one that was used as a password. If the set is full,
+ * it loses its rules: every name is secret from then on, every literal of SQL, and all of any
+ * message.
  */
 void xp_secrets_add_used(xp_secrets_t *secrets, const char *value, size_t length);
 
@@ -131,6 +134,9 @@ bool xp_secrets_occur_in(const xp_secrets_t *secrets, const char *text, size_t l
 
 /** Does any secret occur in it, however short? */
 bool xp_secrets_touch(const xp_secrets_t *secrets, const char *text, size_t length);
+
+/** Put stars over the recurring secrets, in text that was written before they were known. */
+void xp_secrets_overwrite(const xp_secrets_t *secrets, char *text, size_t length);
 
 /** Where a named value came from, which decides how it is read. */
 typedef enum {

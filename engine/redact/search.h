@@ -50,6 +50,14 @@ static inline xp_character_t character_at(const search_t *search, size_t at)
     return xp_character_at(search->text + at, search->length - at);
 }
 
+/* Is the value a checkbox's or a switch's? */
+static inline bool xp_is_flag(const char *value, size_t length)
+{
+    static const char *const flags[] = {"yes", "off", "true", "false", "null", "none", NULL};
+
+    return length <= 2 || xp_is_any_word(value, length, flags);
+}
+
 static inline bool hides(const search_t *search, xp_name_kind_t kind, span_t value)
 {
     return value.end > value.start && !(search->is_sql && kind == XP_NAME_PERSONAL) &&

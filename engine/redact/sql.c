@@ -28,11 +28,23 @@ static bool is_secret_token(const xp_redact_rules_t *rules, const xp_sql_lexer_t
 {
     static const char *const before_keywords[] = {"duplicate", "foreign", "primary", "set",
                                                   "show",      "unique",  NULL};
+    static const char *const hash_functions[] = {"md5",
+                                                 "sha",
+                                                 "sha1",
+                                                 "sha2",
+                                                 "crypt",
+                                                 "encrypt",
+                                                 "aes_encrypt",
+                                                 "aes_decrypt",
+                                                 "pgp_sym_encrypt",
+                                                 "pgp_sym_decrypt",
+                                                 NULL};
     const xp_sql_token_t *token = &lexer->token;
 
     if (token->kind == XP_SQL_WORD) {
         if (!is_credential(rules, token->text, token->length)) {
-            return xp_sql_is(token, "identified");
+            return xp_sql_is(token, "identified") ||
+                   (xp_sql_is_any(token, hash_functions) && xp_sql_looking_at(lexer, "("));
         }
         bool keyword = xp_sql_is(token, "key") || xp_sql_is(token, "session");
         return !keyword || !(xp_sql_is_any(&lexer->previous, before_keywords) ||

@@ -88,6 +88,39 @@ def test_what_is_used_as_a_password_goes(server, use, password):
     assert_nowhere(server, trace, [password])
 
 
+def test_a_password_goes_from_what_was_recorded_before_its_use(server):
+    _, trace = run(server, f"""$value = $_POST['f2'];
+        trigger_error("got $value");
+        xprof_annotate('input', $value);
+        (new PDO('sqlite::memory:'))->query("SELECT 1 WHERE 'a' = '$value'");
+        password_verify($value, '{BCRYPT}');""", body={"f2": "dewberry"})
+    assert trace["errors"][0]["message"] == "got ********"
+    assert trace["queries"][0]["sql"] == "SELECT 1 WHERE 'a' = '********'"
+    assert_nowhere(server, trace, ["dewberry"])
+
+
+def test_a_short_code_goes_where_it_recurs(server):
+    _, trace = run(server, "trigger_error('wrong: ' . implode(' ', $_POST));",
+                   body={"2fa_code": "837465", "pw": "q7-zx", "key": "name", "show_pass": "true"})
+    assert trace["errors"][0]["message"] == f"wrong: {R} {R} name true"
+    assert_nowhere(server, trace, ["837465", "q7-zx"])
+
+
+def test_more_secret_fields_than_can_be_known_hide_every_message(server):
+    _, trace = run(server, "trigger_error('last: ' . end($_POST['password']));",
+                   body={"password[]": [f"row-{number}-zqy" for number in range(200)]})
+    assert trace["errors"][0]["message"] == R
+    assert_nowhere(server, trace, ["-zqy"])
+
+
+def test_what_sql_hashes_goes(server):
+    _, trace = run(server, """$db = new PDO('sqlite::memory:');
+        $db->sqliteCreateFunction('sha2', fn () => 1);
+        $db->query("SELECT SHA2('bilberry', 256)");""")
+    assert trace["queries"][0]["sql"] == "SELECT SHA2('?', 256)"
+    assert_nowhere(server, trace, ["bilberry"])
+
+
 def test_a_url_is_cleared_of_what_was_used_as_a_password(server):
     _, trace = run(server, f"password_verify($_GET['f2'], '{BCRYPT}');", f1="bo", f2="cloudberry")
     assert trace["url"].endswith(f"?f1=bo&f2={R}")

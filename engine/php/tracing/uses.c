@@ -13,17 +13,20 @@
 #define ARGUMENT(position) (1 << (position))
 #define MAX_POSITION 4
 
-static void add(const char *value, size_t length)
+/* @return whether the value is a new secret */
+static bool add(const char *value, size_t length)
 {
     xp_secrets_t *secrets = xp_php_secrets();
     size_t known = secrets->recurring_count;
 
-    if (secrets->rules) {
-        xp_secrets_add_used(secrets, value, length);
-        if (secrets->recurring_count > known || !secrets->rules) {
-            xp_request_data_check_url();
-        }
+    if (!secrets->rules) {
+        return false;
     }
+    xp_secrets_add_used(secrets, value, length);
+    if (secrets->recurring_count > known || !secrets->rules) {
+        xp_request_data_check_url();
+    }
+    return secrets->recurring_count > known;
 }
 
 static void add_scalar(const zval *value)
@@ -67,8 +70,9 @@ static void learn_and_run(const xp_wrapped_call_t *call, unsigned lists, size_t 
 
         if (argument && Z_STRLEN_P(argument) >= min_length &&
             (lists == 0 ||
-             xp_held_fields_have(lists, Z_STRVAL_P(argument), Z_STRLEN_P(argument)))) {
-            add(Z_STRVAL_P(argument), Z_STRLEN_P(argument));
+             xp_held_fields_have(lists, Z_STRVAL_P(argument), Z_STRLEN_P(argument))) &&
+            add(Z_STRVAL_P(argument), Z_STRLEN_P(argument))) {
+            xp_journal_overwrite(&xp_run.journal, xp_php_secrets());
         }
     }
     xp_wrapped_run(call);

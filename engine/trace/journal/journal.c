@@ -175,6 +175,51 @@ XP_HOT void xp_journal_publish(xp_journal_t *journal)
     atomic_store_explicit(&slot->length, (uint32_t)journal->length, memory_order_release);
 }
 
+/* How many of an event's strings, from the first, may hold the application's data. */
+static size_t data_strings(xp_event_type_t type)
+{
+    switch (type) {
+    case XP_EVENT_CALL:
+    case XP_EVENT_END:
+    case XP_EVENT_ENDPOINT:
+    case XP_EVENT_TARGET:
+        return 1;
+    case XP_EVENT_ANNOTATION:
+    case XP_EVENT_ERROR:
+    case XP_EVENT_PAIR:
+        return 2;
+    default:
+        return 0;
+    }
+}
+
+void xp_journal_overwrite(xp_journal_t *journal, const xp_secrets_t *secrets)
+{
+    xp_slot_t *slot = xp_lease_slot(&journal->claim);
+
+    for (unsigned char *at = journal->buffer; at < journal->buffer + journal->length;) {
+        size_t with_data = data_strings(*at++);
+        unsigned counts = *at++;
+
+        for (unsigned numbers = counts >> 4; numbers > 0; at++) {
+            numbers -= *at < 0x80;
+        }
+        for (size_t i = 0; i < (counts & 15U); i++) {
+            uint16_t length;
+
+            memcpy(&length, at, sizeof length);
+            if (i < with_data) {
+                xp_secrets_overwrite(secrets, (char *)at + LENGTH_SIZE, length);
+            }
+            at += LENGTH_SIZE + length + 1;
+        }
+    }
+    /* No length changes, so a reader of the slot sees whole events throughout. */
+    if (slot) {
+        memcpy(slot->events, journal->buffer, journal->published);
+    }
+}
+
 bool xp_journal_close(xp_journal_t *journal, uint16_t flags)
 {
     journal->header.flags |= (uint16_t)(flags | XP_CHUNK_LAST);

@@ -66,6 +66,9 @@ void xp_journal_cut(xp_journal_t *journal, const char *what, uint64_t count);
 /** Make the events so far visible, and safe from this process's death. */
 void xp_journal_publish(xp_journal_t *journal);
 
+/** Put stars over secrets that were not yet known when the unsent events were written. */
+void xp_journal_overwrite(xp_journal_t *journal, const xp_secrets_t *secrets);
+
 /** Send the last chunk and free the slot. @return false if the ring had no room for it */
 bool xp_journal_close(xp_journal_t *journal, uint16_t flags);
 
