@@ -88,6 +88,11 @@ def test_what_is_used_as_a_password_goes(server, use, password):
     assert_nowhere(server, trace, [password])
 
 
+def test_a_text_stays_although_it_is_hashed(server):
+    form = {"text": "A wiki keeps the checksum of each revision. " * 2}
+    assert run(server, "sha1($_POST['text']);", body=form)[1]["request"]["post"] == form
+
+
 def test_a_password_goes_from_what_was_recorded_before_its_use(server):
     _, trace = run(server, f"""$value = $_POST['f2'];
         trigger_error("got $value");

@@ -6,8 +6,9 @@
 #include "engine/php/tracing/request_data.h"
 #include "engine/php/tracing/run.h"
 
-/* A digest of a shorter value is more likely a cache key than a password's. */
+/* A shorter value is hashed as a cache key, and a longer one as content. bcrypt reads 72 bytes. */
 #define MIN_DIGESTED_LENGTH 6
+#define MAX_DIGESTED_LENGTH 72
 
 /* A wrapping's detail has a bit for each argument that may be secret. */
 #define ARGUMENT(position) (1 << (position))
@@ -61,14 +62,15 @@ void xp_uses_add_bound(const zval *value)
 }
 
 /* @param lists if not 0, only a value that the client sent in one of them counts */
-static void learn_and_run(const xp_wrapped_call_t *call, unsigned lists, size_t min_length)
+static void learn_and_run(const xp_wrapped_call_t *call, unsigned lists, size_t min_length,
+                          size_t max_length)
 {
     for (uint32_t position = 1; position <= MAX_POSITION; position++) {
         const zval *argument = call->detail & ARGUMENT(position)
                                    ? xp_frame_argument(call->frame, position, IS_STRING)
                                    : NULL;
 
-        if (argument && Z_STRLEN_P(argument) >= min_length &&
+        if (argument && Z_STRLEN_P(argument) >= min_length && Z_STRLEN_P(argument) <= max_length &&
             (lists == 0 ||
              xp_held_fields_have(lists, Z_STRVAL_P(argument), Z_STRLEN_P(argument))) &&
             add(Z_STRVAL_P(argument), Z_STRLEN_P(argument))) {
@@ -80,7 +82,7 @@ static void learn_and_run(const xp_wrapped_call_t *call, unsigned lists, size_t 
 
 static void take_password(const xp_wrapped_call_t *call)
 {
-    learn_and_run(call, 0, 0);
+    learn_and_run(call, 0, 0, SIZE_MAX);
 }
 
 /*
@@ -91,12 +93,12 @@ static void take_if_sent(const xp_wrapped_call_t *call)
 {
     learn_and_run(
         call, 1 << XP_PAIRS_GET | 1 << XP_PAIRS_POST | 1 << XP_PAIRS_COOKIE | 1 << XP_PAIRS_SERVER,
-        0);
+        0, SIZE_MAX);
 }
 
 static void take_if_posted(const xp_wrapped_call_t *call)
 {
-    learn_and_run(call, 1 << XP_PAIRS_POST, MIN_DIGESTED_LENGTH);
+    learn_and_run(call, 1 << XP_PAIRS_POST, MIN_DIGESTED_LENGTH, MAX_DIGESTED_LENGTH);
 }
 
 static void install(void)
