@@ -202,3 +202,20 @@ def test_a_call_of_an_unknown_kind_is_listed(visit, server):
     page.sees("stock.php:88", within=".culprit")
     [call] = page.rows("Other calls")
     assert (call["Kind"], call["Call"], call["Duration"]) == ("other", "queue PUSH orders", "5 ms")
+
+
+def test_incomplete_figures_and_a_caches_time_are_shown(visit, server):
+    page = visit(server, "#/now")
+    page.driver.execute_script("""
+        const send = window.fetch;
+        window.fetch = async (url, options) => {
+            if (!url.includes('api/overview')) return send(url, options);
+            const reply = await send(url, options);
+            if (!reply.ok) return reply;
+            const overview = await reply.json();
+            overview.endpoints[0].cache_ms = overview.endpoints[0].total_ms / 4;
+            return Response.json({...overview, incomplete: true});
+        };""")
+    page.resize(1500).follow(shop.link("overview")).sees("Incomplete.")
+    assert page.stat("Requests") == f"≥ {shop.SELECTED}"
+    assert [row["Cache"] for row in page.rows("Endpoints")] == ["25%", "–"]

@@ -12,6 +12,7 @@ import yaml
 from harness import PREFORK, ROOT, build, wait_until
 from openapi_client import CheckedClient, Description
 from planted_profile import shop
+from planted_traces import event, plant, trace as planted_trace
 
 SOURCE = (ROOT / "mod_xprof/api/openapi.yaml").read_text()
 DESCRIPTION = Description(yaml.safe_load(SOURCE))
@@ -114,7 +115,7 @@ def use_traces(api, server):
             server.write("release", "")
     server.get("/deep.php")
     wait_until(lambda: api("/api/traces", filter='http.url contains "deep"')["traces"], "a trace")
-    for trace in api("/api/traces", after="1 hour ago", limit=10)["traces"]:
+    for trace in api("/api/traces", after="3 hours ago", limit=10)["traces"]:
         api("/api/traces/{id}", id=trace["id"])
     for output in DESCRIPTION.document["components"]["parameters"]["output"]["schema"]["enum"]:
         api("/api/traces/{id}/profile", id=trace["id"], output=output)
@@ -124,6 +125,8 @@ def use_traces(api, server):
     api("/api/traces/{id}/report", id=trace["id"])
     api("/api/findings/{id}/report", id=api("/api/overview")["findings"][0]["id"])
     api("POST /mcp", 202, body='{"jsonrpc": "2.0", "method": "notifications/initialized"}')
+    api("/api/traces", filter="/?password=hunter2")
+    api("/api/overview", after="3 hours ago")
     api("/api/traces", 400, filter="http.status >")
     api("/api/traces/{id}", 404, id="0" * 32)
     api("/api/traces/{id}", 404, id=trace["id"][:8] + "0" * 24)
@@ -174,7 +177,8 @@ def use_call_graphs(api):
 
 
 def test_real_replies_match_it(start_server):
-    server = start_server(PREFORK, files=FILES)
+    other_call = event("call", kind=200, system="queue", operation="PUSH", name="orders", ms=5)
+    server = start_server(PREFORK, files=FILES, state_dir=plant([planted_trace("/", other_call)]))
     api = CheckedClient(server.api, DESCRIPTION)
     use_monitors(api, server, "GET")
     use_monitors(api, server, "POST")
