@@ -122,5 +122,6 @@ def test_estimated_figures_say_so(visit, start_server):
     page = visit(server)
     page.sees("Estimated.")
     assert page.stat("Requests").startswith("≈")
+    assert page.text(".card:has([aria-label=Endpoints]) .badge") == "Estimated"
     page.click("Traces", within="nav")
     page.sees("×2", within="[aria-label=Traces]")

@@ -218,4 +218,5 @@ def test_incomplete_figures_and_a_caches_time_are_shown(visit, server):
         };""")
     page.resize(1500).follow(shop.link("overview")).sees("Incomplete.")
     assert page.stat("Requests") == f"≥ {shop.SELECTED}"
+    assert page.text(".card:has([aria-label=Endpoints]) .badge") == "Incomplete"
     assert [row["Cache"] for row in page.rows("Endpoints")] == ["25%", "–"]

@@ -42,10 +42,13 @@ export function Popover({ button, align = 'right', children }: Props) {
     return () => listeners.abort();
   }, [open]);
 
-  function closeOnEscape(event: KeyboardEvent) {
-    if (event.key !== 'Escape' || !open) return;
+  function close() {
     setOpen(false);
     root.current?.querySelector('button')?.focus();
+  }
+
+  function closeOnEscape(event: KeyboardEvent) {
+    if (event.key === 'Escape' && open) close();
   }
 
   return (
@@ -53,7 +56,7 @@ export function Popover({ button, align = 'right', children }: Props) {
       <Button {...button} expanded={open} onClick={() => setOpen(!open)} />
       {open && (
         <div ref={panel} class={`popover-panel ${align}`} role="dialog" aria-label={button.title}>
-          {children(() => setOpen(false))}
+          {children(close)}
         </div>
       )}
     </div>

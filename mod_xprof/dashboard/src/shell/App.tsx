@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import './shell.css';
 import type { ComponentChildren } from 'preact';
-import { useEffect, useErrorBoundary } from 'preact/hooks';
+import { useEffect, useErrorBoundary, useLayoutEffect, useRef } from 'preact/hooks';
 import { Button } from '../components/Button';
 import { Icon } from '../components/Icon';
 import { Popover } from '../components/Popover';
@@ -92,10 +92,18 @@ export function App() {
     document.title = `${view?.title ?? 'Not found'} · xprof`;
   }, [view]);
 
+  // As after a page load, Tab and a screen reader go on from the top of the new page.
+  const main = useRef<HTMLElement>(null);
+  const lastPage = useRef(page);
+  useLayoutEffect(() => {
+    if (page !== lastPage.current) main.current?.focus({ preventScroll: true });
+    lastPage.current = page;
+  }, [page]);
+
   return (
     <>
       <TopBar active={view} />
-      <main class="stack">
+      <main class="stack" ref={main} tabIndex={-1}>
         <HealthBanner />
         <ViewBoundary key={page}>
           {view ? (

@@ -9,6 +9,7 @@ import { formatCount, formatMs, formatPercent } from '../../lib/format';
 import { servesWholeServer } from '../../lib/health';
 import { href } from '../../lib/router';
 import { searchLink, viewLink } from '../../search/selection';
+import { AccuracyBadges } from './Accuracy';
 import { atLeast, type Overview } from './model';
 
 type Endpoint = Overview['endpoints'][number];
@@ -115,7 +116,12 @@ export function Endpoints({ endpoints }: { endpoints: Endpoint[] }) {
       flush
       title="Endpoints"
       subtitle="By total time"
-      actions={<Legend items={layersOf(...endpoints)} />}
+      actions={
+        <>
+          <Legend items={layersOf(...endpoints)} />
+          <AccuracyBadges />
+        </>
+      }
     >
       <Table
         label="Endpoints"

@@ -3,7 +3,6 @@ import { useMemo } from 'preact/hooks';
 import { TimeChart } from '../../charts/TimeChart';
 import { Card } from '../../components/Card';
 import { Stat, Stats } from '../../components/Stat';
-import { Notice } from '../../components/States';
 import { allOf } from '../../lib/filter';
 import { formatCompact, formatCount, formatMs, formatPercent } from '../../lib/format';
 import { searchLink, zoomTo } from '../../search/selection';
@@ -14,26 +13,6 @@ const PERCENTILES = [
   { key: 'p95_ms', label: 'p95', color: '--series-2' },
   { key: 'p99_ms', label: 'p99', color: '--series-3' },
 ] as const;
-
-/** Says why the figures are not exact, if they are not. */
-export function Accuracy({ overview: { sampled, incomplete } }: { overview: Overview }) {
-  return (
-    <>
-      {incomplete && (
-        <Notice tone="warn">
-          <strong>Incomplete.</strong> Some traces of this window were dropped, evicted or could not
-          be read, so the true counts may be higher.
-        </Notice>
-      )}
-      {sampled && (
-        <Notice>
-          <strong>Estimated.</strong> Some traces stand for several requests, so a figure may lead
-          to fewer traces than it counts.
-        </Notice>
-      )}
-    </>
-  );
-}
 
 export function Totals({ overview }: { overview: Overview }) {
   const { totals } = overview;

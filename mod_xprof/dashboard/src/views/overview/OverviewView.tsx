@@ -6,8 +6,9 @@ import { Empty } from '../../components/States';
 import { useApi } from '../../lib/useApi';
 import { useSelection, viewLink } from '../../search/selection';
 import { Results, SelectionBar } from '../../search/SelectionBar';
+import { Accuracy, AccuracyContext } from './Accuracy';
 import { Endpoints } from './Endpoints';
-import { Accuracy, Totals, Trends } from './Headline';
+import { Totals, Trends } from './Headline';
 import { overviewParams, type Overview } from './model';
 import { Components, Errors, Findings, OtherCalls, RemoteHosts, Statements } from './Rankings';
 
@@ -70,7 +71,11 @@ export function OverviewView() {
     <Page title="Overview" subtitle="Where the time goes, and what is wrong" resource={overview}>
       <SelectionBar resource={overview} />
       <Results resource={overview} params={params}>
-        {(data) => <Report overview={data} />}
+        {(data) => (
+          <AccuracyContext.Provider value={data}>
+            <Report overview={data} />
+          </AccuracyContext.Provider>
+        )}
       </Results>
     </Page>
   );

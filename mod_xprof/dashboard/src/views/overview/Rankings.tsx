@@ -12,6 +12,7 @@ import { formatCount, formatMs } from '../../lib/format';
 import { apiParams, currentSelection, searchLink, traceLink } from '../../search/selection';
 import { ErrorTypeBadge } from '../traces/ErrorsTab';
 import { evidenceLink } from '../traces/links';
+import { AccuracyBadges } from './Accuracy';
 import type { Group, Overview } from './model';
 
 interface Props {
@@ -58,7 +59,7 @@ interface RankingProps<Row> {
 function Ranking<Row extends Group>(props: RankingProps<Row>) {
   const { title, subtitle, rows, columns, example, empty } = props;
   return (
-    <Card flush title={title} subtitle={subtitle}>
+    <Card flush title={title} subtitle={subtitle} actions={<AccuracyBadges />}>
       <Table
         label={title}
         rowKey={({ filter }) => filter}
@@ -165,7 +166,12 @@ const COMPONENT_KEYS: Record<ComponentFigure, string> = {
 
 export function Components({ overview: { components, totals } }: Props) {
   return (
-    <Card flush title="Components" subtitle="Charged to the one that caused it">
+    <Card
+      flush
+      title="Components"
+      subtitle="Charged to the one that caused it"
+      actions={<AccuracyBadges />}
+    >
       <ComponentsTable
         components={components}
         link={({ name }, figure) =>
