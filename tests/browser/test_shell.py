@@ -33,6 +33,13 @@ def test_each_view_of_an_empty_server_opens_and_loads_only_from_the_prefix(visit
     assert loaded and all(url.startswith(server.api.url("/")) for url in loaded)
 
 
+def test_data_loads_without_what_the_oldest_supported_browsers_lack(visit, server):
+    page = visit(server, "#/now")
+    page.driver.execute_script("delete AbortSignal.any")
+    page.click("Overview", within="nav")
+    page.sees("No requests in this window")
+
+
 def test_keyboard_shortcuts_and_history(visit, server):
     page = visit(server, "#/now")
     page.sees("Nothing is running")

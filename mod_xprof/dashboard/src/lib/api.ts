@@ -78,10 +78,20 @@ export interface Reply {
 export const outage = createSignal<ApiError | undefined>(undefined);
 let replies = 0;
 
+/** As AbortSignal.any(), which Firefox before 124 and Safari before 17.4 lack. */
+function firstOf(signals: AbortSignal[]): AbortSignal {
+  const controller = new AbortController();
+  for (const signal of signals) {
+    if (signal.aborted) controller.abort();
+    signal.addEventListener('abort', () => controller.abort(), { signal: controller.signal });
+  }
+  return controller.signal;
+}
+
 /** Sends once, and reads the whole reply. */
 async function send(url: string, options: RequestOptions, limit: AbortSignal) {
   const { method, body } = options;
-  const signal = options.signal ? AbortSignal.any([options.signal, limit]) : limit;
+  const signal = options.signal ? firstOf([options.signal, limit]) : limit;
   const repliesBefore = replies;
   try {
     const response = await fetch(url, { cache: 'no-store', method, body, signal });
