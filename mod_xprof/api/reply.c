@@ -94,7 +94,7 @@ int xp_reply_bytes(xp_api_request_t *request, int status, const char *content_ty
 int xp_reply_json(xp_api_request_t *request, int status, json_t *value)
 {
     /* 15 digits print 0.1 as 0.1, and still hold a Unix time to ten microseconds. */
-    char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(16));
+    char *text = json_dumps(value, XP_JSON_FLAGS);
 
     json_decref(value);
     if (!text) {

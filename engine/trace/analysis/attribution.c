@@ -224,3 +224,12 @@ const xp_component_t *xp_attribution_error(xp_code_location_t *site, xp_attribut
     }
     return owner != NULL ? &owner->component : NULL;
 }
+
+json_t *xp_json_add_site(json_t *object, const xp_code_location_t *site)
+{
+    json_object_set_new(object, "function", xp_json_text(site->function));
+    json_object_set_new(object, "file", xp_json_text(site->file));
+    json_object_set_new(object, "line", json_integer(site->line));
+    json_object_set_new(object, "component", xp_json_text(site->component));
+    return object;
+}

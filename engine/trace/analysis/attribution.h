@@ -2,6 +2,7 @@
 #ifndef XP_TRACE_ANALYSIS_ATTRIBUTION_H
 #define XP_TRACE_ANALYSIS_ATTRIBUTION_H
 
+#include "engine/encoding/json.h"
 #include "engine/trace/analysis/digest.h"
 
 /**
@@ -29,5 +30,8 @@ const xp_component_t *xp_attribution_component(const xp_attribution_t *attributi
 /** As xp_attribution_component, but an error also names a file, which may not be on its stack. */
 const xp_component_t *xp_attribution_error(xp_code_location_t *site, xp_attribution_t *attribution,
                                            const xp_trace_error_t *error);
+
+/** Add function, file, line and component. @return the object */
+json_t *xp_json_add_site(json_t *object, const xp_code_location_t *site);
 
 #endif

@@ -86,4 +86,7 @@ const xp_filter_t *xp_filter_and(const xp_filter_t *term, const xp_filter_t *fil
 /** The text as a string literal of the language. */
 const char *xp_filter_quote(const char *text, apr_pool_t *pool);
 
+/** The filter that selects the traces which have this group. */
+const char *xp_group_condition(const xp_group_t *group, apr_pool_t *pool);
+
 #endif

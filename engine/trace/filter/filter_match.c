@@ -148,3 +148,26 @@ const char *xp_filter_quote(const char *text, apr_pool_t *pool)
     *at = '\0';
     return quoted;
 }
+
+const char *xp_group_condition(const xp_group_t *group, apr_pool_t *pool)
+{
+    char id[XP_GROUP_ID_TEXT_SIZE];
+
+    xp_group_id_format(id, group);
+    switch (group->kind) {
+    case XP_GROUP_STATEMENT:
+        return apr_pstrcat(pool, "db.id = ", id, NULL);
+    case XP_GROUP_REMOTE:
+        return apr_pstrcat(pool, "remote.host = ", xp_filter_quote(group->name, pool), NULL);
+    case XP_GROUP_CALL:
+        return apr_pstrcat(pool, "call.", group->type, " = ", xp_filter_quote(group->name, pool),
+                           NULL);
+    /* The summary answers the first term of these two, so most traces' groups are not loaded. */
+    case XP_GROUP_ERROR:
+        return apr_pstrcat(pool, "php.error AND php.error.id = ", id, NULL);
+    case XP_GROUP_FINDING:
+        return apr_pstrcat(pool, "finding = ", group->type, " AND finding.id = ", id, NULL);
+    default:
+        return apr_pstrcat(pool, "component = ", xp_filter_quote(group->name, pool), NULL);
+    }
+}

@@ -210,6 +210,8 @@ const xp_key_t xp_keys[] = {
      "endpoint = \"GET /\"", TEXT(endpoint)},
     {"label.", XP_KEY_STRING, "A label from XProfLabel", "label.release = 42",
      GROUP(LABEL, message)},
+    {"release", XP_KEY_STRING, "The label release, or else the name of the site's last deploy",
+     "release = 42", MEANS("label.release")},
     {"annotation.", XP_KEY_ANY, "An annotation from the application", "annotation.cart_items > 10",
      GROUP(ANNOTATION, message), FORM(VALUE)},
     {"php", XP_KEY_BOOLEAN, "PHP ran, with the probe", "!php", NUMBER(has_php)},
@@ -286,7 +288,9 @@ const xp_key_t *xp_key_find(const char **suffix, const char *name)
 
         if (xp_starts_with(name, length, key->name) && takes_suffix == (length > key_length)) {
             *suffix = name + key_length;
-            return key;
+            return key->type == XP_KEY_STRING && key->expansion != NULL
+                       ? xp_key_find(suffix, key->expansion)
+                       : key;
         }
     }
     return NULL;

@@ -59,7 +59,7 @@ struct xp_key_t {
     const char *help;
     const char *example;
 
-    /** If set, the key stands for this expression, and the members below are unused. */
+    /** If set, a boolean stands for this expression, and a string for this other key. */
     const char *expansion;
 
     xp_key_form_t form;

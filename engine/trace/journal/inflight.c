@@ -100,11 +100,6 @@ void xp_inflight_complete(xp_inflight_t *inflight, const xp_assembler_t *assembl
     }
 }
 
-static json_t *milliseconds(int64_t microseconds)
-{
-    return json_real((double)microseconds / 1000);
-}
-
 /* The unfinished call that began last, or null. */
 static json_t *activity_to_json(const xp_trace_t *trace)
 {
@@ -122,7 +117,7 @@ static json_t *activity_to_json(const xp_trace_t *trace)
     }
     return json_pack("{ss ss so}", "kind", xp_call_kinds[latest->kind].activity, "detail",
                      latest->subject[0] != '\0' ? latest->subject : latest->operation, "elapsed_ms",
-                     milliseconds(latest->duration_us));
+                     xp_json_ms(latest->duration_us));
 }
 
 static json_t *cause_to_json(const xp_trace_t *trace, xp_stack_t stack)
@@ -132,8 +127,7 @@ static json_t *cause_to_json(const xp_trace_t *trace, xp_stack_t stack)
     }
     xp_code_location_t cause = xp_attribution_location(xp_attribution_create(trace), stack);
 
-    return json_pack("{ss ss sI ss}", "function", cause.function, "file", cause.file, "line",
-                     (json_int_t)cause.line, "component", cause.component);
+    return xp_json_add_site(json_object(), &cause);
 }
 
 /* Adds the stack, outermost first, and the innermost place that is in a file. */
@@ -193,12 +187,12 @@ static json_t *request_to_json(const request_t *request, uint64_t now_us, apr_po
     json_t *object = json_pack(
         "{ss ss ss ss ss sI so ss so}", "id", id, "method", trace->method, "url", trace->url,
         "clientip", trace->client_ip, "vhost", trace->vhost, "pid", (json_int_t)trace->pid,
-        "elapsed_ms", milliseconds((int64_t)elapsed_us), "phase", phase_of(request, &decoded),
+        "elapsed_ms", xp_json_ms((int64_t)elapsed_us), "phase", phase_of(request, &decoded),
         "activity", decoded.in_php ? activity_to_json(trace) : json_null());
     add_stack(object, trace, stack);
     json_object_set_new(object, "cause", cause_to_json(trace, stack));
     json_object_set_new(object, "stack_age_ms",
-                        stack != XP_STACK_NONE ? milliseconds((int64_t)stack_age_us) : json_null());
+                        stack != XP_STACK_NONE ? xp_json_ms((int64_t)stack_age_us) : json_null());
     return object;
 }
 

@@ -32,8 +32,8 @@ void xp_answer_overview(xp_markdown_t *page, const json_t *reply)
 
 static const char *request_line(const xp_markdown_t *page, const json_t *request)
 {
-    return xp_markdown_data(page, apr_pstrcat(page->pool, xp_member_text(request, "method"), " ",
-                                              xp_member_text(request, "url"), NULL));
+    return xp_markdown_data(page, apr_pstrcat(page->pool, xp_json_string_at(request, "method"), " ",
+                                              xp_json_string_at(request, "url"), NULL));
 }
 
 static void write_trace(xp_markdown_t *page, const json_t *trace)
@@ -47,7 +47,7 @@ static void write_trace(xp_markdown_t *page, const json_t *trace)
     json_array_foreach(json_object_get(trace, "finding_kinds"), i, kind) {
         findings = apr_pstrcat(page->pool, findings, ", ", json_string_value(kind), NULL);
     }
-    xp_markdown_line(page, "- %s at %s: %s, %s %.0f, %s, %s%s", xp_member_text(trace, "id"),
+    xp_markdown_line(page, "- %s at %s: %s, %s %.0f, %s, %s%s", xp_json_string_at(trace, "id"),
                      xp_markdown_time(page, trace, "start"), request_line(page, trace), outcome,
                      xp_member_number(trace, outcome), xp_markdown_ms(page, trace, "duration_ms"),
                      xp_markdown_count(page, trace, "db_count", "query", "queries"), findings);
@@ -69,7 +69,7 @@ void xp_answer_traces(xp_markdown_t *page, const json_t *reply)
 {
     write_list(page, reply, "traces", "Traces", write_trace);
     if (json_is_string(json_object_get(reply, "next"))) {
-        xp_markdown_line(page, "\nFor more, pass the cursor %s", xp_member_text(reply, "next"));
+        xp_markdown_line(page, "\nFor more, pass the cursor %s", xp_json_string_at(reply, "next"));
     }
 }
 
@@ -96,7 +96,8 @@ static void write_running(xp_markdown_t *page, const json_t *request)
     const json_t *cause = json_object_get(request, "cause");
 
     xp_markdown_line(page, "- %s, for %s, in phase %s", request_line(page, request),
-                     xp_markdown_ms(page, request, "elapsed_ms"), xp_member_text(request, "phase"));
+                     xp_markdown_ms(page, request, "elapsed_ms"),
+                     xp_json_string_at(request, "phase"));
     if (json_is_object(cause)) {
         xp_markdown_line(page, "  - Where: %s, as of %s ago", xp_markdown_location(page, cause),
                          xp_markdown_ms(page, request, "stack_age_ms"));
@@ -104,7 +105,7 @@ static void write_running(xp_markdown_t *page, const json_t *request)
     if (json_is_object(activity)) {
         xp_markdown_line(
             page, "  - Waiting for %s (%s): %s", xp_markdown_ms(page, activity, "elapsed_ms"),
-            xp_member_text(activity, "kind"), xp_markdown_member(page, activity, "detail"));
+            xp_json_string_at(activity, "kind"), xp_markdown_member(page, activity, "detail"));
     }
 }
 

@@ -92,7 +92,8 @@ static json_t *capabilities(void)
 
 static int initialize(const message_t *message)
 {
-    bool is_first = strcmp(xp_member_text(message->params, "protocolVersion"), FIRST_REVISION) == 0;
+    bool is_first =
+        strcmp(xp_json_string_at(message->params, "protocolVersion"), FIRST_REVISION) == 0;
     json_t *result = capabilities();
 
     json_object_set_new(result, "protocolVersion",
@@ -117,7 +118,7 @@ static int call_tool(const message_t *message)
         return refuse(message, HTTP_OK, INVALID_PARAMS, "The arguments must be an object.");
     }
     json_t *result =
-        xp_mcp_call(message->request, xp_member_text(message->params, "name"), arguments);
+        xp_mcp_call(message->request, xp_json_string_at(message->params, "name"), arguments);
 
     return result != NULL ? succeed(message, result, false)
                           : refuse(message, HTTP_OK, INVALID_PARAMS,
@@ -163,7 +164,7 @@ static const char *mismatched_header(const message_t *message, const char *revis
     const char *const pairs[][2] = {
         {"MCP-Protocol-Version", revision},
         {"Mcp-Method", message->method},
-        {"Mcp-Name", xp_member_text(message->params, "name")},
+        {"Mcp-Name", xp_json_string_at(message->params, "name")},
     };
 
     for (size_t i = 0; i < (is_method(message, "tools/call") ? 3 : 2); i++) {
@@ -178,7 +179,7 @@ static int check_revision_and_run(message_t *message)
 {
     const char *in_header = header(message, "MCP-Protocol-Version");
     const char *in_body =
-        xp_member_text(json_object_get(message->params, "_meta"), META "protocolVersion");
+        xp_json_string_at(json_object_get(message->params, "_meta"), META "protocolVersion");
     const char *revision = *in_body ? in_body : in_header;
 
     message->is_stateless =
@@ -207,10 +208,10 @@ static int handle_message(xp_api_request_t *request, json_t *body)
     json_t *id = json_object_get(body, "id");
     message_t message = {.request = request,
                          .id = json_is_string(id) || json_is_integer(id) ? id : NULL,
-                         .method = xp_member_text(body, "method"),
+                         .method = xp_json_string_at(body, "method"),
                          .params = json_object_get(body, "params")};
 
-    if (strcmp(xp_member_text(body, "jsonrpc"), "2.0") != 0 || *message.method == '\0' ||
+    if (strcmp(xp_json_string_at(body, "jsonrpc"), "2.0") != 0 || *message.method == '\0' ||
         id != message.id || (message.params != NULL && !json_is_object(message.params))) {
         return refuse(&message, HTTP_BAD_REQUEST, INVALID_REQUEST,
                       "The body must be one JSON-RPC 2.0 request or notification.");

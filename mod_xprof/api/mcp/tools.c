@@ -211,7 +211,7 @@ static json_t *run_tool(xp_api_request_t *request, const tool_t *tool, const jso
     xp_answer_t answer = xp_dispatch_ask(request, path, params);
 
     if (answer.status != HTTP_OK) {
-        return text_result(xp_member_text(answer.json, "message"), true);
+        return text_result(xp_json_string_at(answer.json, "message"), true);
     }
     if (tool->write == NULL) {
         return text_result(answer.text, false);

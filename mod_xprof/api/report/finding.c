@@ -38,7 +38,7 @@ static int reply_with(xp_api_request_t *request, const json_t *finding, const js
     xp_markdown_t page = xp_markdown_make(true, request->pool);
     const json_t *range = json_object_get(overview, "range");
 
-    xp_markdown_line(&page, "# Finding: %s in %s\n", xp_member_text(finding, "kind"),
+    xp_markdown_line(&page, "# Finding: %s in %s\n", xp_json_string_at(finding, "kind"),
                      xp_markdown_location(&page, finding));
     xp_row_finding(&page, finding);
     xp_markdown_line(&page, "- From %s to %s", xp_markdown_time(&page, range, "after"),
@@ -46,7 +46,7 @@ static int reply_with(xp_api_request_t *request, const json_t *finding, const js
     xp_section_caveats(&page, overview);
     xp_section_write(&page, "Where it happened", json_object_get(overview, "endpoints"), ENDPOINTS,
                      xp_row_endpoint);
-    xp_section_example(&page, request, xp_member_text(finding, "example"));
+    xp_section_example(&page, request, xp_json_string_at(finding, "example"));
     return xp_reply_markdown(request, &page);
 }
 
@@ -66,7 +66,7 @@ int xp_api_finding_report(xp_api_request_t *request)
         return xp_reply_json(request, overview.status, json_incref(overview.json));
     }
     json_array_foreach(json_object_get(overview.json, "findings"), i, finding) {
-        if (strcmp(xp_member_text(finding, "id"), id) == 0) {
+        if (strcmp(xp_json_string_at(finding, "id"), id) == 0) {
             return reply_with(request, finding, overview.json);
         }
     }

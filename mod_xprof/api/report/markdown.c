@@ -126,13 +126,6 @@ const char *xp_markdown_data(const xp_markdown_t *page, const char *text)
     return apr_pstrcat(page->pool, fence, padding, line, padding, fence, NULL);
 }
 
-const char *xp_member_text(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-
-    return text != NULL ? text : "";
-}
-
 double xp_member_number(const json_t *object, const char *key)
 {
     return json_number_value(json_object_get(object, key));
@@ -140,7 +133,7 @@ double xp_member_number(const json_t *object, const char *key)
 
 const char *xp_markdown_member(const xp_markdown_t *page, const json_t *object, const char *key)
 {
-    return xp_markdown_data(page, xp_member_text(object, key));
+    return xp_markdown_data(page, xp_json_string_at(object, key));
 }
 
 const char *xp_markdown_ms(const xp_markdown_t *page, const json_t *object, const char *key)
@@ -170,9 +163,9 @@ const char *xp_markdown_count(const xp_markdown_t *page, const json_t *object, c
 
 const char *xp_markdown_location(const xp_markdown_t *page, const json_t *object)
 {
-    const char *path = xp_member_text(object, "file");
-    const char *function = xp_member_text(object, "function");
-    const char *component = xp_member_text(object, "component");
+    const char *path = xp_json_string_at(object, "file");
+    const char *function = xp_json_string_at(object, "function");
+    const char *component = xp_json_string_at(object, "component");
 
     if (path[0] == '\0') {
         return function[0] != '\0' ? xp_markdown_data(page, function) : "no PHP code";

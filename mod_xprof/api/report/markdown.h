@@ -53,9 +53,6 @@ const char *xp_markdown_count(const xp_markdown_t *page, const json_t *object, c
 /** The members function, file, line and component, such as "`f` at `a.php:3` (`shop`)". */
 const char *xp_markdown_location(const xp_markdown_t *page, const json_t *object);
 
-/** A string member, or "" if there is none. */
-const char *xp_member_text(const json_t *object, const char *key);
-
 double xp_member_number(const json_t *object, const char *key);
 
 #endif

@@ -44,19 +44,19 @@ static void write_callers(xp_markdown_t *page, const json_t *stack)
 
 void xp_row_finding(xp_markdown_t *page, const json_t *row)
 {
-    xp_markdown_line(page, "- **%s**, costs %s%s: %s", xp_member_text(row, "kind"),
+    xp_markdown_line(page, "- **%s**, costs %s%s: %s", xp_json_string_at(row, "kind"),
                      xp_markdown_ms(page, row, "cost_ms"), in_traces(page, row),
                      xp_markdown_member(page, row, "message"));
-    if (xp_member_text(row, "file")[0] != '\0') {
+    if (xp_json_string_at(row, "file")[0] != '\0') {
         xp_markdown_line(page, "  - Where: %s", xp_markdown_location(page, row));
     }
-    if (xp_member_text(row, "subject")[0] != '\0') {
+    if (xp_json_string_at(row, "subject")[0] != '\0') {
         xp_markdown_line(page, "  - What: %s", xp_markdown_member(page, row, "subject"));
     }
     write_callers(page, json_object_get(row, "stack"));
     if (json_object_get(row, "traces")) {
-        xp_markdown_line(page, "  - Finding %s, example trace %s", xp_member_text(row, "id"),
-                         xp_member_text(row, "example"));
+        xp_markdown_line(page, "  - Finding %s, example trace %s", xp_json_string_at(row, "id"),
+                         xp_json_string_at(row, "example"));
     }
 }
 
@@ -67,12 +67,12 @@ void xp_row_endpoint(xp_markdown_t *page, const json_t *row)
                      xp_markdown_count(page, row, "count", "run", "runs"),
                      xp_member_number(row, "errors"), xp_markdown_ms(page, row, "p50_ms"),
                      xp_markdown_ms(page, row, "p95_ms"), xp_markdown_ms(page, row, "total_ms"),
-                     xp_member_text(row, "example"));
+                     xp_json_string_at(row, "example"));
 }
 
 static const char *spent_in(const xp_markdown_t *page, const json_t *row)
 {
-    return strcmp(xp_member_text(row, "spent_in"), xp_member_text(row, "function")) != 0
+    return strcmp(xp_json_string_at(row, "spent_in"), xp_json_string_at(row, "function")) != 0
                ? apr_pstrcat(page->pool, ", most of all in ",
                              xp_markdown_member(page, row, "spent_in"), NULL)
                : "";
@@ -128,7 +128,7 @@ static void write_component(xp_markdown_t *page, const json_t *row)
 {
     xp_markdown_line(page, "- %s, %s: %s (%s)", xp_markdown_ms(page, row, "time_ms"),
                      xp_markdown_count(page, row, "queries", "query", "queries"),
-                     xp_markdown_member(page, row, "name"), xp_member_text(row, "kind"));
+                     xp_markdown_member(page, row, "name"), xp_json_string_at(row, "kind"));
 }
 
 void xp_section_groups(xp_markdown_t *page, const json_t *lists, size_t limit)
@@ -192,6 +192,7 @@ void xp_section_example(xp_markdown_t *page, xp_api_request_t *request, const ch
     if (example.status == HTTP_OK) {
         xp_markdown_nest(page, example.text);
     } else {
-        xp_markdown_line(page, "There is no example. %s", xp_member_text(example.json, "message"));
+        xp_markdown_line(page, "There is no example. %s",
+                         xp_json_string_at(example.json, "message"));
     }
 }

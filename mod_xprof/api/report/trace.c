@@ -28,7 +28,7 @@ static json_t *stack_of(const json_t *finding, const xp_trace_t *trace,
         xp_code_location_t place = xp_attribution_location(attribution, call->stack);
 
         if ((double)place.line == xp_member_number(finding, "line") &&
-            strcmp(place.file, xp_member_text(finding, "file")) == 0 &&
+            strcmp(place.file, xp_json_string_at(finding, "file")) == 0 &&
             (longest == NULL || call->duration_us > longest->duration_us)) {
             longest = call;
         }
@@ -72,7 +72,7 @@ static void hide_request_values(json_t *error, const xp_trace_t *trace, const ch
     xp_buffer_t *hidden = xp_buffer_create(trace->pool);
     size_t length;
 
-    for (const char *at = xp_member_text(error, "fingerprint"); *at != '\0'; at += length) {
+    for (const char *at = xp_json_string_at(error, "fingerprint"); *at != '\0'; at += length) {
         for (length = 1; xp_is_word_byte(*at) && xp_is_word_byte(at[length]);) {
             length++;
         }
@@ -112,7 +112,7 @@ static void write_summary(xp_markdown_t *page, const xp_trace_t *trace, const xp
 
     xp_markdown_line(page, "# %s took %s\n", xp_markdown_member(page, facts, "endpoint"),
                      xp_markdown_ms(page, facts, "duration_ms"));
-    xp_markdown_line(page, "- Trace %s, at %s", xp_member_text(facts, "id"),
+    xp_markdown_line(page, "- Trace %s, at %s", xp_json_string_at(facts, "id"),
                      xp_markdown_time(page, facts, "start"));
     if (json_is_integer(json_object_get(facts, "exit_code"))) {
         xp_markdown_line(page, "- Exit code %.0f", xp_member_number(facts, "exit_code"));

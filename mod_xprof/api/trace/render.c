@@ -3,7 +3,6 @@
 
 #include <apr_strings.h>
 
-#include "engine/trace/filter/filter.h"
 #include "engine/trace/analysis/findings.h"
 #include "engine/trace/totals/differences.h"
 
@@ -16,22 +15,6 @@ const xp_group_list_t xp_group_lists[] = {
     {"components", XP_GROUP_COMPONENT},
     {NULL, 0},
 };
-
-static json_t *quotient(int64_t amount, int64_t unit)
-{
-    return amount % unit == 0 ? json_integer(amount / unit)
-                              : json_real((double)amount / (double)unit);
-}
-
-json_t *xp_json_ms(int64_t time_us)
-{
-    return quotient(time_us, 1000);
-}
-
-json_t *xp_json_seconds(int64_t time_us)
-{
-    return quotient(time_us, 1000000);
-}
 
 json_t *xp_json_trace_id(const xp_trace_id_t *id)
 {
@@ -83,15 +66,6 @@ json_t *xp_json_summary(const xp_summary_t *summary)
         "weight", (json_int_t)xp_summary_weight(summary),
         "stream", summary->stream != 0);
     // clang-format on
-}
-
-json_t *xp_json_add_site(json_t *object, const xp_code_location_t *site)
-{
-    json_object_set_new(object, "function", xp_json_text(site->function));
-    json_object_set_new(object, "file", xp_json_text(site->file));
-    json_object_set_new(object, "line", json_integer(site->line));
-    json_object_set_new(object, "component", xp_json_text(site->component));
-    return object;
 }
 
 json_t *xp_json_add_layers(json_t *object, const int64_t layer_us[XP_LAYER_COUNT])
@@ -181,27 +155,4 @@ json_t *xp_json_hot_functions(const xp_profile_t *merged, int64_t limit, apr_poo
         json_array_append_new(rows, xp_json_add_site(row, &function->cause));
     }
     return rows;
-}
-
-const char *xp_group_condition(const xp_group_t *group, apr_pool_t *pool)
-{
-    char id[XP_GROUP_ID_TEXT_SIZE];
-
-    xp_group_id_format(id, group);
-    switch (group->kind) {
-    case XP_GROUP_STATEMENT:
-        return apr_pstrcat(pool, "db.id = ", id, NULL);
-    case XP_GROUP_REMOTE:
-        return apr_pstrcat(pool, "remote.host = ", xp_filter_quote(group->name, pool), NULL);
-    case XP_GROUP_CALL:
-        return apr_pstrcat(pool, "call.", group->type, " = ", xp_filter_quote(group->name, pool),
-                           NULL);
-    /* The summary answers the first term of these two, so most traces' groups are not loaded. */
-    case XP_GROUP_ERROR:
-        return apr_pstrcat(pool, "php.error AND php.error.id = ", id, NULL);
-    case XP_GROUP_FINDING:
-        return apr_pstrcat(pool, "finding = ", group->type, " AND finding.id = ", id, NULL);
-    default:
-        return apr_pstrcat(pool, "component = ", xp_filter_quote(group->name, pool), NULL);
-    }
 }

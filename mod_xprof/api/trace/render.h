@@ -2,9 +2,9 @@
 #ifndef XP_MOD_XPROF_API_TRACE_RENDER_H
 #define XP_MOD_XPROF_API_TRACE_RENDER_H
 
-#include "engine/encoding/json.h"
 #include "engine/profile/profile.h"
-#include "engine/trace/analysis/digest.h"
+#include "engine/trace/analysis/attribution.h"
+#include "engine/trace/filter/filter.h"
 
 typedef struct {
     const char *name;
@@ -15,10 +15,6 @@ typedef struct {
 extern const xp_group_list_t xp_group_lists[];
 
 /* The pieces of JSON that several routes share. Each returns a new reference. */
-
-/* From microseconds. A whole number is written without a fraction. */
-json_t *xp_json_ms(int64_t time_us);
-json_t *xp_json_seconds(int64_t time_us);
 
 json_t *xp_json_trace_id(const xp_trace_id_t *id);
 json_t *xp_json_summary(const xp_summary_t *summary);
@@ -32,13 +28,7 @@ json_t *xp_json_groups(const xp_digest_t *digest, xp_group_kind_t kind, apr_pool
 /** The functions that are charged with most of the merged traces' time. */
 json_t *xp_json_hot_functions(const xp_profile_t *merged, int64_t limit, apr_pool_t *pool);
 
-/** Add function, file, line and component. @return the object */
-json_t *xp_json_add_site(json_t *object, const xp_code_location_t *site);
-
 /** Add php_ms, db_ms and the other layers. @return the object */
 json_t *xp_json_add_layers(json_t *object, const int64_t layer_us[XP_LAYER_COUNT]);
-
-/** The filter that selects the traces which have this group. */
-const char *xp_group_condition(const xp_group_t *group, apr_pool_t *pool);
 
 #endif
