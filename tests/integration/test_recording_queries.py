@@ -85,10 +85,12 @@ def connect(request):
                 $sql = 'SELECT n, pg_sleep(0.025) FROM generate_series(1, 6) n';
                 $bad = 'SELECT 1 / (3 - n) FROM generate_series(1, 6) n';"""
         php.require("sqlite3", "pdo_sqlite")
-        return ("$db = new SQLite3(':memory:');" if driver == "sqlite3" else
-                "$db = new PDO('sqlite::memory:');") + """
-            $numbers = 'WITH t(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM t LIMIT 400000)';
-            $sql = "$numbers SELECT n FROM t WHERE n % 80000 = 1";
+        # Rows that took CPU time would make a busy machine set PHP aside between two of them.
+        return ("$db = new SQLite3(':memory:'); $db->createFunction" if driver == "sqlite3" else
+                "$db = new PDO('sqlite::memory:'); $db->sqliteCreateFunction") + """
+                ('pause', fn() => usleep(25000));
+            $numbers = 'WITH t(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM t LIMIT 6)';
+            $sql = "$numbers SELECT n, pause() FROM t";
             $bad = "$numbers SELECT abs(-9223372036854775807 - (n = 3)) FROM t";"""
 
     return code_for
@@ -354,8 +356,7 @@ def test_a_querys_time_includes_the_wait_for_its_rows(server, connect, driver, w
     assert query["error"] is None and float(reply.text) > 10
     assert_whole(query["duration_ms"], reply)
     assert_whole(trace["db_ms"], reply)
-    if "mysql" in driver:
-        assert "slow-query" in [finding["kind"] for finding in trace["findings"]]
+    assert "slow-query" in [finding["kind"] for finding in trace["findings"]]
 
 
 SLOW_TABLE = "CREATE TEMPORARY TABLE t (id serial, a int CHECK (pg_sleep(0.1)::text = ''))"
