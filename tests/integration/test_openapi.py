@@ -117,6 +117,7 @@ def use_traces(api, server):
     wait_until(lambda: api("/api/traces", filter='http.url contains "deep"')["traces"], "a trace")
     for trace in api("/api/traces", after="3 hours ago", limit=10)["traces"]:
         api("/api/traces/{id}", id=trace["id"])
+    trace = api("/api/traces", filter='http.url contains "work"')["traces"][0]
     for output in DESCRIPTION.document["components"]["parameters"]["output"]["schema"]["enum"]:
         api("/api/traces/{id}/profile", id=trace["id"], output=output)
     api("/api/flamegraph", output="json", base_filter='http.url contains "work"')
@@ -149,6 +150,7 @@ def use_prof(api, server):
     for file, status in ((running, 200), ("1.json", 200), ("1.jfr", 200), ("2", 500), ("3", 404)):
         api("/prof/results/{file}", status, file=file)
     api("/prof/events")
+    wait_until(lambda: api("/api/health")["session"], "the session in health")
     api("DELETE /prof", 202)
 
 
@@ -190,4 +192,4 @@ def test_real_replies_match_it(start_server):
 
     assert set(DESCRIPTION.operations) - api.succeeded == set(), "call each route above"
     unseen = [name for key, name in DESCRIPTION.reply_fields().items() if key not in api.seen]
-    assert unseen == RARE_FIELDS, "these fields are described, but no reply had them"
+    assert unseen == RARE_FIELDS, f"described, but in no reply: {unseen}"
