@@ -169,6 +169,9 @@ void xp_redact_field(xp_text_t *out, const xp_secrets_t *secrets, const xp_field
  */
 void xp_redact_text(xp_text_t *out, const xp_secrets_t *secrets, const char *text, size_t length);
 
+/** Append the pattern of a cache key: `*` for each id, number and secret, as in `user:*:cart`. */
+void xp_redact_key(xp_text_t *out, const xp_secrets_t *secrets, const char *key, size_t length);
+
 /** Append text without recurring secrets only. */
 void xp_redact_recurring(xp_text_t *out, const xp_secrets_t *secrets, const char *text,
                          size_t length);

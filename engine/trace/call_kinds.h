@@ -16,7 +16,7 @@ typedef enum {
     XP_LAYER_PHP,
     XP_LAYER_DB,
     XP_LAYER_REMOTE,
-    XP_LAYER_WAIT, /* sleeps, locks, and the queue for a PHP-FPM worker */
+    XP_LAYER_WAIT, /* sleeps, locks, programs, and the queue for a PHP-FPM worker */
     XP_LAYER_HTTPD,
     XP_LAYER_CACHE,
     XP_LAYER_COUNT
@@ -63,7 +63,10 @@ typedef struct {
     X(SQL,          "sql",          "query",   QUERIES, DB,     2000, false,   FINGERPRINT) \
     X(HTTP,         "http",         "remote",  REMOTE,  REMOTE, 500,  true,    HOST) \
     X(OTHER,        "other",        "other",   CALLS,   PHP,    0,    false,   SUBJECT) \
-    X(CACHE,        "cache",        "cache",   CALLS,   CACHE,  500,  false,   SUBJECT)
+    X(CACHE,        "cache",        "cache",   CALLS,   CACHE,  500,  false,   SUBJECT) \
+    X(MAIL,         "mail",         "mail",    CALLS,   REMOTE, 500,  false,   SUBJECT) \
+    X(PROGRAM,      "program",      "program", CALLS,   WAIT,   500,  false,   SUBJECT) \
+    X(SOCKET,       "socket",       "socket",  CALLS,   REMOTE, 500,  false,   SUBJECT)
 
 typedef enum {
 #define X(id, ...) XP_CALL_##id,

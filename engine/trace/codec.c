@@ -47,7 +47,7 @@ static const xp_member_t CALL[] = {
     M(U32, kind), M(TEXT, subject), M(NAME, system), M(U64, start_us), M(U64, duration_us),
     M(U32, stack), M(BOOL, prepared), M(TEXT, operation), M(U32, status), M(TEXT, error),
     M(TEXT, detail), M(BOOL, unfinished), M(U32, summed), M(U32, failures), M(U32, repeats),
-    M(BOOL, compared), END};
+    M(BOOL, compared), M(U32, hits), M(U32, misses), END};
 #undef STRUCTURE
 
 typedef struct {

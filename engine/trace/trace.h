@@ -92,7 +92,9 @@ typedef struct {
     int64_t start_us;
     int64_t duration_us;
     uint32_t kind;   /* xp_call_kind_t */
-    uint32_t status; /* the reply's; 0 without one */
+    uint32_t status; /* the reply's, or a program's exit status; 0 without one */
+    uint32_t hits;   /* keys that a cache was asked for and had */
+    uint32_t misses;
     xp_stack_t stack;
     bool prepared;   /* The subject has placeholders, so equal text does not mean equal values. */
     bool unfinished; /* The request ended or died during the call. */

@@ -1591,12 +1591,17 @@ components:
         - *event
         - type: object
           properties:
-            kind: {type: string, example: mail, description: "`other` if only a later release knows it."}
-            system: {type: string}
-            operation: {type: string}
-            subject: {type: string}
-            detail: {type: string}
-            status: {type: integer}
+            kind:
+              type: string
+              enum: [cache, mail, program, socket, other]
+              description: "`other` if only a later release knows it."
+            system: {type: string, example: redis}
+            operation: {type: string, example: GET}
+            subject: {type: string, description: "A key's pattern, a server or a program."}
+            detail: {type: string, description: The Redis server.}
+            status: {type: integer, description: "SMTP's reply code, or a program's exit status."}
+            hits: &hits {type: integer, description: Keys that a cache had.}
+            misses: &misses {type: integer, description: Keys that it lacked.}
             duration_ms: {type: number}
             error: {type: string, nullable: true}
             unfinished: {type: boolean}
@@ -1686,7 +1691,8 @@ components:
             allOf:
               - *group
               - *cause
-              - {type: object, properties: {kind: {type: string}, name: {type: string}}}
+              - type: object
+                properties: {kind: {type: string}, name: {type: string}, hits: *hits, misses: *misses}
         errors:
           type: array
           items:
@@ -1713,7 +1719,7 @@ components:
         activity:
           type: object
           nullable: true
-          description: The query, remote call, sleep or lock that it is in.
+          description: The query, call, sleep or lock that it is in.
           properties: {kind: {type: string}, detail: {type: string}, elapsed_ms: {type: number}}
         stack: *strings
         frames:

@@ -246,7 +246,7 @@ def test_a_request_that_cannot_connect_keeps_its_method(server, mock, tls_mock):
     assert "refused" in trace["remote"][1]["error"]
 
 
-def test_http_written_by_hand_is_seen_and_other_protocols_are_not(server, mock):
+def test_http_written_by_hand_is_seen_and_other_protocols_are_not_taken_for_it(server, mock):
     reply, trace = run(server, rf"""
         $socket = stream_socket_client('tcp://{mock}');
         foreach (['/one', '/two?status=503'] as $path) {{

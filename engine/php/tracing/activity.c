@@ -11,6 +11,7 @@
 #define SLOW_US 10000
 
 #define ERROR_LIMIT 1024
+#define KEY_LIMIT 120
 
 static struct {
     uint64_t count;
@@ -33,6 +34,14 @@ XP_HOT void xp_activity_write(const xp_pending_call_t *activity, bool is_prepare
 {
     XP_JOURNAL(&xp_run.journal, XP_EVENT_CALL, activity->key, activity->start_us, activity->kind,
                is_prepared);
+}
+
+XP_HOT void xp_activity_write_key(const char *key, size_t length)
+{
+    xp_text_t text = xp_journal_open_text(&xp_run.journal, KEY_LIMIT);
+
+    xp_redact_key(&text, xp_php_secrets(), key, length);
+    xp_journal_close_text(&xp_run.journal, &text);
 }
 
 static void list(xp_pending_call_t *activity)
@@ -128,8 +137,7 @@ XP_HOT void xp_activity_end(xp_pending_call_t *activity, const xp_outcome_t *out
     uint64_t duration_us = end_us > start_us ? end_us - start_us : 0;
 
     tallies[kind].total_us += duration_us - activity->counted_us;
-    xp_sums_lengthen(activity, duration_us - activity->counted_us,
-                     outcome->error != NULL || outcome->status >= 500);
+    xp_sums_lengthen(activity, duration_us - activity->counted_us, outcome);
     activity->counted_us = duration_us;
     if (activity->key == 0 && activity->describe && xp_run_has_room() &&
         is_notable(kind, duration_us, outcome)) {
@@ -140,11 +148,16 @@ XP_HOT void xp_activity_end(xp_pending_call_t *activity, const xp_outcome_t *out
         return;
     }
     XP_JOURNAL(journal, XP_EVENT_END, activity->key, duration_us, outcome->status,
-               outcome->start_us);
+               outcome->start_us, outcome->hits, outcome->misses);
     if (outcome->error) {
         xp_journal_bytes(journal, outcome->error, strlen(outcome->error), ERROR_LIMIT);
     }
     xp_journal_publish(journal);
+}
+
+uint64_t xp_activity_total_us(xp_call_kind_t kind)
+{
+    return tallies[kind].total_us;
 }
 
 void xp_blocking_begin(void)

@@ -32,10 +32,15 @@ struct xp_pending_call_t {
     /* For sums.c. */
     uint32_t sum; /* 0 if no sum counts it */
     bool has_failed;
+    uint64_t hits;
+    uint64_t misses;
 };
 
 /** Start the call's XP_EVENT_CALL. Its strings follow. */
 void xp_activity_write(const xp_pending_call_t *activity, bool is_prepared);
+
+/** Add a cache key's pattern as the subject. */
+void xp_activity_write_key(const char *key, size_t length);
 
 /** Begin it at the current stack, and show it in the slot. @param start_us 0 for now */
 void xp_activity_begin(xp_pending_call_t *activity, xp_call_kind_t kind, uint64_t start_us,
@@ -46,6 +51,8 @@ typedef struct {
     uint64_t end_us;   /* 0 for now */
     uint32_t status;
     const char *error; /* redacted; NULL on success */
+    uint64_t hits;     /* keys that a cache had */
+    uint64_t misses;
 } xp_outcome_t;
 
 /** End it. It may be ended again later, which lengthens it. */
@@ -53,6 +60,9 @@ void xp_activity_end(xp_pending_call_t *activity, const xp_outcome_t *outcome);
 
 /** Replace the texts of a call that has not yet ended, because more is known of it now. */
 void xp_activity_describe_again(xp_pending_call_t *activity);
+
+/** The time of the run's calls of one kind, so far. */
+uint64_t xp_activity_total_us(xp_call_kind_t kind);
 
 /** Around a call that may block and is no activity: shows its stack, and charges it its time. */
 void xp_blocking_begin(void);

@@ -1,40 +1,31 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * HTTP over PHP's sockets: the http:// wrapper, fsockopen() and stream_socket_client() alike.
- * Each new client socket gets its own copy of its operations, and gives it back as soon as it
- * turns out to speak something else.
+ * Watches the client sockets among PHP's streams, for the protocols in socket.h. Each new socket
+ * gets its own copy of its operations. An extension's socket gives the copy back as soon as it
+ * turns out to speak an unknown protocol: it may be a database driver's, whose waits are queries.
  */
-#include "engine/php/tracing/builtins.h"
-#include "engine/php/tracing/remote.h"
+#include "engine/php/tracing/streams.h"
+
+#include <sys/queue.h>
 
 #include "engine/base/ascii.h"
-#include "engine/protocol/http.h"
-#include "engine/protocol/url.h"
+#include "engine/base/hot.h"
+#include "engine/php/tracing/socket.h"
 
 #define MAX_TRANSPORTS 12
-#define REQUEST_SIZE 4096
-#define URL_SIZE 2304
 
-typedef enum {
-    AWAITS_REQUEST,
-    AWAITS_STATUS, /* the request is being written, and is not yet in the journal */
-    IN_EXCHANGE,
-} state_t;
-
-typedef struct {
+typedef struct watch_t {
     php_stream_ops ops; /* first: the stream points here */
     const php_stream_ops *original;
-    state_t state;
-    bool is_encrypted;
-    xp_http_reply_t reply;
-    uint64_t start_us; /* of the connection, for its first request; otherwise 0 */
-    uint64_t heard_us;
-    const char *error;
-    xp_pending_call_t activity;
-    char peer[256];
-    size_t length;
-    char request[REQUEST_SIZE];
+    LIST_ENTRY(watch_t) link;
+    bool is_greeted; /* as a mail server greets */
+    xp_socket_t socket;
 } watch_t;
+
+static LIST_HEAD(, watch_t) watches;
+
+/* The one that a select waits for. An error handler may close it meanwhile. */
+static watch_t *selected;
 
 static struct {
     char name[16];
@@ -49,55 +40,15 @@ static watch_t *watch_of(const php_stream *stream)
     return stream->ops->close == close_socket ? (watch_t *)stream->ops : NULL;
 }
 
-static xp_aws_call_t read_headers_and_form(const xp_http_request_t *request)
+static void finish(xp_socket_t *socket)
 {
-    xp_aws_call_t aws = {"", ""};
-    xp_http_text_t lines = request->headers;
-
-    for (xp_http_text_t line; xp_http_next_line(&line, &lines);) {
-        xp_remote_read_header(&aws, line.text, line.length);
+    if (socket->protocol) {
+        socket->protocol->finish(socket);
+    } else if (socket->is_scripts) {
+        xp_other_protocol.finish(socket);
     }
-    xp_aws_read_form(&aws, request->body.text, request->body.length);
-    return aws;
-}
-
-static void begin_exchange(watch_t *watch)
-{
-    xp_http_request_t request = xp_http_request_read(watch->request, watch->length);
-    xp_http_text_t host =
-        request.host.text ? request.host : (xp_http_text_t){watch->peer, strlen(watch->peer)};
-    xp_aws_call_t aws = read_headers_and_form(&request);
-    char method[XP_HTTP_METHOD_SIZE];
-    char url[URL_SIZE];
-    xp_text_t text;
-
-    xp_text_copy(method, sizeof method, request.method.text, request.method.length);
-    xp_text_init(&text, url, sizeof url);
-    if (request.target.length > 0 && request.target.text[0] == '/') {
-        xp_text_add(&text, watch->is_encrypted ? "https://" : "http://");
-        xp_text_add_bytes(&text, host.text, host.length);
-    }
-    xp_text_add_bytes(&text, request.target.text, request.target.length);
-    xp_remote_begin(&watch->activity, &(xp_remote_request_t){method, url, text.length, &aws},
-                    watch->start_us);
-    watch->state = IN_EXCHANGE;
-    watch->reply = (xp_http_reply_t){0};
-    watch->error = NULL;
-    watch->heard_us = xp_run_now();
-}
-
-static void end_exchange(watch_t *watch)
-{
-    if (xp_run.is_recording && watch->state == AWAITS_STATUS) {
-        begin_exchange(watch);
-    }
-    if (xp_run.is_recording && watch->state == IN_EXCHANGE) {
-        xp_remote_end(&watch->activity, (xp_outcome_t){.end_us = watch->heard_us,
-                                                       .status = watch->reply.status,
-                                                       .error = watch->error});
-        watch->start_us = 0;
-    }
-    watch->state = AWAITS_REQUEST;
+    socket->exchange = (xp_exchange_t){0};
+    memset(&socket->state, 0, sizeof socket->state);
 }
 
 static const php_stream_ops *stop_watching(php_stream *stream)
@@ -105,69 +56,121 @@ static const php_stream_ops *stop_watching(php_stream *stream)
     watch_t *watch = watch_of(stream);
 
     if (watch) {
-        end_exchange(watch);
+        if (xp_run.is_recording) {
+            finish(&watch->socket);
+        }
+        selected = selected == watch ? NULL : selected;
         stream->ops = watch->original;
+        LIST_REMOVE(watch, link);
         free(watch);
     }
     return stream->ops;
 }
 
-static ssize_t write_socket(php_stream *stream, const char *bytes, size_t length)
+static const xp_socket_protocol_t *protocol_of(const watch_t *watch, const char *bytes,
+                                               size_t length)
 {
-    watch_t *watch = watch_of(stream);
-    bool is_answered = watch->state == IN_EXCHANGE && watch->reply.status >= 200;
+    xp_resp_command_t command;
 
-    if (!xp_run.is_recording ||
-        ((watch->state == AWAITS_REQUEST || is_answered) && !xp_http_is_request(bytes, length)) ||
-        (watch->state == IN_EXCHANGE && watch->reply.status == 101)) {
-        return stop_watching(stream)->write(stream, bytes, length);
+    if (xp_http_is_request(bytes, length)) {
+        return &xp_http_protocol;
     }
-    if (watch->state == AWAITS_REQUEST || is_answered) {
-        end_exchange(watch);
-        watch->state = AWAITS_STATUS;
-        watch->length = 0;
-        watch->start_us = watch->start_us != 0 ? watch->start_us : xp_run_now();
+    if (xp_resp_command_read(&command, bytes, length)) {
+        return &xp_redis_protocol;
     }
-    if (watch->state == AWAITS_STATUS) {
-        size_t kept = MIN(length, REQUEST_SIZE - watch->length);
-
-        memcpy(watch->request + watch->length, bytes, kept);
-        watch->length += kept;
+    if (watch->is_greeted && xp_smtp_is_hello(bytes, length)) {
+        return &xp_smtp_protocol;
     }
-    return watch->original->write(stream, bytes, length);
+    return watch->socket.is_scripts ? &xp_other_protocol : NULL;
 }
 
-static void read_reply(watch_t *watch, const char *bytes, ssize_t length)
-{
-    xp_http_reply_read(&watch->reply, bytes, length > 0 ? (size_t)length : 0);
-    watch->error = watch->reply.is_done && watch->reply.status != 0 ? NULL : "No reply came.";
-
-    /* A connection that is kept open may be closed by its peer much later. */
-    if (length > 0 || watch->error) {
-        watch->heard_us = xp_run_now();
-    }
-}
-
-static ssize_t read_socket(php_stream *stream, char *bytes, size_t size)
+static XP_HOT void before_write(php_stream *stream, const char *bytes, size_t length)
 {
     watch_t *watch = watch_of(stream);
+    xp_socket_t *socket = &watch->socket;
 
-    if (!xp_run.is_recording || watch->state == AWAITS_REQUEST) {
-        return stop_watching(stream)->read(stream, bytes, size);
+    if (!socket->protocol || !socket->protocol->write(socket, bytes, length)) {
+        if (socket->protocol) {
+            finish(socket);
+        }
+        socket->protocol = protocol_of(watch, bytes, length);
+        if (!socket->protocol) {
+            stop_watching(stream);
+            return;
+        }
+        socket->protocol->write(socket, bytes, length);
     }
-    xp_blocking_begin();
-    if (watch->state == AWAITS_STATUS) {
-        begin_exchange(watch);
-    }
-    ssize_t length = watch->original->read(stream, bytes, size);
-    xp_blocking_end();
+    xp_exchange_wait(&socket->exchange);
+}
 
+static XP_HOT void after_write(const php_stream *stream)
+{
     /* An error handler may have used the stream meanwhile. */
-    watch = watch_of(stream);
-    if (watch && watch->state == IN_EXCHANGE) {
-        read_reply(watch, bytes, length);
+    watch_t *watch = watch_of(stream);
+
+    if (watch) {
+        xp_exchange_resume(&watch->socket.exchange);
     }
-    return length;
+}
+
+static XP_HOT void before_read(php_stream *stream)
+{
+    xp_socket_t *socket = &watch_of(stream)->socket;
+
+    if (!socket->protocol && !socket->is_scripts) {
+        stop_watching(stream);
+        return;
+    }
+    xp_exchange_wait(&socket->exchange);
+    if (socket->protocol) {
+        socket->protocol->await(socket);
+    } else {
+        xp_blocking_begin();
+    }
+}
+
+static XP_HOT void after_read(watch_t *watch, const char *bytes, ssize_t result)
+{
+    if (!watch || !xp_run.is_recording) {
+        return;
+    }
+    xp_socket_t *socket = &watch->socket;
+    size_t length = result > 0 ? (size_t)result : 0;
+    int saved_errno = errno;
+
+    xp_exchange_resume(&socket->exchange);
+    if (!socket->protocol && !watch->is_greeted && length > 0) {
+        watch->is_greeted = xp_smtp_is_greeting(bytes, length);
+        socket->protocol = watch->is_greeted ? NULL : &xp_other_protocol;
+    }
+    if (socket->protocol) {
+        socket->protocol->read(socket, bytes, length);
+    }
+    errno = saved_errno;
+}
+
+static XP_HOT ssize_t write_socket(php_stream *stream, const char *bytes, size_t length)
+{
+    const php_stream_ops *original = watch_of(stream)->original;
+
+    if (xp_run.is_recording) {
+        before_write(stream, bytes, length);
+    }
+    ssize_t result = original->write(stream, bytes, length);
+    after_write(stream);
+    return result;
+}
+
+static XP_HOT ssize_t read_socket(php_stream *stream, char *bytes, size_t size)
+{
+    const php_stream_ops *original = watch_of(stream)->original;
+
+    if (xp_run.is_recording) {
+        before_read(stream);
+    }
+    ssize_t result = original->read(stream, bytes, size);
+    after_read(watch_of(stream), bytes, result);
+    return result;
 }
 
 static int close_socket(php_stream *stream, int close_handle)
@@ -175,67 +178,97 @@ static int close_socket(php_stream *stream, int close_handle)
     return stop_watching(stream)->close(stream, close_handle);
 }
 
-static const zend_string *http_option(php_stream *stream, const char *name)
+bool xp_streams_select(php_stream *stream, const xp_wrapped_call_t *call)
 {
-    php_stream_context *context = PHP_STREAM_CONTEXT(stream);
-    const zval *value = context ? php_stream_context_get_option(context, "http", name) : NULL;
-
-    return value && Z_TYPE_P(value) == IS_STRING && Z_STRLEN_P(value) > 0 ? Z_STR_P(value) : NULL;
-}
-
-static const char *connection_error(const watch_t *watch, const zend_string *error)
-{
-    if (error) {
-        return ZSTR_VAL(error);
+    if (watch_of(stream)) {
+        before_read(stream);
     }
-    return watch->is_encrypted ? "The TLS handshake failed." : "The connection failed.";
-}
-
-/*
- * A connection that fails has carried no request, so its caller has to say what that would have
- * been. Only the peer is known of a bare socket, and of the target of a redirect.
- */
-static void record_failed_connection(php_stream *stream, const watch_t *watch,
-                                     const zend_string *error)
-{
-    zend_execute_data *frame = EG(current_execute_data);
-    bool is_builtin = frame && frame->func && !ZEND_USER_CODE(frame->func->type);
-    const zval *target = is_builtin ? xp_frame_argument(frame, 1, IS_STRING) : NULL;
-    const zend_string *name = is_builtin ? frame->func->common.function_name : NULL;
-    bool is_wrapper = target && xp_url_is_http(Z_STRVAL_P(target));
-    char url[sizeof watch->peer + sizeof "tcp://"];
-    char method[XP_HTTP_METHOD_SIZE] = "CONNECT";
-    xp_remote_request_t request = {method, url, 0, &(xp_aws_call_t){"", ""}};
-    xp_pending_call_t activity;
-
-    if (is_wrapper &&
-        (http_option(stream, "proxy") || xp_url_is_served_by(Z_STRVAL_P(target), watch->peer))) {
-        const zend_string *given = http_option(stream, "method");
-
-        strlcpy(method, given ? ZSTR_VAL(given) : "GET", sizeof method);
-        request.url = Z_STRVAL_P(target);
-        request.url_length = Z_STRLEN_P(target);
-    } else if (is_wrapper || (name && (zend_string_equals_literal(name, "fsockopen") ||
-                                       zend_string_equals_literal(name, "stream_socket_client")))) {
-        request.url_length = (size_t)slprintf(url, sizeof url, "tcp://%s", watch->peer);
-    } else {
-        return;
+    selected = watch_of(stream);
+    if (!selected) {
+        return false;
     }
-    xp_remote_begin(&activity, &request, watch->start_us);
-    xp_remote_end(&activity, (xp_outcome_t){.error = connection_error(watch, error)});
+    xp_wrapped_run(call);
+    after_read(selected, "", 0);
+    return true;
 }
 
-static int connect_socket(php_stream *stream, int value, php_stream_xport_param *request)
+static int pass_connect(watch_t *watch, php_stream *stream, php_stream_xport_param *request)
 {
+    /* PHP knows a Unix socket by the address of its operations. */
+    stream->ops = watch->socket.is_local ? watch->original : &watch->ops;
+    int result = watch->original->set_option(stream, PHP_STREAM_OPTION_XPORT_API, 0, request);
+    stream->ops = &watch->ops;
+    return result;
+}
+
+static int connect_socket(watch_t *watch, php_stream *stream, php_stream_xport_param *request)
+{
+    xp_socket_t *socket = &watch->socket;
+
+    xp_exchange_wait(&socket->exchange);
     xp_blocking_begin();
-    int result =
-        watch_of(stream)->original->set_option(stream, PHP_STREAM_OPTION_XPORT_API, value, request);
-    xp_blocking_end();
+    int result = pass_connect(watch, stream, request);
+    xp_exchange_resume(&socket->exchange);
 
-    const watch_t *watch = watch_of(stream);
+    const zend_string *error = request->outputs.error_text;
+    bool has_failed = request->outputs.returncode < 0;
 
-    if (xp_run.is_recording && watch && request->outputs.returncode < 0) {
-        record_failed_connection(stream, watch, request->outputs.error_text);
+    if (xp_run.is_recording && socket->protocol == &xp_redis_protocol) {
+        const char *reason = error ? ZSTR_VAL(error) : "The connection failed.";
+
+        xp_redis_record_connection(socket, has_failed ? reason : NULL);
+    } else if (xp_run.is_recording && has_failed) {
+        xp_http_record_failure(socket, stream, error);
+        socket->exchange = (xp_exchange_t){0};
+    }
+    return result;
+}
+
+/* stream_socket_sendto() and stream_socket_recvfrom() bypass the other operations. */
+static int use_transport(watch_t *watch, php_stream *stream, php_stream_xport_param *request)
+{
+    const php_stream_ops *original = watch->original;
+    bool is_seen = xp_run.is_recording && request->inputs.flags == 0;
+
+    if (request->op == STREAM_XPORT_OP_CONNECT || request->op == STREAM_XPORT_OP_CONNECT_ASYNC) {
+        return xp_run.is_recording ? connect_socket(watch, stream, request)
+                                   : pass_connect(watch, stream, request);
+    }
+    if (request->op == STREAM_XPORT_OP_ACCEPT) {
+        stop_watching(stream);
+    } else if (is_seen && request->op == STREAM_XPORT_OP_SEND) {
+        before_write(stream, request->inputs.buf, request->inputs.buflen);
+    } else if (is_seen && request->op == STREAM_XPORT_OP_RECV) {
+        before_read(stream);
+    }
+    int result = original->set_option(stream, PHP_STREAM_OPTION_XPORT_API, 0, request);
+
+    if (is_seen && request->op == STREAM_XPORT_OP_SEND) {
+        after_write(stream);
+    } else if (is_seen && request->op == STREAM_XPORT_OP_RECV) {
+        after_read(watch_of(stream), request->inputs.buf, request->outputs.returncode);
+    }
+    return result;
+}
+
+static int use_crypto(watch_t *watch, php_stream *stream, php_stream_xport_crypto_param *request)
+{
+    const php_stream_ops *original = watch->original;
+
+    /* A handshake while connecting is timed already. */
+    bool is_timed = xp_run.is_recording && watch->socket.exchange.since_us == 0;
+
+    watch->socket.is_encrypted = true;
+    if (is_timed) {
+        xp_exchange_wait(&watch->socket.exchange);
+    }
+    /* OpenSSL knows a stream whose session it may reuse by the address of its operations. */
+    if (request->op == STREAM_XPORT_CRYPTO_OP_SETUP && request->inputs.session) {
+        stop_watching(request->inputs.session);
+    }
+    int result = original->set_option(stream, PHP_STREAM_OPTION_CRYPTO_API, 0, request);
+    if (is_timed) {
+        after_write(stream);
     }
     return result;
 }
@@ -245,31 +278,30 @@ static int set_socket_option(php_stream *stream, int option, int value, void *pa
     watch_t *watch = watch_of(stream);
 
     if (option == PHP_STREAM_OPTION_XPORT_API) {
-        php_stream_xport_param *request = parameter;
-
-        if (request->op == STREAM_XPORT_OP_CONNECT && xp_run.is_recording) {
-            return connect_socket(stream, value, request);
-        }
-        if (request->op == STREAM_XPORT_OP_ACCEPT) {
-            return stop_watching(stream)->set_option(stream, option, value, request);
-        }
+        return use_transport(watch, stream, parameter);
     }
     if (option == PHP_STREAM_OPTION_CRYPTO_API) {
-        php_stream_xport_crypto_param *request = parameter;
-
-        watch->is_encrypted = true;
-        /* OpenSSL knows a stream whose session it may reuse by the address of its operations. */
-        if (request->op == STREAM_XPORT_CRYPTO_OP_SETUP && request->inputs.session) {
-            const php_stream_ops *original = watch->original;
-
-            stop_watching(request->inputs.session);
-            return original->set_option(stream, option, value, parameter);
-        }
+        return use_crypto(watch, stream, parameter);
     }
     return watch->original->set_option(stream, option, value, parameter);
 }
 
-static void start_watching(php_stream *stream, const char *peer, size_t peer_length)
+static void note_opener(xp_socket_t *socket)
+{
+    static const char *const openers[] = {"fsockopen", "pfsockopen", "stream_socket_client", NULL};
+    const zend_execute_data *frame = EG(current_execute_data);
+    const zend_function *function = frame ? frame->func : NULL;
+
+    if (function && function->type == ZEND_INTERNAL_FUNCTION && function->common.function_name) {
+        const zend_string *name = function->common.function_name;
+        const zend_module_entry *module = function->internal_function.module;
+
+        socket->is_scripts = xp_is_any_word(ZSTR_VAL(name), ZSTR_LEN(name), openers);
+        socket->protocol = module && strcmp(module->name, "redis") == 0 ? &xp_redis_protocol : NULL;
+    }
+}
+
+static void start_watching(php_stream *stream, bool is_local, const char *peer, size_t peer_length)
 {
     const php_stream_ops *ops = stream->ops;
     watch_t *watch = ops->read && ops->write && ops->set_option ? malloc(sizeof *watch) : NULL;
@@ -277,15 +309,21 @@ static void start_watching(php_stream *stream, const char *peer, size_t peer_len
     if (!watch) {
         return;
     }
-    memset(watch, 0, offsetof(watch_t, request));
+    memset(watch, 0, offsetof(watch_t, socket.text));
     watch->ops = *ops;
     watch->ops.read = read_socket;
     watch->ops.write = write_socket;
     watch->ops.close = close_socket;
     watch->ops.set_option = set_socket_option;
     watch->original = ops;
-    watch->start_us = xp_run_now();
-    xp_text_copy(watch->peer, sizeof watch->peer, peer, peer_length);
+    watch->socket.is_local = is_local;
+    xp_text_copy(watch->socket.peer, sizeof watch->socket.peer, peer, peer_length);
+    if (!is_local) {
+        /* PHP ignores what follows the port, so clients put their own data there. */
+        watch->socket.peer[strcspn(watch->socket.peer, "/?")] = '\0';
+    }
+    note_opener(&watch->socket);
+    LIST_INSERT_HEAD(&watches, watch, link);
     stream->ops = &watch->ops;
 }
 
@@ -308,10 +346,10 @@ static php_stream *create_socket(const char *protocol, size_t protocol_length, c
         protocol, protocol_length, peer, peer_length, persistent_id, options, flags, timeout,
         context STREAMS_REL_CC);
 
-    /* A persistent socket outlives the run, and one that accepts passes its operations on. */
-    if (stream && xp_run.is_recording && !persistent_id && !(flags & STREAM_XPORT_SERVER) &&
+    /* A later run may use a persistent socket. One that accepts would pass its operations on. */
+    if (stream && (xp_run.is_recording || persistent_id) && !(flags & STREAM_XPORT_SERVER) &&
         flags & (STREAM_XPORT_CONNECT | STREAM_XPORT_CONNECT_ASYNC)) {
-        start_watching(stream, peer, peer_length);
+        start_watching(stream, xp_is_word(protocol, protocol_length, "unix"), peer, peer_length);
     }
     return stream;
 }
@@ -324,7 +362,7 @@ static void install(void)
     ZEND_HASH_FOREACH_STR_KEY_VAL(php_stream_xport_get_hash(), name, entry) {
         if (name && ZSTR_LEN(name) < sizeof transports[0].name &&
             transport_count < MAX_TRANSPORTS &&
-            (zend_string_equals_literal(name, "tcp") ||
+            (zend_string_equals_literal(name, "tcp") || zend_string_equals_literal(name, "unix") ||
              xp_starts_with(ZSTR_VAL(name), ZSTR_LEN(name), "ssl") ||
              xp_starts_with(ZSTR_VAL(name), ZSTR_LEN(name), "tls"))) {
             strlcpy(transports[transport_count].name, ZSTR_VAL(name), sizeof transports[0].name);
@@ -347,4 +385,12 @@ static void uninstall(void)
     }
 }
 
-const xp_recorder_t xp_stream_recorder = {.install = install, .uninstall = uninstall};
+/* Only persistent sockets are still open, and those of a worker that goes on to its next job. */
+static void end(void)
+{
+    for (watch_t *watch = LIST_FIRST(&watches); watch; watch = LIST_NEXT(watch, link)) {
+        finish(&watch->socket);
+    }
+}
+
+const xp_recorder_t xp_stream_recorder = {.install = install, .end = end, .uninstall = uninstall};

@@ -22,6 +22,8 @@ typedef struct {
     uint64_t time_us;
     uint64_t failures;
     uint64_t repeats;
+    uint64_t hits;
+    uint64_t misses;
     uint32_t key; /* 0 for an empty entry */
 } sum_t;
 
@@ -104,10 +106,14 @@ static bool was_seen_recently(uint64_t hash)
     return was_seen;
 }
 
+static bool has_room(void)
+{
+    return sum_count < MAX_SUMS && xp_journal_size(&xp_run.journal) < MAX_JOURNAL_BYTES;
+}
+
 static bool has_room_for(uint64_t hash)
 {
-    return sum_count < MAX_SUMS && xp_journal_size(&xp_run.journal) < MAX_JOURNAL_BYTES &&
-           (sum_count < MAX_SINGLE_SUMS || was_seen_recently(hash));
+    return has_room() && (sum_count < MAX_SINGLE_SUMS || was_seen_recently(hash));
 }
 
 static void define(sum_t *sum, const xp_pending_call_t *call, const description_t *description)
@@ -129,32 +135,46 @@ static void define(sum_t *sum, const xp_pending_call_t *call, const description_
 static void write_figures(const sum_t *sum)
 {
     XP_JOURNAL(&xp_run.journal, XP_EVENT_SUM, sum->key, sum->count, sum->time_us, sum->failures,
-               sum->repeats);
+               sum->repeats, sum->hits, sum->misses);
 }
 
-void xp_sums_add(xp_pending_call_t *call)
+/* The call's entry. If that is empty, only its hash is set. */
+static sum_t *find(const xp_pending_call_t *call, const description_t *description, uint64_t stack)
 {
-    description_t description = describe(call);
-    uint64_t hash = hash_of_group(call->kind, description.texts,
-                                  xp_stack_hash(EG(current_execute_data)) +
-                                      description.is_prepared + (call->is_compared ? 2U : 0));
+    uint64_t hash = hash_of_group(call->kind, description->texts,
+                                  stack + description->is_prepared + (call->is_compared ? 2U : 0));
     size_t index = hash % TABLE_SIZE;
 
     while (sums.table[index].key != 0 && sums.table[index].hash != hash) {
         index = (index + 1) % TABLE_SIZE;
     }
-    sum_t *sum = &sums.table[index];
+    sums.table[index].hash = hash;
+    return &sums.table[index];
+}
 
-    if (sum->key == 0) {
-        if (!has_room_for(hash)) {
+void xp_sums_add(xp_pending_call_t *call)
+{
+    description_t description = describe(call);
+    uint64_t stack = xp_stack_hash(EG(current_execute_data));
+    sum_t *sum = find(call, &description, stack);
+
+    if (sum->key == 0 && !has_room_for(sum->hash)) {
+        if (xp_call_kinds[call->kind].grouping != XP_BY_SUBJECT) {
             return;
         }
-        sum->hash = hash;
+        /* Keys that are names have no common pattern, but their loop must still be counted. */
+        description.texts[SUBJECT] = "*";
+        sum = find(call, &description, stack);
+    }
+    if (sum->key == 0) {
+        if (!has_room()) {
+            return;
+        }
         define(sum, call, &description);
     }
-    call->sum = (uint32_t)index + 1;
+    call->sum = (uint32_t)(sum - sums.table) + 1;
     if (!call->is_compared) {
-        call->is_repeat = was_seen_recently(xp_hash_text(description.texts[SUBJECT], hash));
+        call->is_repeat = was_seen_recently(xp_hash_text(description.texts[SUBJECT], sum->hash));
     }
     sum->repeats += call->is_repeat;
     sum->count++;
@@ -166,12 +186,19 @@ void xp_sums_add(xp_pending_call_t *call)
     }
 }
 
-void xp_sums_lengthen(xp_pending_call_t *call, uint64_t more_us, bool has_failed)
+void xp_sums_lengthen(xp_pending_call_t *call, uint64_t more_us, const xp_outcome_t *outcome)
 {
     if (call->sum != 0) {
-        sums.table[call->sum - 1].time_us += more_us;
-        sums.table[call->sum - 1].failures += has_failed && !call->has_failed;
+        sum_t *sum = &sums.table[call->sum - 1];
+        bool has_failed = outcome->error != NULL || outcome->status >= 500;
+
+        sum->time_us += more_us;
+        sum->failures += has_failed && !call->has_failed;
+        sum->hits += outcome->hits - call->hits;
+        sum->misses += outcome->misses - call->misses;
         call->has_failed |= has_failed;
+        call->hits = outcome->hits;
+        call->misses = outcome->misses;
     }
 }
 
@@ -184,6 +211,8 @@ void xp_sums_remove(xp_pending_call_t *call)
         sum->time_us -= call->counted_us;
         sum->failures -= call->has_failed;
         sum->repeats -= call->is_repeat;
+        sum->hits -= call->hits;
+        sum->misses -= call->misses;
         call->sum = 0;
     }
 }

@@ -14,7 +14,7 @@
 void xp_sums_add(xp_pending_call_t *call);
 
 /** The call has lasted this much longer than its `counted_us`. */
-void xp_sums_lengthen(xp_pending_call_t *call, uint64_t more_us, bool has_failed);
+void xp_sums_lengthen(xp_pending_call_t *call, uint64_t more_us, const xp_outcome_t *outcome);
 
 /** Take the call and its `counted_us` out of its sum, because it is about to be listed. */
 void xp_sums_remove(xp_pending_call_t *call);

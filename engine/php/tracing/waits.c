@@ -16,11 +16,16 @@ static void describe_wait(const xp_pending_call_t *activity, void *subject)
 
 static void record_wait(const xp_wrapped_call_t *call)
 {
+    uint64_t cache_us = xp_activity_total_us(XP_CALL_CACHE);
     xp_pending_call_t activity;
 
     xp_activity_begin(&activity, (xp_call_kind_t)call->detail, 0, describe_wait, (void *)call);
     xp_wrapped_run(call);
-    xp_activity_end(&activity, &(xp_outcome_t){0});
+
+    /* session_start() may read from a cache, and that time must not count twice. */
+    cache_us = xp_activity_total_us(XP_CALL_CACHE) - cache_us;
+    xp_activity_end(&activity,
+                    &(xp_outcome_t){.start_us = cache_us > 0 ? activity.start_us + cache_us : 0});
 }
 
 static void record_flock(const xp_wrapped_call_t *call)
@@ -56,14 +61,7 @@ static void install(void)
         {NULL, "flock", record_flock, 2},
         {"splfileobject", "flock", record_flock, 1},
         {NULL, "curl_multi_select", show_stack, 0},
-        {NULL, "stream_select", show_stack, 0},
         {NULL, "gethostbyname", show_stack, 0},
-        {NULL, "mail", show_stack, 0},
-        {NULL, "exec", show_stack, 0},
-        {NULL, "passthru", show_stack, 0},
-        {NULL, "shell_exec", show_stack, 0},
-        {NULL, "system", show_stack, 0},
-        {NULL, "proc_close", show_stack, 0},
         {NULL, "mysqli_connect", show_stack, 0},
         {NULL, "mysqli_real_connect", show_stack, 0},
         {NULL, "pg_connect", show_stack, 0},

@@ -14,8 +14,9 @@ static const char *const THEME_DIRECTORIES[] = {"themes", "skins", NULL};
 
 /* Every query or remote call passes through these, so naming them would tell nobody anything. */
 static const char *const CLIENT_SEGMENTS[] = {
-    "database",  "rdbms",  "dbal",           "doctrine",           "guzzlehttp", "http-client",
-    "wp-db.php", "db.php", "class-wpdb.php", "class-requests.php", "http.php",   NULL};
+    "database",    "rdbms",     "dbal",      "doctrine",         "guzzlehttp",
+    "http-client", "wp-db.php", "db.php",    "class-wpdb.php",   "class-requests.php",
+    "http.php",    "predis",    "phpmailer", "object-cache.php", NULL};
 
 typedef struct {
     xp_component_t component;
@@ -58,7 +59,8 @@ static bool is_client_segment(const char *segment, size_t length)
     /* Case matters here: Http/Requests holds an application's own code. */
     return xp_is_any_word(segment, length, CLIENT_SEGMENTS) || strncmp(segment, "http/", 5) == 0 ||
            strncmp(segment, "wp-includes/Requests/", 21) == 0 ||
-           strncmp(segment, "class-wp-http", 13) == 0;
+           strncmp(segment, "class-wp-http", 13) == 0 ||
+           strncmp(segment, "wp-includes/cache.php", 21) == 0;
 }
 
 static void name_add_on(owner_t *owner, const char *kind, const char *name, apr_pool_t *pool)

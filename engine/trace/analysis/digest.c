@@ -62,6 +62,8 @@ void xp_group_add(xp_group_t *group, const xp_group_t *other)
     xp_accumulate(&group->remote_us, other->remote_us);
     xp_accumulate(&group->wait_us, other->wait_us);
     xp_accumulate(&group->cache_us, other->cache_us);
+    xp_accumulate(&group->hits, other->hits);
+    xp_accumulate(&group->misses, other->misses);
 }
 
 static int64_t bounded(int64_t value)
@@ -327,6 +329,8 @@ static const char *const *count_calls(tally_t *tally)
             group.site = xp_attribution_location(tally->attribution, call->stack);
             group.count = xp_call_count(call);
             group.errors = xp_call_failures(call);
+            group.hits = call->hits;
+            group.misses = call->misses;
             group.time_us = call->duration_us;
             count_group(tally, group);
         }

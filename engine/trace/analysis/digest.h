@@ -53,6 +53,10 @@ typedef struct {
     int64_t remote_us;
     int64_t wait_us;
     int64_t cache_us;
+
+    /* Calls to a cache only. */
+    int64_t hits;
+    int64_t misses;
 } xp_group_t;
 
 typedef struct {

@@ -18,6 +18,7 @@ enum {
     DUPLICATE_QUERIES = 3,
     SLOW_US = 100000,
     SERIAL_CALLS = 3,
+    ROUND_TRIPS = 25,
     WAIT_US = 20000,
     FPM_WAIT_US = 50000,
     HOT_CPU_US = 40000,
@@ -29,7 +30,7 @@ enum {
 static const char *const NAMES[XP_FINDING_KIND_COUNT] = {
     "n-plus-one",  "duplicate-query", "slow-query", "slow-remote",  "serial-remote",
     "sleep",       "session-lock",    "lock",       "hot-function", "memory",
-    "opcache-off", "opcache-full",    "fpm-wait"};
+    "opcache-off", "opcache-full",    "fpm-wait",   "slow-call",    "round-trips"};
 
 const char *xp_finding_name(xp_finding_kind_t kind)
 {
@@ -51,6 +52,7 @@ typedef struct {
     int64_t slow_count; /* calls whose time a finding of their own already costs */
     int64_t slow_us;
     bool hides_values;
+    xp_call_kind_t call_kind; /* for a slow call and for round trips */
 } candidate_t;
 
 /* One call, sum of calls or stack that counts toward a finding. */
@@ -59,7 +61,7 @@ typedef struct {
     int64_t count;
     int64_t time_us;
     int64_t each_us; /* how long one call took; 0 for time_us / count */
-    bool is_slow;    /* Its time belongs to a slow-query or slow-remote finding. */
+    bool is_slow;    /* Its time belongs to the finding for one slow call. */
 } evidence_t;
 
 typedef struct {
@@ -252,6 +254,35 @@ static void examine_remote(search_t *search)
     }
 }
 
+/* Such as "redis GET". Keys are left out, since a loop's keys may be names with no pattern. */
+static const char *round_trip_name(const xp_trace_call_t *call, const char *name, apr_pool_t *pool)
+{
+    return call->kind == XP_CALL_CACHE ? apr_pstrcat(pool, call->system, " ", call->operation, NULL)
+                                       : name;
+}
+
+static void examine_other_calls(search_t *search, const char *const *names)
+{
+    const xp_trace_t *trace = search->trace;
+
+    for (int i = 0; i < trace->calls->nelts; i++) {
+        const xp_trace_call_t *call = XP_AT(trace->calls, i, xp_trace_call_t);
+        evidence_t evidence = evidence_of(call);
+
+        if (xp_call_kinds[call->kind].list != XP_LIST_CALLS || !xp_call_is_wait(call)) {
+            continue;
+        }
+        search->examined[call->kind] += evidence.count;
+        if (is_slow(call)) {
+            add_evidence(search, XP_FINDING_SLOW_CALL, names[i], evidence)->call_kind = call->kind;
+            evidence.is_slow = true;
+        }
+        add_evidence(search, XP_FINDING_ROUND_TRIPS, round_trip_name(call, names[i], trace->pool),
+                     evidence)
+            ->call_kind = call->kind;
+    }
+}
+
 static void examine_waits(search_t *search)
 {
     const xp_trace_t *trace = search->trace;
@@ -422,6 +453,10 @@ static bool confirm(candidate_t *candidate, const search_t *search)
         return (candidate->most_from_one_stack >= LOOPED_QUERIES ||
                 group->count >= SCATTERED_QUERIES) &&
                strchr(group->name, '?') != NULL;
+    case XP_FINDING_ROUND_TRIPS:
+        group->time_us -= has_slow_calls ? 0 : group->time_us / group->count;
+        return candidate->most_from_one_stack >= ROUND_TRIPS &&
+               candidate->slow_count < group->count;
     case XP_FINDING_DUPLICATE_QUERY:
         return group->count >= DUPLICATE_QUERIES - 1;
     case XP_FINDING_SERIAL_REMOTE:
@@ -444,7 +479,9 @@ static bool confirm(candidate_t *candidate, const search_t *search)
 static const char *count_text(const candidate_t *candidate, const search_t *search)
 {
     const xp_trace_t *trace = search->trace;
-    xp_call_kind_t kind = candidate->kind == XP_FINDING_SERIAL_REMOTE ? XP_CALL_HTTP : XP_CALL_SQL;
+    xp_call_kind_t kind = candidate->kind == XP_FINDING_SERIAL_REMOTE ? XP_CALL_HTTP
+                          : candidate->kind == XP_FINDING_ROUND_TRIPS ? candidate->call_kind
+                                                                      : XP_CALL_SQL;
     bool is_exact = !trace->partial && search->examined[kind] >= trace->totals[kind].count;
 
     return apr_psprintf(trace->pool, "%s%" APR_INT64_T_FMT, is_exact ? "" : "at least ",
@@ -470,6 +507,9 @@ static const char *describe(const candidate_t *candidate, const search_t *search
         return apr_psprintf(pool, "%s repeated %s queries that had already been run.", who, count);
     case XP_FINDING_SLOW_QUERY:
         return apr_psprintf(pool, "%s ran a query that took %.0f ms.", who, longest_ms);
+    case XP_FINDING_ROUND_TRIPS:
+        return apr_psprintf(pool, "%s made %s separate calls of %s.", who, count, group->name);
+    case XP_FINDING_SLOW_CALL:
     case XP_FINDING_SLOW_REMOTE:
         return apr_psprintf(pool, "%s waited %.0f ms for %s.", who, longest_ms, group->name);
     case XP_FINDING_SERIAL_REMOTE:
@@ -509,9 +549,12 @@ static int costliest_first(const void *left, const void *right)
                                     : (a->id > b->id) - (a->id < b->id);
 }
 
-static xp_layer_t layer_of(xp_finding_kind_t kind)
+static xp_layer_t layer_of(const candidate_t *finding)
 {
-    switch (kind) {
+    switch (finding->kind) {
+    case XP_FINDING_SLOW_CALL:
+    case XP_FINDING_ROUND_TRIPS:
+        return xp_call_kinds[finding->call_kind].layer;
     case XP_FINDING_N_PLUS_ONE:
     case XP_FINDING_DUPLICATE_QUERY:
     case XP_FINDING_SLOW_QUERY:
@@ -540,10 +583,10 @@ static void fit_into_layers(candidate_t *findings, int count, const xp_summary_t
 
     memcpy(left_us, summary->layer_us, sizeof left_us);
     for (int i = 0; i < count; i++) {
-        wanted_us[layer_of(findings[i].kind)] += findings[i].group.time_us;
+        wanted_us[layer_of(&findings[i])] += findings[i].group.time_us;
     }
     for (int i = 0; i < count; i++) {
-        xp_layer_t layer = layer_of(findings[i].kind);
+        xp_layer_t layer = layer_of(&findings[i]);
         int64_t *cost_us = &findings[i].group.time_us;
 
         *cost_us = xp_clamp(share_of(*cost_us, summary->layer_us[layer], wanted_us[layer]),
@@ -565,6 +608,7 @@ void xp_findings_add(xp_digest_t *digest, const xp_trace_t *trace,
     examine_remote(&search);
     /* An event stream waits between its events by design. */
     if (!digest->summary.stream) {
+        examine_other_calls(&search, names);
         examine_waits(&search);
     }
     examine_samples(&search);

@@ -10,7 +10,8 @@ static const xp_member_t GROUP[] = {
     M(TEXT, name), M(U64, count), M(U64, time_us), M(NAME, site.function), M(NAME, site.file),
     M(NAME, site.component), M(U64, site.line), M(U32, kind), M(NAME, type), M(TEXT, message),
     M(U64, errors), M(U64, queries), M(U64, db_us), M(U64, remote_us), M(U64, wait_us),
-    M(U64, cache_us), M(NAME, site.stable_file), {XP_MEMBER_END, 0}};
+    M(U64, cache_us), M(NAME, site.stable_file), M(U64, hits), M(U64, misses),
+    {XP_MEMBER_END, 0}};
 // clang-format on
 
 _Static_assert(sizeof(xp_group_kind_t) == sizeof(uint32_t), "a group's kind is stored as a U32");

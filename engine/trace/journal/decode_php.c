@@ -317,6 +317,8 @@ static void read_sum(run_t *run, const xp_record_event_t *event)
         sum->duration_us = xp_decode_duration(event->numbers[2]);
         sum->failures = decode_count(event->numbers[3]);
         sum->repeats = decode_count(event->numbers[4]);
+        sum->hits = decode_count(event->numbers[5]);
+        sum->misses = decode_count(event->numbers[6]);
     }
 }
 
@@ -354,6 +356,8 @@ static void read_end(run_t *run, const xp_record_event_t *event)
     }
     call->duration_us = xp_decode_duration(event->numbers[1]);
     call->status = xp_decode_status(event->numbers[2]);
+    call->hits = decode_count(event->numbers[4]);
+    call->misses = decode_count(event->numbers[5]);
     call->error = event->strings[0];
     call->unfinished = false;
     if (event->numbers[3] != 0) {

@@ -111,8 +111,8 @@ typedef enum {
     XP_EVENT_CALL, /* key, start, kind, prepared, is a sum; subject, system, operation, detail */
     XP_EVENT_CALL_TOTAL, /* kind, count, time: of all the run's calls, listed or not */
     XP_EVENT_COMPARED,   /* key, whether the call repeats an earlier one before redaction */
-    XP_EVENT_SUM,        /* key of a sum, its count, time, failures and repeats so far */
-    XP_EVENT_END,        /* key, duration, status, true start or 0; error */
+    XP_EVENT_SUM,        /* key of a sum, so far its count, time, failures, repeats, hits, misses */
+    XP_EVENT_END,        /* key, duration, status, true start or 0, hits, misses; error */
 
     XP_EVENT_TYPE_COUNT
 } xp_event_type_t;

@@ -194,9 +194,9 @@ static void add_group(xp_aggregate_t *aggregate, xp_group_sum_t *more)
 
 static void weigh_group(xp_group_t *group, int64_t weight)
 {
-    int64_t *const amounts[] = {&group->count,   &group->errors,  &group->time_us,
-                                &group->queries, &group->db_us,   &group->remote_us,
-                                &group->wait_us, &group->cache_us};
+    int64_t *const amounts[] = {&group->count, &group->errors,    &group->time_us, &group->queries,
+                                &group->db_us, &group->remote_us, &group->wait_us, &group->cache_us,
+                                &group->hits,  &group->misses};
 
     for (size_t i = 0; i < sizeof amounts / sizeof *amounts; i++) {
         *amounts[i] = xp_weigh(*amounts[i], weight);

@@ -106,10 +106,12 @@ static json_t *describe_remote(const xp_trace_call_t *call)
 
 static json_t *describe_call(const xp_trace_call_t *call)
 {
-    return json_pack("{ss so so so so sI so}", "kind", xp_call_kinds[call->kind].name, "system",
-                     xp_json_text(call->system), "operation", xp_json_text(call->operation),
-                     "subject", xp_json_text(call->subject), "detail", xp_json_text(call->detail),
-                     "status", (json_int_t)call->status, "error", text_or_null(call->error));
+    return json_pack("{ss so so so so sI sI sI so}", "kind", xp_call_kinds[call->kind].name,
+                     "system", xp_json_text(call->system), "operation",
+                     xp_json_text(call->operation), "subject", xp_json_text(call->subject),
+                     "detail", xp_json_text(call->detail), "status", (json_int_t)call->status,
+                     "hits", (json_int_t)call->hits, "misses", (json_int_t)call->misses, "error",
+                     text_or_null(call->error));
 }
 
 static json_t *render_call(const view_t *view, const xp_trace_call_t *call)

@@ -89,8 +89,9 @@ static json_t *identity_of(const xp_group_t *group)
     case XP_GROUP_REMOTE:
         return json_pack("{so}", "host", xp_json_text(group->name));
     case XP_GROUP_CALL:
-        return json_pack("{so so}", "kind", xp_json_text(group->type), "name",
-                         xp_json_text(group->name));
+        return json_pack("{so so sI sI}", "kind", xp_json_text(group->type), "name",
+                         xp_json_text(group->name), "hits", (json_int_t)group->hits, "misses",
+                         (json_int_t)group->misses);
     case XP_GROUP_ERROR:
         return json_pack("{so so so}", "type", xp_json_text(group->type), "message",
                          xp_json_text(group->message), "fingerprint", xp_json_text(group->name));
