@@ -53,9 +53,12 @@ AC_SUBST([PHP_CPPFLAGS])
 AC_SUBST([extensiondir])
 AM_CONDITIONAL([WITH_PHP], [test "$with_php" != no])
 
-dnl Libraries
+dnl Libraries. glibc has the first two as libraries of their own until 2.34.
+AC_SEARCH_LIBS([dladdr], [dl])
+AC_SEARCH_LIBS([timer_create], [rt])
 PKG_CHECK_MODULES([PCRE2], [libpcre2-8])
-PKG_CHECK_MODULES([LIBRARIES], [jansson sqlite3 libzstd zlib libxxhash libdw libelf libcurl])
+PKG_CHECK_MODULES([LIBRARIES],
+    [jansson >= 2.13 sqlite3 >= 3.31 libzstd >= 1.4 zlib libxxhash >= 0.8 libdw libelf libcurl])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_NOTICE([the unit tests will need cmocka])])
 
 dnl The dashboard. A tarball brings it built; a checkout needs npm.

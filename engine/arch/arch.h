@@ -2,7 +2,6 @@
 #ifndef XP_ARCH_ARCH_H
 #define XP_ARCH_ARCH_H
 
-#include <dlfcn.h>
 #include <elf.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -52,13 +51,6 @@ enum {
 #define XP_ARCH_CALL_SIZE 1
 #define XP_ARCH_CYCLES() UINT64_C(0)
 
-#endif
-
-/* Sampling also needs the lock-free _dl_find_object of glibc 2.35. */
-#if XP_ARCH_KNOWN && defined(DLFO_STRUCT_HAS_EH_DBASE)
-#define XP_SAMPLER_SUPPORTED 1
-#else
-#define XP_SAMPLER_SUPPORTED 0
 #endif
 
 /** The registers of one stack frame, by DWARF's numbers. */

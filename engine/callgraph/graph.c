@@ -71,7 +71,11 @@ xp_graph_t *xp_graph_make(apr_pool_t *pool)
 
     /* If this fails, the seed is just the address. */
     (void)apr_generate_random_bytes((unsigned char *)&seed, sizeof seed);
-    XXH3_generateSecret_fromSeed(index->secret.names, seed);
+    for (size_t at = 0; at < sizeof index->secret.names; at += sizeof seed) {
+        uint64_t word = XXH3_64bits_withSeed(&at, sizeof at, seed);
+
+        memcpy(index->secret.names + at, &word, sizeof word);
+    }
     index->secret.edges = XXH3_64bits(&seed, sizeof seed);
     graph->index = index;
     apr_pool_cleanup_register(pool, graph, release, apr_pool_cleanup_null);

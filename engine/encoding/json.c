@@ -79,9 +79,11 @@ json_t *xp_json_at(const json_t *value, const char *path)
 {
     while (value && *path) {
         size_t length = strcspn(path, ".");
+        char key[256]; /* json_object_getn() would need jansson 2.14. */
 
+        (void)snprintf(key, sizeof key, "%.*s", (int)length, path);
         value = json_is_array(value) ? json_array_get(value, strtoul(path, NULL, 10))
-                                     : json_object_getn(value, path, length);
+                                     : json_object_get(value, key);
         path += length + (path[length] == '.');
     }
     return (json_t *)value;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "engine/base/thread.h"
 #include <apr_strings.h>
 
 #include "engine/monitor/budget.h"
@@ -219,7 +220,7 @@ static void capture(const xp_timed_call_t *call, const xp_watch_t *watch, uint64
     xp_invocation_render_outcome(&text, exit);
     xp_captured_call_t captured = {
         .pid = (uint32_t)getpid(),
-        .thread = gettid() == getpid() ? 0 : (uint32_t)gettid(),
+        .thread = xp_thread_id() == getpid() ? 0 : (uint32_t)xp_thread_id(),
         .duration_ns = duration_ns,
         .time_us = xp_clock_wall_us(),
         .trace_id = trace_id,

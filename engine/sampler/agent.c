@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/sampler/agent.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 
@@ -82,7 +83,7 @@ int xp_agent_start(xp_segment_t *segment)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-    if (agent.running || !XP_SAMPLER_SUPPORTED) {
+    if (agent.running || !XP_ARCH_KNOWN) {
         return 0;
     }
     pthread_once(&once, set_up);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "engine/base/thread.h"
 #include "engine/sampler/source.h"
 
 // clang-format off
@@ -113,7 +114,7 @@ void xp_blocking_open_procfs(void)
         close(main_syscall_file);
     }
     main_syscall_file = open("/proc/thread-self/syscall", O_RDONLY | O_CLOEXEC);
-    main_tid = gettid();
+    main_tid = xp_thread_id();
 }
 
 static bool read_syscall_file(char *text, size_t size, int tid)

@@ -137,8 +137,8 @@ const char *xp_event_obstacle(const xp_event_t *event, apr_pool_t *pool)
 {
     const char *cause = event->refusal;
 
-    if (!XP_SAMPLER_SUPPORTED) {
-        cause = "sampling needs x86-64 and glibc 2.35 or later";
+    if (!XP_ARCH_KNOWN) {
+        cause = "sampling needs x86-64 or arm64";
     } else if (event->source == XP_SOURCE_PERF) {
         cause = counter_obstacle(event, pool);
     }

@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/sampler/got.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <gnu/lib-names.h>
 #include <link.h>
-#include <pthread.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "engine/arch/arch.h"
-#include "engine/sampler/unwind.h"
+#include "engine/sampler/objects.h"
 
 static struct {
     xp_got_hooks_t hooks;
@@ -19,30 +20,12 @@ static struct {
     int error;
 } state;
 
-/* A child forked while we list the objects would inherit the loader's lock, held for ever. */
-static pthread_mutex_t no_fork = PTHREAD_MUTEX_INITIALIZER;
-
 typedef struct {
     uintptr_t bias, low, high;
     uintptr_t sealed_low, sealed_high; /* The pages that RELRO made read-only. */
     bool unsealed;
     const Elf64_Dyn *dynamic;
 } object_t;
-
-static void forbid_fork(void)
-{
-    pthread_mutex_lock(&no_fork);
-}
-
-static void allow_fork(void)
-{
-    pthread_mutex_unlock(&no_fork);
-}
-
-static void guard_forks(void)
-{
-    pthread_atfork(forbid_fork, allow_fork, allow_fork);
-}
 
 static object_t survey(const struct dl_phdr_info *info)
 {
@@ -162,7 +145,6 @@ static void patch_table(object_t *object, Elf64_Sxword table_tag, Elf64_Sxword s
 static int patch_object(struct dl_phdr_info *info, size_t size, void *unused)
 {
     object_t object = survey(info);
-    xp_object_t finished;
 
     (void)size;
     (void)unused;
@@ -170,7 +152,7 @@ static int patch_object(struct dl_phdr_info *info, size_t size, void *unused)
         return 0;
     }
     /* The loader is still relocating this object. Have the next refresh look at it again. */
-    if (!xp_object_find(&finished, (uintptr_t)object.dynamic)) {
+    if (!xp_object_is_ready(info, (uintptr_t)object.dynamic)) {
         state.loads_seen = 0;
         return 0;
     }
@@ -196,13 +178,12 @@ void xp_got_refresh(void)
     if (state.hooks.count == 0) {
         return;
     }
-    forbid_fork();
-    dl_iterate_phdr(count_loads, &loads);
+    xp_objects_visit(count_loads, &loads);
     if (loads != state.loads_seen) {
         state.loads_seen = loads;
-        dl_iterate_phdr(patch_object, NULL);
+        xp_objects_refresh();
+        xp_objects_visit(patch_object, NULL);
     }
-    allow_fork();
 }
 
 /* Not RTLD_DEFAULT: PHP loads the probe with RTLD_DEEPBIND, which would hide what is preloaded. */
@@ -226,9 +207,6 @@ static void resolve(void)
 
 int xp_got_install(xp_got_hooks_t hooks)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    pthread_once(&once, guard_forks);
     state.hooks = hooks;
     state.removing = false;
     state.loads_seen = 0;

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "engine/base/hash.h"
-#include "engine/sampler/unwind.h"
+#include "engine/sampler/objects.h"
 
 #define MAX_SEGMENTS 64
 #define MAX_NOTES 16

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "engine/base/thread.h"
 #include "engine/sampler/region.h"
 #include "engine/sampler/stack_merge.h"
 
@@ -45,6 +46,7 @@ int xp_sampling_open(xp_segment_t *segment, const xp_session_t *session)
     sampling.workspaces = workspaces;
     sampling.segment = segment;
     sampling.session = *session;
+    xp_objects_refresh();
     xp_library_begin_session();
     sampling.kind = (int)xp_event_at(session->options.event)->source + 1;
     return 0;
@@ -69,7 +71,7 @@ void xp_sampling_forget(void)
 
 void xp_sampling_set_runtime(const xp_runtime_t *runtime)
 {
-    sampling.runtime_tid = gettid();
+    sampling.runtime_tid = xp_thread_id();
     sampling.runtime = runtime;
 }
 

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "engine/base/hot.h"
+#include "engine/base/thread.h"
 
 /* At most 2,000 samples a second on a thread. */
 #define PACE_WINDOW_NS (100 * XP_NS_PER_MS)
@@ -122,7 +123,7 @@ XP_HOT xp_thread_t *xp_thread_self(void)
     if (!thread && try_lock()) {
         int error = errno;
 
-        thread = claim(gettid());
+        thread = claim(xp_thread_id());
         pthread_setspecific(own_slot, thread ? thread : &ignored);
         unlock();
         errno = error;
@@ -152,7 +153,7 @@ void xp_threads_discover(void)
 {
     _Alignas(struct dirent64) char entries[2048];
     int directory = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int self = gettid();
+    int self = xp_thread_id();
     ssize_t length;
 
     if (directory < 0) {

@@ -12,24 +12,6 @@
 
 #define START_BYTES 64
 
-bool xp_object_find(xp_object_t *object, uintptr_t address)
-{
-#if XP_SAMPLER_SUPPORTED
-    struct dl_find_object found;
-
-    if (_dl_find_object(xp_pointer(address), &found) == 0) {
-        /* The bounds that it gives may be one segment's, and so leave out the tables. */
-        object->table = (xp_eh_frame_t){0, UINTPTR_MAX, (uintptr_t)found.dlfo_eh_frame};
-        object->link_map = (uintptr_t)found.dlfo_link_map;
-        return true;
-    }
-#else
-    (void)object;
-    (void)address;
-#endif
-    return false;
-}
-
 /* Sets `row` only if the table lists the function. It is valid until the next call. */
 static xp_native_frame_t locate(const xp_eh_row_t **row, uintptr_t address, xp_unwinder_t *unwinder)
 {

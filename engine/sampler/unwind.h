@@ -2,17 +2,9 @@
 #ifndef XP_SAMPLER_UNWIND_H
 #define XP_SAMPLER_UNWIND_H
 
-#include "engine/sampler/eh_frame.h"
+#include "engine/sampler/objects.h"
 
 /* Native stacks without frame pointers. Async-signal-safe: no lock, no allocation, no fault. */
-
-/** An executable or a library, as the loader has it now. */
-typedef struct {
-    xp_eh_frame_t table;
-    uintptr_t link_map;
-} xp_object_t;
-
-bool xp_object_find(xp_object_t *object, uintptr_t address);
 
 typedef enum {
     XP_CODE_FUNCTION, /**< `address` is where the function starts. */

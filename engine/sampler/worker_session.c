@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "engine/base/hot.h"
+#include "engine/base/thread.h"
+#include "engine/sampler/objects.h"
 #include "engine/sampler/region.h"
 #include "engine/sampler/source.h"
 
@@ -42,7 +44,7 @@ static xp_thread_t *signalled_thread(const siginfo_t *info)
         for (size_t i = 0; (thread = xp_thread_at(i)) && thread->counter != info->si_fd; i++) {
         }
     }
-    return thread && thread->tid == gettid() ? thread : NULL;
+    return thread && thread->tid == xp_thread_id() ? thread : NULL;
 }
 
 static void on_signal(int number, siginfo_t *info, void *context)
@@ -115,6 +117,7 @@ static void survey(void)
         }
     }
     xp_threads_discover();
+    xp_objects_refresh();
     xp_got_refresh();
     state.next_survey_ns = xp_clock_now() + SURVEY_NS;
 }

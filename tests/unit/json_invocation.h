@@ -50,10 +50,13 @@ static xp_value_t call_result(const xp_invocation_t *call)
 
 static xp_value_t call_member(const xp_value_t *container, const xp_value_t *key)
 {
-    return value_of_json(
-        key->type == XP_VALUE_INT
-            ? json_array_get(container->handle, (size_t)key->integer)
-            : json_object_getn(container->handle, key->string.bytes, key->string.length));
+    char name[256];
+
+    if (key->type == XP_VALUE_INT) {
+        return value_of_json(json_array_get(container->handle, (size_t)key->integer));
+    }
+    (void)snprintf(name, sizeof name, "%.*s", (int)key->string.length, key->string.bytes);
+    return value_of_json(json_object_get(container->handle, name));
 }
 
 static int64_t call_count(const xp_value_t *array)

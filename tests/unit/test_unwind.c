@@ -20,7 +20,7 @@
 
 #define DEPTH 128
 #define COMPARISONS 2000
-#define PAGE ((size_t)4096)
+#define PAGE ((size_t)getpagesize())
 
 static xp_unwinder_t unwinder;
 
@@ -115,7 +115,7 @@ static void test_agrees_with_libgcc_at_any_instruction(void **state)
     timer_t timer;
 
     (void)state;
-    if (!XP_SAMPLER_SUPPORTED) {
+    if (!XP_ARCH_KNOWN) {
         skip();
     }
     backtrace(primed, 1);
@@ -143,7 +143,7 @@ static void test_survives_garbage_stacks(void **state)
     size_t deepest = 0;
 
     (void)state;
-    if (!XP_SAMPLER_SUPPORTED) {
+    if (!XP_ARCH_KNOWN) {
         skip();
     }
     for (int round = 0; round < 300; round++) {
@@ -180,5 +180,6 @@ int main(void)
         cmocka_unit_test(test_survives_garbage_stacks),
     };
 
+    xp_objects_refresh();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

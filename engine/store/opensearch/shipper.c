@@ -238,7 +238,7 @@ static void rest(xp_shipper_t *shipper, uint64_t until_ns, bool is_wakeable)
 
     pthread_mutex_lock(&shipper->mutex);
     while (!shipper->is_stopping && !(is_wakeable && shipper->has_news) &&
-           pthread_cond_clockwait(&shipper->changed, &shipper->mutex, CLOCK_MONOTONIC, &until) ==
+           pthread_cond_timedwait(&shipper->changed, &shipper->mutex, &until) ==
                0) {
     }
     shipper->has_news = false;
@@ -287,11 +287,14 @@ static apr_status_t stop(void *argument)
 xp_shipper_t *xp_shipper_start(const xp_shipping_t *shipping, apr_pool_t *pool)
 {
     xp_shipper_t *shipper = apr_palloc(pool, sizeof *shipper);
+    pthread_condattr_t monotonic;
 
     *shipper = (xp_shipper_t){.shipping = *shipping,
                               .mutex = PTHREAD_MUTEX_INITIALIZER,
-                              .changed = PTHREAD_COND_INITIALIZER,
                               .clock = xp_expiry_clock_start()};
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&shipper->changed, &monotonic);
     xp_outbox_note_outage(shipping->outbox, "", pool); /* The configuration may have been mended. */
 
     apr_status_t rv = apr_pool_create_unmanaged(&shipper->pool);

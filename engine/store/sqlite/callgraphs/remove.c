@@ -57,8 +57,7 @@ apr_status_t xp_cgdb_remove(xp_cgdb_t *store, const char *id, apr_pool_t *scratc
         xp_db_number(db, "SELECT profiles FROM windows WHERE id = ?", "i", window)) {
         return XP_CALLGRAPHS_MERGED;
     }
-    xp_cgdb_collect(unused, db,
-                    xp_db_query(db, "DELETE FROM profiles WHERE uid = ? RETURNING graph", "t", id));
+    XP_CGDB_DELETE(unused, db, "graph", "FROM profiles WHERE uid = ?", "t", id);
     if (xp_db_number(db, "SELECT 1 FROM profiles WHERE window_id = ?", "i", window)) {
         restart_window(unused, db, window);
         xp_cgdb_release_graphs(store, unused);

@@ -40,12 +40,8 @@ void xp_cgdb_delete_window(xp_cgdb_t *store, int64_t window, apr_array_header_t 
     int64_t start = xp_db_number(db, "SELECT start FROM windows WHERE id = ?", "i", window);
 
     xp_cgdb_invalidate(unused, db, label_set, start);
-    xp_cgdb_collect(
-        unused, db,
-        xp_db_query(db, "DELETE FROM profiles WHERE window_id = ? RETURNING graph", "i", window));
-    xp_cgdb_collect(
-        unused, db,
-        xp_db_query(db, "DELETE FROM windows WHERE id = ? RETURNING graph", "i", window));
+    XP_CGDB_DELETE(unused, db, "graph", "FROM profiles WHERE window_id = ?", "i", window);
+    XP_CGDB_DELETE(unused, db, "graph", "FROM windows WHERE id = ?", "i", window);
     xp_db_run(db,
               "DELETE FROM placements WHERE start = ? AND window_id = ?"
               " AND scope IN (SELECT scope FROM members WHERE label_set = ?)",

@@ -75,9 +75,7 @@ void xp_cgdb_release_label_set(xp_db_t *db, int64_t label_set, apr_pool_t *scrat
         return;
     }
     apr_array_header_t *scopes = make_ids(scratch);
-    xp_cgdb_collect(
-        scopes, db,
-        xp_db_query(db, "DELETE FROM members WHERE label_set = ? RETURNING scope", "i", label_set));
+    XP_CGDB_DELETE(scopes, db, "scope", "FROM members WHERE label_set = ?", "i", label_set);
     for (int i = 0; i < scopes->nelts; i++) {
         int64_t scope = APR_ARRAY_IDX(scopes, i, int64_t);
 
@@ -158,9 +156,7 @@ static void drop_oldest_prepared_scope(xp_cgdb_t *store, apr_pool_t *scratch)
                                  " ORDER BY id DESC LIMIT 1 OFFSET ?",
                                  "i", (int64_t)MAX_PREPARED_SCOPES);
 
-    xp_cgdb_collect(
-        unused, db,
-        xp_db_query(db, "DELETE FROM rollups WHERE scope = ? RETURNING graph", "i", scope));
+    XP_CGDB_DELETE(unused, db, "graph", "FROM rollups WHERE scope = ?", "i", scope);
     xp_cgdb_release_graphs(store, unused);
     xp_db_run(db, "DELETE FROM stale WHERE scope = ?", "i", scope);
     xp_db_run(db, "DELETE FROM placements WHERE scope = ?", "i", scope);
