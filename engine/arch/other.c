@@ -25,6 +25,17 @@ bool xp_arch_is_linkage_stub(const unsigned char code[XP_ARCH_STUB_SIZE])
     return false;
 }
 
+size_t xp_arch_signal_registers_offset(const unsigned char code[XP_ARCH_STUB_SIZE])
+{
+    (void)code;
+    return 0;
+}
+
+uintptr_t xp_arch_plain_address(uintptr_t address)
+{
+    return address;
+}
+
 bool xp_arch_has_steady_cycles(void)
 {
     return false;

@@ -70,6 +70,18 @@ bool xp_arch_is_linkage_stub(const unsigned char code[XP_ARCH_STUB_SIZE])
     return code[at] == 0xff && code[at + 1] == 0x25;
 }
 
+/* glibc has a table for that code. */
+size_t xp_arch_signal_registers_offset(const unsigned char code[XP_ARCH_STUB_SIZE])
+{
+    (void)code;
+    return 0;
+}
+
+uintptr_t xp_arch_plain_address(uintptr_t address)
+{
+    return address;
+}
+
 bool xp_arch_has_steady_cycles(void)
 {
     const unsigned power_management = 0x80000007;

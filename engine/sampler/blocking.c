@@ -132,7 +132,8 @@ bool xp_blocking_needs_hooks(void)
 {
     char text[256];
 
-    return !read_syscall_file(text, sizeof(text), getpid());
+    /* procfs does not show the link register, without which a stack may lack a frame. */
+    return XP_ARCH_HAS_LINK_REGISTER || !read_syscall_file(text, sizeof(text), getpid());
 }
 
 /* The file says "running", or ends with the stack pointer and the instruction pointer. */

@@ -20,6 +20,7 @@ typedef struct {
     uint64_t code_factor;
     uint64_t data_factor;
     unsigned pointer_encoding;
+    unsigned return_register;
     bool signal_frame;
     xp_dwarf_cursor_t common_program;
     xp_dwarf_cursor_t program;
@@ -48,6 +49,7 @@ typedef struct {
 /** How to find the caller's registers at one instruction. With all zero, no step succeeds. */
 typedef struct {
     bool signal_frame;
+    unsigned return_register;
     xp_eh_rule_t cfa; /**< XP_RULE_IN_REGISTER, plus cfa_offset, or XP_RULE_IS_EXPRESSION. */
     uint64_t cfa_offset;
     xp_eh_rule_t registers[XP_REGISTER_COUNT];

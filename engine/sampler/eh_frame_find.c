@@ -87,6 +87,9 @@ static bool read_augmentation(xp_eh_function_t *function, const char *letters,
         case 'S':
             function->signal_frame = true;
             break;
+        case 'B': /* arm64: which key signs the return address */
+        case 'G': /* arm64: the frame's memory is tagged */
+            break;
         default:
             return false;
         }
@@ -110,9 +113,12 @@ static bool read_common(xp_eh_function_t *function, bool *augmented, xp_dwarf_cu
     }
     function->code_factor = xp_dwarf_uleb(&cie);
     function->data_factor = xp_dwarf_sleb(&cie);
-    if (xp_dwarf_uleb(&cie) != XP_REGISTER_IP) {
+    uint64_t return_register = xp_dwarf_uleb(&cie);
+
+    if (return_register >= XP_REGISTER_COUNT || return_register == XP_REGISTER_SP) {
         return false;
     }
+    function->return_register = (unsigned)return_register;
     *augmented = letters[0] != '\0';
     if (*augmented) {
         uint64_t length = xp_dwarf_uleb(&cie);

@@ -143,6 +143,7 @@ static bool execute(machine_t *machine)
     case DW_CFA_restore:
         return define_register(machine, DW_CFA_restore_extended, operand);
     case DW_CFA_nop:
+    case DW_CFA_GNU_window_save: /* On arm64, the return address gets or loses a signature. */
         return true;
     case DW_CFA_advance_loc1:
         return advance(machine, xp_dwarf_unsigned(program, 1));
@@ -189,7 +190,7 @@ void xp_eh_frame_row(xp_eh_row_t *row, const xp_eh_function_t *function, uintptr
 
     machine.function = function;
     machine.location = function->start;
-    machine.row = machine.initial = (xp_eh_row_t){.signal_frame = function->signal_frame};
+    machine.row = machine.initial = (xp_eh_row_t){.signal_frame = function->signal_frame, .return_register = function->return_register};
     machine.remembered_count = 0;
     bool understood = run(&machine, function->common_program, address);
 
@@ -242,17 +243,18 @@ static bool recover(uintptr_t *value, const xp_eh_rule_t *rule, uintptr_t cfa,
 xp_step_t xp_eh_frame_step(xp_registers_t *registers, const xp_eh_row_t *row, xp_memory_t *memory)
 {
     xp_registers_t caller = *registers;
+    uintptr_t return_address;
     uintptr_t value;
     uintptr_t cfa;
 
-    if (row->registers[XP_REGISTER_IP].kind == XP_RULE_UNDEFINED) {
+    if (row->registers[row->return_register].kind == XP_RULE_UNDEFINED) {
         return XP_STEP_ROOT;
     }
     if (!find_cfa(&cfa, row, registers, memory)) {
         return XP_STEP_FAILED;
     }
     caller.interrupted = row->signal_frame;
-    caller.known &= ~(1U << XP_REGISTER_IP);
+    xp_registers_forget(&caller, XP_REGISTER_IP);
     xp_registers_set(&caller, XP_REGISTER_SP, cfa);
     for (unsigned number = 0; number < XP_REGISTER_COUNT; number++) {
         const xp_eh_rule_t *rule = &row->registers[number];
@@ -263,15 +265,18 @@ xp_step_t xp_eh_frame_step(xp_registers_t *registers, const xp_eh_row_t *row, xp
         if (recover(&value, rule, cfa, registers, memory)) {
             xp_registers_set(&caller, number, value);
         } else {
-            caller.known &= ~(1U << number);
+            xp_registers_forget(&caller, number);
         }
     }
     /* A caller's frame lies higher on the stack, unless a signal switched to an alternate stack. */
-    if (!xp_registers_get(&value, &caller, XP_REGISTER_IP) ||
+    if (!xp_registers_get(&return_address, &caller, row->return_register) ||
         !xp_registers_get(&value, &caller, XP_REGISTER_SP) ||
         (!row->signal_frame && value < registers->values[XP_REGISTER_SP])) {
         return XP_STEP_FAILED;
     }
+    /* The call overwrote what the caller had in that register. */
+    xp_registers_forget(&caller, row->return_register);
+    xp_registers_set(&caller, XP_REGISTER_IP, xp_arch_plain_address(return_address));
     *registers = caller;
     return XP_STEP_CALLER;
 }

@@ -44,6 +44,23 @@ xp_native_frame_t xp_unwind_locate(uintptr_t address, xp_unwinder_t *unwinder)
     return locate(&row, address, unwinder);
 }
 
+static bool step_over_signal(xp_registers_t *registers, xp_memory_t *memory)
+{
+    xp_registers_t before = {.known = (UINT64_C(1) << XP_REGISTER_COUNT) - 1, .interrupted = true};
+    unsigned char code[XP_ARCH_STUB_SIZE];
+    size_t offset = xp_memory_read(code, memory, registers->values[XP_REGISTER_IP], sizeof code)
+                        ? xp_arch_signal_registers_offset(code)
+                        : 0;
+
+    if (offset == 0 ||
+        !xp_memory_read(before.values, memory, registers->values[XP_REGISTER_SP] + offset,
+                        sizeof before.values)) {
+        return false;
+    }
+    *registers = before;
+    return true;
+}
+
 static xp_step_t step(xp_native_frame_t *frame, xp_registers_t *registers, xp_unwinder_t *unwinder)
 {
     /* A call that never returns may be its function's last instruction. */
@@ -53,6 +70,12 @@ static xp_step_t step(xp_native_frame_t *frame, xp_registers_t *registers, xp_un
     *frame = locate(&row, address, unwinder);
     if (row) {
         return xp_eh_frame_step(registers, row, &unwinder->memory);
+    }
+    uintptr_t ip = registers->values[XP_REGISTER_IP];
+
+    if (step_over_signal(registers, &unwinder->memory)) {
+        *frame = (xp_native_frame_t){ip, XP_CODE_FUNCTION};
+        return XP_STEP_CALLER;
     }
     /* In a program that was linked against an old libc, _start has no table. */
     uintptr_t start = getauxval(AT_ENTRY);
@@ -121,29 +144,56 @@ static bool leads_somewhere(xp_registers_t registers, unsigned *budget, xp_unwin
     return false;
 }
 
+static bool try_caller(xp_registers_t *registers, xp_call_site_t site,
+                       const xp_native_frame_t *callee, unsigned *budget, xp_unwinder_t *unwinder)
+{
+    xp_registers_t caller;
+
+    site.ip = xp_arch_plain_address(site.ip);
+    if (!may_return_to(site.ip, callee, &unwinder->memory)) {
+        return false;
+    }
+    xp_registers_of_call(&caller, &site);
+    if (!leads_somewhere(caller, budget, unwinder)) {
+        return false;
+    }
+    *registers = caller;
+    return true;
+}
+
 /*
  * Step over a frame that has no table, or whose table needs an unknown register. The caller is
- * taken to be the nearest word on the stack that a call could have pushed, and from which the
+ * taken to be the nearest word on the stack that a call could have left, and from which the
  * tables lead on to the root.
  */
-static bool search_caller(xp_registers_t *registers, const xp_native_frame_t *callee,
-                          unsigned *budget, xp_unwinder_t *unwinder)
+static bool search_caller(xp_registers_t *registers, xp_native_frame_t callee, unsigned *budget,
+                          xp_unwinder_t *unwinder)
 {
     uintptr_t place = registers->values[XP_REGISTER_SP];
     uintptr_t below = registers->values[XP_REGISTER_BP];
     uintptr_t word;
 
+    /* A function that calls nothing keeps its return address in the link register. */
+    if (XP_ARCH_HAS_LINK_REGISTER && xp_registers_get(&word, registers, XP_REGISTER_RETURN)) {
+        if (try_caller(registers, (xp_call_site_t){word, place, below}, &callee, budget,
+                       unwinder)) {
+            return true;
+        }
+    } else if (XP_ARCH_HAS_LINK_REGISTER && callee.kind == XP_CODE_FUNCTION) {
+        callee.kind = XP_CODE_UNLISTED; /* Its caller may be lost, so take that one's caller. */
+    }
     for (unsigned i = 0;
-         i<SEARCH_WORDS && * budget> 0 && xp_memory_word(&word, &unwinder->memory, place); i++) {
+         i < SEARCH_WORDS && *budget != 0 && xp_memory_word(&word, &unwinder->memory, place); i++) {
         place += sizeof(word);
-        if (may_return_to(word, callee, &unwinder->memory)) {
-            xp_registers_t caller;
+        /*
+         * A pushed return address lies right below the caller's frame. A saved link register may
+         * lie anywhere, but follows the caller's frame pointer, which points to that frame's foot.
+         */
+        uintptr_t sp = XP_ARCH_HAS_LINK_REGISTER ? below : place;
 
-            xp_registers_of_call(&caller, &(xp_call_site_t){word, place, below});
-            if (leads_somewhere(caller, budget, unwinder)) {
-                *registers = caller;
-                return true;
-            }
+        if (sp >= place &&
+            try_caller(registers, (xp_call_site_t){word, sp, below}, &callee, budget, unwinder)) {
+            return true;
         }
         below = word;
     }
@@ -170,7 +220,7 @@ size_t xp_unwind(xp_native_frame_t *frames, bool *rooted, size_t capacity,
             *rooted = true;
             break;
         }
-        if (outcome == XP_STEP_FAILED && !search_caller(&registers, frame, &budget, unwinder)) {
+        if (outcome == XP_STEP_FAILED && !search_caller(&registers, *frame, &budget, unwinder)) {
             break;
         }
     }

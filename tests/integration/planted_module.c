@@ -312,13 +312,20 @@ PLANTED long planted_realigned(int size)
     return planted_twenty() + aligned[0] + variable[0];
 }
 
-/* push %rbp; mov $-1, %rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret */
 PLANTED void planted_generated(void)
 {
+#ifdef __aarch64__
+    /* stp x29, x30, [sp, -32]!; mov x30, 0; 1: subs x0, x0, 1; b.ne 1b; ldp x29, x30...; ret */
+    static const uint32_t code[] = {0xa9be7bfd, 0xd280001e, 0xf1000400,
+                                    0x54ffffe1, 0xa8c27bfd, 0xd65f03c0};
+#else
+    /* push %rbp; mov $-1, %rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret */
     static const char code[] = "\x55\x48\xc7\xc5\xff\xff\xff\xff\x48\xff\xcf\x75\xfb\x5d\xc3";
+#endif
     void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     memcpy(page, code, sizeof(code));
+    __builtin___clear_cache(page, (char *)page + sizeof(code));
     mprotect(page, 4096, PROT_READ | PROT_EXEC);
     ((void (*)(long))page)(100000000);
     munmap(page, 4096);
@@ -329,10 +336,18 @@ PLANTED void planted_wrong_table(void)
 {
     long count = 100000000;
 
+#ifdef __aarch64__
+    __asm__ volatile("mov x9, 0\n.cfi_remember_state\n.cfi_def_cfa x9, 8\n"
+                     "1: subs %0, %0, 1\nb.ne 1b\n.cfi_restore_state"
+                     : "+r"(count)
+                     :
+                     : "x9", "cc");
+#else
     __asm__ volatile(".cfi_remember_state\n.cfi_def_cfa %%rax, 8\n"
                      "1: dec %0\njnz 1b\n.cfi_restore_state"
                      : "+c"(count)
                      : "a"(0L));
+#endif
 }
 
 static void awkward(request_rec *r)

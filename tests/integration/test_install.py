@@ -25,7 +25,7 @@ def test_the_probe_brings_few_libraries_into_php():
     dynamic = build.output_of("readelf", "-d", BUILD / "xprof.so")
     needed = {line.partition("[")[2].partition(".so")[0]
               for line in dynamic.splitlines() if "(NEEDED)" in line}
-    system = {"libc", "libm", "libasan", "libubsan", "ld-linux-x86-64"}
+    system = {"libc", "libm", "libasan", "libubsan", "ld-linux-x86-64", "ld-linux-aarch64"}
     assert needed - system == {"libapr-1", "libpcre2-8"}
 
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/patching/breakpoint.h"
 
+#include "engine/arch/arch.h"
 #include "engine/php/core/compat.h"
 
 #include <zend_vm.h>
@@ -11,7 +12,7 @@
 xp_breakpoint_callback_t *xp_breakpoint_callback;
 const void *xp_breakpoint_anchor;
 
-#ifdef __x86_64__
+#if XP_ARCH_KNOWN
 extern const char xp_breakpoint_stub[] __attribute__((visibility("hidden")));
 #else
 static const char *const xp_breakpoint_stub = NULL;
