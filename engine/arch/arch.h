@@ -114,8 +114,7 @@ typedef struct {
 
 /** The call site of the function that uses this macro, which thereby gets a frame pointer. */
 #define XP_CALL_SITE()                                                                             \
-    ((xp_call_site_t){(uintptr_t)__builtin_return_address(0),                                      \
-                      (uintptr_t)__builtin_dwarf_cfa(),               \
+    ((xp_call_site_t){(uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(),    \
                       *(const uintptr_t *)__builtin_frame_address(0)})
 
 static inline void xp_registers_of_call(xp_registers_t *registers, const xp_call_site_t *site)

@@ -14,6 +14,7 @@ static bool read_slot(xp_monitor_t *monitor, xp_monitor_slot_t *slot)
         return false;
     }
     memcpy(&monitor->query, &slot->query, sizeof monitor->query);
+    atomic_thread_fence(memory_order_acquire); /* Finish the copy before the id is checked. */
     return slot->id == monitor->id && xp_query_is_valid(&monitor->query);
 }
 
@@ -67,6 +68,7 @@ static xp_monitor_slot_t *free_slot(xp_monitor_table_t *table, uint64_t id)
 static void clear(xp_monitor_slot_t *slot)
 {
     slot->id = 0;
+    atomic_thread_fence(memory_order_release); /* A reader of the zeros must find the id gone. */
     memset(slot, 0, sizeof *slot);
 }
 

@@ -49,6 +49,7 @@ static xp_watch_t *create(xp_monitor_table_t *table, xp_monitor_slot_t *slot, ui
     xp_matcher_t *matcher = xp_matcher_create(&slot->query);
 
     /* The slot may have changed while it was copied. */
+    atomic_thread_fence(memory_order_acquire);
     bool is_right = matcher && slot->id == id && is_of_kind(xp_matcher_query(matcher), kinds);
     xp_watch_t *watch = is_right ? malloc(sizeof *watch) : NULL;
 

@@ -190,7 +190,8 @@ void xp_eh_frame_row(xp_eh_row_t *row, const xp_eh_function_t *function, uintptr
 
     machine.function = function;
     machine.location = function->start;
-    machine.row = machine.initial = (xp_eh_row_t){.signal_frame = function->signal_frame, .return_register = function->return_register};
+    machine.row = machine.initial = (xp_eh_row_t){.signal_frame = function->signal_frame,
+                                                  .return_register = function->return_register};
     machine.remembered_count = 0;
     bool understood = run(&machine, function->common_program, address);
 

@@ -88,7 +88,8 @@ static int compare_to_range(const void *address, const void *range)
 {
     const entry_t *entry = range;
 
-    return (*(const uintptr_t *)address >= entry->high) - (*(const uintptr_t *)address < entry->low);
+    return (*(const uintptr_t *)address >= entry->high) -
+           (*(const uintptr_t *)address < entry->low);
 }
 
 bool xp_object_find(xp_object_t *object, uintptr_t address)

@@ -55,6 +55,7 @@ void xp_collect_request_place(xp_segment_t *segment, const xp_collect_request_t 
 
     /* Whoever read the old collect request, or half of this one, now fails to take it. */
     shared->state = 0;
+    atomic_thread_fence(memory_order_release);
     shared->count = wanted->count;
     shared->collected = 0;
     shared->failed = 0;

@@ -18,9 +18,10 @@ extern const char xp_breakpoint_stub[] __attribute__((visibility("hidden")));
 static const char *const xp_breakpoint_stub = NULL;
 #endif
 
+/** Ordered, because a worker renews a lease and then relies on the breakpoints that it sees. */
 static const void *handler_of(const zend_op *opline)
 {
-    return (const void *)__atomic_load_n(&opline->handler, __ATOMIC_RELAXED);
+    return (const void *)__atomic_load_n(&opline->handler, __ATOMIC_SEQ_CST);
 }
 
 /** Only a real change is stored: a store would take the cache line from every other worker. */

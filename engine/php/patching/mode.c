@@ -159,7 +159,8 @@ void xp_mode_post_startup(void)
         obstacle = JIT_IS_ON;
     }
     if (!obstacle && !(xp_breakpoints_self_test() && xp_patch_leases_create())) {
-        obstacle = "Patching needs x86-64 or arm64 and PHP's hybrid VM, and failed its self-test." ADVICE;
+        obstacle =
+            "Patching needs x86-64 or arm64 and PHP's hybrid VM, and failed its self-test." ADVICE;
     }
     can_patch = !obstacle;
     patch_unless(obstacle);

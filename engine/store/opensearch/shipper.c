@@ -238,8 +238,7 @@ static void rest(xp_shipper_t *shipper, uint64_t until_ns, bool is_wakeable)
 
     pthread_mutex_lock(&shipper->mutex);
     while (!shipper->is_stopping && !(is_wakeable && shipper->has_news) &&
-           pthread_cond_timedwait(&shipper->changed, &shipper->mutex, &until) ==
-               0) {
+           pthread_cond_timedwait(&shipper->changed, &shipper->mutex, &until) == 0) {
     }
     shipper->has_news = false;
     pthread_mutex_unlock(&shipper->mutex);

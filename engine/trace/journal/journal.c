@@ -42,6 +42,7 @@ static void send_chunk(xp_journal_t *journal)
     if (slot) {
         atomic_store(&slot->length, 0);
         atomic_store(&slot->sequence, journal->header.sequence);
+        atomic_thread_fence(memory_order_release); /* Only then may the events be overwritten. */
     }
 }
 

@@ -94,6 +94,7 @@ xp_slot_claim_t xp_slot_claim(xp_segment_t *segment, uint64_t owner,
         uint64_t nobody = 0;
 
         if (atomic_compare_exchange_strong(claim.owner, &nobody, owner)) {
+            atomic_thread_fence(memory_order_release); /* For copy_slot(). */
             slot->header = *header;
             atomic_store_explicit(&slot->sequence, 0, memory_order_relaxed);
             atomic_store_explicit(&slot->length, 0, memory_order_relaxed);
@@ -164,6 +165,8 @@ static bool copy_slot(xp_slot_view_t *view, unsigned char *events, const xp_slot
     if (events) {
         memcpy(events, slot->events, view->length);
     }
+    /* If the copy saw a later chunk's or owner's bytes, the loads below see that change too. */
+    atomic_thread_fence(memory_order_acquire);
     return atomic_load(&slot->sequence) == sequence && atomic_load(&slot->seal) == seal;
 }
 

@@ -84,8 +84,8 @@ void xp_cgdb_verify_graphs(xp_cgdb_t *store);
 void xp_cgdb_collect(apr_array_header_t *numbers, xp_db_t *db, sqlite3_stmt *rows);
 
 /** Delete rows, and add one column of each to `ids`. RETURNING would need SQLite 3.35. */
-#define XP_CGDB_DELETE(ids, db, column, from, ...) \
-    (xp_cgdb_collect(ids, db, xp_db_query(db, "SELECT " column " " from, __VA_ARGS__)), \
+#define XP_CGDB_DELETE(ids, db, column, from, ...)                                                 \
+    (xp_cgdb_collect(ids, db, xp_db_query(db, "SELECT " column " " from, __VA_ARGS__)),            \
      (void)xp_db_run(db, "DELETE " from, __VA_ARGS__))
 
 /* scopes.c */

@@ -65,8 +65,10 @@ void xp_cgdb_invalidate(apr_array_header_t *unused, xp_db_t *db, int64_t label_s
 {
     /* A stale period has no rollup, and in a busy window all of them are stale already. */
     if (xp_db_run(db, "INSERT OR IGNORE INTO stale " PERIODS_OF_WINDOW, "ii", label_set, start)) {
-        XP_CGDB_DELETE(unused, db, "graph", "FROM rollups WHERE (scope, span, start) IN"
-                                    " (" PERIODS_OF_WINDOW ")", "ii", label_set, start);
+        XP_CGDB_DELETE(unused, db, "graph",
+                       "FROM rollups WHERE (scope, span, start) IN"
+                       " (" PERIODS_OF_WINDOW ")",
+                       "ii", label_set, start);
     }
 }
 
