@@ -18,7 +18,7 @@ class MediaWiki:
 
     def __init__(self, settings=""):
         self.package = build.packaged("/usr/share/mediawiki")
-        assert self.package, "MediaWiki is missing; run: conf/install-packages test"
+        assert self.package, "MediaWiki is missing; run: conf/install-packages frameworks"
         self.home = home = scratch.new_directory("wiki")
         self.options = {
             "docroot": self.package, "ini": {"extension": "intl"}, "pool": "clear_env = no\n",
