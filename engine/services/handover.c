@@ -62,10 +62,10 @@ static void ask_for_quick_wakeups(void)
 
 static void answer(int listener)
 {
-    uid_t peer;
+    uid_t peer = (uid_t)-1; /* stays so if accept() fails, which may be with EACCES too */
     apr_status_t rv = xp_handover_answer(&peer, listener, thread.file);
 
-    if (rv == APR_EACCES) {
+    if (rv == APR_EACCES && peer != (uid_t)-1) {
         thread.segment->refused.user = peer;
         thread.segment->refused.seen = (uint32_t)(xp_clock_now() / XP_NS_PER_SECOND);
     } else if (rv != APR_SUCCESS && rv != APR_EAGAIN) {
