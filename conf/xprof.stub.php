@@ -38,3 +38,17 @@ function xprof_span_start(string $name): int
 function xprof_span_end(int $span): void
 {
 }
+
+/**
+ * Start a job, which gets a trace of its own. It ends the previous job, if that is still open.
+ *
+ * @param string $name the kind of job, such as "send-invoice", without an id
+ */
+function xprof_job_start(string $name): void
+{
+}
+
+/** End the job. */
+function xprof_job_end(bool $failed = false): void
+{
+}

@@ -213,14 +213,16 @@ static int register_mutex(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp
 
 static int start(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, server_rec *main_server)
 {
-    const xp_server_config_t *config =
-        ap_get_module_config(main_server->module_config, &xprof_module);
+    xp_server_config_t *config = ap_get_module_config(main_server->module_config, &xprof_module);
+    const xp_dir_config_t *usual =
+        ap_get_module_config(main_server->lookup_defaults, &xprof_module);
 
     (void)plog;
     (void)ptemp;
     if (ap_state_query(AP_SQ_MAIN_STATE) == AP_SQ_MS_CREATE_PRE_CONFIG) {
         return OK;
     }
+    config->settings.is_tracing_off = usual->trace_mode == XP_TRACE_OFF;
     failure = prepare(config->settings.state_dir, main_server, pconf);
     if (failure) {
         ap_log_error(APLOG_MARK, APLOG_ERR, 0, main_server, "the profiler is off: %s", failure);

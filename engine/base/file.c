@@ -56,3 +56,16 @@ apr_status_t xp_file_read(xp_file_content_t *content, const char *path, size_t m
     close(descriptor);
     return rv;
 }
+
+int xp_descriptor_move_up(int descriptor)
+{
+    /* From 64 on, the kernel must grow its table, which takes milliseconds if there are threads. */
+    const int first_choice = 48;
+    int moved = descriptor < first_choice ? fcntl(descriptor, F_DUPFD_CLOEXEC, first_choice) : -1;
+
+    if (moved < 0) {
+        return descriptor;
+    }
+    close(descriptor);
+    return moved;
+}

@@ -25,4 +25,10 @@ typedef struct {
 apr_status_t xp_file_read(xp_file_content_t *content, const char *path, size_t most,
                           apr_pool_t *pool);
 
+/**
+ * Give a lasting descriptor a number that a script is unlikely to expect for a file of its own, as
+ * it does after closing its standard streams. @return the descriptor to use from now on
+ */
+int xp_descriptor_move_up(int descriptor);
+
 #endif

@@ -34,6 +34,7 @@ typedef struct {
     uint64_t sample_interval_ns;
     uint64_t retention_bytes;
     uint64_t retention_seconds;
+    uint32_t is_tracing_off; /* XProfTrace Off outside every section, which commands obey. */
     uint32_t call_graph_share;
     uint32_t mask_all_sql;
     uint32_t redact_count;

@@ -8,8 +8,10 @@
 
 #include "engine/base/hot.h"
 #include "engine/php/core/attachment.h"
+#include "engine/php/core/command.h"
+#include "engine/php/functions.h"
+#include "engine/php/jobs/jobs.h"
 #include "engine/php/patching/mode.h"
-#include "engine/php/tracing/application.h"
 
 #define LOADED_LATE                                                                                \
     "xprof.so was loaded after PHP had started, as by a pool's php_admin_value[extension], so it " \
@@ -40,6 +42,7 @@ PHP_INI_BEGIN()
     PHP_INI_ENTRY("xprof.patch", "1", PHP_INI_SYSTEM, NULL)
     PHP_INI_ENTRY("xprof.observer", "0", PHP_INI_SYSTEM, NULL)
     PHP_INI_ENTRY("xprof.state_dir", NULL, PHP_INI_SYSTEM, NULL)
+    PHP_INI_ENTRY("xprof.cli", "auto", PHP_INI_SYSTEM, NULL)
     PHP_INI_ENTRY("xprof.attach_wait_ms", "5", PHP_INI_SYSTEM, NULL)
 PHP_INI_END()
 // clang-format on
@@ -93,8 +96,10 @@ static PHP_MINIT_FUNCTION(xprof)
 #endif
         return SUCCESS;
     }
+    xp_command_startup();
 #ifndef ZTS
-    while (xp_parts[part_count]) {
+    /* A command that may never be recorded gets no hook at all. */
+    while (!xp_command_ban() && xp_parts[part_count]) {
         part_count++;
     }
 #endif
@@ -143,13 +148,31 @@ static void begin_request(void)
     xp_attachment_begin_request(xp_mode_timing(), xp_mode_reason());
 
     /* No earlier: opcache wraps whatever is there at start-up, and then answers without it. */
-    if (!next_compile_file && xp_probe_segment()) {
+    if (!next_compile_file && (xp_probe_segment() || (xp_is_command() && part_count > 0))) {
         next_compile_file = zend_compile_file;
         zend_compile_file = compile_and_tell;
     }
     RUN_PARTS(request_start, )
 }
 #endif
+
+void xp_probe_begin_work(void)
+{
+    if (part_count > 0) {
+        xp_attachment_begin_request(xp_mode_timing(), xp_mode_reason());
+        xp_probe_continue_work();
+    }
+}
+
+void xp_probe_continue_work(void)
+{
+    RUN_PARTS(work_start, )
+}
+
+void xp_probe_end_work(void)
+{
+    RUN_PARTS_BACKWARDS(work_end, )
+}
 
 static PHP_RINIT_FUNCTION(xprof)
 {
@@ -186,6 +209,14 @@ static PHP_MINFO_FUNCTION(xprof)
     php_info_print_table_start();
     php_info_print_table_row(2, "Version", XP_VERSION);
     php_info_print_table_row(2, "Attached to mod_xprof", xp_probe_segment() ? "yes" : "no");
+    if (xp_is_command()) {
+        const char *why_not = part_count > 0 || xp_command_ban() ? xp_job_why_unrecorded() : reason;
+        char *answer;
+
+        spprintf(&answer, 0, "%s%s", why_not ? "no: " : "yes", why_not ? why_not : "");
+        php_info_print_table_row(2, "This command would be recorded", answer);
+        efree(answer);
+    }
     php_info_print_table_row(2, "Monitors and call graphs",
                              timing == XP_TIMING_PATCH      ? "by patching"
                              : timing == XP_TIMING_OBSERVER ? "by the observer"

@@ -113,6 +113,14 @@ apr_status_t xp_segment_attach(xp_segment_t **segment, int file, uint64_t epoch,
     return APR_SUCCESS;
 }
 
+uint64_t xp_segment_epoch_of(int file)
+{
+    uint64_t epoch;
+
+    return pread(file, &epoch, sizeof epoch, offsetof(xp_segment_t, epoch)) == sizeof epoch ? epoch
+                                                                                            : 0;
+}
+
 static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high)
 {
     return value < low ? low : value > high ? high : value;

@@ -73,6 +73,9 @@ void xp_segment_publish(xp_segment_t *segment, uint64_t epoch, const xp_settings
  */
 apr_status_t xp_segment_attach(xp_segment_t **segment, int file, uint64_t epoch, apr_pool_t *pool);
 
+/** For a process that was told no epoch. @return 0 if the file cannot be read */
+uint64_t xp_segment_epoch_of(int file);
+
 /**
  * Take a private copy of the settings, and their hash, which changes when they do.
  * @return false if they are being written or were overwritten; the copy is then undefined

@@ -18,7 +18,9 @@ static const xp_member_t TRACE[] = {
     M(NAME, script), M(NAME, sampling_problem), M(U64, sample_interval_us), M(U64, cpu_user_us),
     M(U64, cpu_system_us), M(U64, memory_peak), M(U64, memory_limit), M(U32, opcache),
     M(U32, memory_stack), M(U64, memory_step), M(U64, retired), M(U64, weight),
-    M(U32, origin), M(U64, unlisted_errors), END};
+    M(U32, origin), M(U64, unlisted_errors),
+    M(TEXT, command), M(U32, exit_code), M(BOOL, killed), M(U64, heap_before), M(U64, heap_after),
+    M(NAME, job_problem), END};
 #undef STRUCTURE
 
 #define STRUCTURE xp_trace_frame_t

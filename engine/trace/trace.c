@@ -8,6 +8,7 @@
 
 #include "engine/base/hash.h"
 #include "engine/base/idmap.h"
+#include "engine/base/settings.h"
 
 struct xp_trace_lookup_t {
     xp_idmap_t frames; /* by a hash of name, file and line */
@@ -22,6 +23,7 @@ xp_trace_t *xp_trace_create(apr_pool_t *pool)
     trace->weight = 1;
     trace->method = trace->url = trace->protocol = trace->client_ip = trace->user_agent = "";
     trace->user = trace->host = trace->vhost = trace->endpoint = "";
+    trace->command = trace->job_problem = "";
     trace->sapi = trace->php_version = trace->script = trace->sampling_problem = "";
 
     trace->get = apr_array_make(pool, 2, sizeof(xp_trace_pair_t));
@@ -253,6 +255,14 @@ const char *xp_trace_pair_get(const apr_array_header_t *pairs, const char *name)
         }
     }
     return NULL;
+}
+
+bool xp_trace_id_is_in_share(const xp_trace_id_t *id, uint32_t share)
+{
+    uint32_t random;
+
+    memcpy(&random, id->bytes + sizeof random, sizeof random);
+    return random % XP_SHARE_ALL < share;
 }
 
 bool xp_trace_id_parse(xp_trace_id_t *id, const char *text)

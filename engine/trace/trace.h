@@ -185,6 +185,14 @@ typedef struct {
     uint32_t origin; /* xp_trace_origin_t */
     int64_t weight;  /* how many requests this trace stands for; sanitizing makes it at least 1 */
 
+    /* Of a job or a command. Its method is JOB or CLI, and its URL is its name or command line. */
+    const char *command; /* the command line; "" for a job inside a request */
+    uint32_t exit_code;  /* 1 for a job that failed */
+    bool killed;
+    uint64_t heap_before;    /* bytes in use when the worker's previous job ended */
+    uint64_t heap_after;     /* and when this one did; 0 for a command */
+    const char *job_problem; /* why this trace holds jobs that have none of their own; usually "" */
+
     /* From the probe. `sapi` is "" for a request that it did not see. */
     const char *sapi;
     const char *php_version;
@@ -304,6 +312,9 @@ static inline int64_t xp_trace_id_time(const xp_trace_id_t *id)
 {
     return (int64_t)id->bytes[0] << 24 | id->bytes[1] << 16 | id->bytes[2] << 8 | id->bytes[3];
 }
+
+/** Whether the id's random bytes put it in a share of XP_SHARE_ALL. */
+bool xp_trace_id_is_in_share(const xp_trace_id_t *id, uint32_t share);
 
 bool xp_trace_id_parse(xp_trace_id_t *id, const char *text);
 void xp_trace_id_format(char text[XP_TRACE_ID_TEXT_SIZE], const xp_trace_id_t *id);

@@ -1444,6 +1444,11 @@ components:
         origin: {type: string, enum: [http, job, other]}
         weight: {type: integer, format: int64, description: How many requests this trace stands for.}
         stream: {type: boolean, description: The response is an event stream.}
+        exit_code: &exit_code
+          type: integer
+          nullable: true
+          description: A command's, or 1 for a job that failed. Null for a request, and if killed.
+        killed: {type: boolean, description: The process of a job or a command died.}
     Trace:
       allOf:
         - {$ref: "#/components/schemas/TraceSummary"}
@@ -1455,6 +1460,16 @@ components:
             user: {type: string}
             useragent: {type: string}
             pid: {type: integer}
+            command: {type: string, nullable: true, description: The command line.}
+            job_problem:
+              type: string
+              nullable: true
+              description: Why the jobs in this trace have no traces of their own.
+            memory_growth: &memory_growth
+              type: integer
+              format: int64
+              nullable: true
+              description: Bytes by which the worker's heap has grown since its previous job ended.
             bytes_in: {type: integer, format: int64}
             bytes_out: {type: integer, format: int64}
             labels: &texts {type: object, additionalProperties: {type: string}}
@@ -1735,6 +1750,9 @@ components:
             file: {type: string}
             line: {type: integer}
             component: {type: string}
+        origin: {type: string, enum: [http, job, other]}
+        db_count: {type: integer, description: So far.}
+        remote_count: {type: integer, description: So far.}
         stack_age_ms:
           type: number
           nullable: true

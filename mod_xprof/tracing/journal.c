@@ -121,6 +121,12 @@ void xp_tracing_announce(xp_request_trace_t *trace, request_rec *origin, uint64_
     open_writer(&writer, trace, origin, owner);
     write_request(&writer, trace, ANNOUNCED_TARGET_LIMIT);
     trace->claim = xp_slot_claim(writer.journal.segment, owner, &writer.journal.header);
+    if (trace->claim.slot) {
+        const char *site = origin->server->server_hostname;
+
+        apr_cpystrn(trace->claim.slot->site, site && strlen(site) < XP_SLOT_SITE_SIZE ? site : "",
+                    XP_SLOT_SITE_SIZE);
+    }
     writer.journal.claim = trace->claim;
     xp_journal_publish(&writer.journal);
 }

@@ -292,14 +292,6 @@ static apr_status_t watch_for_end(ap_filter_t *filter, apr_bucket_brigade *briga
     return ap_pass_brigade(filter->next, brigade);
 }
 
-static bool is_in_share(const xp_request_trace_t *trace)
-{
-    uint32_t random;
-
-    memcpy(&random, trace->id.bytes + sizeof random, sizeof random);
-    return random % XP_SHARE_ALL < trace->share;
-}
-
 /* This costs one clock read, and lets fast static files skip the rest of tracing. */
 static bool may_be_slow(request_rec *origin)
 {
@@ -356,9 +348,10 @@ static XP_HOT int end_request(request_rec *r)
      * collector keeps the trace if PHP turns out slow or fails, and then it needs both journals.
      */
     if (is_notable || is_php) {
-        xp_tracing_send(trace, origin, child.owner, end_us,
-                        (is_notable ? XP_CHUNK_KEEP : 0) |
-                            (is_in_share(trace) ? XP_CHUNK_SELECTED : 0));
+        xp_tracing_send(
+            trace, origin, child.owner, end_us,
+            (is_notable ? XP_CHUNK_KEEP : 0) |
+                (xp_trace_id_is_in_share(&trace->id, trace->share) ? XP_CHUNK_SELECTED : 0));
     }
     xp_lease_release(&trace->claim);
     return DECLINED;

@@ -13,13 +13,14 @@ server.Options lists what a server can be given, server.Server what it can do.
 from .applications import Application
 from .build import BUILD, ROOT, SANITIZED
 from .client import Client, Reply, Traffic
+from .command import Command
 from .mediawiki import MediaWiki
 from .process import free_port, three_tries, timing, wait_until
 from .server import EVENT_FPM, PREFORK, STACKS, WORKER_FPM, Options, Server, StartError
 from .wordpress import WordPress, planted
 
 __all__ = [
-    "Application", "BUILD", "Client", "EVENT_FPM", "MediaWiki", "Options", "PREFORK", "ROOT",
-    "Reply", "SANITIZED", "STACKS", "Server", "StartError", "Traffic", "WORKER_FPM", "WordPress",
-    "free_port", "planted", "three_tries", "timing", "wait_until",
+    "Application", "BUILD", "Client", "Command", "EVENT_FPM", "MediaWiki", "Options", "PREFORK",
+    "ROOT", "Reply", "SANITIZED", "STACKS", "Server", "StartError", "Traffic", "WORKER_FPM",
+    "WordPress", "free_port", "planted", "three_tries", "timing", "wait_until",
 ]

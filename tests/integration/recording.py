@@ -53,7 +53,8 @@ def assert_nowhere(server, trace, secrets):
     places = {path.name: path.read_bytes()
               for path in [server.segment(), *server.state_dir.rglob("*")] if path.is_file()}
     places["the reply"] = json.dumps(trace).encode()
-    assert trace["method"].encode() + b"\0" in places[server.segment().name]
+    written = trace["endpoint" if trace["origin"] == "job" else "method"]
+    assert written.encode() + b"\0" in places[server.segment().name]
     for secret in secrets:
         for spelling in {secret, quote(secret), unquote(secret)}:
             assert not [(spelling, name) for name, data in places.items()

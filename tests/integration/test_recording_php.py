@@ -282,7 +282,7 @@ def test_the_functions_do_nothing_outside_a_trace_and_match_their_stubs():
     stubs = re.sub(r"\{\n\}", "{ throw new Error(); }",
                    (harness.ROOT / "conf/xprof.stub.php").read_text())
     real = php.run_php(f"<?php {listing}").stdout
-    assert real == php.run_php(stubs + listing, probe=False).stdout and real.count("\n") == 5
+    assert real == php.run_php(stubs + listing, probe=False).stdout and real.count("\n") == 7
     assert php.run_php("""<?php xprof_set_endpoint('a'); xprof_annotate('a', 1);
         xprof_span_end(xprof_span_start('a')); var_dump(xprof_trace_id());""").stdout == "NULL\n"
 

@@ -7,6 +7,7 @@
 #include "engine/php/callgraph/call_patch.h"
 #include "engine/php/callgraph/call_watch.h"
 #include "engine/php/patching/mode.h"
+#include "engine/php/core/command.h"
 #include "engine/php/core/probe.h"
 #include "engine/php/values/request_fields.h"
 #include "engine/php/values/secrets.h"
@@ -146,7 +147,8 @@ static void request_start(void)
     xp_segment_t *segment = xp_probe_segment();
 
     xp_call_patch_expire();
-    if (segment != NULL && choose(segment)) {
+    /* A command has no URL to be chosen by, and may outlast a graph's lease by days. */
+    if (segment != NULL && !xp_is_command() && choose(segment)) {
         xp_call_watch_start(current.pool);
     } else {
         forget_request();

@@ -6,7 +6,9 @@
 #include <apr_general.h>
 #include <apr_strings.h>
 
+#include "engine/base/file.h"
 #include "engine/base/hot.h"
+#include "engine/php/core/command.h"
 #include "engine/php/core/probe.h"
 #include "engine/shm/handover.h"
 
@@ -14,6 +16,12 @@
 
 #define RETRY_NS XP_NS_PER_SECOND
 #define MAX_WAIT_MS 5000
+
+/* A command has one chance to attach, and no client that waits for it. */
+#define MIN_COMMAND_WAIT_MS 250
+
+/* The collector's heart beats every 100 ms. After this silence, a worker looks for a new httpd. */
+#define SUSPICIOUS_SILENCE_NS (250 * XP_NS_PER_MS)
 
 static struct {
     bool has_apr;
@@ -35,6 +43,7 @@ static struct {
     uint64_t retry_at;
     bool has_waited;
     bool has_reported;
+    apr_status_t result; /* of a command's latest */
 } tries = {.connection = -1};
 
 static xp_segment_t *request_segment XP_HOT_DATA;
@@ -75,6 +84,7 @@ static void close_connection(void)
 static void detach(void)
 {
     close_connection();
+    request_segment = NULL;
     if (attachment.segment) {
         for (const xp_part_t *const *part = xp_parts; *part; part++) {
             if ((*part)->detach) {
@@ -117,7 +127,8 @@ static apr_status_t connect_to_collector(const xp_handover_address_t *address)
 /** Only the first connection is waited for. A late answer is taken by a later request. */
 static uint64_t next_deadline(void)
 {
-    zend_long wait_ms = tries.has_waited ? 0 : INI_INT("xprof.attach_wait_ms");
+    zend_long least_ms = xp_is_command() ? MIN_COMMAND_WAIT_MS : 0;
+    zend_long wait_ms = tries.has_waited ? 0 : MAX(INI_INT("xprof.attach_wait_ms"), least_ms);
 
     tries.has_waited = true;
     return wait_ms > 0 ? xp_clock_now() + (uint64_t)MIN(wait_ms, MAX_WAIT_MS) * XP_NS_PER_MS : 0;
@@ -202,6 +213,74 @@ static void follow(const char *address, uint64_t now)
     report(attach());
 }
 
+/* A command's httpd is whichever answers on the socket in the state directory. */
+
+static apr_status_t ask_for_command(int *file)
+{
+    apr_status_t rv = APR_SUCCESS;
+
+    if (tries.connection < 0) {
+        rv = xp_command_obstacle()
+                 ? APR_ENOENT
+                 : xp_handover_connect_in(&tries.connection, xp_command_state_dir());
+    }
+    if (rv == APR_SUCCESS) {
+        rv = xp_handover_receive(file, tries.connection, next_deadline());
+    }
+    if (rv == APR_TIMEUP) {
+        tries.connection = xp_descriptor_move_up(tries.connection);
+    } else {
+        tries.has_waited = false;
+        close_connection();
+    }
+    return rv;
+}
+
+static void follow_state_dir(uint64_t now)
+{
+    int file = -1;
+
+    /* The heartbeat is by the exact clock, which is ahead of `now`. */
+    if ((attachment.segment &&
+         attachment.segment->collector.heartbeat_ns + SUSPICIOUS_SILENCE_NS > now) ||
+        (tries.connection < 0 && now < tries.retry_at)) {
+        return;
+    }
+    tries.retry_at = now + SUSPICIOUS_SILENCE_NS;
+    tries.result = ask_for_command(&file);
+    if (tries.result == APR_SUCCESS) {
+        uint64_t epoch = xp_segment_epoch_of(file);
+
+        if (!attachment.segment || epoch != attachment.epoch) {
+            detach();
+            attachment.epoch = epoch;
+            tries.result = map_segment(file);
+        }
+        close(file);
+    } else if (attachment.segment && !xp_segment_has_collector(attachment.segment)) {
+        detach();
+    }
+}
+
+const char *xp_attachment_problem(void)
+{
+    const char *obstacle = xp_command_obstacle();
+
+    if (obstacle) {
+        return obstacle;
+    }
+    switch (tries.result) {
+    case APR_EACCES:
+        return "httpd refused this user. Add it to httpd's group.";
+    case APR_EMISMATCH:
+        return "this probe is of another version than mod_xprof. Install matching versions.";
+    case ECONNREFUSED:
+        return "httpd is not running.";
+    default:
+        return "httpd's collector did not answer. /api/health may say why.";
+    }
+}
+
 /** @return false if this segment's settings were never read, so that secrets could slip by */
 static bool refresh_settings(void)
 {
@@ -236,11 +315,15 @@ static bool attach_for_request(uint64_t *now)
 {
     const char *address = xp_probe_getenv(XP_SEGMENT_VARIABLE);
 
-    if (!address || attachment.is_forked) {
+    if (xp_is_command() ? xp_command_ban() != NULL : !address || attachment.is_forked) {
         return false;
     }
     *now = xp_clock_coarse();
-    follow(address, *now);
+    if (address) {
+        follow(address, *now);
+    } else {
+        follow_state_dir(*now);
+    }
     return attachment.segment && refresh_settings();
 }
 
@@ -270,11 +353,22 @@ void xp_attachment_end_request(void)
     request_segment = NULL;
 }
 
-/** What a script forks is not the request: it must not write a second copy of its records. */
+void xp_attachment_leave(void)
+{
+    detach();
+    tries.retry_at = 0;
+}
+
+/**
+ * What a request forks is not the request: it must not write a second copy of its records.
+ * A command's child keeps the segment for its own jobs.
+ */
 static void leave_in_child(void)
 {
-    attachment.is_forked |= request_segment != NULL;
-    request_segment = NULL;
+    if (!xp_is_command()) {
+        attachment.is_forked |= request_segment != NULL;
+        request_segment = NULL;
+    }
     close_connection(); /* Its answer is for the parent. */
 }
 

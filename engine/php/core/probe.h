@@ -30,6 +30,15 @@ typedef struct {
      */
     void (*file_compiled)(zend_op_array *file);
 
+    /**
+     * In a command only: before each job, and about once a second while a trace is recorded. The
+     * segment may have come or changed since the last call.
+     */
+    void (*work_start)(void);
+
+    /** In a command only: it has become a worker that waits for a job. */
+    void (*work_end)(void);
+
     /** RSHUTDOWN: after shutdown functions and destructors. In the reverse order of the list. */
     void (*request_end)(void);
 
@@ -46,8 +55,17 @@ typedef struct {
 /** Ends with NULL. */
 extern const xp_part_t *const xp_parts[];
 
-/** This request's segment. NULL without the module, between requests and in a forked child. */
+/** NULL without the module, between requests, and in a child that a request has forked. */
 xp_segment_t *xp_probe_segment(void);
+
+/** In a command that records nothing at present: follow httpd's restarts, and run work_start. */
+void xp_probe_begin_work(void);
+
+/** In a command: run work_start alone. */
+void xp_probe_continue_work(void);
+
+/** In a command: run work_end. */
+void xp_probe_end_work(void);
 
 /** Tells that segment from all others. */
 uint64_t xp_probe_epoch(void);

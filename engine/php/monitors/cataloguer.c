@@ -226,6 +226,14 @@ static bool is_time_to_check(void)
     return true;
 }
 
+static void forget_new_files(void)
+{
+    if (new_file_count > 0) {
+        memset(new_files, 0, sizeof new_files);
+        new_file_count = 0;
+    }
+}
+
 static void request_start(void)
 {
     xp_segment_t *segment = xp_probe_segment();
@@ -234,10 +242,7 @@ static void request_start(void)
 
     check.is_due = segment != NULL && is_time_to_check();
     new_engine_key = check.is_due && !xp_catalog_has_file(xp_catalog_of(segment), key) ? key : 0;
-    if (new_file_count > 0) {
-        memset(new_files, 0, sizeof new_files);
-        new_file_count = 0;
-    }
+    forget_new_files();
 }
 
 /* PHP calls this when it really compiles, and not when opcache answers. */
@@ -294,6 +299,21 @@ static void request_end(void)
     }
 }
 
+/* A command may run for days, so it publishes what it has loaded so far. */
+static void publish_so_far(void)
+{
+    if (xp_probe_segment() == NULL) {
+        return;
+    }
+    if (check.epoch != xp_probe_epoch()) {
+        request_start();
+    }
+    request_end();
+    new_engine_key = 0;
+    forget_new_files();
+    check.is_due = true;
+}
+
 static void startup(void)
 {
     next_ast_process = zend_ast_process;
@@ -318,5 +338,7 @@ const xp_part_t xp_cataloguer_part = {.startup = startup,
                                       .post_startup = post_startup,
                                       .request_start = request_start,
                                       .file_compiled = file_compiled,
+                                      .work_start = publish_so_far,
+                                      .work_end = publish_so_far,
                                       .request_end = request_end,
                                       .shutdown = shut_down};

@@ -25,7 +25,7 @@ static void instrument(void)
     has_instrumented = true;
     xp_targets_forget_functions();
     xp_builtin_timer_detach_all();
-    xp_breakpoints_catch_exceptions(xp_mode_timing() == XP_TIMING_PATCH);
+    xp_breakpoints_catch_exceptions(XP_CATCH_FOR_MONITORS, xp_mode_timing() == XP_TIMING_PATCH);
     xp_resolver_restart();
 }
 
@@ -89,6 +89,15 @@ static void request_start(void)
     }
 }
 
+static void work_start(void)
+{
+    if (is_following()) {
+        keep_up();
+    } else {
+        request_start();
+    }
+}
+
 static XP_HOT void file_compiled(zend_op_array *file)
 {
     if (is_following()) {
@@ -108,7 +117,7 @@ static void request_end(void)
         }
         xp_calls_reset();
         xp_builtin_timer_detach_all();
-        xp_breakpoints_catch_exceptions(false);
+        xp_breakpoints_catch_exceptions(XP_CATCH_FOR_MONITORS, false);
         has_instrumented = false;
     }
     table = NULL;
@@ -116,6 +125,7 @@ static void request_end(void)
 
 static void detach(void)
 {
+    request_end(); /* A worker changes its segment in mid-request. */
     xp_watch_set_clear(&xp_targets);
 }
 
@@ -128,6 +138,7 @@ static void shut_down(void)
 const xp_part_t xp_monitors_part = {
     .startup = startup,
     .request_start = request_start,
+    .work_start = work_start,
     .compiling = xp_builtin_timer_suspend,
     .file_compiled = file_compiled,
     .request_end = request_end,

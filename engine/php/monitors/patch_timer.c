@@ -3,6 +3,8 @@
 
 #include <zend_exceptions.h>
 
+#include "engine/php/jobs/jobs.h"
+#include "engine/php/jobs/markers.h"
 #include "engine/php/patching/breakpoint.h"
 #include "engine/php/patching/mode.h"
 #include "engine/php/monitors/open_calls.h"
@@ -53,6 +55,19 @@ static bool is_generator_running(const zend_execute_data *frame)
     return ZEND_CALL_INFO(frame) & ZEND_CALL_GENERATOR;
 }
 
+static bool is_open(const zend_execute_data *frame)
+{
+    return xp_calls_is_open(frame) || xp_job_is_at(frame);
+}
+
+static void leave(const zend_execute_data *frame, const zval *result, zend_object *exception)
+{
+    if (xp_calls_is_open(frame)) {
+        xp_calls_leave(frame, result, exception);
+    }
+    xp_marker_leave(frame, exception);
+}
+
 static void on_exception(const zend_execute_data *frame)
 {
     const zend_op_array *code = &frame->func->op_array;
@@ -62,9 +77,9 @@ static void on_exception(const zend_execute_data *frame)
     if (is_generator_running(frame) && !xp_calls_is_open(frame)) {
         xp_calls_enter(frame, xp_monitors_watching(frame->func));
     }
-    if (xp_calls_is_open(frame) &&
+    if (is_open(frame) &&
         !(thrower && stays_in(code, throw_position(code, thrower), EG(exception)))) {
-        xp_calls_leave(frame, NULL, EG(exception));
+        leave(frame, NULL, EG(exception));
     }
 }
 
@@ -75,7 +90,7 @@ static void on_finally_end(const zend_execute_data *frame, const zend_op *opline
     bool is_rethrowing = Z_OPLINE_NUM_P(pending) == (uint32_t)-1;
 
     if (is_rethrowing && !stays_in(code, (uint32_t)(opline - code->opcodes), Z_OBJ_P(pending))) {
-        xp_calls_leave(frame, NULL, Z_OBJ_P(pending));
+        leave(frame, NULL, Z_OBJ_P(pending));
     }
 }
 
@@ -95,7 +110,7 @@ static uint32_t watching_or_reclaim(const zend_function *function)
     uint32_t slots = xp_monitors_watching(function);
     xp_lessee_t lessee;
 
-    if (!slots && xp_mode_may_unpatch()) {
+    if (!slots && xp_mode_may_unpatch() && !xp_marker_of(function)) {
         xp_patch_lease_reclaim(&function->op_array, xp_monitors_lessee(&lessee) ? &lessee : NULL);
     }
     return slots;
@@ -103,12 +118,12 @@ static uint32_t watching_or_reclaim(const zend_function *function)
 
 static void on_exit_opline(const zend_execute_data *frame, const zend_op *opline)
 {
-    if (!xp_calls_is_open(frame)) {
+    if (!is_open(frame)) {
         (void)watching_or_reclaim(frame->func);
     } else if (opline->opcode == ZEND_FAST_RET) {
         on_finally_end(frame, opline);
     } else {
-        xp_calls_leave(frame, result_of(frame, opline), NULL);
+        leave(frame, result_of(frame, opline), NULL);
     }
 }
 
@@ -123,6 +138,11 @@ static const void *on_breakpoint(zend_execute_data *frame, const zend_op *opline
     /* Computed outside the timed stretch: before an entry, after an exit. */
     const void *handler = NULL;
     if (xp_opline_is_entry(code, opline)) {
+        const xp_marker_t *marker = xp_marker_of(frame->func);
+
+        if (marker) {
+            xp_marker_enter(marker, frame);
+        }
         uint32_t slots = watching_or_reclaim(frame->func);
 
         handler = xp_opline_handler(code, opline);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/monitors/resolver.h"
 
+#include "engine/php/core/lookup.h"
 #include "engine/php/patching/breakpoint.h"
 #include "engine/php/core/compat.h"
 #include "engine/php/patching/mode.h"

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/monitors/targets.h"
 
+#include "engine/php/core/lookup.h"
+
 #define KINDS (1U << XP_TARGET_FUNCTION | 1U << XP_TARGET_METHOD)
 #define REMEMBERED 64
 
@@ -34,18 +36,6 @@ uint32_t xp_targets_update(xp_monitor_table_t *table)
     }
     xp_targets_forget_functions();
     return kept;
-}
-
-void *xp_find_by_name(const HashTable *table, const char *name)
-{
-    char key[XP_QUERY_NAME_MAX + 1];
-    size_t length = strnlen(name, sizeof key);
-
-    if (length == sizeof key) {
-        return NULL;
-    }
-    zend_str_tolower_copy(key, name, length);
-    return zend_hash_str_find_ptr(table, key, length);
 }
 
 /** A monitor on a trait's method covers every class that uses it, under any alias. */

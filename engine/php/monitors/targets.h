@@ -31,7 +31,4 @@ static inline bool xp_name_is(const zend_string *name, const char *wanted)
     return zend_binary_strcasecmp(ZSTR_VAL(name), ZSTR_LEN(name), wanted, strlen(wanted)) == 0;
 }
 
-/** From a table with lower-case keys. It runs no autoloader and takes nothing from PHP's heap. */
-void *xp_find_by_name(const HashTable *table, const char *name);
-
 #endif

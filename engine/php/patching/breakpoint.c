@@ -70,10 +70,13 @@ void xp_breakpoints_clear(const zend_op_array *code)
     }
 }
 
-void xp_breakpoints_catch_exceptions(bool is_wanted)
+void xp_breakpoints_catch_exceptions(xp_catcher_t catcher, bool is_wanted)
 {
+    static unsigned catchers;
     const zend_op *oplines = EG(exception_op);
 
+    catchers = is_wanted ? catchers | catcher : catchers & ~(unsigned)catcher;
+    is_wanted = catchers != 0;
     if (is_wanted != (handler_of(oplines) == xp_breakpoint_stub)) {
         const void *handler = is_wanted ? xp_breakpoint_stub : xp_opline_handler(NULL, oplines);
 

@@ -25,8 +25,16 @@ void xp_breakpoints_set(const zend_op_array *code);
 
 void xp_breakpoints_clear(const zend_op_array *code);
 
-/** In this process alone, also run the callback whenever an exception reaches a user function. */
-void xp_breakpoints_catch_exceptions(bool is_wanted);
+typedef enum {
+    XP_CATCH_FOR_MONITORS = 1,
+    XP_CATCH_FOR_JOB = 2,
+} xp_catcher_t;
+
+/**
+ * In this process alone, also run the callback whenever an exception reaches a user function. That
+ * lasts while any catcher wants it.
+ */
+void xp_breakpoints_catch_exceptions(xp_catcher_t catcher, bool is_wanted);
 
 /** The opline's real handler. @param code NULL for the opline that handles exceptions */
 const void *xp_opline_handler(const zend_op_array *code, const zend_op *opline);

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
+#include "engine/php/core/command.h"
 #include "engine/php/patching/breakpoint.h"
 #include "engine/php/patching/patch_lease.h"
 
@@ -66,10 +67,15 @@ static bool is_on(const char *name)
            strcasecmp(value, "true") == 0 || strtol(value, NULL, 0) != 0;
 }
 
+static bool is_opcache_on(void)
+{
+    return is_on("opcache.enable") && (!xp_is_command() || is_on("opcache.enable_cli"));
+}
+
 /** Any script can turn the JIT on if it has a buffer, unless it is "disable". */
 bool xp_mode_can_jit(void)
 {
-    return is_on("opcache.enable") && is_on("opcache.jit_buffer_size") &&
+    return is_opcache_on() && is_on("opcache.jit_buffer_size") &&
            strcasecmp(setting("opcache.jit"), "disable") != 0;
 }
 
@@ -151,7 +157,7 @@ void xp_mode_post_startup(void)
     if (timing != XP_TIMING_NONE || reason[0]) {
         return;
     }
-    has_opcache = is_on("opcache.enable");
+    has_opcache = is_opcache_on();
 
     const char *obstacle = obstacle_in_settings();
     if (!obstacle && xp_mode_can_jit() &&

@@ -91,10 +91,15 @@ static void request_start(void)
     }
 }
 
+static void work_end(void)
+{
+    xp_agent_end_work(sampling.thread, &sampling);
+}
+
 static void request_gone(void)
 {
     xp_heap_end_request();
-    xp_agent_end_work(sampling.thread, &sampling);
+    work_end();
 }
 
 static void detach(void)
@@ -106,6 +111,8 @@ const xp_part_t xp_sampling_part = {
     .startup = startup,
     .post_startup = post_startup,
     .request_start = request_start,
+    .work_start = request_start,
+    .work_end = work_end,
     .request_end = xp_heap_end_request,
     .request_gone = request_gone,
     .detach = detach,

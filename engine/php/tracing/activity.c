@@ -17,9 +17,14 @@ static struct {
     uint64_t count;
     uint64_t listed;
     uint64_t total_us;
+    uint64_t written_count; /* the part of the two totals that is in the journal */
+    uint64_t written_us;
     uint32_t failed; /* listed past the limit */
     uint32_t slow;   /* the same, up to MAX_NOTABLE */
 } tallies[XP_CALL_KIND_COUNT];
+
+/* Counts the times that recording began. A callback inside a call may start or end a job. */
+static uint32_t stretch;
 
 /* The longest durations among the calls that were listed past the limit. */
 static uint64_t slowest_us[XP_CALL_KIND_COUNT][MAX_NOTABLE];
@@ -62,8 +67,11 @@ XP_HOT void xp_activity_begin(xp_pending_call_t *activity, xp_call_kind_t kind, 
         start_us = xp_run_now();
         xp_samples_before_wait(start_us);
     }
-    *activity = (xp_pending_call_t){
-        .kind = kind, .start_us = start_us, .describe = describe, .subject = subject};
+    *activity = (xp_pending_call_t){.kind = kind,
+                                    .stretch = stretch,
+                                    .start_us = start_us,
+                                    .describe = describe,
+                                    .subject = subject};
     tallies[kind].count++;
     if (tallies[kind].listed < xp_call_kinds[kind].limit && has_room_for_more()) {
         list(activity);
@@ -125,7 +133,7 @@ XP_HOT void xp_activity_end(xp_pending_call_t *activity, const xp_outcome_t *out
     uint64_t start_us = outcome->start_us != 0 ? outcome->start_us : activity->start_us;
     uint64_t end_us = outcome->end_us;
 
-    if (!xp_run.is_recording) {
+    if (!xp_run.is_recording || activity->stretch != stretch) {
         return;
     }
     if (end_us == 0) {
@@ -182,8 +190,30 @@ void xp_blocking_end(void)
     }
 }
 
+static void write_total(size_t kind)
+{
+    uint64_t count = tallies[kind].count - tallies[kind].written_count;
+    uint64_t time_us = tallies[kind].total_us - tallies[kind].written_us;
+
+    if (count > 0 || time_us > 0) {
+        XP_JOURNAL(&xp_run.journal, XP_EVENT_CALL_TOTAL, kind, count, time_us);
+        tallies[kind].written_count += count;
+        tallies[kind].written_us += time_us;
+    }
+}
+
+void xp_activity_write_totals(void)
+{
+    for (size_t kind = 0; kind < XP_CALL_KIND_COUNT; kind++) {
+        if (tallies[kind].count > tallies[kind].listed) {
+            write_total(kind);
+        }
+    }
+}
+
 static void begin(void)
 {
+    stretch++;
     memset(tallies, 0, sizeof tallies);
 }
 
@@ -194,8 +224,7 @@ static void end(void)
     xp_sums_end();
     for (size_t kind = 0; kind < XP_CALL_KIND_COUNT; kind++) {
         if (tallies[kind].count > 0) {
-            XP_JOURNAL(journal, XP_EVENT_CALL_TOTAL, kind, tallies[kind].count,
-                       tallies[kind].total_us);
+            write_total(kind);
             xp_journal_cut(journal, xp_call_list_name(xp_call_kinds[kind].list),
                            tallies[kind].count - tallies[kind].listed);
         }

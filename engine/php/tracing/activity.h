@@ -17,7 +17,8 @@ typedef void xp_describe_fn(const xp_pending_call_t *activity, void *subject);
 
 struct xp_pending_call_t {
     xp_call_kind_t kind;
-    uint32_t key; /* 0 while it is not listed */
+    uint32_t key;     /* 0 while it is not listed */
+    uint32_t stretch; /* tells whether a job has begun or ended since the activity began */
     uint64_t start_us;
     uint64_t counted_us;
 
@@ -63,6 +64,9 @@ void xp_activity_describe_again(xp_pending_call_t *activity);
 
 /** The time of the run's calls of one kind, so far. */
 uint64_t xp_activity_total_us(xp_call_kind_t kind);
+
+/** Write what the totals have gained, so that a long run that is watched or killed has them. */
+void xp_activity_write_totals(void);
 
 /** Around a call that may block and is no activity: shows its stack, and charges it its time. */
 void xp_blocking_begin(void);

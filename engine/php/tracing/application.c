@@ -30,7 +30,7 @@ static void write_name(const zend_string *name)
                         NAME_LIMIT);
 }
 
-static PHP_FUNCTION(xprof_trace_id)
+PHP_FUNCTION(xprof_trace_id)
 {
     ZEND_PARSE_PARAMETERS_NONE();
 
@@ -39,7 +39,7 @@ static PHP_FUNCTION(xprof_trace_id)
     }
 }
 
-static PHP_FUNCTION(xprof_set_endpoint)
+PHP_FUNCTION(xprof_set_endpoint)
 {
     zend_string *name;
 
@@ -114,7 +114,7 @@ static void annotate(const zend_string *name, const zval *value)
     xp_journal_publish(journal);
 }
 
-static PHP_FUNCTION(xprof_annotate)
+PHP_FUNCTION(xprof_annotate)
 {
     zend_string *name;
     zval *value;
@@ -132,7 +132,7 @@ static void describe_span(const xp_pending_call_t *activity, void *subject)
     write_name(subject);
 }
 
-static PHP_FUNCTION(xprof_span_start)
+PHP_FUNCTION(xprof_span_start)
 {
     zend_string *name;
     xp_pending_call_t activity;
@@ -155,7 +155,7 @@ static PHP_FUNCTION(xprof_span_start)
     RETURN_LONG(run.last_span);
 }
 
-static PHP_FUNCTION(xprof_span_end)
+PHP_FUNCTION(xprof_span_end)
 {
     zend_long id;
 
@@ -171,37 +171,6 @@ static PHP_FUNCTION(xprof_span_end)
         }
     }
 }
-
-// clang-format off
-ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(trace_id_arguments, 0, 0, IS_STRING, 1)
-ZEND_END_ARG_INFO()
-
-ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(set_endpoint_arguments, 0, 1, IS_VOID, 0)
-    ZEND_ARG_TYPE_INFO(0, name, IS_STRING, 0)
-ZEND_END_ARG_INFO()
-
-ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(annotate_arguments, 0, 2, IS_VOID, 0)
-    ZEND_ARG_TYPE_INFO(0, name, IS_STRING, 0)
-    ZEND_ARG_TYPE_INFO(0, value, IS_MIXED, 0)
-ZEND_END_ARG_INFO()
-
-ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(span_start_arguments, 0, 1, IS_LONG, 0)
-    ZEND_ARG_TYPE_INFO(0, name, IS_STRING, 0)
-ZEND_END_ARG_INFO()
-
-ZEND_BEGIN_ARG_WITH_RETURN_TYPE_INFO_EX(span_end_arguments, 0, 1, IS_VOID, 0)
-    ZEND_ARG_TYPE_INFO(0, span, IS_LONG, 0)
-ZEND_END_ARG_INFO()
-
-const zend_function_entry xp_application_functions[] = {
-    PHP_FE(xprof_trace_id, trace_id_arguments)
-    PHP_FE(xprof_set_endpoint, set_endpoint_arguments)
-    PHP_FE(xprof_annotate, annotate_arguments)
-    PHP_FE(xprof_span_start, span_start_arguments)
-    PHP_FE(xprof_span_end, span_end_arguments)
-    PHP_FE_END
-};
-// clang-format on
 
 static void end(void)
 {

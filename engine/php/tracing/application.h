@@ -4,7 +4,11 @@
 
 #include <php.h>
 
-/** The functions of conf/xprof.stub.php. They do nothing in a request that is not traced. */
-extern const zend_function_entry xp_application_functions[];
+/* What an application calls to add to its trace. They do nothing if there is none. */
+PHP_FUNCTION(xprof_trace_id);
+PHP_FUNCTION(xprof_set_endpoint);
+PHP_FUNCTION(xprof_annotate);
+PHP_FUNCTION(xprof_span_start);
+PHP_FUNCTION(xprof_span_end);
 
 #endif

@@ -58,6 +58,20 @@ static void replace_in(const HashTable *table, const char *name, zif_handler fro
     }
 }
 
+static const zend_class_entry *class_of(const xp_wrapping_t *wrapping)
+{
+    return zend_hash_str_find_ptr(CG(class_table), wrapping->class_name,
+                                  strlen(wrapping->class_name));
+}
+
+static bool is_or_extends(const zend_class_entry *class, const zend_class_entry *base)
+{
+    while (class && class != base) {
+        class = class->parent;
+    }
+    return class != NULL;
+}
+
 static void replace(const xp_wrapping_t *wrapping, zif_handler from, zif_handler to)
 {
     zend_class_entry *class;
@@ -66,9 +80,11 @@ static void replace(const xp_wrapping_t *wrapping, zif_handler from, zif_handler
         replace_in(CG(function_table), wrapping->name, from, to);
         return;
     }
+    const zend_class_entry *base = class_of(wrapping);
+
     /* Built-in subclasses, such as Pdo\Sqlite, have their own copies. */
     ZEND_HASH_FOREACH_PTR(CG(class_table), class) {
-        if (class->type == ZEND_INTERNAL_CLASS) {
+        if (class->type == ZEND_INTERNAL_CLASS && is_or_extends(class, base)) {
             replace_in(&class->function_table, wrapping->name, from, to);
         }
     }
@@ -80,8 +96,8 @@ static const zend_internal_function *find_wrapped(const xp_wrapping_t *wrapping)
     if (!wrapping->class_name) {
         return xp_builtin_in(CG(function_table), wrapping->name);
     }
-    const zend_class_entry *class =
-        zend_hash_str_find_ptr(CG(class_table), wrapping->class_name, strlen(wrapping->class_name));
+    const zend_class_entry *class = class_of(wrapping);
+
     return class ? xp_builtin_in(&class->function_table, wrapping->name) : NULL;
 }
 
@@ -190,6 +206,9 @@ bool xp_builtin_exists_at(const void *address)
 {
     uintptr_t wanted = (uintptr_t)address;
 
+    if (!addresses) {
+        xp_builtins_index();
+    }
     return addresses &&
            bsearch(&wanted, addresses, address_count, sizeof *addresses, compare_addresses);
 }

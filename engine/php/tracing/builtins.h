@@ -58,7 +58,7 @@ static inline zval *xp_frame_argument(zend_execute_data *frame, uint32_t positio
 /** Is this the address of a built-in function? It is not dereferenced. */
 bool xp_builtin_exists_at(const void *address);
 
-/** At start-up, for xp_builtin_exists_at(). */
+/** Prepare for xp_builtin_exists_at(), which otherwise does so at its first call. */
 void xp_builtins_index(void);
 
 #endif

@@ -10,6 +10,9 @@ void xp_errors_listen(void);
 /** The pending exception's message, or else that warning; not redacted. NULL without either. */
 const char *xp_errors_heard(void);
 
+/** Record the exception that ended a job, although the worker goes on to catch it. */
+void xp_exception_record_job_failure(zend_object *exception);
+
 /* Between errors.c and exceptions.c. */
 
 /** Start the ERROR event of a fatal error at the current stack. Its message and file follow. */

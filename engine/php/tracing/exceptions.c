@@ -156,6 +156,13 @@ static void record(zend_object *exception)
     xp_journal_publish(journal);
 }
 
+void xp_exception_record_job_failure(zend_object *exception)
+{
+    if (is_throwable(exception)) {
+        record(exception);
+    }
+}
+
 static bool was_made_at(zend_object *object, const zend_string *file, uint32_t line)
 {
     if (!IS_OBJ_VALID(object) || OBJ_FLAGS(object) & IS_OBJ_FREE_CALLED || !is_throwable(object)) {

@@ -4,21 +4,14 @@
 #include "engine/php/tracing/builtins.h"
 #include "engine/php/tracing/run.h"
 #include "engine/php/core/builtin.h"
-
-#include <sys/resource.h>
+#include "engine/php/core/command.h"
 
 #include <SAPI.h>
 #include <zend_ini.h>
 
 #define OPCACHE_LOOK_PERIOD_NS (2 * XP_NS_PER_SECOND)
 
-static struct {
-    struct rusage usage;
-    uint64_t cpu_ns;
-    size_t heap_size;
-    uint64_t memory_limit;
-    xp_opcache_state_t opcache;
-} run;
+static xp_resources_t *const run = &xp_run.resources;
 
 static struct {
     xp_builtin_t get_status;
@@ -38,11 +31,17 @@ void xp_resources_install(void)
 
 void xp_resources_begin(void)
 {
-    run.cpu_ns = xp_clock_read(CLOCK_THREAD_CPUTIME_ID);
-    getrusage(RUSAGE_THREAD, &run.usage);
-    run.heap_size = zend_memory_peak_usage(true);
-    run.memory_limit = xp_resources_memory_limit();
-    run.opcache = XP_OPCACHE_UNKNOWN;
+    run->cpu_ns = xp_clock_read(CLOCK_THREAD_CPUTIME_ID);
+    getrusage(RUSAGE_THREAD, &run->usage);
+    run->heap_peak = zend_memory_peak_usage(true);
+    run->memory_limit = xp_resources_memory_limit();
+    run->largest_heap = zend_memory_usage(true);
+    run->opcache = XP_OPCACHE_UNKNOWN;
+}
+
+void xp_resources_note_heap(void)
+{
+    run->largest_heap = MAX(run->largest_heap, zend_memory_usage(true));
 }
 
 uint64_t xp_resources_memory_limit(void)
@@ -72,8 +71,8 @@ static bool may_ask_opcache(void)
     const zend_string *restriction = opcache.restrict_api ? opcache.restrict_api->value : NULL;
 
     return !xp_run.has_failed && (!restriction || ZSTR_LEN(restriction) == 0) &&
-           (run.memory_limit == 0 ||
-            zend_memory_usage(true) + ZEND_MM_CHUNK_SIZE <= run.memory_limit);
+           (run->memory_limit == 0 ||
+            zend_memory_usage(true) + ZEND_MM_CHUNK_SIZE <= run->memory_limit);
 }
 
 static xp_opcache_state_t opcache_state(void)
@@ -92,8 +91,10 @@ static xp_opcache_state_t opcache_state(void)
 
 void xp_resources_read_settings(void)
 {
-    run.memory_limit = xp_resources_memory_limit();
-    run.opcache = opcache_state();
+    run->memory_limit = xp_resources_memory_limit();
+
+    /* A command compiles each file once, so it loses nothing without opcache. */
+    run->opcache = xp_is_command() ? XP_OPCACHE_UNKNOWN : opcache_state();
 }
 
 /* The heap starts out with the chunks that earlier requests left, which this one may not need. */
@@ -102,7 +103,12 @@ static uint64_t memory_peak(void)
     size_t heap_peak = zend_memory_peak_usage(true);
     size_t needed = ZEND_MM_ALIGNED_SIZE_EX(zend_memory_peak_usage(false), ZEND_MM_CHUNK_SIZE);
 
-    return run.heap_size > ZEND_MM_CHUNK_SIZE ? MIN(heap_peak, needed) : heap_peak;
+    /* PHP's peak may be an earlier job's. Resetting it would change what the script reads. */
+    if (xp_run.is_job && heap_peak <= run->heap_peak) {
+        xp_resources_note_heap();
+        return run->largest_heap;
+    }
+    return run->heap_peak > ZEND_MM_CHUNK_SIZE ? MIN(heap_peak, needed) : heap_peak;
 }
 
 static uint64_t microseconds_between(struct timeval from, struct timeval to)
@@ -115,13 +121,13 @@ static uint64_t microseconds_between(struct timeval from, struct timeval to)
 void xp_resources_write_end(uint64_t end_us)
 {
     /* Only the clock is exact: getrusage() splits its time by kernel ticks. */
-    uint64_t cpu_us = (xp_clock_read(CLOCK_THREAD_CPUTIME_ID) - run.cpu_ns) / XP_NS_PER_US;
-    struct rusage usage = run.usage;
+    uint64_t cpu_us = (xp_clock_read(CLOCK_THREAD_CPUTIME_ID) - run->cpu_ns) / XP_NS_PER_US;
+    struct rusage usage = run->usage;
 
     getrusage(RUSAGE_THREAD, &usage);
 
-    uint64_t system_us = MIN(microseconds_between(run.usage.ru_stime, usage.ru_stime), cpu_us);
+    uint64_t system_us = MIN(microseconds_between(run->usage.ru_stime, usage.ru_stime), cpu_us);
     XP_JOURNAL(&xp_run.journal, XP_EVENT_RUN_END, end_us, cpu_us - system_us, system_us,
-               memory_peak(), run.memory_limit, run.opcache,
-               (uint64_t)SG(sapi_headers).http_response_code);
+               memory_peak(), run->memory_limit, run->opcache,
+               xp_run.is_job ? 0 : (uint64_t)SG(sapi_headers).http_response_code);
 }

@@ -3,6 +3,7 @@
 #define XP_PHP_TRACING_RUN_H
 
 #include "engine/php/core/probe.h"
+#include "engine/php/tracing/resources.h"
 #include "engine/php/values/secrets.h"
 #include "engine/trace/journal/journal.h"
 
@@ -18,9 +19,14 @@
 typedef struct {
     bool is_recording; /* Every hook looks at this first. */
     bool has_failed;   /* by a fatal error */
+    bool is_job;       /* or a command: httpd writes no journal for it */
+    bool is_failed_job;
+    bool has_request_data;
     uint32_t last_key;
     xp_slot_claim_t httpd_slot;
     xp_journal_t journal;
+    xp_resources_t resources;
+    char id_text[XP_TRACE_ID_TEXT_SIZE];
 } xp_run_t;
 
 extern xp_run_t xp_run;
@@ -35,7 +41,47 @@ static inline bool xp_run_has_room(void)
     return xp_journal_size(&xp_run.journal) < XP_RUN_MAX_BYTES;
 }
 
-/** One thing that is recorded. Any member may be NULL. */
+/*
+ * Runs that have no request: see jobs/jobs.h. A request's own run begins and ends by itself.
+ */
+
+typedef struct {
+    bool is_command;
+    const char *name;    /* redacted */
+    const char *command; /* the command line, redacted; "" in a request */
+} xp_job_t;
+
+typedef struct {
+    int exit_code;
+    uint32_t share;       /* the chance to be kept, if it is neither slow nor failed */
+    uint64_t heap_before; /* in use when the worker's previous job ended */
+    uint64_t heap_after;
+} xp_job_end_t;
+
+/** There must be a segment, and no run that is being recorded. */
+void xp_run_begin_job(const xp_job_t *job);
+
+/** Does nothing unless the current run is a job's or a command's. */
+void xp_run_end_job(const xp_job_end_t *end);
+
+/** End the current run, if any, so that no trace comes of it. */
+void xp_run_discard(void);
+
+/** Set the current run aside for a job, which it shows as a span. One run can be set aside. */
+void xp_run_suspend(const char *job_name);
+
+bool xp_run_is_suspended(void);
+
+/** Go on recording the run that was set aside, if any. */
+void xp_run_resume(void);
+
+/** Make that run the current one only to end it, when PHP code can no longer run. */
+void xp_run_restore(void);
+
+/**
+ * One thing that is recorded. Any member may be NULL. Around a job, `end` and `begin` are called
+ * in mid-request, and more than once for one journal.
+ */
 typedef struct {
     void (*startup)(void); /* MINIT */
     void (*install)(void); /* once every extension is loaded */

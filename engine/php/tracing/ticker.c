@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/tracing/ticker.h"
 
+#include "engine/base/file.h"
 #include "engine/base/hot.h"
 #include "engine/php/core/compat.h"
 #include "engine/php/patching/mode.h"
@@ -42,7 +43,11 @@ static XP_HOT void *tick(void *unused)
         atomic_store(&ticker.frame, __atomic_load_n(&EG(current_execute_data), __ATOMIC_RELAXED));
 
         uint32_t ticks = atomic_fetch_add(&ticker.ticks, 1) + 1;
-        xp_request_vm_interrupt();
+
+        /* One interrupt for each xp_ticker_take(), so that none passes for another's. */
+        if (ticks == 1) {
+            xp_request_vm_interrupt();
+        }
         if (ticks >= TICKS_BEFORE_REST) {
             syscall(SYS_futex, &ticker.ticks, FUTEX_WAIT_PRIVATE, ticks, NULL, NULL, 0);
         }
@@ -85,8 +90,13 @@ const char *xp_ticker_start(void)
         return "This PHP worker could not create a timer (timerfd_create), so only its waits "
                "were sampled. Check its limit on open files.";
     }
+    ticker.timer = xp_descriptor_move_up(ticker.timer);
     atomic_store(&ticker.must_stop, false);
-    atomic_store(&ticker.ticks, 0);
+
+    /* A fork may have come between a tick and its interrupt. */
+    if (atomic_load(&ticker.ticks) > 0) {
+        xp_request_vm_interrupt();
+    }
     ticker.is_running = start_thread();
     if (!ticker.is_running) {
         close(ticker.timer);

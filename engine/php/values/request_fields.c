@@ -5,6 +5,8 @@
 #include <SAPI.h>
 #include <php_variables.h>
 
+#include "engine/php/core/command.h"
+#include "engine/php/values/command_line.h"
 #include "engine/php/values/members.h"
 #include "engine/php/values/secrets.h"
 #include "engine/base/ascii.h"
@@ -190,10 +192,30 @@ static void return_globals(void)
     borrowed.walk = NULL;
 }
 
+static void walk_environment(const walk_t *walk)
+{
+    for (char **entry = environ; entry && *entry; entry++) {
+        const char *sign = strchr(*entry, '=');
+
+        if (sign) {
+            const char *value = xp_command_line_may_be_in(sign + 1) ? XP_REDACTED : sign + 1;
+
+            walk->visit(walk->context,
+                        &(xp_field_t){XP_FIELD_HEADER, *entry, (size_t)(sign - *entry), value,
+                                      strlen(value)});
+        }
+    }
+}
+
 static void walk_server(walk_t *walk)
 {
     zval unfiltered;
 
+    /* A command's $_SERVER also has its arguments, which no name protects. */
+    if (xp_is_command()) {
+        walk_environment(walk);
+        return;
+    }
     if (Z_TYPE(PG(http_globals)[TRACK_VARS_SERVER]) == IS_ARRAY) {
         walk_array(walk, &PG(http_globals)[TRACK_VARS_SERVER], 0, 0, false, NULL);
         return;

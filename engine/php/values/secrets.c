@@ -4,7 +4,9 @@
 #include <php.h>
 #include <SAPI.h>
 
+#include "engine/php/core/command.h"
 #include "engine/php/core/probe.h"
+#include "engine/php/values/command_line.h"
 #include "engine/php/values/request_fields.h"
 #include "engine/php/core/builtin.h"
 #include "engine/base/ascii.h"
@@ -41,6 +43,9 @@ static void refresh_rules(void)
         rules = xp_redact_rules_create(xp_probe_settings());
         rules_hash = xp_probe_settings_hash();
         xp_secrets_init(&environment, rules);
+        if (xp_is_command()) {
+            xp_command_line_learn(&environment);
+        }
         learn_environment();
     }
 }
@@ -80,6 +85,9 @@ static void learn_request(void)
 
     refresh_rules();
     xp_secrets_copy(&secrets, &environment);
+    if (xp_is_command()) {
+        return;
+    }
     if (password) {
         xp_secrets_add(&secrets, password, strlen(password));
     }
@@ -131,7 +139,7 @@ static void startup(void)
     sapi_module.header_handler = note_header;
 }
 
-static void forget(void)
+void xp_php_secrets_forget(void)
 {
     learnt = false;
 }
@@ -147,6 +155,6 @@ static void shut_down(void)
 
 const xp_part_t xp_secrets_part = {
     .startup = startup,
-    .request_start = forget,
+    .request_start = xp_php_secrets_forget,
     .shutdown = shut_down,
 };

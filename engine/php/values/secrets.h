@@ -15,4 +15,7 @@
  */
 xp_secrets_t *xp_php_secrets(void);
 
+/** Start afresh, so that the secrets of a worker's jobs do not pile up. */
+void xp_php_secrets_forget(void);
+
 #endif

@@ -200,6 +200,11 @@ static void summarize(xp_summary_t *summary, const xp_trace_t *trace)
         .endpoint = xp_endpoint_name(trace),
         .weight = trace->weight,
         .origin = trace->origin,
+        .exit_code = trace->exit_code,
+        .killed = trace->killed,
+        .worker = trace->origin == XP_ORIGIN_JOB ? trace->pid : 0,
+        .heap_before = bounded((int64_t)trace->heap_before),
+        .heap_after = bounded((int64_t)trace->heap_after),
         .stream = is_event_stream(trace),
     };
     summary->response_us = xp_clamp(summary->response_us, summary->duration_us);

@@ -50,7 +50,12 @@
     FIELD(U64, weight)        /* read it through xp_summary_weight() */ \
     FIELD(U64, origin)        /* xp_trace_origin_t */ \
     FIELD(U64, stream)        /* an event stream: it is counted, but its time says nothing */ \
-    LAYER(cache_us, XP_LAYER_CACHE)
+    LAYER(cache_us, XP_LAYER_CACHE) \
+    FIELD(U64, exit_code)     /* These five are 0 for a request. */ \
+    FIELD(U64, killed) \
+    FIELD(U64, worker)        /* the process's id */ \
+    FIELD(U64, heap_before) \
+    FIELD(U64, heap_after)
 
 #define XP_SUMMARY_ID(name) xp_trace_id_t name;
 #define XP_SUMMARY_U64(name) int64_t name;
@@ -79,10 +84,16 @@ static inline bool xp_summary_has_usage(const xp_summary_t *summary)
     return summary->partial == 0 || summary->memory != 0;
 }
 
-/** A 5xx status, or a fatal error after the status was sent. */
+static inline bool xp_summary_has_exit_code(const xp_summary_t *summary)
+{
+    return summary->origin == XP_ORIGIN_JOB && summary->killed == 0;
+}
+
+/** A 5xx status, a fatal error after the status was sent, or a job that did not end well. */
 static inline bool xp_summary_failed(const xp_summary_t *summary)
 {
-    return summary->status >= 500 || summary->fatal != 0;
+    return summary->status >= 500 || summary->fatal != 0 || summary->exit_code != 0 ||
+           summary->killed != 0;
 }
 
 #endif

@@ -56,6 +56,14 @@ static bool origin_name(VISIT_PARAMETERS)
     return show_text(xp_origin_name(subject->summary->origin), visitor, context);
 }
 
+static bool exit_code(VISIT_PARAMETERS)
+{
+    const xp_summary_t *summary = subject->summary;
+
+    return xp_summary_has_exit_code(summary) &&
+           visitor(&(xp_key_value_t){XP_KEY_NUMBER, NULL, (double)summary->exit_code}, context);
+}
+
 static bool finding_kinds(VISIT_PARAMETERS)
 {
     for (xp_finding_kind_t kind = 0; kind < XP_FINDING_KIND_COUNT; kind++) {
@@ -192,8 +200,11 @@ const xp_key_t xp_keys[] = {
      MEANS("http.status >= 400 http.status <= 499")},
     {"throttle", XP_KEY_BOOLEAN, "The status is 429", "throttle", MEANS("http.status = 429")},
     {"fault", XP_KEY_BOOLEAN, "The status is 5xx", "fault", MEANS("http.status >= 500")},
-    {"failed", XP_KEY_BOOLEAN, "A 5xx status or a fatal error", "failed",
-     MEANS("fault OR php.fatal")},
+    {"failed", XP_KEY_BOOLEAN, "A 5xx status, a fatal error, or a job that failed", "failed",
+     MEANS("fault OR php.fatal OR exit_code > 0 OR killed")},
+    {"exit_code", XP_KEY_NUMBER, "A command's exit code; 1 for a job that failed",
+     "exit_code = 255", .offset = offsetof(xp_summary_t, exit_code), .visit = exit_code},
+    {"killed", XP_KEY_BOOLEAN, "A job's or a command's process died", "killed", NUMBER(killed)},
     {"partial", XP_KEY_BOOLEAN, "The worker died before the trace was whole", "partial",
      NUMBER(partial)},
     {"origin", XP_KEY_STRING, "What started it: http or job", "origin = job",

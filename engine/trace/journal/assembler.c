@@ -28,6 +28,7 @@ typedef struct request_t {
     struct request_t *next_in_bucket;
     struct request_t *next_changed;
     bool is_changed;
+    bool is_job;
     uint64_t alive_us;
     size_t bytes;
     size_t chunk_count;
@@ -41,7 +42,7 @@ struct xp_assembler_t {
     uint64_t swept_us;
     uint64_t flooded_until_us;
     size_t drained_bytes;
-    size_t unfinished_bytes;
+    size_t unfinished_bytes[2]; /* by is_job, so that long jobs cannot crowd out requests */
     size_t finished_bytes;
     uint32_t unfinished_count;
     uint32_t finished_count;
@@ -131,7 +132,8 @@ static void add_chunk(xp_assembler_t *assembler, const xp_chunk_header_t *header
 {
     size_t size = sizeof(xp_chunk_t) + length;
     size_t cost = size + sizeof(request_t);
-    bool fits = assembler->unfinished_bytes + cost <= XP_ASSEMBLER_BYTES / 2;
+    bool is_job = header->flags & XP_CHUNK_JOB;
+    bool fits = assembler->unfinished_bytes[is_job] + cost <= XP_ASSEMBLER_BYTES / 2;
     xp_chunk_t *chunk = fits ? malloc(size) : NULL;
     request_t *request = chunk ? find_or_add(assembler, &header->id) : NULL;
 
@@ -143,9 +145,9 @@ static void add_chunk(xp_assembler_t *assembler, const xp_chunk_header_t *header
     *chunk = (xp_chunk_t){.length = length, .header = *header};
     memcpy(chunk->events, events, length);
     if (xp_chunk_insert(&request->chunks.chunks, chunk)) {
-        request->chunk_count++;
+        request->is_job = request->chunk_count++ == 0 ? is_job : request->is_job;
         request->bytes += cost;
-        assembler->unfinished_bytes += cost;
+        assembler->unfinished_bytes[request->is_job] += cost;
     } else {
         free(chunk);
     }
@@ -180,14 +182,12 @@ static progress_t progress_of(const request_t *request)
     progress_t progress = {.all_ended = true};
     size_t expected_runs = 0;
     size_t runs = 0;
-    bool is_job = false;
 
     for (const xp_chunk_t *chunk = request->chunks.chunks; chunk; chunk = chunk->next) {
         const xp_chunk_header_t *header = &chunk->header;
         bool is_last = header->flags & XP_CHUNK_LAST;
 
         progress.keep |= (header->flags & (XP_CHUNK_KEEP | XP_CHUNK_SELECTED | XP_CHUNK_DIED)) != 0;
-        is_job |= (header->flags & XP_CHUNK_JOB) != 0;
         if (chunk->next && chunk->next->header.run == header->run) {
             continue;
         }
@@ -199,7 +199,7 @@ static progress_t progress_of(const request_t *request)
             runs++;
         }
     }
-    progress.all_ended &= is_job || (progress.httpd_ended && runs >= expected_runs);
+    progress.all_ended &= request->is_job || (progress.httpd_ended && runs >= expected_runs);
     return progress;
 }
 
@@ -221,7 +221,7 @@ static void finish(xp_assembler_t *assembler, request_t *request, bool keep)
         link = &(*link)->next_in_bucket;
     }
     *link = request->next_in_bucket;
-    assembler->unfinished_bytes -= request->bytes;
+    assembler->unfinished_bytes[request->is_job] -= request->bytes;
     assembler->unfinished_count--;
 
     /* As much again may be with the work thread. */
@@ -260,7 +260,7 @@ static void finish_changed(xp_assembler_t *assembler)
 
 static void finish_abandoned(xp_assembler_t *assembler)
 {
-    for (size_t i = 0; assembler->unfinished_bytes > 0 && i < BUCKETS; i++) {
+    for (size_t i = 0; assembler->unfinished_count > 0 && i < BUCKETS; i++) {
         for (request_t *request = assembler->buckets[i], *next; request; request = next) {
             progress_t progress = progress_of(request);
 

@@ -7,7 +7,8 @@
 
 /**
  * Gathers each request's chunks from the ring, and from the slots of dead workers, until it has
- * them all or no more can come. It holds at most XP_ASSEMBLER_BYTES, and counts what it drops.
+ * them all or no more can come. It holds at most XP_ASSEMBLER_BYTES, and half as much again for
+ * jobs that are still running. It counts what it drops.
  * The caller lets one thread in at a time.
  */
 typedef struct xp_assembler_t xp_assembler_t;

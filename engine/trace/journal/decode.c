@@ -75,7 +75,7 @@ static void read_request(xp_journal_decoder_t *decoder, const xp_record_event_t 
  * 1 / share, rounded up or down at random so that the mean is exact: 30% gives 3 or 4. The bytes of
  * the id that decide this are not those that put the request in the share.
  */
-static int64_t weight_in_share(const xp_trace_id_t *id, uint64_t share)
+int64_t xp_decode_weight(const xp_trace_id_t *id, uint64_t share)
 {
     uint32_t random;
 
@@ -93,7 +93,7 @@ static void read_response(xp_journal_decoder_t *decoder, const xp_record_event_t
     trace->status = xp_decode_status(event->numbers[1]);
     trace->bytes_in = xp_decode_amount(event->numbers[2]);
     trace->bytes_out = xp_decode_amount(event->numbers[3]);
-    trace->weight = weight_in_share(&trace->id, event->numbers[4]);
+    trace->weight = xp_decode_weight(&trace->id, event->numbers[4]);
     trace->user = event->strings[0];
 }
 
@@ -202,6 +202,9 @@ static void finish(xp_journal_decoder_t *decoder)
 {
     xp_trace_t *trace = decoder->trace;
 
+    if (trace->origin == XP_ORIGIN_JOB) {
+        return;
+    }
     if (!decoder->origin) {
         describe_from_server(decoder);
     }
@@ -209,7 +212,7 @@ static void finish(xp_journal_decoder_t *decoder)
     trace->user_agent = server_variable(trace, "HTTP_USER_AGENT");
     restore_withheld_headers(decoder);
     xp_trace_find_release(trace);
-    if (!decoder->responded && trace->origin == XP_ORIGIN_HTTP) {
+    if (!decoder->responded) {
         trace->partial = true;
         trace->duration_us = trace->duration_us > 0 ? trace->duration_us : decoder->now_us;
     }
@@ -257,6 +260,8 @@ xp_decoded_t xp_record_decode(const xp_chunk_t *chunks, uint64_t now_us, apr_poo
     }
     trace->partial |= php_runs < expected_runs;
     trace->origin = (flags & XP_CHUNK_JOB) != 0 ? XP_ORIGIN_JOB : XP_ORIGIN_HTTP;
+    trace->killed =
+        trace->origin == XP_ORIGIN_JOB && decoder.result.in_php && (flags & XP_CHUNK_DIED) != 0;
     /* Every such request is kept, in the share or not, so each stands only for itself. */
     if ((flags & (XP_CHUNK_KEEP | XP_CHUNK_DIED)) != 0) {
         trace->weight = 1;

@@ -97,6 +97,33 @@ static void read_run_end(run_t *run, const xp_record_event_t *event)
     }
 }
 
+static void read_job(run_t *run, const xp_record_event_t *event)
+{
+    xp_trace_t *trace = run->trace;
+    bool is_command = event->numbers[0] != 0;
+
+    trace->method = is_command ? "CLI" : "JOB";
+    trace->endpoint = event->strings[0];
+    trace->command = event->strings[1];
+    trace->vhost = event->strings[2];
+    trace->url = is_command ? trace->command : trace->endpoint;
+}
+
+static void read_job_end(run_t *run, const xp_record_event_t *event)
+{
+    xp_trace_t *trace = run->trace;
+
+    trace->exit_code = (uint32_t)(event->numbers[0] & UINT8_MAX);
+    trace->weight = xp_decode_weight(&trace->id, event->numbers[1]);
+    trace->heap_before = xp_decode_amount(event->numbers[2]);
+    trace->heap_after = xp_decode_amount(event->numbers[3]);
+}
+
+static void read_job_problem(run_t *run, const xp_record_event_t *event)
+{
+    run->trace->job_problem = event->strings[0];
+}
+
 static void read_error_total(run_t *run, const xp_record_event_t *event)
 {
     run->trace->unlisted_errors += xp_decode_amount(event->numbers[0]);
@@ -374,17 +401,31 @@ static void read_call_total(run_t *run, const xp_record_event_t *event)
 }
 
 static void (*const readers[XP_EVENT_TYPE_COUNT])(run_t *, const xp_record_event_t *) = {
-    [XP_EVENT_PAIR] = read_pair,         [XP_EVENT_FINAL_PAIRS] = read_final_pairs,
-    [XP_EVENT_CUT] = read_cut,           [XP_EVENT_RUN] = read_run,
-    [XP_EVENT_RUN_END] = read_run_end,   [XP_EVENT_ERROR_TOTAL] = read_error_total,
-    [XP_EVENT_TARGET] = read_target,     [XP_EVENT_ENDPOINT] = read_endpoint,
-    [XP_EVENT_LINK] = read_link,         [XP_EVENT_ANNOTATION] = read_annotation,
-    [XP_EVENT_FILE] = read_file,         [XP_EVENT_FUNCTION] = read_function,
-    [XP_EVENT_FRAME] = read_frame,       [XP_EVENT_RETURN] = read_return,
-    [XP_EVENT_SAMPLE] = read_sample,     [XP_EVENT_GROWTH] = read_growth,
-    [XP_EVENT_ERROR] = read_error,       [XP_EVENT_REPEATS] = read_repeats,
-    [XP_EVENT_CALL] = read_call,         [XP_EVENT_CALL_TOTAL] = read_call_total,
-    [XP_EVENT_COMPARED] = read_compared, [XP_EVENT_SUM] = read_sum,
+    [XP_EVENT_JOB] = read_job,
+    [XP_EVENT_JOB_END] = read_job_end,
+    [XP_EVENT_JOB_PROBLEM] = read_job_problem,
+    [XP_EVENT_PAIR] = read_pair,
+    [XP_EVENT_FINAL_PAIRS] = read_final_pairs,
+    [XP_EVENT_CUT] = read_cut,
+    [XP_EVENT_RUN] = read_run,
+    [XP_EVENT_RUN_END] = read_run_end,
+    [XP_EVENT_ERROR_TOTAL] = read_error_total,
+    [XP_EVENT_TARGET] = read_target,
+    [XP_EVENT_ENDPOINT] = read_endpoint,
+    [XP_EVENT_LINK] = read_link,
+    [XP_EVENT_ANNOTATION] = read_annotation,
+    [XP_EVENT_FILE] = read_file,
+    [XP_EVENT_FUNCTION] = read_function,
+    [XP_EVENT_FRAME] = read_frame,
+    [XP_EVENT_RETURN] = read_return,
+    [XP_EVENT_SAMPLE] = read_sample,
+    [XP_EVENT_GROWTH] = read_growth,
+    [XP_EVENT_ERROR] = read_error,
+    [XP_EVENT_REPEATS] = read_repeats,
+    [XP_EVENT_CALL] = read_call,
+    [XP_EVENT_CALL_TOTAL] = read_call_total,
+    [XP_EVENT_COMPARED] = read_compared,
+    [XP_EVENT_SUM] = read_sum,
     [XP_EVENT_END] = read_end,
 };
 

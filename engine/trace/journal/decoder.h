@@ -53,6 +53,9 @@ static inline uint32_t xp_decode_status(uint64_t status)
     return status < 1000 ? (uint32_t)status : 0;
 }
 
+/** How many requests or jobs a trace stands for, if this share of them is kept. */
+int64_t xp_decode_weight(const xp_trace_id_t *id, uint64_t share);
+
 /** The list of XP_PAIRS_GET to XP_PAIRS_HEADERS, or NULL. */
 apr_array_header_t *xp_decode_pair_list(const xp_trace_t *trace, uint64_t list);
 

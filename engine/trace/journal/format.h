@@ -96,6 +96,11 @@ typedef enum {
     XP_EVENT_LINK,        /* ; a symlink to a directory of code, its target */
     XP_EVENT_ANNOTATION,  /* xp_annotation_type_t; name, value */
 
+    /* From PHP, in a journal with XP_CHUNK_JOB. The last is also in a request's. */
+    XP_EVENT_JOB,         /* is a command; name, command line, site */
+    XP_EVENT_JOB_END,     /* exit code, share that is kept, heap before, heap after */
+    XP_EVENT_JOB_PROBLEM, /* ; why the jobs in this run have no traces of their own */
+
     /* These change the current stack, which the events below them refer to. */
     XP_EVENT_FILE,     /* file; path */
     XP_EVENT_FUNCTION, /* function, file or 0; name */
@@ -109,7 +114,7 @@ typedef enum {
 
     /* A call is unfinished until an END has its key. A later CALL or END corrects an earlier. */
     XP_EVENT_CALL, /* key, start, kind, prepared, is a sum; subject, system, operation, detail */
-    XP_EVENT_CALL_TOTAL, /* kind, count, time: of all the run's calls, listed or not */
+    XP_EVENT_CALL_TOTAL, /* kind, count, time: they add up to all the calls, listed or not */
     XP_EVENT_COMPARED,   /* key, whether the call repeats an earlier one before redaction */
     XP_EVENT_SUM,        /* key of a sum, so far its count, time, failures, repeats, hits, misses */
     XP_EVENT_END,        /* key, duration, status, true start or 0, hits, misses; error */

@@ -176,12 +176,13 @@ static const char *phase_of(const request_t *request, const xp_decoded_t *decode
 static json_t *request_to_json(const request_t *request, uint64_t now_us, apr_pool_t *pool)
 {
     xp_decoded_t decoded = xp_record_decode(request->chunks, now_us, pool);
-    const xp_trace_t *trace = decoded.trace;
+    xp_trace_t *trace = decoded.trace;
     uint64_t elapsed_us = now_us > request->start_us ? now_us - request->start_us : 0;
     xp_stack_t stack = lacks_chunks(trace) ? XP_STACK_NONE : decoded.stack;
     uint64_t stack_age_us = now_us > request->stack_us ? now_us - request->stack_us : 0;
     char id[XP_TRACE_ID_TEXT_SIZE];
 
+    xp_trace_sanitize(trace); /* It adds up the calls. */
     xp_trace_id_format(id, &request->id);
 
     json_t *object = json_pack(
@@ -189,6 +190,10 @@ static json_t *request_to_json(const request_t *request, uint64_t now_us, apr_po
         "clientip", trace->client_ip, "vhost", trace->vhost, "pid", (json_int_t)trace->pid,
         "elapsed_ms", xp_json_ms((int64_t)elapsed_us), "phase", phase_of(request, &decoded),
         "activity", decoded.in_php ? activity_to_json(trace) : json_null());
+    json_object_update_new(
+        object, json_pack("{ss sI sI}", "origin", xp_origin_name(trace->origin), "db_count",
+                          (json_int_t)trace->totals[XP_CALL_SQL].count, "remote_count",
+                          (json_int_t)trace->totals[XP_CALL_HTTP].count));
     add_stack(object, trace, stack);
     json_object_set_new(object, "cause", cause_to_json(trace, stack));
     json_object_set_new(object, "stack_age_ms",

@@ -30,7 +30,7 @@ static bool push(xp_journal_t *journal)
 
 static void send_chunk(xp_journal_t *journal)
 {
-    if (!push(journal)) {
+    if (journal->segment && !push(journal)) {
         journal->losses++;
         xp_count(journal->segment, XP_COUNTER_TRACE_RECORDS, 1);
     }
@@ -228,4 +228,14 @@ bool xp_journal_close(xp_journal_t *journal, uint16_t flags)
     bool sent = push(journal);
     xp_lease_release(&journal->claim);
     return sent;
+}
+
+void xp_journal_abandon(xp_journal_t *journal)
+{
+    /* The collector holds the earlier chunks, until a last one says that nobody wants them. */
+    if (journal->header.sequence > 0) {
+        journal->length = 0;
+        (void)xp_journal_close(journal, 0);
+    }
+    xp_lease_release(&journal->claim);
 }

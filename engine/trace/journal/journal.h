@@ -11,7 +11,7 @@
  * room for is counted and lost.
  */
 typedef struct {
-    xp_segment_t *segment;
+    xp_segment_t *segment; /* NULL for a journal that is thrown away */
     xp_chunk_header_t header;
     xp_slot_claim_t claim; /* may be empty */
     unsigned char *buffer;
@@ -71,6 +71,9 @@ void xp_journal_overwrite(xp_journal_t *journal, const xp_secrets_t *secrets);
 
 /** Send the last chunk and free the slot. @return false if the ring had no room for it */
 bool xp_journal_close(xp_journal_t *journal, uint16_t flags);
+
+/** End a job's journal so that no trace comes of it. */
+void xp_journal_abandon(xp_journal_t *journal);
 
 /** Say when the journal's stack was last true, or that it is XP_STILL_THERE. */
 static inline void xp_journal_date_stack(xp_journal_t *journal, uint64_t time_us)

@@ -19,6 +19,7 @@ enum {
     XP_SLOT_COUNT = XP_HTTPD_SLOTS + XP_PHP_SLOTS,
     XP_HTTPD_SLOT_SIZE = 1024,
     XP_PHP_SLOT_SIZE = 8192,
+    XP_SLOT_SITE_SIZE = 96,
 };
 
 /** PHP waits at the journal's stack, which so stays true. */
@@ -34,9 +35,10 @@ typedef struct {
     _Atomic uint64_t stack_us;
 
     /* In httpd's slots only. */
-    _Atomic uint32_t phase;    /* xp_phase_t */
-    _Atomic uint32_t php_runs; /* counted by the probe */
-    _Atomic uint64_t withheld; /* set by the probe: see xp_withheld_bits() */
+    _Atomic uint32_t phase;       /* xp_phase_t */
+    _Atomic uint32_t php_runs;    /* counted by the probe */
+    _Atomic uint64_t withheld;    /* set by the probe: see xp_withheld_bits() */
+    char site[XP_SLOT_SITE_SIZE]; /* for the request's jobs; "" if the name is too long */
 
     unsigned char events[];
 } xp_slot_t;

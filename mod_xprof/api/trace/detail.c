@@ -282,6 +282,9 @@ static json_t *render_trace(xp_trace_t *trace)
         "components", xp_json_groups(digest, XP_GROUP_COMPONENT, trace->pool),
         "cut", list(&view, trace->cuts, render_cut)));
     // clang-format on
+    json_object_set_new(reply, "command", text_or_null(trace->command));
+    json_object_set_new(reply, "job_problem", text_or_null(trace->job_problem));
+    json_object_set_new(reply, "memory_growth", xp_json_memory_growth(&digest->summary));
     add_calls(reply, &view);
     json_decref(view.names);
     json_decref(view.places);

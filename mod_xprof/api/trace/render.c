@@ -39,7 +39,7 @@ static json_t *finding_kinds(int64_t bits)
 json_t *xp_json_summary(const xp_summary_t *summary)
 {
     // clang-format off
-    return json_pack("{so so so so so sI so sb so so so sI so sI so so so so so sI sb so ss sI sb}",
+    json_t *object = json_pack("{so so so so so sI so sb so so so sI so sI so so so so so sI sb so ss sI sb}",
         "id", xp_json_trace_id(&summary->id),
         "start", xp_json_seconds(summary->start_us),
         "duration_ms", xp_json_ms(summary->duration_us),
@@ -66,6 +66,18 @@ json_t *xp_json_summary(const xp_summary_t *summary)
         "weight", (json_int_t)xp_summary_weight(summary),
         "stream", summary->stream != 0);
     // clang-format on
+
+    json_object_set_new(object, "exit_code",
+                        xp_summary_has_exit_code(summary) ? json_integer(summary->exit_code)
+                                                          : json_null());
+    json_object_set_new(object, "killed", json_boolean(summary->killed));
+    return object;
+}
+
+json_t *xp_json_memory_growth(const xp_summary_t *summary)
+{
+    return summary->heap_after > 0 ? json_integer(summary->heap_after - summary->heap_before)
+                                   : json_null();
 }
 
 json_t *xp_json_add_layers(json_t *object, const int64_t layer_us[XP_LAYER_COUNT])

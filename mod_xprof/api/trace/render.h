@@ -31,4 +31,7 @@ json_t *xp_json_hot_functions(const xp_profile_t *merged, int64_t limit, apr_poo
 /** Add php_ms, db_ms and the other layers. @return the object */
 json_t *xp_json_add_layers(json_t *object, const int64_t layer_us[XP_LAYER_COUNT]);
 
+/** What a job added to its worker's heap, in bytes. Null for a request or a command. */
+json_t *xp_json_memory_growth(const xp_summary_t *summary);
+
 #endif

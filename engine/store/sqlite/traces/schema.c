@@ -54,6 +54,12 @@ static const char *const MIGRATIONS[] = {
     "INSERT INTO hours (start, class, first_thinned_us, last_thinned_us, lost)"
     "  SELECT start / 3600 * 3600, 0, min(start) * 1000000, max(start + period) * 1000000 - 1, 1"
     "  FROM rollups, first WHERE (start + period) * 1000000 <= us GROUP BY 1;",
+
+    "ALTER TABLE traces ADD exit_code DEFAULT 0;"
+    "ALTER TABLE traces ADD killed DEFAULT 0;"
+    "ALTER TABLE traces ADD worker DEFAULT 0;"
+    "ALTER TABLE traces ADD heap_before DEFAULT 0;"
+    "ALTER TABLE traces ADD heap_after DEFAULT 0;",
     NULL,
 };
 

@@ -133,7 +133,12 @@ static xp_columns_t columns_of(const xp_filter_t *filter)
                               xp_column_at(offsetof(xp_summary_t, partial)) |
                               xp_column_at(offsetof(xp_summary_t, memory));
 
-        return xp_column_at(filter->key->offset) | (filter->key->php_only ? of_php : 0);
+        xp_columns_t of_job = xp_column_at(offsetof(xp_summary_t, origin)) |
+                              xp_column_at(offsetof(xp_summary_t, killed));
+        bool is_exit_code = filter->key->offset == offsetof(xp_summary_t, exit_code);
+
+        return xp_column_at(filter->key->offset) | (is_exit_code ? of_job : 0) |
+               (filter->key->php_only ? of_php : 0);
     }
     for (const xp_filter_t *child = filter != NULL ? filter->children : NULL; child != NULL;
          child = child->next) {

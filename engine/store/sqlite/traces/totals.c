@@ -83,7 +83,9 @@ static xp_columns_t offered_columns(void)
 {
     return xp_column_at(offsetof(xp_summary_t, weight)) |
            xp_column_at(offsetof(xp_summary_t, status)) |
-           xp_column_at(offsetof(xp_summary_t, fatal));
+           xp_column_at(offsetof(xp_summary_t, fatal)) |
+           xp_column_at(offsetof(xp_summary_t, exit_code)) |
+           xp_column_at(offsetof(xp_summary_t, killed));
 }
 
 static void offer_window(sum_t *sum, const xp_selection_t *selection, int64_t after_us,
