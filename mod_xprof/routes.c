@@ -39,6 +39,7 @@ const xp_route_t xp_routes[] = {
     {"/api/fav_remove", XP_GET | XP_POST | XP_FORM | XP_CHANGES, xp_api_fav_remove},
 
     {"/api/traces", XP_GET | XP_BY_SITE, xp_api_trace_search},
+    {"/api/traces", XP_DELETE | XP_CHANGES | XP_BY_SITE, xp_api_trace_erase},
     {"/api/traces/scatter", XP_GET | XP_BY_SITE, xp_api_trace_scatter},
     {"/api/traces/fields", XP_GET | XP_BY_SITE, xp_api_trace_fields},
     {"/api/traces/values", XP_GET | XP_BY_SITE, xp_api_trace_values},

@@ -168,6 +168,24 @@ apr_status_t xp_callgraph_keep(const xp_graph_t *graph, const xp_callgraph_reque
     return rv;
 }
 
+apr_status_t xp_callgraph_erase(const xp_trace_id_t *ids, size_t count, apr_pool_t *scratch)
+{
+    apr_array_header_t *texts = apr_array_make(scratch, (int)count, sizeof(char *));
+
+    for (size_t i = 0; i < count; i++) {
+        char *text = apr_palloc(scratch, XP_TRACE_ID_TEXT_SIZE);
+
+        xp_trace_id_format(text, &ids[i]);
+        APR_ARRAY_PUSH(texts, char *) = text;
+    }
+    return writer->erase(writer, texts, scratch);
+}
+
+apr_status_t xp_callgraph_purge(apr_pool_t *scratch)
+{
+    return writer->purge(writer, scratch);
+}
+
 static const xp_command_t commands[] = {
     {XP_CALLGRAPH_ADD, run_add},         {XP_CALLGRAPH_DELETE, run_delete},
     {XP_CALLGRAPH_REPLACE, run_replace}, {XP_CALLGRAPH_PREPARE, run_prepare},

@@ -4,6 +4,7 @@
 
 #include "engine/callgraph/measure/graph_message.h"
 #include "engine/collector/service.h"
+#include "engine/trace/trace.h"
 
 /* The collector's side of call graphs: it stores them, rolls them up and expires them. */
 
@@ -31,5 +32,13 @@ extern const xp_service_t xp_callgraph_service;
  */
 apr_status_t xp_callgraph_keep(const xp_graph_t *graph, const xp_callgraph_request_t *request,
                                apr_pool_t *pool);
+
+/* For erasure.c, on the work thread. */
+
+/** Delete the call graphs of these traces from the local store. */
+apr_status_t xp_callgraph_erase(const xp_trace_id_t *ids, size_t count, apr_pool_t *scratch);
+
+/** Leave no byte of them in its files. */
+apr_status_t xp_callgraph_purge(apr_pool_t *scratch);
 
 #endif

@@ -67,6 +67,19 @@ bool xp_ingest_flush(void)
     return has_traces;
 }
 
+apr_status_t xp_ingest_erase(const xp_trace_id_t *ids, size_t count)
+{
+    commit();
+    return ingest.store->erase ? ingest.store->erase(ingest.writer, ids, count, ingest.scratch)
+                               : APR_SUCCESS;
+}
+
+apr_status_t xp_ingest_purge(void)
+{
+    commit();
+    return ingest.store->purge ? ingest.store->purge(ingest.writer, ingest.scratch) : APR_SUCCESS;
+}
+
 static apr_status_t start(void **state, const xp_collector_t *collector)
 {
     xp_store_config_t config;

@@ -24,4 +24,8 @@ void xp_ingest_trace(xp_trace_t *trace);
 /** Commit the open batch now. @return false if it held no trace */
 bool xp_ingest_flush(void);
 
+/** Commit, and call the store's `erase` or `purge` (store.h), if it has them. */
+apr_status_t xp_ingest_erase(const xp_trace_id_t *ids, size_t count);
+apr_status_t xp_ingest_purge(void);
+
 #endif

@@ -7,6 +7,7 @@
 #include "engine/monitor/history.h"
 #include "engine/sampler/results.h"
 #include "engine/sampler/service.h"
+#include "engine/services/erasure.h"
 #include "engine/services/handover.h"
 #include "engine/services/ingest.h"
 #include "engine/services/recording.h"
@@ -22,6 +23,7 @@ const xp_service_t *const xp_services[] = {
     &xp_sampler_service,
     &xp_callgraph_service,
     &xp_callgraph_intake_service,
+    &xp_erasure_service,
     NULL,
 };
 // clang-format on

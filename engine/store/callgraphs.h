@@ -107,6 +107,13 @@ struct xp_callgraph_writer_t {
     apr_status_t (*replace)(xp_callgraph_writer_t *writer, const char *id,
                             const xp_batch_item_t *item, apr_pool_t *scratch);
 
+    /** Take these profiles (const char *) out of the local store, if they are kept one by one. */
+    apr_status_t (*erase)(xp_callgraph_writer_t *writer, const apr_array_header_t *ids,
+                          apr_pool_t *scratch);
+
+    /** Leave no byte of what was deleted in the local store's files. */
+    apr_status_t (*purge)(xp_callgraph_writer_t *writer, apr_pool_t *scratch);
+
     /** Do a little rolling up and expiring. Call it several times a second. */
     void (*maintain)(xp_callgraph_writer_t *writer, apr_pool_t *scratch);
 

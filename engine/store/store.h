@@ -120,6 +120,25 @@ typedef struct {
     /** How far back each class of traces reaches. NULL for a back end that keeps all alike. */
     apr_status_t (*reach)(xp_reach_t reach[XP_CLASS_COUNT], xp_store_reader_t *reader);
 
+    /*
+     * Erasing. A store on this machine has the first two, which the collector calls right after a
+     * commit. A store on other machines, for which the collector must not wait, has the other two.
+     */
+
+    apr_status_t (*erase)(xp_store_writer_t *writer, const xp_trace_id_t *ids, size_t count,
+                          apr_pool_t *scratch);
+
+    /** Remove what deleted traces have left in the files. @return APR_INCOMPLETE to be called again
+     */
+    apr_status_t (*purge)(xp_store_writer_t *writer, apr_pool_t *scratch);
+
+    /** Wait until searches find all that this server has committed. */
+    apr_status_t (*settle)(xp_store_reader_t *reader);
+
+    /** Delete the traces and their call graphs. */
+    apr_status_t (*erase_remotely)(xp_store_reader_t *reader, const xp_trace_id_t *ids,
+                                   size_t count);
+
     /** Bytes in use on this machine. */
     uint64_t (*disk_bytes)(const xp_store_config_t *config, apr_pool_t *scratch);
 } xp_store_t;

@@ -304,6 +304,36 @@ paths:
                     description: The time limit was reached, or a part of the store could not be read.
                   range: &range {$ref: "#/components/schemas/Range"}
         default: *error
+    delete:
+      operationId: eraseTraces
+      tags: [Traces]
+      summary: Erase the traces that match
+      description: >-
+        It answers once their text is in no file of this server, which can take a minute. Run it
+        again after any other reply. A filter that redaction would widen is refused.
+      parameters:
+        - {name: filter, in: query, required: true, schema: {type: string, minLength: 1}}
+        - {name: origin, in: query, schema: {type: string, enum: [http, job, all], default: all}}
+        - *vhost
+        - *after
+        - *before
+        - *tz
+        - {name: dry_run, in: query, description: Only count them., schema: {type: boolean}}
+      responses:
+        "200":
+          description: How many traces were erased, or with `dry_run` would be.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  deleted: {type: integer}
+                  matches: {type: integer}
+                  unsearched_files:
+                    type: array
+                    items: {type: string}
+                    description: Damaged or disused stores in the state directory, which were left alone.
+        default: *error
   /api/traces/scatter:
     get:
       operationId: getScatter

@@ -5,7 +5,7 @@ import pytest
 from selenium.webdriver import ActionChains
 
 from dashboard import patiently
-from planted_traces import event, frame, hours_ago, plant, trace
+from planted_traces import event, frame, hours_ago, plant, search, trace
 
 START = hours_ago(3)
 
@@ -59,3 +59,20 @@ def test_a_sites_dashboard_hides_what_is_refused(visit, start_server):
     patiently(lambda: page.all('[title="Traces through work"]'), "the function's links")
     assert not page.all('[title="Monitor work"]') and not page.all("[role=alert]")
     page.open("#/monitors").sees("There is no such page")
+
+
+def test_erasing_shows_the_count_first(visit, start_server):
+    traces = [trace("/theirs", client_ip="203.0.113.7", origin=origin) for origin in (0, 0, 1)]
+    server = start_server("event", state_dir=plant([*traces, trace("/other")]))
+    page = visit(server, "#/traces")
+    assert not page.find('[title="Erasing needs a filter"]').is_enabled()
+
+    page.follow("#/traces?filter=203.0.113.7&after=5+hours+ago")
+    page.click("Erase")
+    page.sees("3 traces will be erased", within="[role=dialog]")
+    page.sees("Traces outside this window stay", within="[role=dialog]")
+    assert len(search(server, origin="all")) == 4
+    page.click("Erase for good")
+    page.sees("Erased 3 traces.", within="body")
+    page.sees("No traces match")
+    assert [one["url"] for one in search(server, origin="all")] == ["https://example.com/other"]

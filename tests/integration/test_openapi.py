@@ -134,6 +134,9 @@ def use_traces(api, server):
     api("/api/traces/values", key="vhost")
     for path in ("traces/scatter", "traces/fields", "overview", "endpoints"):
         api(f"/api/{path}")
+    (server.state_dir / "traces.db.damaged-1").touch()
+    api("DELETE /api/traces", filter="/deep.php", dry_run=1)
+    api("DELETE /api/traces", filter="/deep.php")
 
 
 def use_prof(api, server):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import Client, wait_until
+from harness.mcp import McpClient
 from harness.routes import ROUTES
 from planted_traces import await_ids, search
 
@@ -19,6 +20,8 @@ PAGE = """<?php
     function {0}_work() {{
         xprof_annotate('{0}_note', '{0}');
         (new PDO('sqlite::memory:'))->query('SELECT 1 AS {0}_column');
+        $db = new PDO('sqlite::memory:');
+        for ($i = 0; $i < 30; $i++) $db->query("SELECT $i AS {0}_loop");
         @trigger_error('A {0} warning', E_USER_WARNING);
         usleep(30000);
         while (isset($_GET['held']) && !file_exists('release')) usleep(20000);
@@ -77,6 +80,7 @@ def attempts(server, route):
     """Paths and parameters that would reach the other site's data if the section allowed it."""
     ids = [search(server, f'vhost = "{name}"')[0]["id"] for name in ("Shop.example",
                                                                      "rival.example")]
+    ids += [row["id"] for row in server.api.json("/api/overview")["findings"]]
     common = {"output": "json", "key": "http.url", "base_after": "1 hour ago"}
     keys = [field["name"] for field in server.api.json("/api/traces/fields")["fields"]
             if field["type"] == "string" and route.pattern.endswith("/values")]
@@ -96,6 +100,36 @@ def test_an_open_route_tells_nothing_of_another_site(server, route):
         assert OTHER.encode() not in reply.body.replace(b"arrival", b""), (path, params)
         statuses.add(reply.status)
     assert statuses & {200, 404} and statuses <= {200, 400, 404}
+
+
+def test_no_mcp_tool_tells_of_another_site(server):
+    findings = server.api.json("/api/overview")["findings"]
+    selections = [{"filter": text, "origin": "all"}
+                  for text in ("php", 'NOT vhost = "Shop.example"', 'vhost = "rival.example"')]
+
+    def answers(api):
+        with McpClient(api) as client:
+            for name, tool in client.tools.items():
+                takes = tool["inputSchema"]["properties"]
+                calls = [{**one, "base_filter": "php"} for one in selections]
+                if "id" in takes:
+                    calls = [{"kind": "trace", "id": one["id"]} for one in search(server)]
+                    calls += [{"kind": "finding", "id": one["id"]} for one in findings]
+                calls = [{key: call[key] for key in call.keys() & takes} for call in calls]
+                yield name, str([client.call(name, **call) for call in calls])
+
+    assert [name for name, text in answers(section(server, "/shop")) if OTHER in text] == []
+    assert {"overview", "search_traces", "report", "hot_functions", "compare"} <= \
+        {name for name, text in answers(server.api) if OTHER in text}
+    with McpClient(section(server, "/shop")) as client:
+        assert f"- {OWN_REQUESTS} runs" in client.text("overview")
+
+
+def test_the_walks_leave_out_no_open_route():
+    """Erasing in a site's section is in test_erasing.py."""
+    assert {(route.method, route.pattern) for route in ROUTES
+            if route.by_site and route.method != "GET"} == {("POST", "/mcp"),
+                                                            ("DELETE", "/api/traces")}
 
 
 def test_every_other_route_is_refused(server):
@@ -160,5 +194,8 @@ def test_only_the_sites_requests_are_in_flight(start_server):
             wait_until(lambda: len(server.api.json("/api/inflight")["requests"]) == 2, "both")
             [own] = section(server, "/shop").json("/api/inflight")["requests"]
             assert own["url"].endswith("/own.php?held")
+            with McpClient(section(server, "/shop")) as client:
+                running = client.text("running_now")
+            assert "own.php" in running and OTHER not in running
         finally:
             server.write("release", "")

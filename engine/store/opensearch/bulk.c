@@ -28,11 +28,6 @@ void xp_bulk_add(xp_buffer_t *bulk, const char *action, const char *index, const
     add_line(bulk, document);
 }
 
-void xp_bulk_add_deletion(xp_buffer_t *bulk, const char *index, const char *id)
-{
-    add_line(bulk, json_pack("{s{ss so}}", "delete", "_index", index, "_id", xp_json_text(id)));
-}
-
 apr_array_header_t *xp_bulk_records(const char *bulk, apr_pool_t *pool)
 {
     apr_array_header_t *records = apr_array_make(pool, 16, sizeof(xp_bytes_t));
@@ -138,4 +133,22 @@ apr_status_t xp_bulk_send(uint64_t *refused, xp_cluster_t *cluster,
     }
     *refused += refusals;
     return APR_SUCCESS;
+}
+
+apr_status_t xp_bulk_delete(xp_cluster_t *cluster, const json_t *hits, apr_pool_t *pool)
+{
+    apr_array_header_t *records = apr_array_make(pool, 16, sizeof(xp_bytes_t));
+    uint64_t refused = 0;
+
+    for (size_t i = 0; i < json_array_size(hits); i++) {
+        const json_t *hit = json_array_get(hits, i);
+        const json_t *action =
+            xp_json_pack(pool, "{s{ss ss}}", "delete", "_index", xp_json_string_at(hit, "_index"),
+                         "_id", xp_json_string_at(hit, "_id"));
+        const char *line = apr_pstrcat(pool, xp_json_dump(action, pool), "\n", NULL);
+
+        APR_ARRAY_PUSH(records, xp_bytes_t) = (xp_bytes_t){line, strlen(line)};
+    }
+    apr_status_t rv = xp_bulk_send(&refused, cluster, records, true, pool);
+    return refused > 0 ? xp_cluster_fail("OpenSearch refused to delete") : rv;
 }

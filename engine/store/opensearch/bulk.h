@@ -19,9 +19,6 @@
 void xp_bulk_add(xp_buffer_t *bulk, const char *action, const char *index, const char *id,
                  json_t *document);
 
-/** Append a record that deletes a document. It has one line, so it cannot go in an outbox. */
-void xp_bulk_add_deletion(xp_buffer_t *bulk, const char *index, const char *id);
-
 /** A request's records, as xp_bytes_t that point into it. */
 apr_array_header_t *xp_bulk_records(const char *bulk, apr_pool_t *pool);
 
@@ -33,5 +30,8 @@ apr_array_header_t *xp_bulk_records(const char *bulk, apr_pool_t *pool);
  */
 apr_status_t xp_bulk_send(uint64_t *refused, xp_cluster_t *cluster,
                           const apr_array_header_t *records, bool is_awaited, apr_pool_t *pool);
+
+/** Delete the documents that a search found. Later searches do not find them. */
+apr_status_t xp_bulk_delete(xp_cluster_t *cluster, const json_t *hits, apr_pool_t *pool);
 
 #endif

@@ -354,20 +354,16 @@ static apr_status_t list_labels(xp_callgraph_reader_t *interface, apr_array_head
     return rv;
 }
 
-/** A bulk record that deletes the hit, or writes the item in its place and in the same index. */
+/** A bulk record that writes the item in the hit's place, and in the same index. */
 static xp_bytes_t record_for(const json_t *hit, const xp_batch_item_t *item, apr_pool_t *pool)
 {
     const char *index = xp_json_string_at(hit, "_index");
     const char *id = xp_json_string_at(hit, "_id");
     xp_buffer_t *record = xp_buffer_create(pool);
 
-    if (item) {
-        xp_bulk_add(record, "index", index, id,
-                    xp_graph_document(item, xp_json_number_at(hit, "_source.written"),
-                                      xp_zstd_create(pool), pool));
-    } else {
-        xp_bulk_add_deletion(record, index, id);
-    }
+    xp_bulk_add(record, "index", index, id,
+                xp_graph_document(item, xp_json_number_at(hit, "_source.written"),
+                                  xp_zstd_create(pool), pool));
     return (xp_bytes_t){record->data, record->failed ? 0 : record->length};
 }
 
@@ -410,7 +406,10 @@ static apr_status_t replace(xp_callgraph_reader_t *interface, const char *id,
         const json_t *hits = xp_json_at(reply, "hits.hits");
 
         found += count = json_array_size(hits);
-        rv = rv == APR_SUCCESS && count > 0 ? replace_hits(reader, hits, item, page) : rv;
+        if (rv == APR_SUCCESS) {
+            rv = item ? replace_hits(reader, hits, item, page)
+                      : xp_bulk_delete(reader->cluster, hits, page);
+        }
     }
     return rv == APR_SUCCESS && found == 0 ? APR_ENOENT : rv;
 }

@@ -138,6 +138,21 @@ static apr_status_t replace(xp_callgraph_writer_t *interface, const char *id,
     return local->replace(local, id, item, scratch);
 }
 
+static apr_status_t erase(xp_callgraph_writer_t *interface, const apr_array_header_t *ids,
+                          apr_pool_t *scratch)
+{
+    xp_callgraph_writer_t *local = ((writer_t *)interface)->local;
+
+    return local->erase(local, ids, scratch);
+}
+
+static apr_status_t purge(xp_callgraph_writer_t *interface, apr_pool_t *scratch)
+{
+    xp_callgraph_writer_t *local = ((writer_t *)interface)->local;
+
+    return local->purge(local, scratch);
+}
+
 static void maintain(xp_callgraph_writer_t *interface, apr_pool_t *scratch)
 {
     writer_t *writer = (writer_t *)interface;
@@ -222,6 +237,8 @@ xp_callgraph_writer_t *xp_opensearch_graph_writer(xp_callgraph_writer_t *local,
     *writer = (writer_t){
         .interface = {.add = add,
                       .replace = replace,
+                      .erase = erase,
+                      .purge = purge,
                       .maintain = maintain,
                       .prepare = prepare,
                       .check = check},

@@ -19,6 +19,7 @@ static apr_status_t open_reader(xp_store_reader_t **handle, const xp_store_confi
     *reader = (xp_cluster_reader_t){
         .cluster = xp_cluster_create(config->cluster, pool),
         .indexes = apr_pcalloc(pool, sizeof(xp_index_set_t)),
+        .state_dir = config->state_dir,
         .outage = xp_outbox_outage(
             xp_outbox_path(config->state_dir, xp_trace_index_kind.name, pool), pool),
         .oldest_us = xp_clock_wall_us() - config->max_age_us,
@@ -290,5 +291,7 @@ const xp_store_t xp_opensearch_store = {
     .load = load,
     .aggregate = xp_opensearch_aggregate,
     .merge = xp_opensearch_merge,
+    .settle = xp_opensearch_settle,
+    .erase_remotely = xp_opensearch_erase,
     .disk_bytes = disk_bytes,
 };

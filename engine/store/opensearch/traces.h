@@ -19,7 +19,8 @@ const char *xp_opensearch_problem(const xp_store_writer_t *writer);
 
 typedef struct {
     xp_cluster_t *cluster;
-    xp_index_set_t *indexes;  /* Those of the present call's window. */
+    xp_index_set_t *indexes; /* Those of the present call's window. */
+    const char *state_dir;
     const char *outage;       /* Why the cluster is not worth asking, or NULL. */
     int64_t oldest_us;        /* Older traces have expired, though their day's index may remain. */
     const xp_filter_t *sites; /* See xp_store_config_t. */
@@ -40,6 +41,11 @@ xp_digest_t *xp_cluster_reader_digest(const xp_cluster_reader_t *reader, const j
                                       apr_pool_t *pool);
 
 json_t *xp_selection_query(const xp_cluster_reader_t *reader, const xp_selection_t *selection);
+
+/* trace_erase.c */
+
+apr_status_t xp_opensearch_settle(xp_store_reader_t *handle);
+apr_status_t xp_opensearch_erase(xp_store_reader_t *handle, const xp_trace_id_t *ids, size_t count);
 
 /* trace_sample.c */
 

@@ -14,7 +14,6 @@
 #include "engine/base/log.h"
 
 enum {
-    PAGE_BYTES = 4096,
     MIN_LOG_PAGES = 16,
     MAX_LOG_PAGES = 1024,
     IDLE_COMMITS = 2,
@@ -143,7 +142,7 @@ xp_db_t *xp_db_writer(const xp_schema_t *schema, const char *state_dir, uint64_t
 
 static uint64_t log_pages(const xp_db_t *db)
 {
-    uint64_t pages = db->max_bytes / 16 / PAGE_BYTES;
+    uint64_t pages = db->max_bytes / 16 / XP_DB_PAGE_BYTES;
 
     return pages < MIN_LOG_PAGES ? MIN_LOG_PAGES : pages > MAX_LOG_PAGES ? MAX_LOG_PAGES : pages;
 }
@@ -178,7 +177,7 @@ static void connect_writer(xp_db_t *db)
                                       "PRAGMA wal_autocheckpoint = %d;"
                                       "PRAGMA journal_size_limit = %d",
                                       db->schema->durable ? "FULL" : "NORMAL", (int)log_pages(db),
-                                      (int)log_pages(db) * PAGE_BYTES));
+                                      (int)log_pages(db) * XP_DB_PAGE_BYTES));
         if (db->status == APR_SUCCESS && version < latest_version(db->schema)) {
             migrate(db, version);
         }
@@ -247,6 +246,11 @@ static uint64_t size_of(const char *path)
     return stat(path, &file) == 0 ? (uint64_t)file.st_size : 0;
 }
 
+static uint64_t log_bytes(const xp_db_t *db)
+{
+    return size_of(sqlite3_filename_wal(sqlite3_db_filename(db->handle, "main")));
+}
+
 /** Copy the log into the file and cut it to nothing, once no reader needs it. */
 static bool empty_log(xp_db_t *db, int wait_ms)
 {
@@ -264,8 +268,8 @@ static bool empty_log(xp_db_t *db, int wait_ms)
  */
 static void keep_log_small(xp_db_t *db)
 {
-    uint64_t log = size_of(sqlite3_filename_wal(sqlite3_db_filename(db->handle, "main")));
-    uint64_t usual = log_pages(db) * PAGE_BYTES;
+    uint64_t log = log_bytes(db);
+    uint64_t usual = log_pages(db) * XP_DB_PAGE_BYTES;
     bool is_full = log > usual && size_of(db->path) + log + usual / 2 > db->max_bytes;
 
     if (is_full && !empty_log(db, db->is_log_held ? 0 : READERS_WAIT_MS)) {
@@ -338,16 +342,34 @@ void xp_db_check(xp_db_t *db)
     }
 }
 
+apr_status_t xp_db_scrub(xp_db_t *db)
+{
+    if (db->handle == NULL || db->status != APR_SUCCESS) {
+        return xp_db_commit(db);
+    }
+    (void)empty_log(db, READERS_WAIT_MS);
+    xp_db_begin(db);
+
+    bool is_log_empty = log_bytes(db) == 0;
+    if (is_log_empty) {
+        xp_db_scrub_pages(db);
+    }
+    xp_db_commit(db);
+    /* The cached pages still have the old bytes, and would bring them back when next written. */
+    sqlite3_db_release_memory(db->handle);
+    return db->status == APR_SUCCESS && !is_log_empty ? XP_DB_LOG_HELD : db->status;
+}
+
 uint64_t xp_db_used_bytes(xp_db_t *db)
 {
     int64_t pages = xp_db_number(db, "PRAGMA page_count", "");
 
-    return (uint64_t)(pages - xp_db_number(db, "PRAGMA freelist_count", "")) * PAGE_BYTES;
+    return (uint64_t)(pages - xp_db_number(db, "PRAGMA freelist_count", "")) * XP_DB_PAGE_BYTES;
 }
 
 uint64_t xp_db_budget(const xp_db_t *db)
 {
-    uint64_t log = log_pages(db) * PAGE_BYTES;
+    uint64_t log = log_pages(db) * XP_DB_PAGE_BYTES;
 
     /* The log overshoots its usual size by one transaction, and further while readers need it. */
     uint64_t room = 2 * log > db->max_bytes / 16 ? 2 * log : db->max_bytes / 16;
@@ -359,7 +381,7 @@ void xp_db_shrink(xp_db_t *db)
 {
     int64_t pages = xp_db_number(db, "PRAGMA page_count", "");
     int64_t free_pages = xp_db_number(db, "PRAGMA freelist_count", "");
-    int64_t excess = pages - (int64_t)(xp_db_budget(db) / PAGE_BYTES);
+    int64_t excess = pages - (int64_t)(xp_db_budget(db) / XP_DB_PAGE_BYTES);
     char sql[64];
 
     if (free_pages > pages / 2) {

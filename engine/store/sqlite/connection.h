@@ -8,7 +8,10 @@
 
 #include "engine/store/sqlite/database.h"
 
-/* Private to database.c, which runs statements, and connection.c, which minds the file. */
+/* Private to database.c, which runs statements, and connection.c and scrub.c, which mind the file.
+ */
+
+#define XP_DB_PAGE_BYTES 4096
 
 struct xp_db_t {
     const xp_schema_t *schema;
@@ -37,5 +40,8 @@ bool xp_db_note(xp_db_t *db, int result);
 
 /** Run any number of statements without caching them. */
 void xp_db_script(xp_db_t *db, const char *sql);
+
+/** Zero the file's unused bytes. The caller holds the write lock, and the log is empty. */
+void xp_db_scrub_pages(xp_db_t *db);
 
 #endif

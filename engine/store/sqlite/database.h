@@ -60,6 +60,13 @@ apr_status_t xp_db_ready(xp_db_change_t *change, xp_db_t *db);
 void xp_db_check(xp_db_t *db);
 
 /**
+ * Between transactions: leave no byte of a deleted row in the file or its log. It reads the whole
+ * file, and waits some seconds for readers.
+ * @return XP_DB_LOG_HELD if a reader stays
+ */
+apr_status_t xp_db_scrub(xp_db_t *db);
+
+/**
  * A reader that sees one snapshot until its pool is cleared, and fails past the deadline.
  * @param deadline_ns on xp_clock_now()'s clock
  * @return APR_ENOENT if nothing has been stored yet

@@ -155,14 +155,18 @@ static int64_t group_cost(const void *sum)
     return group->kind == XP_GROUP_ERROR ? group->count : group->time_us;
 }
 
+/* One label key has many values, and each is worth listing. */
+static uint64_t key_of(const xp_group_t *group)
+{
+    return group->kind == XP_GROUP_LABEL ? xp_hash_text(group->message, group->id) : group->id;
+}
+
 static void add_group(xp_aggregate_t *aggregate, xp_group_sum_t *more)
 {
     const xp_group_t *group = &more->group;
     apr_array_header_t *list = aggregate->groups[group->kind];
     apr_pool_t *pool = aggregate->pool;
-    /* One label key has many values, and each is worth listing. */
-    uint64_t key =
-        group->kind == XP_GROUP_LABEL ? xp_hash_text(group->message, group->id) : group->id;
+    uint64_t key = key_of(group);
     uint64_t place = xp_idmap_get(&aggregate->group_places, key);
 
     if (place == 0 && has_room(&aggregate->group_entry[group->kind], list, XP_AGGREGATE_MAX_GROUPS,
@@ -262,6 +266,60 @@ xp_stats_t xp_aggregate_totals(const xp_aggregate_t *aggregate)
         xp_stats_merge(&totals, &XP_AT(aggregate->steps, i, xp_step_sum_t)->stats, aggregate->pool);
     }
     return totals;
+}
+
+void xp_aggregate_note_rows(xp_idmap_t *rows, const xp_digest_t *digest)
+{
+    *xp_idmap_slot(rows, xp_hash_text(digest->summary.endpoint, 0)) = 1;
+    for (int i = 0; i < digest->groups->nelts; i++) {
+        *xp_idmap_slot(rows, key_of(XP_AT(digest->groups, i, xp_group_t))) = 1;
+    }
+}
+
+static bool drop_lost_groups(apr_array_header_t *list, xp_aggregate_t *aggregate,
+                             const xp_idmap_t *rows)
+{
+    bool has_changed = false;
+
+    for (int i = list->nelts - 1; i >= 0; i--) {
+        xp_group_sum_t *sum = XP_AT(list, i, xp_group_sum_t);
+        xp_group_t *group = &sum->group;
+        bool is_known = xp_idmap_get(rows, key_of(group)) != 0;
+        bool has_own_message = group->kind != XP_GROUP_LABEL && group->message[0] != '\0' &&
+                               strcmp(group->message, group->name) != 0;
+
+        if ((is_known && !has_own_message) ||
+            aggregate->is_stored(&sum->example, aggregate->store)) {
+            continue;
+        }
+        has_changed = true;
+        group->message = group->name;
+        if (!is_known) {
+            *sum = *(xp_group_sum_t *)apr_array_pop(list);
+            aggregate->sampled = true;
+        }
+    }
+    return has_changed;
+}
+
+bool xp_aggregate_drop_lost_texts(xp_aggregate_t *aggregate, const xp_idmap_t *rows)
+{
+    bool has_changed = false;
+
+    for (int i = 0; i < aggregate->endpoints->nelts; i++) {
+        xp_endpoint_sum_t *endpoint = XP_AT(aggregate->endpoints, i, xp_endpoint_sum_t);
+
+        if (xp_idmap_get(rows, xp_hash_text(endpoint->name, 0)) == 0 &&
+            strcmp(endpoint->name, XP_OTHER_ENDPOINTS) != 0 &&
+            !aggregate->is_stored(&endpoint->example, aggregate->store)) {
+            endpoint->name = XP_OTHER_ENDPOINTS;
+            has_changed = true;
+        }
+    }
+    for (int kind = 0; kind < XP_GROUP_KIND_COUNT; kind++) {
+        has_changed |= drop_lost_groups(aggregate->groups[kind], aggregate, rows);
+    }
+    return has_changed;
 }
 
 static int costliest_endpoint_first(const void *left, const void *right)

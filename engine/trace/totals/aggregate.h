@@ -87,6 +87,17 @@ void xp_aggregate_add_groups(xp_aggregate_t *aggregate, const xp_digest_t *diges
 /** Add a stored aggregate. @return false if it is damaged; a part may have been added */
 bool xp_aggregate_absorb(xp_aggregate_t *aggregate, xp_wire_t wire);
 
+/** Add to a set a key for each row, of endpoints or groups, to which the digest would count. */
+void xp_aggregate_note_rows(xp_idmap_t *rows, const xp_digest_t *digest);
+
+/**
+ * Remove the texts that no stored trace has, as told by `rows` and by `is_stored`. Such an endpoint
+ * joins XP_OTHER_ENDPOINTS, such a group goes, and a message whose example is gone gives way to the
+ * group's name. Nothing may be added afterwards.
+ * @return whether anything changed
+ */
+bool xp_aggregate_drop_lost_texts(xp_aggregate_t *aggregate, const xp_idmap_t *rows);
+
 /** Sort each list, costliest first. Nothing may be added afterwards. */
 void xp_aggregate_rank(xp_aggregate_t *aggregate);
 

@@ -154,6 +154,12 @@ static apr_status_t open_reader(xp_trace_request_t *trace_request)
                                              trace_request->deadline_ns, trace_request->pool);
 }
 
+apr_status_t xp_trace_request_reopen(xp_trace_request_t *trace_request, uint64_t limit_ns)
+{
+    trace_request->deadline_ns = xp_clock_now() + limit_ns;
+    return open_reader(trace_request);
+}
+
 bool xp_trace_request_open(xp_trace_request_t *trace_request, xp_api_request_t *request)
 {
     uint64_t limit_ns;
@@ -176,10 +182,9 @@ bool xp_trace_request_open(xp_trace_request_t *trace_request, xp_api_request_t *
     trace_request->store = xp_store_choose(&trace_request->config, request->server->settings,
                                            request->server->cluster);
     trace_request->config.sites = request->sites ? request->sites->filter : NULL;
-    trace_request->deadline_ns = xp_clock_now() + limit_ns;
     apr_pool_create(&trace_request->pool, request->pool);
     (void)xp_decoder_take_damaged(); /* left by an earlier request that ran out of time */
-    return xp_trace_request_check(trace_request, open_reader(trace_request));
+    return xp_trace_request_check(trace_request, xp_trace_request_reopen(trace_request, limit_ns));
 }
 
 bool xp_trace_request_check(const xp_trace_request_t *trace_request, apr_status_t rv)

@@ -25,6 +25,9 @@ typedef struct {
 /** Read the parameters filter, origin, after, before, tz and time_limit, and open the store. */
 bool xp_trace_request_open(xp_trace_request_t *trace_request, xp_api_request_t *request);
 
+/** Close the store, clear the reader's pool, and open the store with a new time limit. */
+apr_status_t xp_trace_request_reopen(xp_trace_request_t *trace_request, uint64_t limit_ns);
+
 /** Read PREFIXfilter, PREFIXafter and PREFIXbefore over what the selection already holds. */
 bool xp_trace_request_select(xp_selection_t *selection, const xp_trace_request_t *trace_request,
                              const char *prefix);

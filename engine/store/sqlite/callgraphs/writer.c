@@ -143,6 +143,33 @@ static bool is_in_use(const xp_cgdb_writer_t *writer, apr_pool_t *scratch)
            xp_db_disk_bytes(&xp_cgdb_schema, writer->collector->settings->state_dir, scratch) > 0;
 }
 
+static apr_status_t erase(xp_callgraph_writer_t *interface, const apr_array_header_t *ids,
+                          apr_pool_t *scratch)
+{
+    xp_cgdb_writer_t *writer = (xp_cgdb_writer_t *)interface;
+
+    if (!is_in_use(writer, scratch)) {
+        return APR_SUCCESS;
+    }
+    begin(writer);
+    for (int i = 0; i < ids->nelts; i++) {
+        (void)xp_cgdb_remove(&writer->store, APR_ARRAY_IDX(ids, i, const char *), scratch);
+    }
+    writer->has_new_writes = true;
+    return commit(writer);
+}
+
+static apr_status_t purge(xp_callgraph_writer_t *interface, apr_pool_t *scratch)
+{
+    xp_cgdb_writer_t *writer = (xp_cgdb_writer_t *)interface;
+
+    if (!is_in_use(writer, scratch)) {
+        return APR_SUCCESS;
+    }
+    make_ready(writer);
+    return xp_db_scrub(writer->store.db);
+}
+
 static void maintain(xp_callgraph_writer_t *interface, apr_pool_t *scratch)
 {
     xp_cgdb_writer_t *writer = (xp_cgdb_writer_t *)interface;
@@ -192,7 +219,7 @@ xp_callgraph_writer_t *xp_cgdb_make_writer(const xp_collector_t *collector)
     xp_cgdb_writer_t *writer = apr_palloc(collector->pool, sizeof *writer);
 
     *writer = (xp_cgdb_writer_t){
-        .interface = {add, replace, maintain, prepare, check},
+        .interface = {add, replace, erase, purge, maintain, prepare, check},
         .collector = collector,
         .last_rollup = xp_clock_now(),
         .has_new_writes = true, /* The last collector may have left work undone. */

@@ -147,5 +147,7 @@ const xp_store_t xp_sqlite_store = {
     .aggregate = aggregate_traces,
     .merge = merge_traces,
     .reach = read_reach,
+    .erase = xp_sqlite_erase,
+    .purge = xp_sqlite_purge,
     .disk_bytes = disk_bytes,
 };

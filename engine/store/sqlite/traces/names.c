@@ -67,6 +67,9 @@ static const name_t *fetch(xp_name_table_t *table, uint64_t id)
     name->bytes[length] = '\0';
     table->bytes += length + 8 * sizeof(xp_idmap_entry_t);
     *xp_idmap_slot(&table->known, id) = (uintptr_t)name;
+    if (table->used != NULL) {
+        *xp_idmap_slot(table->used, id) = 1;
+    }
     return name;
 }
 

@@ -18,6 +18,8 @@ typedef struct {
     xp_idmap_t known; /* Writing: hash to id. Reading: id to bytes. */
     uint64_t bytes;
 
+    xp_idmap_t *used; /* Reading: if set, it gains each id that is looked up. */
+
     /* Writing only. */
     uint64_t seed;
     uint64_t next_id;

@@ -86,4 +86,11 @@ bool xp_reader_search_longest(xp_cursor_t *place, xp_reader_t *reader, const xp_
 void xp_reader_add_selection(xp_aggregate_t *aggregate, xp_profile_t *profile, xp_reader_t *reader,
                              const xp_selection_t *selection);
 
+/** @return 0 if retention left the window's traces alone, 1 if it thinned them, 2 if it lost some
+ */
+int64_t xp_thinning_in(xp_db_t *db, int64_t after_us, int64_t before_us);
+
+/** For an aggregate's `is_stored`. */
+bool xp_example_is_stored(const xp_example_t *example, void *db);
+
 #endif

@@ -89,6 +89,13 @@ void xp_archive_start_afresh(xp_archive_t *archive)
     archive->fruitless_passes = 0;
 }
 
+int64_t xp_archive_close_names(xp_archive_t *archive)
+{
+    xp_name_table_begin(archive->names, XP_ARCHIVE_NAMES);
+    archive->generation_us = 0;
+    return (int64_t)archive->names->names.first_id;
+}
+
 static int64_t part_of_budget(const job_t *job, int percent)
 {
     return (int64_t)(xp_db_budget(job->db) / 100) * percent;
@@ -150,6 +157,18 @@ static void delete_trace(xp_db_t *db, const xp_candidate_t *candidate)
 {
     leave_queue(db, candidate);
     xp_db_run(db, "DELETE FROM traces WHERE key = ?", "i", candidate->row.key);
+}
+
+void xp_traces_erase(xp_db_t *db, const xp_trace_id_t *id, apr_pool_t *scratch)
+{
+    job_t job = {.db = db, .scratch = scratch};
+    const apr_array_header_t *found = read_candidates(
+        &job, xp_db_query(db, CANDIDATES "INDEXED BY by_id WHERE id_prefix = ? AND id = ?", "ib",
+                          xp_index_prefix(id), id, sizeof *id));
+
+    for (int i = 0; i < found->nelts; i++) {
+        delete_trace(db, XP_AT(found, i, xp_candidate_t));
+    }
 }
 
 /* @param is_lost whether no other trace stands for this one */

@@ -180,3 +180,66 @@ void xp_rollups_expire(xp_db_t *db, int64_t oldest_us)
     while (size > budget && delete_least_needed(&size, db)) {
     }
 }
+
+static void add_traces_of(rollup_t *rollup, xp_reader_t *reader, int64_t minute)
+{
+    sqlite3_stmt *select = xp_db_query(
+        reader->db, "SELECT key, seq FROM traces WHERE key >= ? AND key < ? AND origin = ?", "iii",
+        xp_key_at(apr_time_from_sec(minute)), xp_key_at(apr_time_from_sec(minute + MINUTE)),
+        rollup->key.origin);
+
+    while (xp_db_row(reader->db, select)) {
+        xp_row_t row = {sqlite3_column_int64(select, 0), sqlite3_column_int64(select, 1)};
+
+        xp_reader_add_trace(rollup->aggregate, rollup->profile, reader, row, XP_OWN_WEIGHT);
+    }
+}
+
+static void remake(xp_reader_t *reader, xp_rollup_key_t key)
+{
+    rollup_t rollup = begin_rollup(key, reader->pool);
+
+    xp_db_run(reader->db, "DELETE FROM rollups WHERE origin = ? AND start = ? AND period = ?",
+              "iii", key.origin, key.start, key.period);
+    for (int64_t minute = key.start; minute < key.start + key.period; minute += MINUTE) {
+        if (!xp_reader_add_rollup(rollup.aggregate, rollup.profile, reader,
+                                  (xp_rollup_key_t){key.origin, minute, MINUTE})) {
+            add_traces_of(&rollup, reader, minute);
+        }
+    }
+    if (rollup.aggregate->steps->nelts > 0) {
+        save_rollup(&rollup, reader);
+    }
+    apr_pool_destroy(rollup.pool);
+}
+
+void xp_rollups_mend(xp_reader_t *reader, xp_rollup_key_t key, const xp_idmap_t *used_rows)
+{
+    xp_db_t *db = reader->db;
+    int64_t after_us = apr_time_from_sec(key.start);
+    int64_t before_us = apr_time_from_sec(key.start + key.period);
+
+    if (!xp_db_number(db, "SELECT 1 FROM rollups WHERE origin = ? AND start = ? AND period = ?",
+                      "iii", key.origin, key.start, key.period)) {
+        return;
+    }
+    rollup_t rollup = begin_rollup(key, reader->pool);
+    bool is_sound = xp_reader_add_rollup(rollup.aggregate, NULL, reader, key);
+
+    if (is_sound && xp_thinning_in(db, after_us, before_us) > 0) {
+        rollup.aggregate->is_stored = xp_example_is_stored;
+        rollup.aggregate->store = db;
+        if (xp_aggregate_drop_lost_texts(rollup.aggregate, used_rows)) {
+            xp_reader_add_rollup(NULL, rollup.profile, reader, key);
+            save_rollup(&rollup, reader);
+        }
+    } else if (!is_sound ||
+               xp_aggregate_totals(rollup.aggregate).count !=
+                   xp_db_number(db,
+                                "SELECT total(max(weight, 1)) FROM traces "
+                                "WHERE key >= ? AND key < ? AND origin = ?",
+                                "iii", xp_key_at(after_us), xp_key_at(before_us), key.origin)) {
+        remake(reader, key);
+    }
+    apr_pool_destroy(rollup.pool);
+}

@@ -124,8 +124,7 @@ static void add_sample(sum_t *sum, const sample_t *sample)
     }
 }
 
-/* @return 0 if retention left the window's traces alone, 1 if it thinned them, 2 if it lost some */
-static int64_t thinning_in(xp_db_t *db, int64_t after_us, int64_t before_us)
+int64_t xp_thinning_in(xp_db_t *db, int64_t after_us, int64_t before_us)
 {
     return xp_db_number(db,
                         "SELECT 1 + max(lost) FROM hours WHERE start > ?1 / 1000000 - 3600 AND "
@@ -136,7 +135,7 @@ static int64_t thinning_in(xp_db_t *db, int64_t after_us, int64_t before_us)
 /* The weights of the matches do not tell of thinning: it may have left no match at all. */
 static void note_thinning(sum_t *sum, int64_t after_us, int64_t before_us)
 {
-    int64_t thinning = thinning_in(sum->reader->db, after_us, before_us);
+    int64_t thinning = xp_thinning_in(sum->reader->db, after_us, before_us);
 
     sum->is_thinned |= thinning > 0;
     sum->has_loss |= thinning > 1;
@@ -223,7 +222,7 @@ static void add_rollups(sum_t *sum, const xp_selection_t *selection)
     offer_unrolled(sum, tiles, selection->origin);
 }
 
-static bool is_stored(const xp_example_t *example, void *db)
+bool xp_example_is_stored(const xp_example_t *example, void *db)
 {
     int64_t key = xp_key_at(xp_clamp(example->start_us, XP_TRACE_MAX_START_US));
 
@@ -243,8 +242,9 @@ static void add_from_rollups(sum_t *sum, const xp_selection_t *selection)
     if (selection->after_us < rolled_us) {
         note_thinning(sum, selection->after_us, rolled_us);
     }
-    if (sum->aggregate != NULL && thinning_in(db, selection->after_us, selection->before_us) > 0) {
-        sum->aggregate->is_stored = is_stored;
+    if (sum->aggregate != NULL &&
+        xp_thinning_in(db, selection->after_us, selection->before_us) > 0) {
+        sum->aggregate->is_stored = xp_example_is_stored;
         sum->aggregate->store = db;
     }
     for (part.origin = 0; part.origin < XP_ORIGIN_COUNT; part.origin++) {

@@ -3,10 +3,12 @@
 
 #include <apr_time.h>
 
+#include "engine/base/clock.h"
 #include "engine/store/sqlite/traces/rows.h"
 #include "engine/store/sqlite/traces/upkeep.h"
 
 #define ROLLUP_INTERVAL_US apr_time_from_sec(300)
+#define PURGE_PATIENCE_NS (300 * XP_NS_PER_SECOND)
 #define REVIEW_INTERVAL_US apr_time_from_sec(60)
 
 enum {
@@ -29,6 +31,10 @@ typedef struct {
     uint64_t batch_bytes;
     int64_t last_seq;
 
+    xp_purge_t *purge; /* NULL if none is in progress */
+    apr_pool_t *purge_pool;
+    uint64_t purge_step_ns; /* when it last did a step */
+
     bool has_generation;
     /* When each was last done; 0 for never. */
     int64_t generation_us;
@@ -49,11 +55,19 @@ xp_store_writer_t *xp_sqlite_open_writer(const xp_store_config_t *config, xp_sto
     writer->names = xp_name_table_create(writer->db, pool);
     writer->zstd = xp_zstd_create(pool);
     writer->insert_sql = xp_summary_insert_sql(pool);
+    apr_pool_create(&writer->purge_pool, pool);
     return (xp_store_writer_t *)writer;
+}
+
+static void end_purge(writer_t *writer)
+{
+    writer->purge = NULL;
+    apr_pool_clear(writer->purge_pool);
 }
 
 static void forget_file(writer_t *writer)
 {
+    end_purge(writer);
     writer->has_generation = false;
     xp_archive_start_afresh(writer->archive);
 }
@@ -76,6 +90,13 @@ static void begin_batch(writer_t *writer)
     int64_t last_seq = xp_clamp(xp_db_number(db, "SELECT max(seq) FROM digests", ""), XP_MAX_SEQ);
     writer->last_seq = last_seq > rolled_seq ? last_seq : rolled_seq;
     writer->in_batch = true;
+}
+
+static void begin_generation(writer_t *writer)
+{
+    xp_name_table_begin(writer->names, XP_RECENT_NAMES);
+    writer->has_generation = true;
+    writer->generation_us = 0;
 }
 
 static void insert(writer_t *writer, const xp_trace_t *trace, const xp_digest_t *digest)
@@ -108,9 +129,7 @@ bool xp_sqlite_add(xp_store_writer_t *handle, const xp_trace_t *trace, const xp_
         return false;
     }
     if (!writer->has_generation || xp_name_table_is_full(writer->names)) {
-        xp_name_table_begin(writer->names, XP_RECENT_NAMES);
-        writer->has_generation = true;
-        writer->generation_us = 0;
+        begin_generation(writer);
     }
     insert(writer, trace, digest);
     return writer->batch_traces >= MAX_BATCH_TRACES ||
@@ -159,6 +178,19 @@ static void keep_up(writer_t *writer, int64_t now_us, apr_pool_t *scratch)
     }
 }
 
+static apr_status_t end_batch(writer_t *writer)
+{
+    apr_status_t rv = xp_db_commit(writer->db);
+
+    if (rv != APR_SUCCESS) {
+        writer->losses->traces += writer->batch_traces;
+        forget_file(writer); /* Some of its names were rolled back. */
+    }
+    writer->in_batch = false;
+    writer->batch_traces = writer->batch_bytes = 0;
+    return rv;
+}
+
 void xp_sqlite_commit(xp_store_writer_t *handle, int64_t now_us, apr_pool_t *scratch)
 {
     writer_t *writer = (writer_t *)handle;
@@ -167,12 +199,44 @@ void xp_sqlite_commit(xp_store_writer_t *handle, int64_t now_us, apr_pool_t *scr
         begin_batch(writer);
     }
     keep_up(writer, now_us, scratch);
-    if (xp_db_commit(writer->db) != APR_SUCCESS) {
-        writer->losses->traces += writer->batch_traces;
-        forget_file(writer); /* Some of its names were rolled back. */
+    (void)end_batch(writer);
+    if (writer->purge != NULL && xp_clock_now() - writer->purge_step_ns > PURGE_PATIENCE_NS) {
+        end_purge(writer);
     }
-    writer->in_batch = false;
-    writer->batch_traces = writer->batch_bytes = 0;
+}
+
+apr_status_t xp_sqlite_erase(xp_store_writer_t *handle, const xp_trace_id_t *ids, size_t count,
+                             apr_pool_t *scratch)
+{
+    writer_t *writer = (writer_t *)handle;
+
+    end_purge(writer);
+    begin_batch(writer);
+    for (size_t i = 0; i < count; i++) {
+        xp_traces_erase(writer->db, &ids[i], scratch);
+    }
+    return end_batch(writer);
+}
+
+apr_status_t xp_sqlite_purge(xp_store_writer_t *handle, apr_pool_t *scratch)
+{
+    writer_t *writer = (writer_t *)handle;
+
+    begin_batch(writer);
+    if (writer->purge == NULL) {
+        begin_generation(writer);
+        writer->purge = xp_purge_begin(writer->db, (int64_t)writer->names->names.first_id,
+                                       xp_archive_close_names(writer->archive), writer->purge_pool);
+    }
+    bool is_done = xp_purge_step(writer->purge, scratch);
+    apr_status_t rv = end_batch(writer);
+
+    writer->purge_step_ns = xp_clock_now();
+    if (rv != APR_SUCCESS || !is_done) {
+        return rv != APR_SUCCESS ? rv : APR_INCOMPLETE;
+    }
+    end_purge(writer);
+    return xp_db_scrub(writer->db);
 }
 
 void xp_sqlite_check(xp_store_writer_t *handle)

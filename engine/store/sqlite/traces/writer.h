@@ -11,6 +11,9 @@ xp_store_writer_t *xp_sqlite_open_writer(const xp_store_config_t *config, xp_sto
 bool xp_sqlite_add(xp_store_writer_t *handle, const xp_trace_t *trace, const xp_digest_t *digest);
 void xp_sqlite_commit(xp_store_writer_t *handle, int64_t now_us, apr_pool_t *scratch);
 void xp_sqlite_check(xp_store_writer_t *handle);
+apr_status_t xp_sqlite_erase(xp_store_writer_t *handle, const xp_trace_id_t *ids, size_t count,
+                             apr_pool_t *scratch);
+apr_status_t xp_sqlite_purge(xp_store_writer_t *handle, apr_pool_t *scratch);
 const char *xp_sqlite_problem(const xp_store_writer_t *handle);
 
 #endif

@@ -23,6 +23,7 @@ import {
   type Selection,
 } from '../../search/selection';
 import { Results, SelectionBar } from '../../search/SelectionBar';
+import { EraseButton } from './EraseButton';
 import { LatencyScatter } from './LatencyScatter';
 import type { Scatter, Summary, TracePage } from './model';
 
@@ -220,14 +221,17 @@ export function TraceList() {
     list.reload();
     scatter.reload();
   };
-  const merged = (
-    <Button icon="flame" href={viewLink('flamegraph')}>
-      Merge into a flame graph
-    </Button>
+  const actions = (
+    <>
+      <EraseButton onErased={refresh} />
+      <Button icon="flame" href={viewLink('flamegraph')}>
+        Merge into a flame graph
+      </Button>
+    </>
   );
 
   return (
-    <Page title="Traces" subtitle="Every request, searchable" resource={list} actions={merged}>
+    <Page title="Traces" subtitle="Every request, searchable" resource={list} actions={actions}>
       <SelectionBar resource={list} onRefresh={refresh} />
       <Results resource={list} params={params}>
         {(page) => (
