@@ -11,6 +11,7 @@ const PLANTED_FAULTS = array(
 	'slow-remote' => 'planted_slow_remote',
 	'cpu'         => 'planted_burn_cpu',
 	'sleep'       => 'planted_sleep',
+	'slow-filter' => 'planted_slow_filter',
 	'warning'     => 'planted_warning',
 	'fatal'       => 'planted_fatal',
 	'memory'      => 'planted_memory',
@@ -59,6 +60,16 @@ function planted_burn_cpu() {
 // No retry: if a profiler's signal cuts the sleep short, wall_us must show it.
 function planted_sleep() {
 	usleep( 120000 );
+	return 'ok';
+}
+
+function planted_related_posts( $content ) {
+	usleep( 40000 );
+	return $content;
+}
+
+function planted_slow_filter() {
+	add_filter( 'the_content', 'planted_related_posts' );
 	return 'ok';
 }
 

@@ -20,7 +20,7 @@ static const xp_member_t TRACE[] = {
     M(U32, memory_stack), M(U64, memory_step), M(U64, retired), M(U64, weight),
     M(U32, origin), M(U64, unlisted_errors),
     M(TEXT, command), M(U32, exit_code), M(BOOL, killed), M(U64, heap_before), M(U64, heap_after),
-    M(NAME, job_problem), END};
+    M(NAME, job_problem), M(TEXT, route), M(TEXT, route_method), M(TEXT, user_id), END};
 #undef STRUCTURE
 
 #define STRUCTURE xp_trace_frame_t
@@ -64,7 +64,7 @@ static const xp_member_t TOTAL[] = {M(U32, kind), M(U64, total.count), M(U64, to
 #define STRUCTURE xp_trace_error_t
 static const xp_member_t ERROR[] = {
     M(NAME, type), M(TEXT, message), M(NAME, file), M(U64, start_us), M(U32, line), M(U32, count),
-    M(U32, stack), M(BOOL, silenced), M(BOOL, fatal), END};
+    M(U32, stack), M(BOOL, silenced), M(BOOL, fatal), M(BOOL, handled), M(NAME, class), END};
 #undef STRUCTURE
 
 #define STRUCTURE xp_trace_cut_t

@@ -25,6 +25,7 @@ xp_trace_t *xp_trace_create(apr_pool_t *pool)
     trace->user = trace->host = trace->vhost = trace->endpoint = "";
     trace->command = trace->job_problem = "";
     trace->sapi = trace->php_version = trace->script = trace->sampling_problem = "";
+    trace->route = trace->route_method = trace->user_id = "";
 
     trace->get = apr_array_make(pool, 2, sizeof(xp_trace_pair_t));
     trace->post = apr_array_make(pool, 1, sizeof(xp_trace_pair_t));
@@ -62,7 +63,7 @@ xp_trace_error_t *xp_trace_add_error(xp_trace_t *trace)
 {
     xp_trace_error_t *error = apr_array_push(trace->errors);
 
-    *error = (xp_trace_error_t){.type = "", .message = "", .file = ""};
+    *error = (xp_trace_error_t){.type = "", .message = "", .file = "", .class = ""};
     return error;
 }
 

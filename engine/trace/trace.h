@@ -37,6 +37,10 @@ typedef struct {
     uint64_t hash;    /* xp_trace_frame_hash() */
 } xp_trace_frame_t;
 
+/* A frame whose name starts so stands for the hook or template that its caller runs. */
+#define XP_HOOK_FRAME "hook:"
+#define XP_TEMPLATE_FRAME "template:"
+
 /** A stack, named by its innermost node: an index into `nodes`. */
 typedef uint32_t xp_stack_t;
 #define XP_STACK_NONE 0
@@ -113,15 +117,17 @@ typedef struct {
 } xp_call_total_t;
 
 typedef struct {
-    const char *type; /* E_WARNING, ...; an uncaught exception is E_ERROR */
+    const char *type; /* E_WARNING, ...; an exception is E_ERROR */
     const char *message;
     const char *file;
     int64_t start_us;
     uint32_t line;
     uint32_t count; /* times raised; 0 is read as 1 */
     xp_stack_t stack;
-    bool silenced; /* by @ or error_reporting */
-    bool fatal;    /* it ended the script */
+    bool silenced;     /* by @ or error_reporting */
+    bool fatal;        /* it ended the script */
+    bool handled;      /* The application caught it, and the request failed. */
+    const char *class; /* an exception's */
 } xp_trace_error_t;
 
 /* The numbers are stored: add, never change. */
@@ -197,6 +203,9 @@ typedef struct {
     const char *sapi;
     const char *php_version;
     const char *script;           /* the entry script's absolute path */
+    const char *route;            /* the framework's name for it: /orders/{order}, order_show */
+    const char *route_method;     /* if the framework reported the method that it routed by */
+    const char *user_id;          /* the application's logged-in user */
     const char *sampling_problem; /* why there can be no samples, for the user; usually "" */
     int64_t sample_interval_us;
     int64_t cpu_user_us;

@@ -1479,6 +1479,7 @@ components:
           nullable: true
           description: A command's, or 1 for a job that failed. Null for a request, and if killed.
         killed: {type: boolean, description: The process of a job or a command died.}
+        user_id: {type: string, description: The application's logged-in user; empty if unknown.}
     Trace:
       allOf:
         - {$ref: "#/components/schemas/TraceSummary"}
@@ -1554,6 +1555,7 @@ components:
             calls: {type: array, items: {$ref: "#/components/schemas/Call"}}
             findings: &findings {type: array, items: {$ref: "#/components/schemas/Finding"}}
             components: &components {type: array, items: {$ref: "#/components/schemas/Component"}}
+            hooks: &hooks {type: array, items: {$ref: "#/components/schemas/Hook"}}
             cut:
               type: array
               description: What was left out for its size.
@@ -1620,6 +1622,8 @@ components:
             message: {type: string}
             count: {type: integer}
             silenced: {type: boolean}
+            class: {type: string, description: An exception's; otherwise empty.}
+            handled: {type: boolean, description: "The application caught it, and the request failed."}
             fatal: {type: boolean}
     Span:
       allOf:
@@ -1670,6 +1674,17 @@ components:
             message: {type: string}
             subject: {type: string}
             cost_ms: {type: number}
+    Hook:
+      description: >-
+        One callback of a hook or event, or a template. Its time is sampled, and includes the hooks
+        and templates inside it. Its `count` is of stacks, not of calls.
+      allOf:
+        - *group
+        - *cause
+        - type: object
+          properties:
+            kind: {type: string, enum: [hook, template]}
+            name: {type: string}
     Component:
       allOf:
         - *group
@@ -1723,6 +1738,7 @@ components:
         endpoints: *endpoints
         findings: *findings
         components: *components
+        hooks: *hooks
         statements:
           type: array
           items:

@@ -55,6 +55,12 @@ def wordpress(stack, rounds):
     kit.print_costs(f"WordPress home page, {stack}", costs)
 
 
+def laravel(stack, rounds):
+    site = {"stack": stack, **harness.Application("laravel").options()}
+    costs = kit.compare([TRACING, kit.excimer()], site, kit.pages("/", 200), rounds)
+    kit.print_costs(f"A Laravel page, {stack}", costs)
+
+
 def script(stack, rounds):
     site = {"stack": stack, "files": {"short.php": SCRIPT}}
     costs = kit.compare([TRACING, kit.excimer()], site, kit.saturate("/short.php"), rounds)
@@ -86,10 +92,11 @@ def monitoring(rounds):
     monitors.measure("Monitored calls", {}, rounds)
 
 
-FOR_EACH_STACK = {part.__name__: part for part in (wordpress, script, recursion, static, idle)}
+FOR_EACH_STACK = {part.__name__: part
+                  for part in (wordpress, laravel, script, recursion, static, idle)}
 ONCE = {"collector": collecting, "monitors": monitoring}
 # The WordPress table has the idle row too.
-DEFAULT_PARTS = ["wordpress", "script", "static", "collector", "monitors"]
+DEFAULT_PARTS = ["wordpress", "laravel", "script", "static", "collector", "monitors"]
 
 
 def main():

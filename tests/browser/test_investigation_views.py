@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """The overview, compared flame graphs, and the links between the tools."""
 
+from urllib.parse import quote
+
 import pytest
 from selenium.webdriver.common.keys import Keys
 
@@ -77,10 +79,24 @@ def test_from_the_overview_to_the_line_its_histogram_and_a_captured_calls_trace(
 
 
 def test_an_endpoint_offers_to_collect_call_graphs(visit, site):
-    page = visit(site)
-    busiest = page.rows("Endpoints")[0]["Endpoint"]
+    page = visit(site, "#/overview?filter=" + quote('endpoint = "GET /"'))
     page.click("Collect call graphs")
-    assert page.find("[name=endpoint]").get_attribute("value") == busiest
+    assert page.find("[name=endpoint]").get_attribute("value") == "GET /"
+
+    # A page type is known only once the request runs, so the form takes an example's URL.
+    page.open("#/overview?filter=" + quote("endpoint contains single")).click("Collect call graphs")
+    wait_until(lambda: page.find("[name=url]").get_attribute("value").startswith("/?p=10"), "a URL")
+
+
+def test_a_hook_leads_to_its_callback_in_a_trace(visit, site):
+    page = visit(site)
+    row = page.rows("Hooks and templates")[0]
+    assert (row["Kind"], row["Name"]) == ("hook", "init")
+    assert "planted_dispatch" in row["Runs"] and "planted-faults" in row["Runs"]
+    page.click("init", within='table[aria-label="Hooks and templates"]')
+    assert "search=planted_dispatch" in page.fragment
+    page.click("Hooks")
+    assert "init" in [row["Name"] for row in page.rows("Hooks and templates")]
 
 
 def test_a_comparison_puts_the_regression_first(visit, start_server):

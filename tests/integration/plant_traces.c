@@ -109,7 +109,9 @@ static void add_event(xp_trace_t *trace, const json_t *event)
                                                         1,
                                                         stack,
                                                         number(event, "silenced"),
-                                                        number(event, "fatal")};
+                                                        number(event, "fatal"),
+                                                        false,
+                                                        ""};
     }
 }
 

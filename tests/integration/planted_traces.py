@@ -114,7 +114,8 @@ def check_links(server, overview):
     for row in (overview["totals"], *overview["endpoints"]):
         assert count(row["filter"]) == row["count"], row
         assert count(row["errors_filter"]) == row["errors"], row
-    for name in ("findings", "statements", "remote_hosts", "calls", "errors", "components"):
+    for name in ("findings", "statements", "remote_hosts", "calls", "errors", "components",
+                 "hooks"):
         for row in overview[name]:
             ids = [found["id"] for found in search(server, row["filter"], **overview["range"])]
             assert len(ids) == row["traces"] and row["example"] in ids, row

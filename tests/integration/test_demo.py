@@ -45,6 +45,7 @@ def test_the_demo_serves_wordpress_until_ctrl_c(tmp_path):
         assert site.json("/xprof/api/health")["probes"]
         wait_until(lambda: site.json("/xprof/api/traces", filter='http.url contains "fault="')
                    ["traces"], "a planted fault's trace")
+        wait_until(lambda: site.json("/xprof/api/overview")["hooks"], "a hook in the overview")
         assert processes_naming(directory)
     finally:
         with contextlib.suppress(ProcessLookupError):

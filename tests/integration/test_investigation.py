@@ -137,7 +137,7 @@ def test_actions_rest_routes_and_cron_are_told_apart(site):
     assert counts() == {
         "POST /wp-admin/admin-ajax.php?action=heartbeat": 2,
         "POST /wp-admin/admin-ajax.php?action=generate-password": 1,
-        "GET /?rest_route=/wp/v2/posts/{id}": 2, "GET /?rest_route=/wp/v2/tags": 1,
+        "GET /wp-json/wp/v2/posts/{id}": 2, "GET /wp-json/wp/v2/tags": 1,
         "GET /wp-cron.php": 1}
 
 

@@ -24,6 +24,7 @@ RARE_FIELDS = ["start", "end", "dropped", "unstored", "message"]
 
 PLUGIN = r"""<?php
 function lookup($id) { usleep(15000); return $id > 1; }
+function do_action($hook) { lookup(0); }
 function work() {
     $db = new PDO('sqlite::memory:');
     for ($i = 0; $i < 30; $i++) $db->query("SELECT $i");
@@ -32,6 +33,7 @@ function work() {
             . 'Credential=AKID/20240101/us-east-1/s3/aws4_request, Signature=0']]));
     trigger_error('planted', E_USER_WARNING);
     usleep(120000);
+    do_action('init');
     lookup(1);
     lookup(2);
 }

@@ -66,10 +66,13 @@ BLAME = [
     ([frame("single.php", "wp-content/themes/tt3/single.php", 1), HOOK, SHOP, *WPDB], "shop", SHOP),
     ([SHOP, HOOK, one := frame("t", "wp-content/themes/tt3/functions.php", 4), *WPDB], "tt3", one),
     ([HOOK, one := frame("m", "wp-content/mu-plugins/tweaks.php", 4), *WPDB], "tweaks", one),
-    ([SHOP, one := frame("v", "wp-content/plugins/shop/vendor/a/b/c.php", 4)], "shop", one),
+    ([SHOP, frame("v", "wp-content/plugins/shop/vendor/a/b/c.php", 4)], "shop", SHOP),
+    ([HOOK, one := frame("v", "wp-content/plugins/shop/vendor/a/b/c.php", 4)], "shop", one),
     ([HOOK, one := frame("d", "wp-content/plugins/shop/database/d.php", 4), *WPDB], "shop", one),
     ([ROUTER, CONTROLLER, ORM], "application", CONTROLLER),
-    ([CONTROLLER, one := frame("s", "vendor/acme/search/src/S.php", 4), ORM], "acme/search", one),
+    ([CONTROLLER, frame("s", "vendor/acme/search/src/S.php", 4), ORM], "application", CONTROLLER),
+    ([CONTROLLER, frame("Illuminate\\Pipeline\\Pipeline::then", "vendor/laravel/core/P.php", 2),
+      one := frame("s", "vendor/acme/search/src/S.php", 4), ORM], "acme/search", one),
     ([one := frame("e", "extensions/Cite/src/Cite.php", 4), CONTROLLER], "Cite", one),
 ]
 

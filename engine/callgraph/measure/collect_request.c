@@ -134,6 +134,38 @@ bool xp_collect_request_matches_url(const xp_collect_request_t *collect, const c
     return true;
 }
 
+/* A segment with a brace stands for any one segment, and `{name?}` also for none. */
+static bool fits_pattern(const char *path, const char *pattern)
+{
+    for (;;) {
+        path += strspn(path, "/");
+        pattern += strspn(pattern, "/");
+
+        size_t length = strcspn(path, "/?");
+        size_t wanted = strcspn(pattern, "/");
+
+        if (length == 0) {
+            return wanted == 0 || strstr(pattern, "?}") == pattern + wanted - 2;
+        }
+        if (memchr(pattern, '{', wanted) == NULL &&
+            (length != wanted || memcmp(path, pattern, length) != 0)) {
+            return false;
+        }
+        path += length;
+        pattern += wanted;
+    }
+}
+
+bool xp_collect_request_fits_route(const xp_collect_request_t *collect, const char *method,
+                                   const char *path)
+{
+    size_t length = strlen(method);
+    const char *pattern = collect->endpoint + length;
+
+    return strncmp(collect->endpoint, method, length) == 0 && strncmp(pattern, " /", 2) == 0 &&
+           strchr(pattern, '{') != NULL && fits_pattern(path, pattern + 1);
+}
+
 void xp_collect_request_pass(xp_segment_t *segment)
 {
     atomic_fetch_add_explicit(&request_in(segment)->unmatched, 1, memory_order_relaxed);

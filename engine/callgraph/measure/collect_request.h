@@ -45,6 +45,13 @@ void xp_collect_request_read(xp_collect_request_t *collect, xp_segment_t *segmen
 /** Whether the URL holds the collect request's text. Escapes, and "+" for a space, may differ. */
 bool xp_collect_request_matches_url(const xp_collect_request_t *collect, const char *url);
 
+/**
+ * Whether a request fits an endpoint that is a framework's pattern, such as "GET /orders/{order}".
+ * The framework has not yet chosen its route, so it may still choose another that fits too.
+ */
+bool xp_collect_request_fits_route(const xp_collect_request_t *collect, const char *method,
+                                   const char *path);
+
 /** Counts a request that does not match. */
 void xp_collect_request_pass(xp_segment_t *segment);
 

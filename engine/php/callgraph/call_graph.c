@@ -12,6 +12,7 @@
 #include "engine/php/values/request_fields.h"
 #include "engine/php/values/secrets.h"
 #include "engine/php/tracing/trace_id.h"
+#include "engine/protocol/url.h"
 #include "engine/trace/analysis/endpoint.h"
 
 #include <SAPI.h>
@@ -91,7 +92,9 @@ static uint32_t matching_collect_id(xp_segment_t *segment)
     xp_collect_request_read(&collect, segment, time(NULL));
     if (xp_collect_request_matches_url(&collect, current.facts->url) &&
         (collect.endpoint[0] == '\0' ||
-         strcmp(xp_endpoint_name(current.facts), collect.endpoint) == 0)) {
+         strcmp(xp_endpoint_name(current.facts), collect.endpoint) == 0 ||
+         xp_collect_request_fits_route(&collect, xp_endpoint_method(current.facts),
+                                       xp_url_path(current.facts->url)))) {
         return collect.id;
     }
     xp_collect_request_pass(segment);
@@ -166,6 +169,7 @@ static bool send_graph(xp_segment_t *segment, const xp_graph_t *graph)
 
     current.facts->status = (uint32_t)SG(sapi_headers).http_response_code;
     current.facts->endpoint = xp_php_endpoint();
+    current.facts->route = xp_php_final_route(&current.facts->route_method);
     request.endpoint = xp_endpoint_name(current.facts);
     xp_graph_message_write(message, graph, &request);
     return !message->failed &&

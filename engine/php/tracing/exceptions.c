@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Uncaught exceptions, with the stack at which they were made. */
+/* Watches every throw. It records uncaught exceptions, and leaves the others to caught.c. */
 #include "engine/php/tracing/errors.h"
 
 #include <zend_exceptions.h>
@@ -7,8 +7,8 @@
 #include "engine/php/tracing/stacks.h"
 #include "engine/base/ascii.h"
 
-#define MAX_CAUSES 3
 #define MAX_RECORDED 8
+#define MAX_HASHED_CALLS 32
 
 static void (*next_throw_hook)(zend_object *exception);
 
@@ -111,28 +111,75 @@ static void describe_stack(zend_object *exception)
     }
 }
 
-static void add_description(xp_text_t *text, zend_object *exception)
+xp_exception_place_t xp_exception_place(zend_object *exception)
 {
-    const zend_string *message = xp_exception_message(exception);
+    place_t place = place_of(exception);
 
-    xp_text_add(text, ZSTR_VAL(exception->ce->name));
-    if (message && ZSTR_LEN(message) > 0) {
-        xp_text_add(text, ": ");
-        xp_error_add_message(text, ZSTR_VAL(message), ZSTR_LEN(message));
-    }
+    return (xp_exception_place_t){place.file ? Z_STR_P(place.file) : NULL,
+                                  place.line ? (uint32_t)Z_LVAL_P(place.line) : 0};
 }
 
-static zend_object *cause_of(zend_object *exception)
+uint64_t xp_exception_stack_hash(zend_object *exception)
+{
+    const zval *trace = property(exception, ZEND_STR_TRACE, IS_ARRAY);
+    uint64_t hash = 0;
+
+    for (uint32_t i = 0;
+         trace && i < MIN(zend_hash_num_elements(Z_ARRVAL_P(trace)), MAX_HASHED_CALLS); i++) {
+        const zval *line =
+            member(zend_hash_index_find(Z_ARRVAL_P(trace), i), ZEND_STR_LINE, IS_LONG);
+
+        hash = hash * 1000003 + (line ? (uint64_t)Z_LVAL_P(line) : 0) + 1;
+    }
+    return hash;
+}
+
+zend_object *xp_exception_cause(zend_object *exception)
 {
     const zval *previous = property(exception, ZEND_STR_PREVIOUS, IS_OBJECT);
 
     return previous && is_throwable(Z_OBJ_P(previous)) ? Z_OBJ_P(previous) : NULL;
 }
 
-static void record(zend_object *exception)
+size_t xp_exception_links(xp_exception_link_t links[XP_MAX_EXCEPTION_LINKS], zend_object *exception)
+{
+    size_t count = 0;
+
+    for (; exception && count < XP_MAX_EXCEPTION_LINKS; exception = xp_exception_cause(exception)) {
+        const zend_string *message = xp_exception_message(exception);
+
+        links[count++] =
+            (xp_exception_link_t){ZSTR_VAL(exception->ce->name), message ? ZSTR_VAL(message) : "",
+                                  message ? ZSTR_LEN(message) : 0};
+    }
+    return count;
+}
+
+void xp_exception_write(const char *prefix, const xp_exception_link_t *links, size_t count,
+                        const char *file)
 {
     xp_journal_t *journal = &xp_run.journal;
-    place_t place = place_of(exception);
+    xp_text_t text = xp_journal_open_text(journal, XP_ERROR_MESSAGE_LIMIT);
+
+    for (size_t i = 0; i < count; i++) {
+        xp_text_add(&text, i == 0 ? prefix : "\nCaused by ");
+        xp_text_add(&text, links[i].class);
+        if (links[i].length > 0) {
+            xp_text_add(&text, links[i].class[0] != '\0' ? ": " : "");
+            xp_error_add_message(&text, links[i].message, links[i].length);
+        }
+    }
+    xp_journal_close_text(journal, &text);
+    xp_journal_bytes(journal, file, strlen(file), XP_ERROR_PATH_LIMIT);
+    xp_journal_bytes(journal, links[0].class, strlen(links[0].class), XP_FRAME_NAME_SIZE);
+    xp_journal_publish(journal);
+}
+
+static void record(zend_object *exception)
+{
+    xp_exception_place_t place = xp_exception_place(exception);
+    xp_throw_t first = {place.file ? ZSTR_VAL(place.file) : "", place.line, 0};
+    xp_exception_link_t links[XP_MAX_EXCEPTION_LINKS];
 
     if ((exception == recorded.latest && exception->ce == recorded.class) ||
         recorded.count++ >= MAX_RECORDED) {
@@ -140,20 +187,13 @@ static void record(zend_object *exception)
     }
     recorded.latest = exception;
     recorded.class = exception->ce;
-    describe_stack(exception);
-    xp_error_begin_fatal(place.line ? (uint32_t)Z_LVAL_P(place.line) : 0);
 
-    xp_text_t text = xp_journal_open_text(journal, XP_ERROR_MESSAGE_LIMIT);
-    for (int i = 0; exception && i <= MAX_CAUSES; i++, exception = cause_of(exception)) {
-        xp_text_add(&text, i == 0 ? "Uncaught " : "\nCaused by ");
-        add_description(&text, exception);
+    /* A stack that was recorded live has hooks and templates, which PHP's own trace lacks. */
+    if (!xp_caught_escape(&first, exception)) {
+        describe_stack(exception);
     }
-    xp_journal_close_text(journal, &text);
-    if (place.file) {
-        xp_journal_bytes(journal, Z_STRVAL_P(place.file), Z_STRLEN_P(place.file),
-                         XP_ERROR_PATH_LIMIT);
-    }
-    xp_journal_publish(journal);
+    xp_error_begin_exception(xp_run_now(), first.line, true, first.stack_key);
+    xp_exception_write("Uncaught ", links, xp_exception_links(links, exception), first.file);
 }
 
 void xp_exception_record_job_failure(zend_object *exception)
@@ -261,17 +301,32 @@ static bool frame_catches(const zend_execute_data *frame, const zend_object *exc
     return false;
 }
 
-static bool will_be_caught(const zend_object *exception)
+/* @return the frame that will catch it, or may; NULL if none does */
+static const zend_execute_data *find_catcher(const zend_object *exception)
 {
-    for (const zend_execute_data *frame = EG(current_execute_data); frame;
-         frame = frame->prev_execute_data) {
-        /* Without a function, it stands for generators that delegate; they may catch. */
-        if (!frame->func || is_caught_in_c(frame->func) ||
-            (ZEND_USER_CODE(frame->func->type) && frame_catches(frame, exception))) {
-            return true;
-        }
+    const zend_execute_data *frame = EG(current_execute_data);
+
+    /* Without a function, a frame stands for generators that delegate; they may catch. */
+    while (frame && frame->func && !is_caught_in_c(frame->func) &&
+           !(ZEND_USER_CODE(frame->func->type) && frame_catches(frame, exception))) {
+        frame = frame->prev_execute_data;
     }
-    return false;
+    return frame;
+}
+
+/*
+ * Opcache tries out calls with constant arguments, such as intdiv(1, 0), and drops what they throw.
+ * It calls them from a made-up frame, which has no caller and stands at none of its own opcodes.
+ */
+static bool is_optimizer_at_work(void)
+{
+    const zend_execute_data *call = EG(current_execute_data);
+    const zend_execute_data *caller = call ? call->prev_execute_data : NULL;
+
+    return caller && !caller->prev_execute_data && caller->func &&
+           ZEND_USER_CODE(caller->func->type) && caller->opline != EG(exception_op) &&
+           (uintptr_t)caller->opline - (uintptr_t)caller->func->op_array.opcodes >=
+               caller->func->op_array.last * sizeof(zend_op);
 }
 
 /*
@@ -280,9 +335,15 @@ static bool will_be_caught(const zend_object *exception)
  */
 static void watch_throw(zend_object *exception)
 {
-    if (xp_run.is_recording && exception && Z_TYPE(EG(user_exception_handler)) != IS_UNDEF &&
-        is_throwable(exception) && !will_be_caught(exception)) {
-        record(exception);
+    if (xp_run.is_recording && exception && is_throwable(exception) && !is_optimizer_at_work()) {
+        const zend_execute_data *catcher = find_catcher(exception);
+        int saved_errno = errno;
+
+        xp_caught_note(exception, catcher ? catcher->func : NULL);
+        if (!catcher && Z_TYPE(EG(user_exception_handler)) != IS_UNDEF) {
+            record(exception);
+        }
+        errno = saved_errno;
     }
     if (next_throw_hook) {
         next_throw_hook(exception);

@@ -83,18 +83,21 @@ void xp_run_restore(void);
  * in mid-request, and more than once for one journal.
  */
 typedef struct {
-    void (*startup)(void); /* MINIT */
-    void (*install)(void); /* once every extension is loaded */
-    void (*begin)(void);   /* only for a request that is recorded */
-    void (*end)(void);     /* the same; no PHP code can run any more */
+    void (*startup)(void);    /* MINIT */
+    void (*install)(void);    /* once every extension is loaded */
+    void (*begin)(void);      /* only for a request that is recorded */
+    void (*script_end)(void); /* the same; the application's variables still exist */
+    void (*end)(void);        /* the same; no PHP code can run any more */
     void (*uninstall)(void);
 } xp_recorder_t;
 
 extern const xp_recorder_t xp_activity_recorder;
 extern const xp_recorder_t xp_application_recorder;
+extern const xp_recorder_t xp_caught_recorder;
 extern const xp_recorder_t xp_curl_recorder;
 extern const xp_recorder_t xp_error_recorder;
 extern const xp_recorder_t xp_exception_recorder;
+extern const xp_recorder_t xp_fact_recorder;
 extern const xp_recorder_t xp_growth_recorder;
 extern const xp_recorder_t xp_memcached_recorder;
 extern const xp_recorder_t xp_mysql_recorder;

@@ -2,6 +2,7 @@
 #include "engine/php/tracing/stacks.h"
 
 #include "engine/base/hot.h"
+#include "engine/php/tracing/facts.h"
 #include "engine/php/tracing/run.h"
 
 /* A deeper stack keeps both its ends, with a marker between them. */
@@ -13,13 +14,27 @@
 #define TABLE_SIZE (1U << TABLE_BITS)
 #define MAX_NAMES (TABLE_SIZE / 4 * 3)
 #define PATH_LIMIT 1024
+#define MAX_READERS 8
 #define MIXER UINT64_C(0x9E3779B97F4A7C15)
 
+/* Its pointers are valid during one recording only. The marker has none. */
 typedef struct {
     uint64_t key;
-    const zend_function *function; /* NULL for the marker; valid during one recording only */
+    const zend_function *function;
     uint32_t line;
+    xp_role_t role;             /* if it stands for a hook or a template */
+    const zend_string *subject; /* that one's name */
+    const zend_string *file;    /* a compiled template's source */
 } frame_t;
+
+/* The frames of one walk that may know the request's route, innermost first. */
+static struct {
+    size_t count;
+    struct {
+        const xp_known_function_t *function;
+        const zend_execute_data *frame;
+    } frames[MAX_READERS];
+} readers;
 
 /*
  * Functions and files that the journal has defined. The script empties the caches between two
@@ -108,6 +123,26 @@ static void define_function(uint64_t id, uint64_t file_id, const xp_frame_parts_
     xp_journal_bytes(&xp_run.journal, name, length, sizeof name);
 }
 
+/* The name may hold a value, as in the hook `option_NAME`, so it is redacted. */
+static void define_subject(uint64_t id, uint64_t file_id, const frame_t *frame)
+{
+    const char *name = ZSTR_VAL(frame->subject);
+    const char *end = name + strlen(name);
+
+    /* Of a template's path, the last two parts are the same on every server and release. */
+    if (frame->role == XP_RENDERS_TEMPLATE && name[0] == '/') {
+        const char *slash = memrchr(name, '/', (size_t)(strrchr(name, '/') - name));
+
+        name = (slash ? slash : name) + 1;
+    }
+    XP_JOURNAL(&xp_run.journal, XP_EVENT_FUNCTION, id, file_id);
+
+    xp_text_t text = xp_journal_open_text(&xp_run.journal, XP_FRAME_NAME_SIZE);
+    xp_text_add(&text, frame->role == XP_RUNS_HOOK ? XP_HOOK_FRAME : XP_TEMPLATE_FRAME);
+    xp_redact_text(&text, xp_php_secrets(), name, (size_t)(end - name));
+    xp_journal_close_text(&xp_run.journal, &text);
+}
+
 static XP_HOT uint64_t id_of(const frame_t *frame)
 {
     static const char marker[] = "(frames cut)";
@@ -121,16 +156,56 @@ static XP_HOT uint64_t id_of(const frame_t *frame)
     if (frame->function) {
         parts = xp_frame_parts(frame->function);
     }
-    if (parts.file && intern(&file_id, key_of_string(frame->function->op_array.filename) | 1)) {
+    zend_string *file = frame->file  ? (zend_string *)frame->file
+                        : parts.file ? frame->function->op_array.filename
+                                     : NULL;
+    if (file) {
+        parts.file = ZSTR_VAL(file);
+        parts.file_length = ZSTR_LEN(file);
+    }
+    if (file && intern(&file_id, key_of_string(file) | 1)) {
         define_file(file_id, &parts);
     }
-    define_function(id, file_id, &parts);
+    if (frame->subject) {
+        define_subject(id, file_id, frame);
+    } else {
+        define_function(id, file_id, &parts);
+    }
     return id;
 }
 
-static frame_t frame_of(const zend_execute_data *frame)
+static XP_HOT void set_frame(frame_t *out, const zend_execute_data *frame)
 {
-    return (frame_t){key_of(frame->func), frame->func, xp_frame_line(frame)};
+    xp_template_t template;
+
+    *out = (frame_t){
+        .key = key_of(frame->func), .function = frame->func, .line = xp_frame_line(frame)};
+    if (xp_frameworks_find_template(&template, frame)) {
+        out->line = xp_template_line(&template, out->line);
+        out->role = XP_RENDERS_TEMPLATE;
+        out->subject = template.name;
+        out->file = template.file;
+    }
+}
+
+/* @return whether the frame runs a hook or a template, which `out` then stands for */
+static XP_HOT bool set_subject(frame_t *out, const zend_execute_data *frame)
+{
+    const xp_known_function_t *known = xp_frameworks_find_function(frame->func);
+    const zend_string *subject =
+        known && known->role ? xp_known_function_subject(known, frame) : NULL;
+
+    if (known && known->read && readers.count < MAX_READERS) {
+        readers.frames[readers.count].function = known;
+        readers.frames[readers.count++].frame = frame;
+    }
+    if (subject) {
+        uint64_t hash = zend_string_hash_val((zend_string *)subject);
+
+        *out = (frame_t){
+            .key = (hash + known->role) * MIXER << 1 | 1, .role = known->role, .subject = subject};
+    }
+    return subject != NULL;
 }
 
 /* Adds the marker and the outermost frames of what lies beyond the inner ones. */
@@ -151,7 +226,7 @@ static size_t walk_outer(frame_t *frames, size_t depth, const zend_execute_data 
         current.most_cut = MAX(current.most_cut, count - kept);
     }
     for (size_t i = count - kept; i < count; i++) {
-        frames[depth++] = frame_of(latest[i % OUTER_FRAMES]);
+        set_frame(&frames[depth++], latest[i % OUTER_FRAMES]);
     }
     return depth;
 }
@@ -163,11 +238,12 @@ static XP_HOT size_t walk(frame_t *frames, const zend_execute_data *frame,
     size_t depth = 0;
 
     if (leaf) {
-        frames[depth++] = (frame_t){key_of(leaf), leaf, 0};
+        frames[depth++] = (frame_t){.key = key_of(leaf), .function = leaf};
     }
     for (; frame && depth < INNER_FRAMES; frame = frame->prev_execute_data) {
         if (xp_frame_is_visible(frame)) {
-            frames[depth++] = frame_of(frame);
+            depth += depth + 1 < INNER_FRAMES && set_subject(&frames[depth], frame);
+            set_frame(&frames[depth++], frame);
         }
     }
     return frame ? walk_outer(frames, depth, frame) : depth;
@@ -195,6 +271,11 @@ XP_HOT void xp_stack_record(const zend_execute_data *frame, const zend_function 
     size_t depth = walk(frames, frame, leaf);
     size_t same = 0;
 
+    /* Outermost first, since the inner ones may belong to a sub-request. */
+    for (; readers.count > 0; readers.count--) {
+        xp_facts_read_frame(readers.frames[readers.count - 1].function,
+                            readers.frames[readers.count - 1].frame);
+    }
     if (current.losses != xp_run.journal.losses) {
         current.losses = xp_run.journal.losses;
         current.is_known = false;

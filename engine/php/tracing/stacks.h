@@ -6,7 +6,7 @@
 
 /*
  * Sets the journal's current stack. Only what differs from the last one is written, and a
- * function's name only once in a run.
+ * function's name only once in a run. Hooks and templates get frames of their own (framework.h).
  */
 
 /**

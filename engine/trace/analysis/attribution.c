@@ -18,16 +18,50 @@ static const char *const CLIENT_SEGMENTS[] = {
     "http-client", "wp-db.php", "db.php",    "class-wpdb.php",   "class-requests.php",
     "http.php",    "predis",    "phpmailer", "object-cache.php", NULL};
 
+/* Code that a framework or its tools wrote, by how its path starts within the site. */
+static const char *const GENERATED_PATHS[] = {"var/cache/", "generated/",    "storage/framework/",
+                                              "core/lib/",  "core/modules/", "core/includes/",
+                                              NULL};
+
+/*
+ * These take a request from the entry script or a middleware, and pass it on. The lines that called
+ * them are on every stack, and are not to blame for what follows.
+ */
+static const char *const KERNELS[] = {
+    "Illuminate\\Pipeline\\Pipeline::",
+    "Illuminate\\Foundation\\Http\\Kernel::",
+    "Illuminate\\Foundation\\Console\\Kernel::",
+    "Symfony\\Component\\HttpKernel\\HttpKernel::",
+    "Symfony\\Component\\HttpKernel\\Kernel::",
+    "Symfony\\Component\\Runtime\\",
+    "Symfony\\Component\\Console\\Application::",
+    "Slim\\App::",
+    "Cake\\Http\\Runner::",
+    "CodeIgniter\\CodeIgniter::",
+    "Magento\\Framework\\App\\Bootstrap::",
+    "yii\\base\\Application::",
+    NULL,
+};
+
+/* Where distributions install libraries, each in a directory of its own. */
+#define SYSTEM_LIBRARIES "/usr/share/php/"
+
 typedef struct {
     xp_component_t component;
     const char *stable_file; /* "" if it is the real one */
     bool is_add_on;          /* a plugin or a theme, which answers for all that it calls */
     bool is_client;
+    bool is_library; /* not written for this site, even if a plugin bundles it */
 } owner_t;
 
 typedef struct {
-    const owner_t *owner; /* NULL until the stack reaches PHP code */
-    xp_stack_t site;
+    const owner_t *owner; /* NULL if there is no such frame */
+    xp_stack_t stack;
+} place_t;
+
+typedef struct {
+    place_t charged; /* the frame whose component answers for the stack */
+    place_t own;     /* the innermost of the charged frames that is in no library */
 } charge_t;
 
 struct xp_attribution_t {
@@ -85,6 +119,22 @@ static void name_package(owner_t *owner, const char *name, apr_pool_t *pool)
     }
 }
 
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    while (*prefixes != NULL &&
+           (text[0] != (*prefixes)[0] || strncmp(text, *prefixes, strlen(*prefixes)) != 0)) {
+        prefixes++;
+    }
+    return *prefixes != NULL;
+}
+
+/* Laravel keeps the site's own copies of a package's views in views/vendor. */
+static bool is_vendor_segment(const char *path, const char *segment, size_t length)
+{
+    return xp_is_word(segment, length, "vendor") &&
+           !(segment - path >= 6 && strncmp(segment - 6, "views/", 6) == 0);
+}
+
 /* The outermost match wins, so a plugin answers for the packages that it bundles. */
 static owner_t *classify(const xp_attribution_t *attribution, const char *real_file)
 {
@@ -93,7 +143,17 @@ static owner_t *classify(const xp_attribution_t *attribution, const char *real_f
     const char *file = xp_stable_paths(attribution->trace, real_file);
 
     owner->stable_file = file != real_file ? file : "";
-    for (const char *at = within_site(file, attribution->script);;) {
+    const char *path = within_site(file, attribution->script);
+    const char *system = strstr(file, SYSTEM_LIBRARIES);
+
+    owner->is_library = starts_with_any(path, GENERATED_PATHS);
+    if (system != NULL && strstr(attribution->script, SYSTEM_LIBRARIES) == NULL) {
+        path = system + strlen(SYSTEM_LIBRARIES);
+        owner->component =
+            (xp_component_t){apr_pstrmemdup(pool, path, strcspn(path, "/.")), "package"};
+        owner->is_library = true;
+    }
+    for (const char *at = path;;) {
         size_t length = strcspn(at, "/");
         const char *next = at + length + 1;
 
@@ -101,6 +161,7 @@ static owner_t *classify(const xp_attribution_t *attribution, const char *real_f
         if (at[length] == '\0') {
             break;
         }
+        owner->is_library |= is_vendor_segment(path, at, length);
         if (owner->component.name == NULL) {
             bool is_plugin = xp_is_any_word(at, length, PLUGIN_DIRECTORIES);
             /* Only WordPress has plugins of one file; elsewhere that is the core's own code. */
@@ -108,7 +169,7 @@ static owner_t *classify(const xp_attribution_t *attribution, const char *real_f
 
             if (names_one && (is_plugin || xp_is_any_word(at, length, THEME_DIRECTORIES))) {
                 name_add_on(owner, is_plugin ? "plugin" : "theme", next, pool);
-            } else if (xp_is_word(at, length, "vendor")) {
+            } else if (is_vendor_segment(path, at, length)) {
                 name_package(owner, next, pool);
             } else if (xp_is_word(at, length, "includes") || xp_is_word(at, length, "src")) {
                 owner->component = attribution->core;
@@ -144,6 +205,31 @@ static bool takes_over(const owner_t *callee, const owner_t *caller)
     return !caller->is_add_on && !callee->is_client;
 }
 
+/* @param function the name of the frame at `place`, which the stack of `charge` calls */
+static charge_t descend(charge_t charge, place_t place, const char *function)
+{
+    const owner_t *owner = place.owner;
+
+    if (!takes_over(owner, charge.charged.owner)) {
+        return charge;
+    }
+    charge.charged = place;
+    if (!owner->is_library) {
+        charge.own = place;
+    } else if (charge.own.owner != NULL &&
+               (owner->is_add_on
+                    ? strcmp(owner->component.name, charge.own.owner->component.name) != 0
+                    : starts_with_any(function, KERNELS))) {
+        charge.own.owner = NULL;
+    }
+    return charge;
+}
+
+static place_t place_to_name(charge_t charge)
+{
+    return charge.own.owner != NULL ? charge.own : charge.charged;
+}
+
 static xp_component_t core_of(const xp_trace_t *trace)
 {
     for (int i = 0; i < trace->frames->nelts; i++) {
@@ -169,13 +255,12 @@ xp_attribution_t *xp_attribution_create(const xp_trace_t *trace)
         apr_pcalloc(trace->pool, attribution->charge_count * sizeof *attribution->charges);
 
     for (xp_stack_t stack = 1; stack < attribution->charge_count; stack++) {
-        const char *file = xp_trace_stack_frame(trace, stack)->file;
+        const xp_trace_frame_t *frame = xp_trace_stack_frame(trace, stack);
         charge_t charge = attribution->charges[xp_trace_stack_parent(trace, stack)];
 
-        if (file[0] != '\0') {
-            const owner_t *owner = owner_of(attribution, file);
-
-            charge = takes_over(owner, charge.owner) ? (charge_t){owner, stack} : charge;
+        if (frame->file[0] != '\0') {
+            charge =
+                descend(charge, (place_t){owner_of(attribution, frame->file), stack}, frame->name);
         }
         attribution->charges[stack] = charge;
     }
@@ -187,22 +272,38 @@ static charge_t charge_of(const xp_attribution_t *attribution, xp_stack_t stack)
     return attribution->charges[stack < attribution->charge_count ? stack : XP_STACK_NONE];
 }
 
+static xp_code_location_t locate(const xp_trace_frame_t *frame, const owner_t *owner)
+{
+    return (xp_code_location_t){frame->name, frame->file, owner->component.name, frame->line,
+                                owner->stable_file};
+}
+
+xp_code_location_t xp_attribution_frame(xp_attribution_t *attribution,
+                                        const xp_trace_frame_t *frame)
+{
+    return locate(frame, owner_of(attribution, frame->file));
+}
+
 xp_code_location_t xp_attribution_location(const xp_attribution_t *attribution, xp_stack_t stack)
 {
-    charge_t charge = charge_of(attribution, stack);
+    place_t place = place_to_name(charge_of(attribution, stack));
 
-    if (charge.owner == NULL) {
-        return XP_SITE_UNKNOWN;
-    }
-    const xp_trace_frame_t *frame = xp_trace_stack_frame(attribution->trace, charge.site);
-    return (xp_code_location_t){frame->name, frame->file, charge.owner->component.name, frame->line,
-                                charge.owner->stable_file};
+    return place.owner != NULL
+               ? locate(xp_trace_stack_frame(attribution->trace, place.stack), place.owner)
+               : XP_SITE_UNKNOWN;
 }
 
 const xp_component_t *xp_attribution_component(const xp_attribution_t *attribution,
                                                xp_stack_t stack)
 {
-    const owner_t *owner = charge_of(attribution, stack).owner;
+    const owner_t *owner = place_to_name(charge_of(attribution, stack)).owner;
+
+    return owner != NULL ? &owner->component : NULL;
+}
+
+const xp_component_t *xp_attribution_runner(const xp_attribution_t *attribution, xp_stack_t stack)
+{
+    const owner_t *owner = charge_of(attribution, stack).charged.owner;
 
     return owner != NULL ? &owner->component : NULL;
 }
@@ -210,20 +311,23 @@ const xp_component_t *xp_attribution_component(const xp_attribution_t *attributi
 const xp_component_t *xp_attribution_error(xp_code_location_t *site, xp_attribution_t *attribution,
                                            const xp_trace_error_t *error)
 {
-    const owner_t *owner = charge_of(attribution, error->stack).owner;
+    /* The error's place counts as one more frame, which no stack has. */
+    const xp_stack_t beyond = (xp_stack_t)attribution->charge_count;
+    charge_t charge = charge_of(attribution, error->stack);
 
     *site = xp_attribution_location(attribution, error->stack);
     if (error->file[0] != '\0' && strcmp(error->file, site->file) != 0) {
         const owner_t *raiser = owner_of(attribution, error->file);
 
-        if (takes_over(raiser, owner)) {
-            owner = raiser;
-            *site = (xp_code_location_t){"", error->file, owner->component.name, error->line,
-                                         owner->stable_file};
+        charge = descend(charge, (place_t){raiser, beyond}, "");
+        if (place_to_name(charge).stack == beyond) {
+            *site = locate(&(xp_trace_frame_t){"", error->file, error->line, 0}, raiser);
         }
     } else if (error->file[0] != '\0') {
         site->line = error->line;
     }
+
+    const owner_t *owner = place_to_name(charge).owner;
     return owner != NULL ? &owner->component : NULL;
 }
 

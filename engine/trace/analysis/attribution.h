@@ -20,14 +20,24 @@ typedef struct {
 
 xp_attribution_t *xp_attribution_create(const xp_trace_t *trace);
 
-/** XP_SITE_UNKNOWN for a stack without PHP code. */
+/** Where a frame with a file is, and whose it is. */
+xp_code_location_t xp_attribution_frame(xp_attribution_t *attribution,
+                                        const xp_trace_frame_t *frame);
+
+/**
+ * The line to blame. Where the stack is charged to a library, this is the site's own line that
+ * called the library, if there is one. XP_SITE_UNKNOWN for a stack without PHP code.
+ */
 xp_code_location_t xp_attribution_location(const xp_attribution_t *attribution, xp_stack_t stack);
 
-/** NULL for a stack without PHP code. */
+/** That line's component, or NULL. */
 const xp_component_t *xp_attribution_component(const xp_attribution_t *attribution,
                                                xp_stack_t stack);
 
-/** As xp_attribution_component, but an error also names a file, which may not be on its stack. */
+/** The component that the stack is charged to, which may be a library; or NULL. */
+const xp_component_t *xp_attribution_runner(const xp_attribution_t *attribution, xp_stack_t stack);
+
+/** The line to blame for an error, and that line's component. Its file may not be on its stack. */
 const xp_component_t *xp_attribution_error(xp_code_location_t *site, xp_attribution_t *attribution,
                                            const xp_trace_error_t *error);
 

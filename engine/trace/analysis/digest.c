@@ -13,6 +13,7 @@
 #include "engine/trace/analysis/endpoint.h"
 #include "engine/trace/analysis/findings.h"
 #include "engine/trace/analysis/fingerprint.h"
+#include "engine/trace/analysis/hooks.h"
 #include "engine/base/idmap.h"
 #include "engine/trace/paths.h"
 
@@ -36,6 +37,10 @@ void xp_group_identify(xp_group_t *group)
         const char *file = site->stable_file[0] != '\0' ? site->stable_file : site->file;
 
         id = xp_hash_text(site->function, xp_hash_text(file, id));
+    }
+    /* A hook has a group for each of its callbacks. */
+    if (group->kind == XP_GROUP_HOOK) {
+        id = xp_hash_text(group->site.function, xp_hash_text(group->site.component, id));
     }
     /* A finding's line is left out: the hottest line of a function varies from trace to trace. */
     if (group->kind == XP_GROUP_ERROR) {
@@ -195,6 +200,7 @@ static void summarize(xp_summary_t *summary, const xp_trace_t *trace)
         .client_ip = trace->client_ip,
         .user_agent = trace->user_agent,
         .user = trace->user,
+        .user_id = trace->user_id,
         .host = trace->host,
         .vhost = trace->vhost,
         .endpoint = xp_endpoint_name(trace),
@@ -346,15 +352,33 @@ static const char *const *count_calls(tally_t *tally)
     return names;
 }
 
+/* A library answers for the time that it computes, and its caller for the time that it waits. */
 static void count_time(tally_t *tally)
 {
     const xp_trace_t *trace = tally->trace;
+    bool *waits = apr_pcalloc(trace->pool, (size_t)trace->nodes->nelts * sizeof *waits);
 
+    for (int i = 0; i < trace->calls->nelts; i++) {
+        const xp_trace_call_t *call = XP_AT(trace->calls, i, xp_trace_call_t);
+
+        waits[call->stack] |= xp_call_is_wait(call);
+    }
     for (int i = 0; i < trace->samples->nelts; i++) {
         const xp_trace_sample_t *sample = XP_AT(trace->samples, i, xp_trace_sample_t);
 
-        charge(tally, xp_attribution_component(tally->attribution, sample->stack),
+        charge(tally,
+               waits[sample->stack] ? xp_attribution_component(tally->attribution, sample->stack)
+                                    : xp_attribution_runner(tally->attribution, sample->stack),
                (xp_group_t){.count = 1, .time_us = sample->duration_us});
+    }
+}
+
+static void count_hooks(tally_t *tally)
+{
+    const apr_array_header_t *groups = xp_hook_groups(tally->trace, tally->attribution);
+
+    for (int i = 0; i < groups->nelts; i++) {
+        count_group(tally, *XP_AT(groups, i, xp_group_t));
     }
 }
 
@@ -430,6 +454,7 @@ xp_digest_t *xp_digest_derive(xp_trace_t *trace)
     count_errors(&tally);
     const char *const *names = count_calls(&tally);
     count_time(&tally);
+    count_hooks(&tally);
     drop_cheapest_calls(digest->groups);
     xp_findings_add(digest, trace, tally.attribution, names);
     add_tags(digest->groups, trace);

@@ -32,6 +32,7 @@ typedef enum {
     XP_GROUP_LABEL,      /* key            string          value            */
     XP_GROUP_ANNOTATION, /* key            number, ...     value            */
     XP_GROUP_CALL,       /* what was done  the call's kind                 */
+    XP_GROUP_HOOK,       /* its name       hook or template                 */
     XP_GROUP_KIND_COUNT
 } xp_group_kind_t;
 

@@ -282,6 +282,27 @@ static bool is_front_controller(span_t path)
            (path.length >= length && memcmp(path.at + path.length - length, index, length) == 0);
 }
 
+static bool is_method(const char *text)
+{
+    return text != NULL && xp_is_any_word(text, strlen(text), METHODS);
+}
+
+const char *xp_endpoint_method(const xp_trace_t *trace)
+{
+    const char *method = trace->route_method[0] != '\0' ? trace->route_method : trace->method;
+    const char *in_form = xp_trace_pair_get(trace->post, "_method");
+
+    if (trace->route_method[0] == '\0' && strcmp(method, "POST") == 0 && is_method(in_form)) {
+        method = in_form;
+    }
+    char *upper = apr_pstrdup(trace->pool, is_method(method) ? method : "OTHER");
+
+    for (char *at = upper; *at != '\0'; at++) {
+        *at = (char)(xp_is_lower(*at) ? *at - 'a' + 'A' : *at);
+    }
+    return upper;
+}
+
 const char *xp_endpoint_name(const xp_trace_t *trace)
 {
     const char *start = xp_url_path(trace->url);
@@ -294,10 +315,12 @@ const char *xp_endpoint_name(const xp_trace_t *trace)
         xp_text_add(&out, trace->endpoint);
         return apr_pstrdup(trace->pool, buffer);
     }
-    xp_text_add(&out, xp_is_any_word(trace->method, strlen(trace->method), METHODS) ? trace->method
-                                                                                    : "OTHER");
-    /* Scanners would otherwise fill the list with paths of their choosing. */
-    if (trace->status == 404) {
+    xp_text_add(&out, xp_endpoint_method(trace));
+    if (trace->route[0] != '\0') {
+        xp_text_add(&out, " ");
+        xp_text_add(&out, trace->route);
+    } else if (trace->status == 404) {
+        /* Scanners would otherwise fill the list with paths of their choosing. */
         xp_text_add(&out, " (not found)");
     } else {
         xp_text_add(&out, " ");

@@ -55,7 +55,8 @@
     FIELD(U64, killed) \
     FIELD(U64, worker)        /* the process's id */ \
     FIELD(U64, heap_before) \
-    FIELD(U64, heap_after)
+    FIELD(U64, heap_after) \
+    FIELD(TEXT, user_id)
 
 #define XP_SUMMARY_ID(name) xp_trace_id_t name;
 #define XP_SUMMARY_U64(name) int64_t name;

@@ -162,6 +162,8 @@ const char *xp_group_condition(const xp_group_t *group, apr_pool_t *pool)
     case XP_GROUP_CALL:
         return apr_pstrcat(pool, "call.", group->type, " = ", xp_filter_quote(group->name, pool),
                            NULL);
+    case XP_GROUP_HOOK:
+        return apr_pstrcat(pool, "hook.id = ", id, NULL);
     /* The summary answers the first term of these two, so most traces' groups are not loaded. */
     case XP_GROUP_ERROR:
         return apr_pstrcat(pool, "php.error AND php.error.id = ", id, NULL);

@@ -135,12 +135,16 @@ static bool call_subjects(VISIT_PARAMETERS)
     return false;
 }
 
+/* Shows the names that start with the key's prefix, without it. */
 static bool frame_names(VISIT_PARAMETERS)
 {
     const xp_trace_t *trace = subject->trace(subject);
+    size_t length = strlen(key->prefix);
 
     for (int i = 0; trace != NULL && i < trace->frames->nelts; i++) {
-        if (show_text(XP_AT(trace->frames, i, xp_trace_frame_t)->name, visitor, context)) {
+        const char *name = XP_AT(trace->frames, i, xp_trace_frame_t)->name;
+
+        if (strncmp(name, key->prefix, length) == 0 && show_text(name + length, visitor, context)) {
             return true;
         }
     }
@@ -177,6 +181,7 @@ static bool call_total(VISIT_PARAMETERS)
 #define WITH(member) .nonzero = offsetof(xp_group_t, member)
 #define CALL_TOTAL(member) .needs = XP_NEEDS_GROUPS, .group = XP_GROUP_CALL, \
     .offset = offsetof(xp_group_t, member), .visit = call_total
+#define FRAMES(text) .needs = XP_NEEDS_TRACE, .prefix = (text), .visit = frame_names
 #define SUBJECTS(list) .needs = XP_NEEDS_TRACE, .offset = XP_LIST_##list, .visit = call_subjects
 
 const xp_key_t xp_keys[] = {
@@ -215,9 +220,10 @@ const xp_key_t xp_keys[] = {
     {"id", XP_KEY_STRING, "The trace's id, as in XPROF_TRACE_ID", "id endswith 5f0c",
      .offset = offsetof(xp_summary_t, id), .visit = trace_id, FORM(ONE_CASE)},
     {"user", XP_KEY_STRING, "The user whom httpd authenticated", "user = alice", TEXT(user)},
+    {"user.id", XP_KEY_STRING, "The application's logged-in user", "user.id = 42", TEXT(user_id)},
     {"host", XP_KEY_STRING, "The server", "host = web1", TEXT(host)},
     {"vhost", XP_KEY_STRING, "The site", "vhost = example.com", TEXT(vhost)},
-    {"endpoint", XP_KEY_STRING, "The method and the URL, with ids and slugs folded",
+    {"endpoint", XP_KEY_STRING, "The method and the route, or else the folded URL",
      "endpoint = \"GET /\"", TEXT(endpoint)},
     {"label.", XP_KEY_STRING, "A label from XProfLabel", "label.release = 42",
      GROUP(LABEL, message)},
@@ -278,7 +284,13 @@ const xp_key_t xp_keys[] = {
     {"httpd.time", XP_KEY_TIME, "Time outside PHP", "httpd.time > 1",
      NUMBER(layer_us[XP_LAYER_HTTPD])},
     {"function", XP_KEY_STRING, "A function on any of the trace's stacks",
-     "function = \"WP_Query::get_posts\"", .needs = XP_NEEDS_TRACE, .visit = frame_names},
+     "function = \"WP_Query::get_posts\"", FRAMES("")},
+    {"hook", XP_KEY_STRING, "A hook or event on any of the trace's stacks", "hook = the_content",
+     FRAMES(XP_HOOK_FRAME)},
+    {"hook.id", XP_KEY_STRING, "A hook's callback or a template of the overview", "hook.id",
+     GROUP(HOOK, id)},
+    {"template", XP_KEY_STRING, "A template on any of the trace's stacks", "template = orders.list",
+     FRAMES(XP_TEMPLATE_FRAME)},
     {"span", XP_KEY_STRING, "A span's name", "span = checkout", SUBJECTS(SPANS)},
     {"finding", XP_KEY_STRING, "A finding's kind", "finding = n-plus-one",
      .offset = offsetof(xp_summary_t, finding_kinds), .visit = finding_kinds},

@@ -67,6 +67,7 @@ struct xp_key_t {
     size_t offset;         /* In xp_summary_t, xp_group_t or an event, as `visit` reads it. */
     xp_group_kind_t group; /* With XP_NEEDS_GROUPS. */
     size_t nonzero;        /* If set, a group counts only if its member at this offset is not 0. */
+    const char *prefix;    /* Of the frames that the key reads. */
     bool php_only;         /* Missing from a request that the probe did not see. */
 
     /**

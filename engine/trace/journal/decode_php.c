@@ -10,7 +10,7 @@ typedef struct {
     uint32_t frame; /* 1 + the frame at that line, or 0 */
 } function_t;
 
-/* What a key stands for: an element of the trace's list for that type of event. */
+/* What a key stands for: an element of the trace's list for that type of event, or a stack. */
 typedef struct {
     uint32_t type;
     int index;
@@ -166,6 +166,22 @@ static void read_endpoint(run_t *run, const xp_record_event_t *event)
     run->trace->endpoint = event->strings[0];
 }
 
+/* Like the request's data, these come from the first run: a later one is an error document. */
+static void read_route(run_t *run, const xp_record_event_t *event)
+{
+    if (run->decoder->wants_request_data) {
+        run->trace->route = event->strings[0];
+        run->trace->route_method = event->strings[1];
+    }
+}
+
+static void read_user(run_t *run, const xp_record_event_t *event)
+{
+    if (run->decoder->wants_request_data) {
+        run->trace->user_id = event->strings[0];
+    }
+}
+
 static void read_link(run_t *run, const xp_record_event_t *event)
 {
     /* Two places are left for the links to the release. */
@@ -264,8 +280,26 @@ static void read_growth(run_t *run, const xp_record_event_t *event)
     }
 }
 
+static void read_throw(run_t *run, const xp_record_event_t *event)
+{
+    keyed_t *keyed = define(run->keys, event->numbers[0]);
+
+    if (keyed) {
+        *keyed = (keyed_t){XP_EVENT_THROW, (int)current_stack(run)};
+    }
+}
+
+static xp_stack_t stack_of_throw(const run_t *run, uint64_t key)
+{
+    const keyed_t *keyed = look_up(run->keys, key);
+
+    return keyed && keyed->type == XP_EVENT_THROW ? (xp_stack_t)keyed->index : XP_STACK_NONE;
+}
+
 static void read_error(run_t *run, const xp_record_event_t *event)
 {
+    uint64_t throw_key = event->numbers[5];
+
     *xp_trace_add_error(run->trace) = (xp_trace_error_t){
         .type = event->strings[0],
         .message = event->strings[1],
@@ -273,7 +307,9 @@ static void read_error(run_t *run, const xp_record_event_t *event)
         .start_us = xp_decode_time(run->decoder, event->numbers[1]),
         .line = (uint32_t)(event->numbers[2] & INT32_MAX),
         .count = 1,
-        .stack = current_stack(run),
+        .class = event->strings[3],
+        .handled = throw_key != 0 && event->numbers[4] == 0,
+        .stack = throw_key != 0 ? stack_of_throw(run, throw_key) : current_stack(run),
         .silenced = event->numbers[3] != 0,
         .fatal = event->numbers[4] != 0,
     };
@@ -412,6 +448,8 @@ static void (*const readers[XP_EVENT_TYPE_COUNT])(run_t *, const xp_record_event
     [XP_EVENT_ERROR_TOTAL] = read_error_total,
     [XP_EVENT_TARGET] = read_target,
     [XP_EVENT_ENDPOINT] = read_endpoint,
+    [XP_EVENT_ROUTE] = read_route,
+    [XP_EVENT_USER] = read_user,
     [XP_EVENT_LINK] = read_link,
     [XP_EVENT_ANNOTATION] = read_annotation,
     [XP_EVENT_FILE] = read_file,
@@ -420,6 +458,7 @@ static void (*const readers[XP_EVENT_TYPE_COUNT])(run_t *, const xp_record_event
     [XP_EVENT_RETURN] = read_return,
     [XP_EVENT_SAMPLE] = read_sample,
     [XP_EVENT_GROWTH] = read_growth,
+    [XP_EVENT_THROW] = read_throw,
     [XP_EVENT_ERROR] = read_error,
     [XP_EVENT_REPEATS] = read_repeats,
     [XP_EVENT_CALL] = read_call,

@@ -94,6 +94,8 @@ typedef enum {
     XP_EVENT_FINAL_PAIRS, /* the request's pairs follow again, now with their values */
     XP_EVENT_ENDPOINT,    /* ; name */
     XP_EVENT_LINK,        /* ; a symlink to a directory of code, its target */
+    XP_EVENT_ROUTE,       /* ; route, method. A later one replaces an earlier. */
+    XP_EVENT_USER,        /* ; the application's id of its user */
     XP_EVENT_ANNOTATION,  /* xp_annotation_type_t; name, value */
 
     /* From PHP, in a journal with XP_CHUNK_JOB. The last is also in a request's. */
@@ -109,7 +111,8 @@ typedef enum {
 
     XP_EVENT_SAMPLE,  /* start, duration */
     XP_EVENT_GROWTH,  /* bytes: the heap's largest step so far */
-    XP_EVENT_ERROR,   /* key, time, line, silenced, fatal; type, message, file */
+    XP_EVENT_THROW,   /* key: an exception, which an ERROR may refer to for its stack */
+    XP_EVENT_ERROR,   /* key, time, line, silenced, fatal, THROW or 0; type, message, file, class */
     XP_EVENT_REPEATS, /* key of an error, times raised */
 
     /* A call is unfinished until an END has its key. A later CALL or END corrects an earlier. */

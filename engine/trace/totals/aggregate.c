@@ -247,8 +247,9 @@ void xp_aggregate_add_groups(xp_aggregate_t *aggregate, const xp_digest_t *diges
         const xp_group_t *group = XP_AT(digest->groups, i, xp_group_t);
         xp_group_sum_t more = {*group, weight, {summary->id, group->time_us, summary->start_us}};
 
-        /* A component's time is shown as a share of the total, which leaves streams out. */
-        if (summary->stream && group->kind == XP_GROUP_COMPONENT) {
+        /* Sampled time is compared with the total, which leaves streams out. */
+        if (summary->stream &&
+            (group->kind == XP_GROUP_COMPONENT || group->kind == XP_GROUP_HOOK)) {
             more.group.count = more.group.time_us = more.group.wait_us = more.example.cost_us = 0;
         }
         if (group->kind != XP_GROUP_ANNOTATION) {

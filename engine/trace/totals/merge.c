@@ -7,6 +7,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/trace/analysis/digest.h"
+#include "engine/trace/analysis/hooks.h"
 #include "engine/trace/paths.h"
 
 #define ESTIMATE "An estimate: "
@@ -32,11 +33,16 @@ static const bool *sampled_stacks(const xp_trace_t *trace)
     return is_sampled;
 }
 
+static bool is_marker(const char *name)
+{
+    return name[0] == '[' || xp_is_hook_or_template(name);
+}
+
 static xp_frame_id_t intern(xp_profile_t *profile, const xp_trace_frame_t *frame, const char *file)
 {
-    xp_frame_kind_t kind = frame->file[0] != '\0'  ? XP_FRAME_PHP
-                           : frame->name[0] == '[' ? XP_FRAME_MARKER
-                                                   : XP_FRAME_BUILTIN;
+    xp_frame_kind_t kind = frame->file[0] != '\0'   ? XP_FRAME_PHP
+                           : is_marker(frame->name) ? XP_FRAME_MARKER
+                                                    : XP_FRAME_BUILTIN;
 
     return xp_profile_intern(profile, &(xp_profile_frame_t){frame->name, file, frame->line, kind});
 }

@@ -124,6 +124,13 @@ static void write_call(xp_markdown_t *page, const json_t *row)
     write_calls(page, row, "name");
 }
 
+static void write_hook(xp_markdown_t *page, const json_t *row)
+{
+    xp_markdown_line(page, "- %s: %s %s runs %s", xp_markdown_ms(page, row, "time_ms"),
+                     xp_json_string_at(row, "kind"), xp_markdown_member(page, row, "name"),
+                     xp_markdown_location(page, row));
+}
+
 static void write_component(xp_markdown_t *page, const json_t *row)
 {
     xp_markdown_line(page, "- %s, %s: %s (%s)", xp_markdown_ms(page, row, "time_ms"),
@@ -142,6 +149,7 @@ void xp_section_groups(xp_markdown_t *page, const json_t *lists, size_t limit)
         {"Queries", "statements", write_statement},
         {"Remote hosts", "remote_hosts", write_host},
         {"Other calls", "calls", write_call},
+        {"Hooks and templates", "hooks", write_hook},
         {"Plugins and packages", "components", write_component},
     };
 

@@ -18,7 +18,8 @@ xp_row_writer_t xp_row_endpoint;
 xp_row_writer_t xp_row_hot_function;
 xp_row_writer_t xp_row_difference;
 
-/** The errors, statements, hosts, other calls and components of an overview or of a trace. */
+/** The errors, statements, hosts, other calls, hooks and components of an overview or of a trace.
+ */
 void xp_section_groups(xp_markdown_t *page, const json_t *lists, size_t limit);
 
 /** One line on how the time divides into PHP, the database and the other layers. */

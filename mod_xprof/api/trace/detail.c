@@ -166,11 +166,11 @@ static json_t *render_error(const view_t *view, const void *element)
     site.file = error->file;
     site.line = error->line;
 
-    json_t *event =
-        json_pack("{so so sI sb sb so}", "type", xp_json_text(error->type), "message",
-                  xp_json_text(error->message), "count",
-                  (json_int_t)(error->count > 0 ? error->count : 1), "silenced", error->silenced,
-                  "fatal", error->fatal, "start_ms", xp_json_ms(error->start_us));
+    json_t *event = json_pack(
+        "{so so sI sb sb sb so so}", "type", xp_json_text(error->type), "message",
+        xp_json_text(error->message), "count", (json_int_t)(error->count > 0 ? error->count : 1),
+        "silenced", error->silenced, "fatal", error->fatal, "handled", error->handled, "class",
+        xp_json_text(error->class), "start_ms", xp_json_ms(error->start_us));
     return add_stack(xp_json_add_site(event, &site), view, error->stack);
 }
 
@@ -285,6 +285,7 @@ static json_t *render_trace(xp_trace_t *trace)
     json_object_set_new(reply, "command", text_or_null(trace->command));
     json_object_set_new(reply, "job_problem", text_or_null(trace->job_problem));
     json_object_set_new(reply, "memory_growth", xp_json_memory_growth(&digest->summary));
+    json_object_set_new(reply, "hooks", xp_json_groups(digest, XP_GROUP_HOOK, trace->pool));
     add_calls(reply, &view);
     json_decref(view.names);
     json_decref(view.places);

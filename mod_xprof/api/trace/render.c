@@ -7,13 +7,10 @@
 #include "engine/trace/totals/differences.h"
 
 const xp_group_list_t xp_group_lists[] = {
-    {"findings", XP_GROUP_FINDING},
-    {"statements", XP_GROUP_STATEMENT},
-    {"remote_hosts", XP_GROUP_REMOTE},
-    {"calls", XP_GROUP_CALL},
-    {"errors", XP_GROUP_ERROR},
-    {"components", XP_GROUP_COMPONENT},
-    {NULL, 0},
+    {"findings", XP_GROUP_FINDING},    {"statements", XP_GROUP_STATEMENT},
+    {"remote_hosts", XP_GROUP_REMOTE}, {"calls", XP_GROUP_CALL},
+    {"errors", XP_GROUP_ERROR},        {"components", XP_GROUP_COMPONENT},
+    {"hooks", XP_GROUP_HOOK},          {NULL, 0},
 };
 
 json_t *xp_json_trace_id(const xp_trace_id_t *id)
@@ -39,7 +36,7 @@ static json_t *finding_kinds(int64_t bits)
 json_t *xp_json_summary(const xp_summary_t *summary)
 {
     // clang-format off
-    json_t *object = json_pack("{so so so so so sI so sb so so so sI so sI so so so so so sI sb so ss sI sb}",
+    json_t *object = json_pack("{so so so so so sI so sb so so so sI so sI so so so so so sI sb so ss sI sb so}",
         "id", xp_json_trace_id(&summary->id),
         "start", xp_json_seconds(summary->start_us),
         "duration_ms", xp_json_ms(summary->duration_us),
@@ -64,7 +61,8 @@ json_t *xp_json_summary(const xp_summary_t *summary)
         "finding_kinds", finding_kinds(summary->finding_kinds),
         "origin", xp_origin_name(summary->origin),
         "weight", (json_int_t)xp_summary_weight(summary),
-        "stream", summary->stream != 0);
+        "stream", summary->stream != 0,
+        "user_id", xp_json_text(summary->user_id));
     // clang-format on
 
     json_object_set_new(object, "exit_code",
@@ -104,6 +102,9 @@ static json_t *identity_of(const xp_group_t *group)
         return json_pack("{so so sI sI}", "kind", xp_json_text(group->type), "name",
                          xp_json_text(group->name), "hits", (json_int_t)group->hits, "misses",
                          (json_int_t)group->misses);
+    case XP_GROUP_HOOK:
+        return json_pack("{so so}", "kind", xp_json_text(group->type), "name",
+                         xp_json_text(group->name));
     case XP_GROUP_ERROR:
         return json_pack("{so so so}", "type", xp_json_text(group->type), "message",
                          xp_json_text(group->message), "fingerprint", xp_json_text(group->name));

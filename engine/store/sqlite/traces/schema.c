@@ -60,6 +60,8 @@ static const char *const MIGRATIONS[] = {
     "ALTER TABLE traces ADD worker DEFAULT 0;"
     "ALTER TABLE traces ADD heap_before DEFAULT 0;"
     "ALTER TABLE traces ADD heap_after DEFAULT 0;",
+
+    "ALTER TABLE traces ADD user_id DEFAULT '';",
     NULL,
 };
 

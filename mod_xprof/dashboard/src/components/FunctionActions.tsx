@@ -34,8 +34,10 @@ export function tracesThrough(name: string, within?: Selection): string {
 
 /** The ways from a flame graph's frame to the other tools. */
 export function frameActions({ name, kind }: Frame, within?: Selection): FrameAction[] {
-  if (kind !== 'php' && kind !== 'builtin') return [];
-  const traces = { label: 'Traces through this function', href: tracesThrough(name, within) };
+  const [, subject] = /^(hook|template):/.exec(name) ?? [];
+  if (kind !== 'php' && kind !== 'builtin' && !subject) return [];
+  const label = `Traces through this ${subject ?? 'function'}`;
+  const traces = { label, href: tracesThrough(name, within) };
   const monitor = { label: 'Monitor this function', run: () => openMonitor(name) };
   return canMonitor(name) ? [monitor, traces] : [traces];
 }

@@ -11,6 +11,7 @@ Event::listen(App\OrderShipped::class, App\Warehouse::class);
 Route::get('/', [OrderController::class, 'page']);
 Route::get('/lazy', [OrderController::class, 'lazyPage']);
 Route::get('/broken', [OrderController::class, 'brokenPage']);
+Route::view('/slow-view', 'orders.slow');
 Route::get('/api/orders', [OrderController::class, 'resources']);
 Route::get('/import', [OrderController::class, 'import']);
 Route::get('/rates', [OrderController::class, 'rates']);

@@ -7,6 +7,7 @@ import { ErrorNotice, Notice } from '../../components/States';
 import { post, request } from '../../lib/api';
 import { formatCount, plural } from '../../lib/format';
 import { useRoute } from '../../lib/router';
+import { splitUrl } from '../../lib/url';
 import { useAction } from '../../lib/useAction';
 import { useApi } from '../../lib/useApi';
 import type { Labels } from './model';
@@ -56,7 +57,9 @@ function describe(collection: Collection): string {
 }
 
 export function CollectCard({ onCollected }: { onCollected: () => void }) {
-  const { collect = '', endpoint } = useRoute().params;
+  const { collect = '', endpoint, like } = useRoute().params;
+  const example = useApi<{ url: string }>(like ? `api/traces/${encodeURIComponent(like)}` : null);
+  const url = example.data ? splitUrl(example.data.url).path : collect;
   const { data: collection, reload } = useApi<Collection>(ROUTE, {}, { refreshMs: REFRESH_MS });
   const [placed, setPlaced] = useState<Collection | undefined>(undefined);
   const name = collection?.labels?.collection;
@@ -103,7 +106,7 @@ export function CollectCard({ onCollected }: { onCollected: () => void }) {
             </Field>
           ) : (
             <Field label="URL contains">
-              <input class="input" name="url" placeholder="Any URL" defaultValue={collect} />
+              <input key={url} class="input" name="url" placeholder="Any URL" defaultValue={url} />
             </Field>
           )}
           <Field label="Requests">

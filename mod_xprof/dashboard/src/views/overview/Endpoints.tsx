@@ -15,7 +15,9 @@ import { atLeast, type Overview } from './model';
 type Endpoint = Overview['endpoints'][number];
 
 function Actions({ row }: { row: Endpoint }) {
-  const { endpoint, filter } = row;
+  const { endpoint, example, filter } = row;
+  // A request is chosen before it runs, when a route's name is not yet known and its URL is.
+  const target = /^[A-Z]+ \//.test(endpoint) ? { endpoint } : { like: example };
   return (
     <span class="row-actions">
       <Button
@@ -31,7 +33,7 @@ function Actions({ row }: { row: Endpoint }) {
           small
           icon="graph"
           title="Collect call graphs"
-          href={href('callgraphs', { endpoint })}
+          href={href('callgraphs', target)}
         />
       )}
     </span>

@@ -10,7 +10,15 @@ import { Accuracy, AccuracyContext } from './Accuracy';
 import { Endpoints } from './Endpoints';
 import { Totals, Trends } from './Headline';
 import { overviewParams, type Overview } from './model';
-import { Components, Errors, Findings, OtherCalls, RemoteHosts, Statements } from './Rankings';
+import {
+  Components,
+  Errors,
+  Findings,
+  Hooks,
+  OtherCalls,
+  RemoteHosts,
+  Statements,
+} from './Rankings';
 
 const REFRESH_MS = 10_000;
 const ROWS_FETCHED = 100;
@@ -48,6 +56,7 @@ function Report(props: { overview: Overview }) {
       <Trends overview={overview} />
       <Findings {...props} />
       <Endpoints endpoints={overview.endpoints} />
+      {overview.hooks.length > 0 && <Hooks {...props} />}
       <Statements {...props} />
       {overview.calls.length > 0 && <OtherCalls {...props} />}
       <div class="columns rankings">

@@ -6,12 +6,13 @@ import { AtPlace } from '../../components/Code';
 import { ComponentsTable, type ComponentFigure } from '../../components/ComponentsTable';
 import { CopyReport } from '../../components/CopyReport';
 import { findingColumns, TimeShare } from '../../components/Findings';
+import { hookColumns, HOOKS_SUBTITLE } from '../../components/Hooks';
 import { linked, Table, type Column } from '../../components/Table';
 import { allOf, equals } from '../../lib/filter';
 import { formatCount, formatMs } from '../../lib/format';
 import { apiParams, currentSelection, searchLink, traceLink } from '../../search/selection';
 import { ErrorTypeBadge } from '../traces/ErrorsTab';
-import { evidenceLink } from '../traces/links';
+import { evidenceLink, hookLink } from '../traces/links';
 import { AccuracyBadges } from './Accuracy';
 import type { Group, Overview } from './model';
 
@@ -150,6 +151,25 @@ export function OtherCalls({ overview: { calls } }: Props) {
         figure('Traces', ({ traces }) => traces),
         figure('Calls', ({ count }) => count),
         time('Time', 160, '--cache'),
+      ]}
+    />
+  );
+}
+
+export function Hooks({ overview: { hooks } }: Props) {
+  type Row = Overview['hooks'][number];
+  const { figure, time } = groupColumns(hooks);
+  const example = (row: Row) => hookLink(row.example, row);
+  return (
+    <Ranking
+      title="Hooks and templates"
+      subtitle={HOOKS_SUBTITLE}
+      rows={hooks}
+      example={example}
+      columns={[
+        ...hookColumns(example),
+        figure('Traces', ({ traces }) => traces),
+        time('Time', 160, '--php'),
       ]}
     />
   );

@@ -2,6 +2,7 @@
 import type { Culprit } from '../../components/Code';
 import type { Component } from '../../components/ComponentsTable';
 import type { Finding } from '../../components/Findings';
+import type { Hook } from '../../components/Hooks';
 import type { Layers } from '../../components/Layers';
 import type { Params } from '../../lib/params';
 import { apiParams, type Selection } from '../../search/selection';
@@ -51,6 +52,7 @@ export interface Overview {
   calls: (Group & Culprit & { kind: string; name: string })[];
   errors: (Group & Culprit & { type: string; message: string })[];
   components: (Group & Component)[];
+  hooks: (Group & Hook)[];
 }
 
 /** Without `after` the route would sum one hour, so a selection with no start names the epoch. */

@@ -14,7 +14,14 @@ export function ErrorTypeBadge({ type }: { type: string }) {
 
 const COLUMNS: Column<PhpError>[] = [
   { title: 'Type', width: 160, cell: ({ type }) => <ErrorTypeBadge type={type} /> },
-  { title: 'Message', cell: ({ message }) => message },
+  {
+    title: 'Message',
+    cell: ({ message, handled }) => (
+      <>
+        {handled && <Badge>handled</Badge>} {message}
+      </>
+    ),
+  },
   { title: 'Where', width: 200, cell: (error) => <Location {...error} /> },
   { title: 'Component', width: 140, minor: true, cell: ({ component }) => component || NONE },
   { title: 'Count', width: 64, numeric: true, cell: ({ count }) => formatCount(count) },

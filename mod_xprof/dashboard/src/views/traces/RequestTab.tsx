@@ -35,6 +35,7 @@ function generalItems(trace: Trace): Item[] {
     ['Endpoint', search('endpoint', trace.endpoint)],
     ['Client', search('http.clientip', trace.clientip)],
     ['User', search('user', trace.user)],
+    ['User id', search('user.id', trace.user_id)],
     ['User agent', trace.useragent],
     ['Protocol', trace.protocol],
     ['Bytes', `${formatBytes(trace.bytes_in)} in, ${formatBytes(trace.bytes_out)} out`],

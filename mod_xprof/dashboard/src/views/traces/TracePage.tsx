@@ -6,6 +6,7 @@ import { ComponentsTable, type ComponentFigure } from '../../components/Componen
 import { CopyReport } from '../../components/CopyReport';
 import { findingColumns, TimeShare } from '../../components/Findings';
 import { FunctionActions } from '../../components/FunctionActions';
+import { hookColumns, HOOKS_SUBTITLE, type Hook } from '../../components/Hooks';
 import { LayerSplit } from '../../components/Layers';
 import { Page } from '../../components/Page';
 import { Stat, Stats } from '../../components/Stat';
@@ -32,7 +33,7 @@ import { CallsTab } from './CallsTab';
 import { DatabaseTab } from './DatabaseTab';
 import { ErrorsTab } from './ErrorsTab';
 import { FlameTab } from './FlameTab';
-import { evidenceLink } from './links';
+import { evidenceLink, hookLink } from './links';
 import type { Trace, TraceFinding } from './model';
 import { RemoteTab } from './RemoteTab';
 import { RequestTab } from './RequestTab';
@@ -56,7 +57,27 @@ function ComponentsTab({ trace }: { trace: Trace }) {
   );
 }
 
+function HooksTab({ trace }: { trace: Trace }) {
+  const link = (row: Hook) => hookLink(trace.id, row);
+  const columns: Column<Hook>[] = [
+    ...hookColumns(link),
+    {
+      title: 'Time',
+      width: 160,
+      numeric: true,
+      cell: ({ time_ms }) => <TimeShare ms={time_ms} ofMs={trace.duration_ms} color="--php" />,
+      sortBy: ({ time_ms }) => time_ms,
+    },
+  ];
+  return (
+    <Card flush title="Hooks and templates" subtitle={HOOKS_SUBTITLE}>
+      <Table label="Hooks and templates" columns={columns} rows={trace.hooks} rowHref={link} />
+    </Card>
+  );
+}
+
 function tabsOf(trace: Trace) {
+  const hooks = { id: 'hooks', label: 'Hooks', Content: HooksTab };
   const calls = { id: 'calls', label: 'Other calls', Content: CallsTab, count: trace.calls.length };
   return [
     { id: 'flame', label: 'Flame graph', Content: FlameTab },
@@ -66,6 +87,7 @@ function tabsOf(trace: Trace) {
     ...(calls.count > 0 ? [calls] : []),
     { id: 'errors', label: 'Errors', Content: ErrorsTab, count: trace.error_count },
     { id: 'timeline', label: 'Timeline', Content: TimelineTab },
+    ...(trace.hooks.length > 0 ? [hooks] : []),
     { id: 'components', label: 'Components', Content: ComponentsTab },
   ] as const;
 }

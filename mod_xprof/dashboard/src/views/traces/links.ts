@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import type { Finding } from '../../components/Findings';
+import type { Hook } from '../../components/Hooks';
 import { traceLink } from '../../search/selection';
 
 /** A trace, opened on the evidence for one of its findings. */
@@ -11,4 +12,9 @@ export function evidenceLink(traceId: string, finding: Finding): string {
   if (kind.includes('opcache')) return traceLink(traceId, { tab: 'request' });
   if (!finding.function) return traceLink(traceId, { tab: 'timeline' });
   return traceLink(traceId, { search: finding.function });
+}
+
+/** A trace's flame graph, with a hook's callback or a template marked. */
+export function hookLink(traceId: string, hook: Hook): string {
+  return traceLink(traceId, { search: hook.function || `template:${hook.name}` });
 }

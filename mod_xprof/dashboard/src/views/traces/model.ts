@@ -2,6 +2,7 @@
 import type { Culprit, Stacked } from '../../components/Code';
 import type { Component } from '../../components/ComponentsTable';
 import type { Finding } from '../../components/Findings';
+import type { Hook } from '../../components/Hooks';
 import type { Layers } from '../../components/Layers';
 import type { Range } from '../../search/selection';
 
@@ -29,6 +30,7 @@ export interface Summary {
   error_count: number;
   fatal: boolean;
   finding_kinds: string[];
+  user_id: string;
   /** How many requests this trace stands for. */
   weight: number;
 }
@@ -94,6 +96,8 @@ export interface PhpError extends Stacked, Culprit {
   message: string;
   count: number;
   silenced: boolean;
+  /** The application caught it, and the request failed. */
+  handled: boolean;
   fatal: boolean;
   start_ms: number;
 }
@@ -136,5 +140,6 @@ export interface Trace extends Summary {
   summed: { list: string; count: number; call: Call }[];
   findings: TraceFinding[];
   components: Component[];
+  hooks: Hook[];
   cut: { what: string; count: number }[];
 }
