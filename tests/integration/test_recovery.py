@@ -514,7 +514,8 @@ def test_a_pool_of_another_user_is_profiled_if_it_is_in_httpds_group(start_serve
     switch_on(server)
     with steady_load(server):
         assert {(reply.status, reply.text) for reply in server.load("/other.php", 50)} == {EXPECTED}
-        assert_working(server)
+        assert_working(server, problems=0 if in_group else 1)
+    assert ("Add it to httpd's group" in str(health(server)["problems"])) != in_group
 
 
 @pytest.mark.parametrize("peer, ini, start", [
