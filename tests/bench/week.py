@@ -79,6 +79,16 @@ def daily_errors(server, expression, matches, first):
                                                    for one in truth) - 1))
 
 
+def time_erasure(server):
+    pid = server.collector_pid()
+    began, cpu_before = time.monotonic(), kit.cpu_seconds(pid)
+    reply = server.api.request("DELETE", "/api/traces", filter="10.0.3.7", timeout=1800)
+    assert reply.status == 200, reply
+    kit.print_table("Erasing one client", ["Traces erased", "Time", "The collector's CPU"],
+                    [[f"{reply.json()['deleted']:,}", f"{time.monotonic() - began:.0f} s",
+                      f"{kit.cpu_seconds(pid) - cpu_before:.0f} s"]])
+
+
 def main():
     parser = kit.arguments(__doc__)
     parser.add_argument("--pages", type=int, default=200, help="real pages to record")
@@ -113,6 +123,7 @@ def main():
             kit.print_table("Error of a day's overview",
                             ["Filter", "Count, median day", "Count, worst day",
                              "Total time, worst day"], rows)
+            time_erasure(server)
 
 
 if __name__ == "__main__":

@@ -44,7 +44,8 @@ def test_a_missing_trace_leads_to_the_traces_of_its_time(visit, server):
 
 def test_a_sites_dashboard_hides_what_is_refused(visit, start_server):
     slow = [event("sample", [frame("work", "a.php", 3)], ms=900)]
-    traces = [trace("/", *slow, ms=900), trace("/rival", *slow, ms=900, vhost="rival.example")]
+    traces = [trace(url, *slow, ms=900, cpu_us=900_000, vhost=site)
+              for url, site in (("/", "example.com"), ("/rival", "rival.example"))]
     server = start_server("event", state_dir=plant(traces),
                           access="Require local\nXProfSites example.com")
     page = visit(server, "#/overview?after=5+hours+ago")

@@ -273,7 +273,7 @@ def test_a_backup_that_holds_the_old_pages_is_reported(start_server):
         reply = server.api.request("DELETE", "/api/traces", filter=CLIENT)
         assert reply.status == 503 and "backup" in reply.json()["message"]
     assert erase(server.api, CLIENT) == {"deleted": 0, "unsearched_files": ["traces.db.damaged-1"]}
-    assert places_of(MARKER, server) == set()
+    assert places_of(MARKER, server) == places_of(ADDRESS, server) == set()
 
 
 def test_traces_that_arrive_meanwhile_stay_whole(start_server):
