@@ -14,6 +14,7 @@ from selenium.webdriver.common.keys import Keys
 import planted_shop as shop
 from dashboard import PREFORK_WORKERS
 from harness import wait_until
+from harness.xhprof import ROOT, Aggregator, profile
 from planted_traces import plant, search, trace
 
 SELECTION_VIEWS = ("", "overview", "traces", "flamegraph")
@@ -58,6 +59,7 @@ def promised_count(link):
 
 def test_every_link_keeps_the_selection_and_finds_what_it_counts(visit, server):
     assert server.api.get("/api/mon_start", query="recount_stock").status == 204
+    Aggregator(server).store(profile({ROOT: 9000, "main()==>page": 6000}))
     page = visit(server, shop.link("overview"))
     assert (page.stat("Requests"), page.stat("Failed")) == (str(shop.SELECTED), str(shop.FAILED))
     slow = search(server, '"checkout" AND "visit=0"')[0]["id"]
@@ -65,15 +67,21 @@ def test_every_link_keeps_the_selection_and_finds_what_it_counts(visit, server):
              shop.link("flamegraph", compare="label", key="label.release", value=42, base_value=41),
              *(shop.link(f"traces/{slow}", tab=tab)
                for tab in ("flame", "request", "database", "calls", "components")),
-             "#/now", "#/monitors", "#/profile", "#/callgraphs"]
+             "#/now", "#/monitors", "#/profile", "#/callgraphs", "#/callgraphs/all"]
     # A search that starts from one trace or function has a filter of its own.
     links = [{**link, "keeps_filter": start in pages[:4]} for start in pages
              for link in page.follow(start).driver.execute_script(READ_LINKS)]
 
+    # A view without the selection must hand it on to the next.
+    detours = {link["href"] for link in links if parse(link["href"])[0][0] not in SELECTION_VIEWS}
+    for detour in sorted(detours):
+        assert page.follow(detour).text("[role=alert]") == "", detour
+        assert parse(page.find(".brand").get_dom_attribute("href"))[1] == shop.SELECTION, detour
+
     found, counted = {}, set()
     for link in links:
         (view, *trace_id), parameters = parse(link["href"])
-        if view not in SELECTION_VIEWS or link["text"].startswith("Times in"):
+        if link["href"] in detours or link["text"].startswith("Times in"):
             continue
         for name in set(shop.SELECTION) - {"filter"}:
             assert parameters[name] == shop.SELECTION[name], link

@@ -12,7 +12,7 @@ import yaml
 from harness import PREFORK, ROOT, build, wait_until
 from openapi_client import CheckedClient, Description
 from planted_profile import shop
-from planted_traces import event, plant, trace as planted_trace
+from planted_traces import event, hours_ago, plant, trace as planted_trace
 
 SOURCE = (ROOT / "mod_xprof/api/openapi.yaml").read_text()
 DESCRIPTION = Description(yaml.safe_load(SOURCE))
@@ -42,7 +42,9 @@ FILES = {
     "wp-content/plugins/shop/shop.php": PLUGIN,
     "work.php": "<?php require 'wp-content/plugins/shop/shop.php'; work();",
     "deep.php": "<?php function f($n) { $n ? f($n - 1) : usleep(20000); } f(10000);"
-                "for ($i = 0; $i < 510; $i++) usleep(0);",
+                "for ($i = 0; $i < 510; $i++) usleep(0);"
+                "$db = new PDO('sqlite::memory:');"
+                "for ($i = 0; $i < 2010; $i++) $db->query('SELECT 1');",
     "held.php": "<?php for ($i = 0; $i < 600 && !file_exists('release'); $i++) usleep(100000);",
     "static.txt": "text",
 }
@@ -132,7 +134,7 @@ def use_traces(api, server):
     api("/api/overview", after="3 hours ago")
     api("/api/traces", 400, filter="http.status >")
     api("/api/traces/{id}", 404, id="0" * 32)
-    api("/api/traces/{id}", 404, id=trace["id"][:8] + "0" * 24)
+    api("/api/traces/{id}", 404, id=f"{hours_ago(1):08x}{'0' * 24}")
     api("/api/traces/values", key="vhost")
     for path in ("traces/scatter", "traces/fields", "overview", "endpoints"):
         api(f"/api/{path}")
