@@ -118,7 +118,7 @@ def test_collecting_from_live_requests(start_server, visit):
     script = "<?php function item() { return microtime(); } for ($i = 0; $i < 37; $i++) item();"
     server = start_server(files={"cart.php": script, "other.php": script}, workers=PREFORK_WORKERS)
     server.get("/other.php")
-    page = visit(server, "#/callgraphs?collect=/cart")
+    page = visit(server, "#/traces?filter=ok").follow("#/callgraphs?collect=/cart")
     page.type("[name=count]", "2")
     page.click("Collect")
     page.sees("Waiting for traffic")
@@ -137,6 +137,7 @@ def test_collecting_from_live_requests(start_server, visit):
     page.click_first("table[aria-label='Recent profiles'] td a.quiet")
     assert {row["Function"]: row["Calls"] for row in page.rows("Functions")}["item"] == "37"
     page.click("Trace")
+    assert "filter=ok" in page.fragment
     page.click("Call graph", within="main")
     assert page.stat("Profiles") == "1"
 
@@ -179,6 +180,16 @@ def test_an_upload_is_found_edited_compared_and_deleted(aggregator, visit):
     page.click("Delete for good")
     page.rows("Uploads")
     assert aggregator.json("/api/callgraphs/uploads", match="timed")["uploads"] == []
+
+
+def test_means_stay_right_while_profiles_arrive(aggregator, visit):
+    aggregator.store(SHOP)
+    page = visit(aggregator.server, "#/callgraphs/all?symbol=fetch")
+    assert page.stat("Profiles") == "1"
+    aggregator.store(SHOP)
+    page.click("Callers and callees")
+    page.sees("In at least 2 of 2 profiles")
+    assert page.rows("Callees")[0]["Inclusive"].split()[:2] == ["6", "ms"]
 
 
 def test_the_graph_opens_at_its_costliest_box(aggregator, visit):

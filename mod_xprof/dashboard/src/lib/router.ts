@@ -78,7 +78,7 @@ export function useRoute(): Route {
   return useSignal(current);
 }
 
-/** A link to a view: href('traces', { filter }) or href(['traces', id]). */
+/** A link to a view: href('monitors', { seconds }) or href(['callgraphs', 'all']). */
 export function href(path: string | string[], params?: Params): string {
   return `#/${[path].flat().map(encodeURIComponent).join('/')}${queryString(params)}`;
 }

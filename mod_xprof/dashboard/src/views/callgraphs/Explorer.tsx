@@ -6,10 +6,11 @@ import { Page } from '../../components/Page';
 import { Stat, Stats } from '../../components/Stat';
 import { Empty, Loaded } from '../../components/States';
 import { Tabs } from '../../components/Tabs';
-import { apiUrl } from '../../lib/api';
+import { apiUrl, getJson } from '../../lib/api';
 import { displayZone, formatBytes, formatCount, formatUs } from '../../lib/format';
+import { queryString } from '../../lib/params';
 import { href, setParams, useRoute } from '../../lib/router';
-import { useApi } from '../../lib/useApi';
+import { useLoader } from '../../lib/useApi';
 import { CompareTab } from './CompareTab';
 import { FunctionsTab } from './FunctionsTab';
 import { GraphTab } from './GraphTab';
@@ -108,9 +109,13 @@ function Analysis({ overview, selects }: { overview: Functions; selects: Lens['p
 }
 
 export function Explorer() {
-  const selection = readSelection(useRoute().params);
+  const { params } = useRoute();
+  const selection = readSelection(params);
   const selects = { aggregate: groupOf(selection), tz: displayZone() };
-  const overview = useApi<Functions>('api/callgraphs/functions', { ...selects, limit: 1 });
+  // A tab's sums are divided by these totals, and profiles keep arriving, so both load together.
+  const overview = useLoader(queryString(params), (signal) =>
+    getJson<Functions>('api/callgraphs/functions', { ...selects, limit: 1 }, { signal }),
+  );
   const download = overview.data && (
     <Button icon="download" href={apiUrl('api/callgraphs/xhprof', selects)} download="">
       XHProf JSON

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-import { useState } from 'preact/hooks';
 import { Card } from '../../components/Card';
 import { Loaded } from '../../components/States';
 import { Table, type Column, type Sort } from '../../components/Table';
@@ -34,6 +33,7 @@ function columns(lens: Lens): Column<FunctionCost>[] {
     {
       title: 'Inclusive per call',
       width: 140,
+      minor: true,
       numeric: true,
       cell: ({ inclusive: { ct, [metric]: value = 0 } }) =>
         ct && METRICS[metric].format(value / ct),
@@ -48,9 +48,9 @@ function sortParams({ title, descending }: Sort, { metric }: Lens): Params {
 }
 
 export function FunctionsTab({ lens }: { lens: Lens }) {
-  const { match, sort: title = 'Exclusive', order } = useRoute().params;
+  const { match, sort: title = 'Exclusive', order, rows } = useRoute().params;
   const sort = { title, descending: order !== 'up' };
-  const [limit, setLimit] = useState(PAGE);
+  const limit = Number(rows) || PAGE;
   const params = { ...lens.params, ...sortParams(sort, lens), match, limit };
   const resource = useApi<Functions>('api/callgraphs/functions', params);
   const onSort = (next: Sort) => setParams({ sort: next.title, order: !next.descending && 'up' });
@@ -78,7 +78,7 @@ export function FunctionsTab({ lens }: { lens: Lens }) {
             <MoreRows
               shown={functions.length}
               matched={matched}
-              onMore={() => setLimit(limit * 4)}
+              onMore={() => setParams({ rows: limit * 4 }, { replace: true })}
             />
           </div>
         )}

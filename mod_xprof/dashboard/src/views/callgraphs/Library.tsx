@@ -7,8 +7,9 @@ import { Empty, Loaded } from '../../components/States';
 import { linked, Table, type Column } from '../../components/Table';
 import { Tabs } from '../../components/Tabs';
 import { formatBytes, formatCount, formatUs } from '../../lib/format';
-import { href, setParams, useRoute } from '../../lib/router';
+import { setParams, useRoute } from '../../lib/router';
 import { useApi } from '../../lib/useApi';
+import { traceLink } from '../../search/selection';
 import { MatchBox } from './cells';
 import { CollectCard } from './CollectCard';
 import { formatWhen, LabelLinks } from './Labels';
@@ -28,7 +29,7 @@ function figure(
 }
 
 function source({ file, uploaded, trace_id: trace }: Listing) {
-  if (trace) return <a href={href(['traces', trace])}>Trace {trace.slice(-8)}</a>;
+  if (trace) return <a href={traceLink(trace)}>Trace {trace.slice(-8)}</a>;
   if (file) return <span title={file}>{file}</span>;
   return <span class="muted">{uploaded ? 'Uploaded' : 'Collected'}</span>;
 }
@@ -46,9 +47,11 @@ const COLUMNS: Column<Listing>[] = [
   { title: 'Source', width: 190, cell: source },
   figure('Profiles', (it) => it.profiles, formatCount),
   figure('Mean wall', (it) => it.wt / it.profiles, formatUs),
-  figure('Mean CPU', (it) => it.cpu && it.cpu / (it.cpu_profiles ?? it.profiles), formatUs),
-  figure('Peak memory', (it) => it.peak_memory, formatBytes),
-  figure('Edges', (it) => it.edges, formatCount),
+  ...[
+    figure('Mean CPU', (it) => it.cpu && it.cpu / (it.cpu_profiles ?? it.profiles), formatUs),
+    figure('Peak memory', (it) => it.peak_memory, formatBytes),
+    figure('Edges', (it) => it.edges, formatCount),
+  ].map((column) => ({ ...column, minor: true })),
 ];
 
 function Lists({ aggregates, profiles }: Listings) {

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import { Button } from '../../components/Button';
 import { Icon } from '../../components/Icon';
-import { href, setParams } from '../../lib/router';
+import { setParams } from '../../lib/router';
 import { useApi } from '../../lib/useApi';
+import { traceLink } from '../../search/selection';
 import { TimePicker } from '../../search/TimePicker';
 import { formatWhen, LabelLinks, LabelText } from './Labels';
 import { UPLOADS, type Listings, type Uploads } from './model';
@@ -63,7 +64,7 @@ function OneItem({ selection, side }: Props) {
       )}
       <span class="grow" />
       {item?.trace_id && (
-        <Button icon="list" href={href(['traces', item.trace_id])}>
+        <Button icon="list" href={traceLink(item.trace_id)}>
           Trace
         </Button>
       )}

@@ -92,8 +92,8 @@ export function costOf(stat: RawStat): Cost {
 
 /** What every tab shows, and how. */
 export interface Lens {
-  /** The parameters that select the profiles. */
-  params: { aggregate: string; tz: string };
+  /** Select the profiles. The server ignores `profiles`: it makes a tab load again when more come. */
+  params: { aggregate: string; tz: string; profiles?: number };
   metric: Metric;
   total: Cost;
   /** The metric's value as text: per profile or in sum, as the user chose. */
@@ -112,7 +112,7 @@ export function makeLens(
   const divisor = (of: Metric | 'ct') => (sum ? 1 : Math.max(recorded[of] ?? 1, 1));
   const whole = total[metric] ?? 0;
   return {
-    params,
+    params: { ...params, profiles: total.as },
     metric,
     total,
     show: (cost) => METRICS[metric].format((cost[metric] ?? 0) / divisor(metric)),
