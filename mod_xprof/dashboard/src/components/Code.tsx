@@ -66,7 +66,7 @@ export function StackTrace({ stack, frames, culprit }: Stacked & { culprit?: str
           <code class="truncate" title={name}>
             {name}
           </code>
-          <span class="truncate grow">
+          <span class="truncate grow frame-place">
             {place && <Location file={place[0]} line={place[1]} parts={2} />}
           </span>
           <FunctionActions name={name} />

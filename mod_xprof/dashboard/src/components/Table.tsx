@@ -184,6 +184,14 @@ function totalWidth<Row>(columns: Column<Row>[], sharedWidth: number): number {
   );
 }
 
+/** The browser shares the spare room equally, so a roomy column is given its larger share here. */
+function withRoom<Row>(column: Column<Row>, columns: Column<Row>[], room: number): Column<Row> {
+  const fixed = totalWidth(columns, 0);
+  const share = (room - fixed) / (totalWidth(columns, 1) - fixed);
+  const hasRival = columns.some(({ width, roomy }) => !width && !roomy);
+  return column.roomy && hasRival ? { ...column, width: totalWidth([column], share) } : column;
+}
+
 function fitting<Row>(columns: Column<Row>[], room: number): Column<Row>[] {
   const last = columns.findLast(({ minor }) => minor);
   if (!last || totalWidth(columns, SHARED_COLUMN_WIDTH.comfortable) <= room) return columns;
@@ -219,7 +227,12 @@ function FilledTable<Row>(props: Props<Row>) {
           <tr>
             {detail && <td class="toggle" />}
             {columns.map((column) => (
-              <Heading key={column.title} column={column} sort={sort} onSort={onSort} />
+              <Heading
+                key={column.title}
+                column={withRoom(column, columns, room)}
+                sort={sort}
+                onSort={onSort}
+              />
             ))}
           </tr>
         </thead>

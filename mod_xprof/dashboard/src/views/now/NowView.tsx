@@ -78,7 +78,7 @@ const COLUMNS: Column<Listed>[] = [
     cell: ({ method, url }) => [<span class="muted">{method} </span>, splitUrl(url).path],
   },
   { title: 'Doing', cell: (request) => <Doing request={request} /> },
-  { title: 'In', cell: (request) => <Where request={request} /> },
+  { title: 'In', roomy: true, cell: (request) => <Where request={request} /> },
   { title: 'Client', width: 130, minor: true, cell: ({ clientip }) => clientip },
 ];
 

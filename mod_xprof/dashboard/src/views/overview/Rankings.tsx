@@ -92,9 +92,11 @@ export function Findings({ overview: { findings } }: Props) {
         {
           title: 'Report',
           untitled: true,
-          width: 48,
+          width: 58,
           cell: ({ id }) => (
-            <CopyReport small of={`api/findings/${id}`} params={apiParams(currentSelection())} />
+            <span class="row-actions">
+              <CopyReport small of={`api/findings/${id}`} params={apiParams(currentSelection())} />
+            </span>
           ),
         },
       ]}
