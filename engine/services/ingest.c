@@ -6,6 +6,7 @@
 #include "engine/base/text.h"
 #include "engine/store/expiry_clock.h"
 #include "engine/store/store.h"
+#include "engine/services/endpoints.h"
 #include "engine/services/gaps.h"
 #include "engine/services/stores.h"
 
@@ -33,6 +34,7 @@ static void commit(void)
 {
     xp_segment_t *segment = ingest.segment;
 
+    xp_endpoints_save(false, ingest.scratch);
     ingest.store->commit(ingest.writer, xp_expiry_clock_read(ingest.clock), ingest.scratch);
     segment->store.uncommitted = ingest.uncommitted = 0;
     ingest.next_upkeep_ns = xp_clock_now() + IDLE_UPKEEP_NS;
@@ -52,6 +54,7 @@ static void commit(void)
 void xp_ingest_trace(xp_trace_t *trace)
 {
     ingest.segment->store.uncommitted = ++ingest.uncommitted;
+    xp_endpoints_name(trace);
     if (ingest.store->add(ingest.writer, trace, xp_digest_derive(trace))) {
         commit();
     }
@@ -90,6 +93,7 @@ static apr_status_t start(void **state, const xp_collector_t *collector)
     apr_pool_create(&ingest.scratch, ingest.pool);
     ingest.store = xp_store_choose(&config, collector->settings, collector->cluster);
     ingest.state_dir = config.state_dir;
+    xp_endpoints_open(config.state_dir, ingest.pool);
     ingest.writer = ingest.store->open_writer(&config, &ingest.losses, ingest.pool);
 
     /* What the last collector had in hand, if it was killed. */
@@ -110,6 +114,7 @@ static void work(void *state, apr_pool_t *scratch)
 static void stop(void *state)
 {
     (void)state;
+    xp_endpoints_save(true, ingest.scratch);
     commit();
     apr_pool_destroy(ingest.pool);
 }

@@ -182,7 +182,7 @@ typedef struct {
     const char *user;     /* as httpd authenticated it */
     const char *host;     /* this machine's name */
     const char *vhost;    /* the site's name */
-    const char *endpoint; /* only if the application named it; otherwise it is derived */
+    const char *endpoint; /* from the application or the collector; if "", it is derived */
     uint32_t status;      /* 0 if none was sent */
     uint32_t pid;         /* the PHP worker's, or else httpd's */
     uint64_t bytes_in;

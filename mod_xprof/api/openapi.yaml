@@ -602,6 +602,11 @@ paths:
         - *tz
         - *time_limit
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 20}}
+        - &endpoint_sort
+          name: sort
+          in: query
+          description: Whether endpoints are ranked by `total_ms` or by `max_memory`.
+          schema: {type: string, enum: [time, memory], default: time}
       responses:
         "200":
           description: Each list is ranked, and cut at `limit`.
@@ -612,10 +617,10 @@ paths:
       operationId: listEndpoints
       tags: [Traces]
       summary: Counts, percentiles and time by layer, for each endpoint
-      parameters: [*filter, *origin, *vhost, *after, *before, *tz, *time_limit, *page]
+      parameters: [*filter, *origin, *vhost, *after, *before, *tz, *time_limit, *page, *endpoint_sort]
       responses:
         "200":
-          description: By total time.
+          description: Largest first.
           content:
             application/json:
               schema:
@@ -1711,6 +1716,7 @@ components:
             p95_ms: {type: number}
             p99_ms: {type: number}
             max_ms: {type: number}
+            max_memory: {type: integer, format: int64, nullable: true, description: PHP's highest peak.}
             filter: {type: string}
             errors_filter: {type: string}
     Endpoint:

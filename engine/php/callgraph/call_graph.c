@@ -85,6 +85,7 @@ static void forget_request(void)
 static uint32_t matching_collect_id(xp_segment_t *segment)
 {
     xp_collect_request_t collect;
+    size_t ignored;
 
     if (!xp_collect_request_is_open(segment) || !describe_request()) {
         return 0;
@@ -92,6 +93,7 @@ static uint32_t matching_collect_id(xp_segment_t *segment)
     xp_collect_request_read(&collect, segment, time(NULL));
     if (xp_collect_request_matches_url(&collect, current.facts->url) &&
         (collect.endpoint[0] == '\0' ||
+         strcmp(xp_endpoint_unfolded(&ignored, current.facts), collect.endpoint) == 0 ||
          strcmp(xp_endpoint_name(current.facts), collect.endpoint) == 0 ||
          xp_collect_request_fits_route(&collect, xp_endpoint_method(current.facts),
                                        xp_url_path(current.facts->url)))) {

@@ -87,6 +87,13 @@ static json_t *match_spellings(const xp_filter_t *term, const char *field, const
 {
     json_t *queries = json_array();
 
+    /* An endpoint may have more earlier names than a query may have clauses. */
+    if (!term->is_path && (term->op == XP_OP_EQUAL || term->op == XP_OP_NOT_EQUAL)) {
+        for (const char *const *text = term->spellings; *text; text++) {
+            json_array_append_new(queries, xp_json_text(apr_pstrcat(pool, start, *text, NULL)));
+        }
+        return json_pack("{s{so}}", "terms", field, queries);
+    }
     for (const char *const *text = term->spellings; *text; text++) {
         json_array_append_new(queries, term->is_path
                                            ? match_path(field, term->op, *text, pool)

@@ -44,6 +44,7 @@ static json_t *stats_aggregations(void)
         json_pack("{so so so so so}", "requests", sum_of_weights(), "failed", sum_of("failed"),
                   "total", sum_of("us_total"), "classes", classes, "timed", timed);
 
+    json_object_set_new(all, "memory", json_pack("{s{ss}}", "max", "field", "k_php_memory"));
     for (int layer = 0; layer < XP_LAYER_COUNT; layer++) {
         json_object_set_new(all, xp_layer_fields[layer], sum_of(xp_layer_fields[layer]));
     }
@@ -67,7 +68,8 @@ static xp_stats_t stats_of(const json_t *bucket, int64_t traces, apr_pool_t *poo
     xp_stats_t stats = {.count = scaled(bucket, "requests", factor),
                         .errors = scaled(bucket, "failed", factor),
                         .total_us = scaled(bucket, "total", factor),
-                        .max_us = scaled(xp_json_at(bucket, "timed"), "longest", 1)};
+                        .max_us = scaled(xp_json_at(bucket, "timed"), "longest", 1),
+                        .max_memory = scaled(bucket, "memory", 1)};
     int64_t before = 0;
 
     for (int layer = 0; layer < XP_LAYER_COUNT; layer++) {

@@ -9,7 +9,6 @@
 #include "engine/protocol/url.h"
 
 enum {
-    MAX_ENDPOINT = 200,
     MAX_SEGMENTS = 8,
     MAX_WORD = 32,
     MAX_ACTION = 64,
@@ -46,6 +45,7 @@ typedef struct {
 typedef struct {
     bool in_api;       /* Hyphenated words are route names here, not slugs. */
     bool in_namespace; /* Between /wp-json/ and the version. */
+    bool keeps_words;  /* Whatever could be a word of a route stays. */
     bool expects_name;
     int numbers_in_a_row;
 } context_t;
@@ -82,23 +82,30 @@ static bool is_version(span_t word)
             (xp_is_digit(word.at[0]) && word.at[1] == '.'));
 }
 
-static bool is_id(span_t word)
+static bool is_certain_id(span_t word)
 {
     size_t digits = count_of(word, xp_is_digit);
 
     return digits == word.length ||
            memmem(word.at, word.length, XP_REDACTED, strlen(XP_REDACTED)) != NULL ||
-           (digits > 0 && word.length >= 8 && count_of(word, is_hex_or_hyphen) == word.length) ||
-           (digits >= 3 && count_of(word, xp_is_alnum) == word.length);
+           (digits > 0 && word.length >= 8 && count_of(word, is_hex_or_hyphen) == word.length);
+}
+
+static bool is_id(span_t word)
+{
+    return is_certain_id(word) ||
+           (count_of(word, xp_is_digit) >= 3 && count_of(word, xp_is_alnum) == word.length);
 }
 
 static bool is_route_word(span_t word, const context_t *context)
 {
     size_t joiners = count_of(word, is_joiner);
 
-    if (context->expects_name || word.length > MAX_WORD ||
-        count_of(word, is_name_byte) != word.length) {
+    if (word.length > MAX_WORD || count_of(word, is_name_byte) != word.length) {
         return false;
+    }
+    if (context->keeps_words || context->expects_name) {
+        return context->keeps_words;
     }
     if (context->in_namespace || xp_starts_with(word.at, word.length, "wp-") ||
         xp_is_any_word(word.at, word.length, COLLECTIONS)) {
@@ -133,7 +140,7 @@ static void add_segment(xp_text_t *out, context_t *context, span_t word)
     bool is_number = count_of(word, xp_is_digit) == word.length;
     bool is_literal = false;
 
-    if (is_id(word)) {
+    if (context->keeps_words ? is_certain_id(word) : is_id(word)) {
         xp_text_add(out, "{id}");
     } else if (is_version(word) || is_route_word(word, context)) {
         xp_text_add_bytes(out, word.at, word.length);
@@ -201,7 +208,8 @@ static span_t extension_of(span_t path)
     return (span_t){first - 1, letters + 1};
 }
 
-static void add_path(xp_text_t *out, span_t path, const xp_trace_t *trace)
+/* @return where in `out` the script's own path ends */
+static size_t add_path(xp_text_t *out, span_t path, const xp_trace_t *trace, context_t context)
 {
     size_t literal = script_prefix_length(path, trace->script);
     span_t rest = {path.at + literal, path.length - literal};
@@ -209,20 +217,24 @@ static void add_path(xp_text_t *out, span_t path, const xp_trace_t *trace)
     size_t length_before = out->length;
 
     xp_text_add_bytes(out, path.at, literal);
+
+    size_t script_end = out->length;
+
     if (trace->sapi[0] == '\0' && extension.length > 0 &&
         !xp_is_word(extension.at, extension.length, ".php")) {
         const char *slash = memrchr(rest.at, '/', rest.length);
 
         rest.length = slash != NULL ? (size_t)(slash - rest.at) : 0;
-        add_folded_path(out, rest, (context_t){0});
+        add_folded_path(out, rest, context);
         xp_text_add(out, "/*");
         xp_text_add_bytes(out, extension.at, extension.length);
     } else {
-        add_folded_path(out, rest, (context_t){0});
+        add_folded_path(out, rest, context);
     }
     if (out->length == length_before) {
         xp_text_add(out, "/");
     }
+    return script_end;
 }
 
 static void add_name(xp_text_t *out, const char **separator, const char *name)
@@ -303,13 +315,14 @@ const char *xp_endpoint_method(const xp_trace_t *trace)
     return upper;
 }
 
-const char *xp_endpoint_name(const xp_trace_t *trace)
+static const char *make_name(size_t *script_end, const xp_trace_t *trace, context_t context)
 {
     const char *start = xp_url_path(trace->url);
     span_t path = {start, strcspn(start, "?#")};
-    char buffer[MAX_ENDPOINT];
+    char buffer[XP_ENDPOINT_SIZE];
     xp_text_t out;
 
+    *script_end = 0;
     xp_text_init(&out, buffer, sizeof buffer);
     if (trace->endpoint[0] != '\0') {
         xp_text_add(&out, trace->endpoint);
@@ -324,8 +337,22 @@ const char *xp_endpoint_name(const xp_trace_t *trace)
         xp_text_add(&out, " (not found)");
     } else {
         xp_text_add(&out, " ");
-        add_path(&out, path, trace);
+        *script_end = add_path(&out, path, trace, context);
         add_parameters(&out, trace, is_front_controller(path));
     }
+    /* Cutting a long name short can take back some of what was written. */
+    *script_end = *script_end < out.length ? *script_end : out.length;
     return apr_pstrdup(trace->pool, buffer);
+}
+
+const char *xp_endpoint_name(const xp_trace_t *trace)
+{
+    size_t ignored;
+
+    return make_name(&ignored, trace, (context_t){0});
+}
+
+const char *xp_endpoint_unfolded(size_t *start, const xp_trace_t *trace)
+{
+    return make_name(start, trace, (context_t){.keeps_words = true});
 }

@@ -2,6 +2,8 @@
 #ifndef XP_TRACE_FILTER_FILTER_H
 #define XP_TRACE_FILTER_FILTER_H
 
+#include <apr_hash.h>
+
 #include "engine/base/problem.h"
 #include "engine/redact/redact.h"
 #include "engine/trace/filter/keys.h"
@@ -82,6 +84,10 @@ bool xp_filter_matches(const xp_filter_t *filter, xp_subject_t *subject);
 /** Both a condition on the summary alone, and a filter. Either may be NULL. */
 const xp_filter_t *xp_filter_and(const xp_filter_t *term, const xp_filter_t *filter,
                                  apr_pool_t *pool);
+
+/** A copy in which `endpoint = NAME` also finds the names that `renames` maps to NAME. */
+xp_filter_t *xp_filter_with_renames(const xp_filter_t *filter, apr_hash_t *renames,
+                                    apr_pool_t *pool);
 
 /** The text as a string literal of the language. */
 const char *xp_filter_quote(const char *text, apr_pool_t *pool);

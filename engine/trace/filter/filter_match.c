@@ -132,6 +132,40 @@ const xp_filter_t *xp_filter_and(const xp_filter_t *term, const xp_filter_t *fil
     return apr_pmemdup(pool, &both, sizeof both);
 }
 
+static const char *const *with_earlier_names(const xp_filter_t *term, apr_hash_t *renames,
+                                             apr_pool_t *pool)
+{
+    apr_array_header_t *names = apr_array_make(pool, 4, sizeof(const char *));
+
+    for (const char *const *spelling = term->spellings; *spelling != NULL; spelling++) {
+        APR_ARRAY_PUSH(names, const char *) = *spelling;
+    }
+    for (apr_hash_index_t *at = apr_hash_first(pool, renames); at; at = apr_hash_next(at)) {
+        if (strcmp(apr_hash_this_val(at), term->value.text) == 0) {
+            APR_ARRAY_PUSH(names, const char *) = apr_hash_this_key(at);
+        }
+    }
+    APR_ARRAY_PUSH(names, const char *) = NULL;
+    return (const char *const *)names->elts;
+}
+
+xp_filter_t *xp_filter_with_renames(const xp_filter_t *filter, apr_hash_t *renames,
+                                    apr_pool_t *pool)
+{
+    if (filter == NULL) {
+        return NULL;
+    }
+    xp_filter_t *copy = apr_pmemdup(pool, filter, sizeof *filter);
+
+    copy->children = xp_filter_with_renames(filter->children, renames, pool);
+    copy->next = xp_filter_with_renames(filter->next, renames, pool);
+    if (filter->kind == XP_FILTER_TERM && strcmp(filter->key->name, "endpoint") == 0 &&
+        (filter->op == XP_OP_EQUAL || filter->op == XP_OP_NOT_EQUAL)) {
+        copy->spellings = with_earlier_names(filter, renames, pool);
+    }
+    return copy;
+}
+
 const char *xp_filter_quote(const char *text, apr_pool_t *pool)
 {
     char *quoted = apr_palloc(pool, 2 * strlen(text) + 3);

@@ -107,7 +107,10 @@ static xp_endpoint_sum_t *endpoint_named(xp_aggregate_t *aggregate, const char *
                                          int64_t more_us)
 {
     apr_array_header_t *endpoints = aggregate->endpoints;
+    const char *renamed =
+        aggregate->renames ? apr_hash_get(aggregate->renames, name, APR_HASH_KEY_STRING) : NULL;
 
+    name = renamed != NULL ? renamed : name;
     if (xp_idmap_get(&aggregate->endpoint_places, xp_hash_text(name, 0)) == 0 &&
         !has_room(&aggregate->endpoint_entry, endpoints, XP_AGGREGATE_MAX_ENDPOINTS, endpoint_cost,
                   more_us)) {
@@ -351,6 +354,21 @@ void xp_aggregate_rank(xp_aggregate_t *aggregate)
         qsort(aggregate->groups[kind]->elts, (size_t)aggregate->groups[kind]->nelts,
               sizeof(xp_group_sum_t), costliest_group_first);
     }
+}
+
+static int most_memory_first(const void *left, const void *right)
+{
+    const xp_endpoint_sum_t *a = left;
+    const xp_endpoint_sum_t *b = right;
+    int order = descending(a->stats.max_memory, b->stats.max_memory);
+
+    return order != 0 ? order : costliest_endpoint_first(a, b);
+}
+
+void xp_aggregate_rank_by_memory(xp_aggregate_t *aggregate)
+{
+    qsort(aggregate->endpoints->elts, (size_t)aggregate->endpoints->nelts,
+          sizeof(xp_endpoint_sum_t), most_memory_first);
 }
 
 /* The stored form. */

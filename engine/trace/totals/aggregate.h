@@ -2,6 +2,8 @@
 #ifndef XP_TRACE_TOTALS_AGGREGATE_H
 #define XP_TRACE_TOTALS_AGGREGATE_H
 
+#include <apr_hash.h>
+
 #include "engine/trace/totals/stats.h"
 #include "engine/base/idmap.h"
 
@@ -59,6 +61,9 @@ typedef struct {
     bool (*is_stored)(const xp_example_t *example, void *store);
     void *store;
 
+    /* If set, it maps endpoints to the names under which they count (endpoint_table.h). */
+    apr_hash_t *renames;
+
     apr_array_header_t *steps;                       /* xp_step_sum_t, in no order */
     apr_array_header_t *endpoints;                   /* xp_endpoint_sum_t */
     apr_array_header_t *groups[XP_GROUP_KIND_COUNT]; /* xp_group_sum_t; no annotations */
@@ -100,6 +105,9 @@ bool xp_aggregate_drop_lost_texts(xp_aggregate_t *aggregate, const xp_idmap_t *r
 
 /** Sort each list, costliest first. Nothing may be added afterwards. */
 void xp_aggregate_rank(xp_aggregate_t *aggregate);
+
+/** After ranking: sort the endpoints by their peak memory instead. */
+void xp_aggregate_rank_by_memory(xp_aggregate_t *aggregate);
 
 /** Ranks it too. */
 void xp_aggregate_encode(xp_buffer_t *out, xp_aggregate_t *aggregate);

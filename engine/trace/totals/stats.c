@@ -11,8 +11,9 @@ enum {
 
 #define M(member) XP_MEMBER(U64, xp_stats_t, member)
 static const xp_member_t STATS[] = {
-    M(count),       M(errors),      M(total_us),    M(max_us),  M(layer_us[0]), M(layer_us[1]),
-    M(layer_us[2]), M(layer_us[3]), M(layer_us[4]), M(streams), M(layer_us[5]), {XP_MEMBER_END, 0}};
+    M(count),       M(errors),      M(total_us),       M(max_us),      M(layer_us[0]),
+    M(layer_us[1]), M(layer_us[2]), M(layer_us[3]),    M(layer_us[4]), M(streams),
+    M(layer_us[5]), M(max_memory),  {XP_MEMBER_END, 0}};
 
 size_t xp_duration_class(int64_t duration_us, unsigned bits)
 {
@@ -72,6 +73,7 @@ void xp_stats_add(xp_stats_t *stats, const xp_summary_t *summary, int64_t weight
 {
     xp_accumulate(&stats->count, weight);
     xp_accumulate(&stats->errors, xp_summary_failed(summary) ? weight : 0);
+    stats->max_memory = summary->memory > stats->max_memory ? summary->memory : stats->max_memory;
     if (summary->stream) {
         xp_accumulate(&stats->streams, weight);
         return;
@@ -91,6 +93,8 @@ void xp_stats_merge(xp_stats_t *stats, const xp_stats_t *other, apr_pool_t *pool
     xp_accumulate(&stats->streams, other->streams);
     xp_accumulate(&stats->total_us, other->total_us);
     stats->max_us = other->max_us > stats->max_us ? other->max_us : stats->max_us;
+    stats->max_memory =
+        other->max_memory > stats->max_memory ? other->max_memory : stats->max_memory;
     for (int layer = 0; layer < XP_LAYER_COUNT; layer++) {
         xp_accumulate(&stats->layer_us[layer], other->layer_us[layer]);
     }

@@ -14,6 +14,7 @@ typedef struct {
     int64_t streams; /* Event streams. They are in the counts above, and in no time below. */
     int64_t total_us;
     int64_t max_us;
+    int64_t max_memory; /* the highest peak of any request, in bytes */
     int64_t layer_us[XP_LAYER_COUNT];
 
     /* Durations, in 64 buckets to an octave. Only the range in use is held. */

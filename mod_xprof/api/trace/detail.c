@@ -246,10 +246,10 @@ static json_t *render_php(const xp_trace_t *trace, bool has_usage)
     // clang-format on
 }
 
-static json_t *render_trace(xp_trace_t *trace)
+static json_t *render_trace(const xp_trace_request_t *trace_request, xp_trace_t *trace)
 {
     const xp_digest_t *digest = xp_digest_derive(trace);
-    json_t *reply = xp_json_summary(&digest->summary);
+    json_t *reply = xp_trace_request_summary(trace_request, &digest->summary);
     view_t view = {.trace = trace, .attribution = xp_attribution_create(trace)};
 
     view.names = list(&view, trace->frames, frame_name);
@@ -301,5 +301,5 @@ int xp_api_trace_get(xp_api_request_t *request)
         !xp_trace_request_load(&trace, &trace_request)) {
         return OK;
     }
-    return xp_trace_request_reply(&trace_request, render_trace(trace));
+    return xp_trace_request_reply(&trace_request, render_trace(&trace_request, trace));
 }

@@ -41,6 +41,8 @@ static json_t *render_stats(const xp_trace_request_t *trace_request, const xp_st
         "filter", xp_trace_request_narrow(trace_request, condition != NULL ? condition : ""),
         "errors_filter", xp_trace_request_narrow(trace_request, failures != NULL ? failures : "failed"));
     // clang-format on
+    json_object_set_new(object, "max_memory",
+                        stats->max_memory > 0 ? json_integer(stats->max_memory) : json_null());
     return xp_json_add_layers(object, stats->layer_us);
 }
 
@@ -179,11 +181,29 @@ static void bound_window(xp_selection_t *window, const xp_trace_request_t *trace
     }
 }
 
+static bool read_sort(bool *by_memory, xp_api_request_t *request)
+{
+    const char *sort = xp_api_param(request, "sort");
+
+    *by_memory = sort != NULL && strcmp(sort, "memory") == 0;
+    if (sort == NULL || *sort == '\0' || *by_memory || strcmp(sort, "time") == 0) {
+        return true;
+    }
+    xp_reply_error(request, HTTP_BAD_REQUEST, "Bad sort. Give time or memory.");
+    return false;
+}
+
 static xp_aggregate_t *read_aggregate(const xp_trace_request_t *trace_request, int64_t step)
 {
     const int64_t minute_us = apr_time_from_sec(XP_ROLLUP_STEP);
     xp_aggregate_t *aggregate = xp_aggregate_create(step, trace_request->pool);
     xp_selection_t selection = trace_request->selection;
+    bool by_memory;
+
+    if (!read_sort(&by_memory, trace_request->request)) {
+        return NULL;
+    }
+    aggregate->renames = trace_request->renames;
 
     /* Nothing begins after now, so take in all of this minute, whose rollup then serves. */
     if (selection.before_us > trace_request->now_us &&
@@ -197,6 +217,9 @@ static xp_aggregate_t *read_aggregate(const xp_trace_request_t *trace_request, i
     }
     aggregate->incomplete |= xp_trace_request_has_gap(trace_request, &selection);
     xp_aggregate_rank(aggregate);
+    if (by_memory) {
+        xp_aggregate_rank_by_memory(aggregate);
+    }
     return aggregate;
 }
 

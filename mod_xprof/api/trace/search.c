@@ -17,6 +17,7 @@ enum {
 typedef struct {
     json_t *traces;
     int64_t limit;
+    const xp_trace_request_t *trace_request;
 } page_t;
 
 static bool add_to_page(xp_subject_t *subject, void *context)
@@ -24,7 +25,8 @@ static bool add_to_page(xp_subject_t *subject, void *context)
     page_t *page = context;
 
     return (int64_t)json_array_size(page->traces) < page->limit &&
-           json_array_append_new(page->traces, xp_json_summary(subject->summary)) == 0;
+           json_array_append_new(
+               page->traces, xp_trace_request_summary(page->trace_request, subject->summary)) == 0;
 }
 
 /* A cursor's text is its two numbers, joined by a dash. */
@@ -75,7 +77,7 @@ int xp_api_trace_search(xp_api_request_t *request)
         !xp_trace_request_open(&trace_request, request)) {
         return OK;
     }
-    page = (page_t){json_array(), xp_clamp(page.limit, MAX_PAGE)};
+    page = (page_t){json_array(), xp_clamp(page.limit, MAX_PAGE), &trace_request};
     scan.selection = trace_request.selection;
     scan.wanted = (size_t)page.limit;
 

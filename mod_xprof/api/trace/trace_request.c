@@ -5,6 +5,7 @@
 
 #include "engine/base/units.h"
 #include "engine/time/human_time.h"
+#include "engine/services/endpoints.h"
 #include "engine/services/gaps.h"
 #include "engine/services/recording.h"
 #include "engine/services/stores.h"
@@ -98,6 +99,10 @@ bool xp_trace_request_select(xp_selection_t *selection, const xp_trace_request_t
                                            xp_request_secrets(request->r)->rules, request->pool)) {
         return refuse(request, filter_name, &problem);
     }
+    if (filter != NULL) {
+        selection->filter =
+            xp_filter_with_renames(selection->filter, trace_request->renames, request->pool);
+    }
     if (!xp_zone_load(&zone, &problem, zone_name != NULL ? zone_name : "", request->pool)) {
         return refuse(request, "tz", &problem);
     }
@@ -168,6 +173,7 @@ bool xp_trace_request_open(xp_trace_request_t *trace_request, xp_api_request_t *
         .request = request,
         .selection = {.before_us = XP_NO_END_US},
         .now_us = xp_clock_wall_us(),
+        .renames = xp_endpoints_read_renames(request->server->settings->state_dir, request->pool),
     };
     if (!xp_trace_request_select(&trace_request->selection, trace_request, "") ||
         !read_time_limit(&limit_ns, request)) {
@@ -317,6 +323,16 @@ bool xp_trace_request_has_gap(const xp_trace_request_t *trace_request, const xp_
         }
     }
     return false;
+}
+
+json_t *xp_trace_request_summary(const xp_trace_request_t *trace_request,
+                                 const xp_summary_t *summary)
+{
+    const char *name = apr_hash_get(trace_request->renames, summary->endpoint, APR_HASH_KEY_STRING);
+    xp_summary_t renamed = *summary;
+
+    renamed.endpoint = name != NULL ? name : summary->endpoint;
+    return xp_json_summary(&renamed);
 }
 
 json_t *xp_trace_request_range(const xp_trace_request_t *trace_request)

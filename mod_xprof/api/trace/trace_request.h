@@ -20,6 +20,7 @@ typedef struct {
     const xp_filter_t *filter; /* As the client wrote it; the selection's also has the site. */
     const char *filter_text;   /* "" for none */
     int64_t now_us;
+    apr_hash_t *renames; /* of endpoints that were regrouped after their traces were stored */
 } xp_trace_request_t;
 
 /** Read the parameters filter, origin, after, before, tz and time_limit, and open the store. */
@@ -46,6 +47,10 @@ bool xp_trace_request_load(xp_trace_t **trace, xp_trace_request_t *trace_request
  * The reply gains `widened` if redaction has widened the filter.
  */
 int xp_trace_request_reply(xp_trace_request_t *trace_request, json_t *reply);
+
+/** xp_json_summary(), with the endpoint as it is named today. */
+json_t *xp_trace_request_summary(const xp_trace_request_t *trace_request,
+                                 const xp_summary_t *summary);
 
 /** {"after", "before"} */
 json_t *xp_trace_request_range(const xp_trace_request_t *trace_request);
