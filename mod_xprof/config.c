@@ -182,6 +182,25 @@ static const char *set_call_graph(cmd_parms *cmd, xp_server_config_t *config, co
     return NULL;
 }
 
+static const char *add_propagation(cmd_parms *cmd, xp_server_config_t *config, const char **args)
+{
+    xp_settings_t *settings = &config->settings;
+    const ap_regex_t *host =
+        ap_pregcomp(cmd->temp_pool,
+                    "^((\\*\\.)?[\\w-]+(\\.[\\w-]+)*|\\[[[:xdigit:]:.]+\\])(:[1-9]\\d{0,4})?$", 0);
+
+    if (ap_regexec(host, args[0], 0, NULL, 0) != 0) {
+        return expected(cmd, "hosts such as api.example.com, *.example.com or 10.0.0.7:8080",
+                        args[0]);
+    }
+    if (settings->propagate_count == XP_MAX_PROPAGATE_HOSTS) {
+        return apr_psprintf(cmd->pool, "XProfPropagate takes at most %d hosts",
+                            XP_MAX_PROPAGATE_HOSTS);
+    }
+    return copy_text(cmd, settings->propagate[settings->propagate_count++],
+                     sizeof settings->propagate[0], args[0]);
+}
+
 static bool is_label_key(const char *key)
 {
     const char *at = key;
@@ -301,6 +320,8 @@ const command_rec xp_directives[] = {
                   "Writes or All: which SQL literals are masked"),
     AP_INIT_TAKE1("XProfCallGraph", set_one, (void *)set_call_graph, RSRC_CONF,
                   "Off, or the share of PHP requests that get a call graph, such as 1%"),
+    AP_INIT_ITERATE("XProfPropagate", set_one, (void *)add_propagation, RSRC_CONF,
+                    "the hosts whose calls get a traceparent header"),
     AP_INIT_TAKE2("XProfLabel", set_label, NULL, RSRC_CONF,
                   "a key and a value to put on traces and call graphs"),
     AP_INIT_ITERATE("XProfSites", xp_sites_add, NULL, ACCESS_CONF,

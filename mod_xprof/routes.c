@@ -44,6 +44,7 @@ const xp_route_t xp_routes[] = {
     {"/api/traces/fields", XP_GET | XP_BY_SITE, xp_api_trace_fields},
     {"/api/traces/values", XP_GET | XP_BY_SITE, xp_api_trace_values},
     {"/api/traces/:id", XP_GET | XP_BY_SITE, xp_api_trace_get},
+    {"/api/traces/:id/links", XP_GET | XP_BY_SITE, xp_api_trace_links},
     {"/api/traces/:id/profile", XP_GET | XP_BY_SITE, xp_api_trace_profile},
     {"/api/overview", XP_GET | XP_BY_SITE, xp_api_overview},
     {"/api/endpoints", XP_GET | XP_BY_SITE, xp_api_endpoints},

@@ -16,6 +16,7 @@ enum {
     XP_MAX_REDACT_PATTERNS = 32, /* of XProfRedact, and of XProfKeep */
     XP_PATTERN_SIZE = 256,
     XP_MAX_LABELS = 16,
+    XP_MAX_PROPAGATE_HOSTS = 32,
 };
 
 typedef struct {
@@ -40,9 +41,11 @@ typedef struct {
     uint32_t redact_count;
     uint32_t keep_count;
     uint32_t label_count;
+    uint32_t propagate_count;
     char redact[XP_MAX_REDACT_PATTERNS][XP_PATTERN_SIZE]; /* PCRE2, for names; any case */
     char keep[XP_MAX_REDACT_PATTERNS][XP_PATTERN_SIZE];
     xp_label_setting_t labels[XP_MAX_LABELS];
+    char propagate[XP_MAX_PROPAGATE_HOSTS][128]; /* patterns for xp_url_has_host() */
 } xp_settings_t;
 
 void xp_settings_init(xp_settings_t *settings);

@@ -58,6 +58,31 @@ bool xp_url_is_http(const char *url)
     return is_https(url) || xp_starts_with(url, strnlen(url, sizeof "http://"), "http://");
 }
 
+/* The length of a host without its port. An IPv6 address has colons too, within brackets. */
+static size_t name_length(const char *host, size_t length)
+{
+    const char *colon = memrchr(host, ':', length);
+
+    return colon != NULL && host[length - 1] != ']' ? (size_t)(colon - host) : length;
+}
+
+bool xp_url_has_host(const char *url, const char *pattern)
+{
+    size_t length;
+    const char *host = find_host(&length, url);
+    bool is_domain = pattern[0] == '*';
+    const char *wanted = pattern + is_domain;
+    size_t wanted_length = name_length(wanted, strlen(wanted));
+    const char *wanted_port = wanted + wanted_length;
+    size_t name = name_length(host, length);
+    bool has_port = name == length ? strcmp(wanted_port, is_https(url) ? ":443" : ":80") == 0
+                                   : xp_is_word(host + name, length - name, wanted_port);
+
+    return (is_domain ? name > wanted_length : name == wanted_length) &&
+           strncasecmp(host + name - wanted_length, wanted, wanted_length) == 0 &&
+           (wanted_port[0] == '\0' || has_port);
+}
+
 bool xp_url_is_served_by(const char *url, const char *peer)
 {
     size_t length;

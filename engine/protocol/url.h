@@ -18,6 +18,12 @@ const char *xp_url_path(const char *url);
 /** Does the URL start with http:// or https://, in any case? */
 bool xp_url_is_http(const char *url);
 
+/**
+ * Is this the URL's host, in any case? The pattern may start with `*.` for any names below a
+ * domain. Without a port, it matches every port.
+ */
+bool xp_url_has_host(const char *url, const char *pattern);
+
 /** Is `peer`, a host with its port, the server of this http or https URL? */
 bool xp_url_is_served_by(const char *url, const char *peer);
 

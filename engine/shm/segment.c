@@ -140,6 +140,11 @@ static void make_safe(xp_settings_t *settings)
         TERMINATE(settings->labels[i].key);
         TERMINATE(settings->labels[i].value);
     }
+    for (int i = 0; i < XP_MAX_PROPAGATE_HOSTS; i++) {
+        TERMINATE(settings->propagate[i]);
+    }
+    settings->propagate_count =
+        (uint32_t)clamp(settings->propagate_count, 0, XP_MAX_PROPAGATE_HOSTS);
     settings->redact_count = (uint32_t)clamp(settings->redact_count, 0, XP_MAX_REDACT_PATTERNS);
     settings->label_count = (uint32_t)clamp(settings->label_count, 0, XP_MAX_LABELS);
     settings->sample_interval_ns =

@@ -20,7 +20,8 @@ static const xp_member_t TRACE[] = {
     M(U32, memory_stack), M(U64, memory_step), M(U64, retired), M(U64, weight),
     M(U32, origin), M(U64, unlisted_errors),
     M(TEXT, command), M(U32, exit_code), M(BOOL, killed), M(U64, heap_before), M(U64, heap_after),
-    M(NAME, job_problem), M(TEXT, route), M(TEXT, route_method), M(TEXT, user_id), END};
+    M(NAME, job_problem), M(TEXT, route), M(TEXT, route_method), M(TEXT, user_id),
+    M(TEXT, traceparent), M(TEXT, parent_id), END};
 #undef STRUCTURE
 
 #define STRUCTURE xp_trace_frame_t
@@ -49,7 +50,7 @@ static const xp_member_t CALL[] = {
     M(U32, kind), M(TEXT, subject), M(NAME, system), M(U64, start_us), M(U64, duration_us),
     M(U32, stack), M(BOOL, prepared), M(TEXT, operation), M(U32, status), M(TEXT, error),
     M(TEXT, detail), M(BOOL, unfinished), M(U32, summed), M(U32, failures), M(U32, repeats),
-    M(BOOL, compared), M(U32, hits), M(U32, misses), END};
+    M(BOOL, compared), M(U32, hits), M(U32, misses), M(U64, span_id), END};
 #undef STRUCTURE
 
 typedef struct {

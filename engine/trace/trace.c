@@ -24,6 +24,7 @@ xp_trace_t *xp_trace_create(apr_pool_t *pool)
     trace->method = trace->url = trace->protocol = trace->client_ip = trace->user_agent = "";
     trace->user = trace->host = trace->vhost = trace->endpoint = "";
     trace->command = trace->job_problem = "";
+    trace->traceparent = trace->parent_id = "";
     trace->sapi = trace->php_version = trace->script = trace->sampling_problem = "";
     trace->route = trace->route_method = trace->user_id = "";
 

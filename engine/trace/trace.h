@@ -95,9 +95,10 @@ typedef struct {
     const char *error;     /* "" on success; for HTTP, "" if any reply came */
     int64_t start_us;
     int64_t duration_us;
-    uint32_t kind;   /* xp_call_kind_t */
-    uint32_t status; /* the reply's, or a program's exit status; 0 without one */
-    uint32_t hits;   /* keys that a cache was asked for and had */
+    uint64_t span_id; /* in the traceparent header that we added, or 0 */
+    uint32_t kind;    /* xp_call_kind_t */
+    uint32_t status;  /* the reply's, or a program's exit status; 0 without one */
+    uint32_t hits;    /* keys that a cache was asked for and had */
     uint32_t misses;
     xp_stack_t stack;
     bool prepared;   /* The subject has placeholders, so equal text does not mean equal values. */
@@ -198,6 +199,10 @@ typedef struct {
     uint64_t heap_before;    /* bytes in use when the worker's previous job ended */
     uint64_t heap_after;     /* and when this one did; 0 for a command */
     const char *job_problem; /* why this trace holds jobs that have none of their own; usually "" */
+
+    /* From a traceparent header that came with the request, or else went out with a call. */
+    const char *traceparent; /* its trace id */
+    const char *parent_id;   /* only of one that came */
 
     /* From the probe. `sapi` is "" for a request that it did not see. */
     const char *sapi;

@@ -430,6 +430,31 @@ paths:
           description: "`start_ms` counts from the request's start."
           content: {application/json: {schema: {$ref: "#/components/schemas/Trace"}}}
         default: *error
+  /api/traces/{id}/links:
+    get:
+      operationId: getTraceLinks
+      tags: [Traces]
+      summary: The trace that made this request, and those that served its calls
+      parameters: [*id]
+      responses:
+        "200":
+          description: They are linked by the traceparent header that XProfPropagate adds.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  caller: {nullable: true, allOf: [{$ref: "#/components/schemas/TraceSummary"}]}
+                  callees:
+                    type: array
+                    items:
+                      allOf:
+                        - {$ref: "#/components/schemas/TraceSummary"}
+                        - type: object
+                          properties:
+                            parent_id: {type: string, description: The `span_id` of the remote call.}
+                  incomplete: {type: boolean, description: The search stopped early.}
+        default: *error
   /api/traces/{id}/profile:
     get:
       operationId: getTraceProfile
@@ -1495,6 +1520,11 @@ components:
             protocol: {type: string}
             user: {type: string}
             useragent: {type: string}
+            traceparent:
+              type: string
+              nullable: true
+              description: The trace id of the W3C header that came with the request, or went out.
+            parent_id: {type: string, nullable: true, description: The parent id of one that came.}
             pid: {type: integer}
             command: {type: string, nullable: true, description: The command line.}
             job_problem:
@@ -1614,6 +1644,7 @@ components:
             method: {type: string}
             url: {type: string}
             status: {type: integer}
+            span_id: {type: string, nullable: true, description: In the traceparent that we added.}
             aws: {type: object, properties: {service: {type: string}, operation: {type: string}}}
             duration_ms: {type: number}
             error: {type: string, nullable: true}

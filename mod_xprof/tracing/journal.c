@@ -8,6 +8,7 @@
 #include <util_time.h>
 
 #include "engine/base/ascii.h"
+#include "engine/protocol/traceparent.h"
 #include "engine/trace/journal/journal.h"
 #include "mod_xprof/config.h"
 #include "mod_xprof/request.h"
@@ -261,6 +262,17 @@ static void write_hidden_authorization(writer_t *writer, const request_rec *fina
     }
 }
 
+static void write_parent(xp_journal_t *journal, const apr_table_t *headers)
+{
+    xp_traceparent_t parent;
+
+    if (headers && xp_traceparent_read(&parent, apr_table_get(headers, "traceparent"))) {
+        xp_journal_event(journal, XP_EVENT_PARENT, NULL, 0);
+        xp_journal_string(journal, parent.trace_id);
+        xp_journal_string(journal, parent.parent_id);
+    }
+}
+
 static int write_label(void *journal, const char *key, const char *value)
 {
     XP_JOURNAL(journal, XP_EVENT_PAIR, XP_PAIRS_LABELS);
@@ -289,6 +301,7 @@ void xp_tracing_send(xp_request_trace_t *trace, request_rec *origin, uint64_t ow
     xp_tracing_learn_table(writer.secrets, final->headers_out);
     xp_journal_cut(journal, "url", !write_request(&writer, trace, TARGET_LIMIT));
     write_phases(journal, trace, end_us);
+    write_parent(journal, origin->headers_in);
     write_response(&writer, final, end_us, trace->share);
     if (xp_site_labels(origin)) {
         apr_table_do(write_label, journal, xp_site_labels(origin), NULL);

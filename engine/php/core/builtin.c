@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/core/builtin.h"
 
-#define MAX_ARGUMENTS 2
+#define MAX_ARGUMENTS 3
 
 zend_internal_function *xp_builtin_in(const HashTable *table, const char *name)
 {

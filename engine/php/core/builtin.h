@@ -20,7 +20,7 @@ xp_builtin_t xp_builtin_find(const char *name);
 /** The same for a method. Both names are in lower case. */
 xp_builtin_t xp_builtin_find_method(const char *class_name, const char *name);
 
-/** Call it with at most two arguments, unseen by observers. A missing function gives null. */
+/** Call it with at most three arguments, unseen by observers. A missing function gives null. */
 void xp_builtin_call(zval *result, xp_builtin_t *builtin, const zval *arguments, uint32_t count);
 
 /** Call a method without arguments, on an object of its class. */

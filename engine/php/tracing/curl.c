@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Requests made with curl. It is asked through its PHP functions, so nothing here links to it. */
 #include "engine/php/tracing/builtins.h"
+#include "engine/php/tracing/curl_headers.h"
+#include "engine/php/tracing/propagation.h"
 #include "engine/php/tracing/remote.h"
 #include "engine/php/core/builtin.h"
 
@@ -37,6 +39,7 @@ typedef struct {
 
 typedef struct {
     options_t options;
+    xp_curl_headers_t headers;
     bool is_in_multi;
     uint64_t started_us; /* by the first curl_multi_exec() after it was added; 0 until then */
     xp_pending_call_t activity;
@@ -57,7 +60,10 @@ static struct {
 
 static void free_handle(zval *entry)
 {
-    free(Z_PTR_P(entry));
+    handle_t *handle = Z_PTR_P(entry);
+
+    xp_curl_headers_clear(&handle->headers, false);
+    free(handle);
 }
 
 static bool is_curl_handle(const zval *value)
@@ -118,8 +124,10 @@ static void set_method(options_t *options, const char *method)
     options->has_no_body = false;
 }
 
-static void read_option(options_t *options, zend_long option, const zval *value)
+static void read_option(handle_t *handle, zend_long option, const zval *value)
 {
+    options_t *options = &handle->options;
+
     value = Z_ISREF_P(value) ? Z_REFVAL_P(value) : value;
 
     bool is_on = Z_TYPE_P(value) == IS_TRUE || (Z_TYPE_P(value) == IS_LONG && Z_LVAL_P(value) != 0);
@@ -168,6 +176,7 @@ static void read_option(options_t *options, zend_long option, const zval *value)
     case OPTION_HTTPHEADER:
         if (Z_TYPE_P(value) == IS_ARRAY) {
             read_headers(options, value);
+            xp_curl_headers_follow(&handle->headers, value);
         }
         break;
     default:
@@ -179,34 +188,47 @@ static void follow_setopt(const xp_wrapped_call_t *call)
 {
     xp_wrapped_run(call);
 
-    handle_t *handle = Z_TYPE_P(call->result) == IS_TRUE ? handle_of(argument(call, 1)) : NULL;
+    handle_t *handle = handle_of(argument(call, 1));
     const zval *option = xp_frame_argument(call->frame, 2, IS_LONG);
     const zval *options = xp_frame_argument(call->frame, 2, IS_ARRAY);
     zend_ulong number;
     zval *value;
 
-    if (handle && option && ZEND_CALL_NUM_ARGS(call->frame) == 3) {
-        read_option(&handle->options, Z_LVAL_P(option), ZEND_CALL_ARG(call->frame, 3));
+    if (handle && Z_TYPE_P(call->result) != IS_TRUE) {
+        /* The options before the one that failed are set. */
+        if (options && zend_hash_index_exists(Z_ARRVAL_P(options), OPTION_HTTPHEADER)) {
+            xp_curl_headers_clear(&handle->headers, false);
+        }
+    } else if (handle && option && ZEND_CALL_NUM_ARGS(call->frame) == 3) {
+        read_option(handle, Z_LVAL_P(option), ZEND_CALL_ARG(call->frame, 3));
     } else if (handle && options) {
         ZEND_HASH_FOREACH_NUM_KEY_VAL(Z_ARRVAL_P(options), number, value)
         {
-            read_option(&handle->options, (zend_long)number, value);
+            read_option(handle, (zend_long)number, value);
         }
         ZEND_HASH_FOREACH_END();
+    } else if (handle) {
+        xp_curl_headers_clear(&handle->headers, false); /* The option was given as a string. */
     }
 }
 
 static zend_object *follow_clone(zend_object *object);
 
 /* PHP gives a new handle the id of a freed one, so nothing of that may stay. */
-static void start_handle(const zval *object, const handle_t *original)
+static void start_handle(const zval *object, const handle_t *original, bool is_new)
 {
     handle_t *handle = handle_of(object);
 
     if (!handle) {
         return;
     }
+    xp_curl_headers_clear(&handle->headers, false);
     *handle = (handle_t){.options = original ? original->options : (options_t){0}};
+    if (original) {
+        xp_curl_headers_copy(&handle->headers, &original->headers);
+    } else {
+        xp_curl_headers_clear(&handle->headers, is_new);
+    }
 
     /* `clone` calls no function. The object's own table is replaced, so curl's needs no undoing. */
     if (Z_OBJ_HT_P(object)->clone_obj && Z_OBJ_HT_P(object)->clone_obj != follow_clone) {
@@ -224,7 +246,7 @@ static zend_object *follow_clone(zend_object *object)
 
     ZVAL_OBJ(&original, object);
     ZVAL_OBJ(&copy, clone_handle(object));
-    start_handle(&copy, handle_of(&original));
+    start_handle(&copy, handle_of(&original), false);
     return Z_OBJ(copy);
 }
 
@@ -236,9 +258,10 @@ static void follow_renewal(const xp_wrapped_call_t *call)
     handle_t *given = handle_of(argument(call, 1));
 
     if (is_curl_handle(call->result)) {
-        start_handle(call->result, given);
-    } else if (given) {
+        start_handle(call->result, given, !is_curl_handle(argument(call, 1)));
+    } else if (given && !EG(exception) && Z_TYPE_P(call->result) == IS_NULL) {
         given->options = (options_t){0};
+        xp_curl_headers_clear(&given->headers, true);
     }
 }
 
@@ -262,9 +285,9 @@ static void add_missing_scheme(zval *url)
     }
 }
 
-static void begin_transfer(xp_pending_call_t *activity, const options_t *options,
-                           const zval *object)
+static void begin_transfer(xp_pending_call_t *activity, handle_t *handle, const zval *object)
 {
+    const options_t *options = &handle->options;
     const char *method = options->has_no_body ? "HEAD" : options->method ? options->method : "GET";
     zval url;
 
@@ -276,6 +299,12 @@ static void begin_transfer(xp_pending_call_t *activity, const options_t *options
                                    ZSTR_VAL(text), ZSTR_LEN(text), &options->aws};
 
     xp_remote_begin(activity, &request, 0);
+
+    /* A transfer that is under way reads its headers from the list. */
+    if (!handle->is_in_multi) {
+        xp_propagation_record(activity,
+                              xp_curl_headers_extend(&handle->headers, object, ZSTR_VAL(text)));
+    }
     zval_ptr_dtor(&url);
 }
 
@@ -296,19 +325,38 @@ static void end_transfer(xp_pending_call_t *activity, const zval *object, xp_out
     zval_ptr_dtor(&error);
 }
 
+/*
+ * A worker may use the handle again while nothing is recorded. After an error, which the script
+ * must still be able to read, the headers stay until the next transfer.
+ */
+static void restore_headers(const zval *object)
+{
+    handle_t *handle = handle_of(object);
+    zval error;
+
+    if (handle && handle->headers.is_extended && !handle->is_in_multi && !EG(exception)) {
+        xp_builtin_call(&error, &get_error, object, 1);
+        if (Z_TYPE(error) == IS_STRING && Z_STRLEN(error) == 0) {
+            xp_curl_headers_restore(&handle->headers, object);
+        }
+        zval_ptr_dtor(&error);
+    }
+}
+
 static void record_exec(const xp_wrapped_call_t *call)
 {
     const zval *object = argument(call, 1);
-    const handle_t *handle = handle_of(object);
+    handle_t *handle = handle_of(object);
     xp_pending_call_t activity;
 
     if (!is_curl_handle(object)) {
         xp_wrapped_run(call);
         return;
     }
-    begin_transfer(&activity, handle ? &handle->options : &(options_t){0}, object);
+    begin_transfer(&activity, handle ? handle : &(handle_t){0}, object);
     xp_wrapped_run(call);
     end_transfer(&activity, object, (xp_outcome_t){0});
+    restore_headers(object);
 }
 
 static void record_add(const xp_wrapped_call_t *call)
@@ -319,7 +367,8 @@ static void record_add(const xp_wrapped_call_t *call)
     handle_t *handle = is_added ? handle_of(argument(call, 2)) : NULL;
 
     if (handle) {
-        begin_transfer(&handle->activity, &handle->options, argument(call, 2));
+        handle->is_in_multi = false;
+        begin_transfer(&handle->activity, handle, argument(call, 2));
         handle->is_in_multi = run.has_unstarted = true;
         handle->started_us = 0;
     }
@@ -378,6 +427,9 @@ static void record_removal(const xp_wrapped_call_t *call)
 {
     end_multi_transfer(argument(call, 2));
     xp_wrapped_run(call);
+    if (Z_TYPE_P(call->result) == IS_LONG && Z_LVAL_P(call->result) == 0) {
+        restore_headers(argument(call, 2));
+    }
 }
 
 /* For curl_multi_getcontent() and curl_close(): a simple script calls nothing else at the end. */
@@ -417,6 +469,7 @@ static void install(void)
     handle_class = zend_hash_str_find_ptr(CG(class_table), ZEND_STRL("curlhandle"));
     get_info = xp_builtin_find("curl_getinfo");
     get_error = xp_builtin_find("curl_error");
+    xp_curl_headers_install();
     XP_BUILTINS_WRAP(wrappings);
 }
 

@@ -29,6 +29,7 @@ static const xp_recorder_t *const recorders[] = {
     &xp_socket_recorder,  &xp_memcached_recorder, &xp_wait_recorder,      &xp_caught_recorder,
     &xp_fact_recorder,    &xp_error_recorder,     &xp_exception_recorder, &xp_application_recorder,
     &xp_growth_recorder,  &xp_use_recorder,
+    &xp_propagation_recorder,
 };
 
 #define RUN_RECORDERS(step)                                                                        \

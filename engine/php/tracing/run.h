@@ -104,6 +104,7 @@ extern const xp_recorder_t xp_mysql_recorder;
 extern const xp_recorder_t xp_pdo_recorder;
 extern const xp_recorder_t xp_pgsql_recorder;
 extern const xp_recorder_t xp_program_recorder;
+extern const xp_recorder_t xp_propagation_recorder;
 extern const xp_recorder_t xp_query_recorder;
 extern const xp_recorder_t xp_request_data_recorder;
 extern const xp_recorder_t xp_result_recorder;

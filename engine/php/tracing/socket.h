@@ -20,6 +20,8 @@ typedef struct {
     } stage;
     xp_http_reply_t reply;
     uint64_t heard_us;
+    uint64_t span_id;  /* of the traceparent that we added, or 0 */
+    bool is_continued; /* The latest write was not the request's first. */
     const char *error;
     size_t length; /* of the request in the socket's `text` */
 } xp_http_state_t;
@@ -75,6 +77,19 @@ extern const xp_socket_protocol_t xp_http_protocol;
 extern const xp_socket_protocol_t xp_redis_protocol;
 extern const xp_socket_protocol_t xp_smtp_protocol;
 extern const xp_socket_protocol_t xp_other_protocol;
+
+typedef struct {
+    char bytes[32 << 10];
+    size_t length;       /* The end of a long body is left out. */
+    size_t inserted;     /* bytes */
+    size_t inserted_end; /* where they end */
+} xp_http_extended_t;
+
+/**
+ * After xp_http_protocol has seen a write: add a traceparent, if these bytes hold a request's whole
+ * head and it is due one. The caller must then write `out`, at least as far as `inserted_end`.
+ */
+bool xp_http_extend(xp_http_extended_t *out, xp_socket_t *socket, const char *bytes, size_t length);
 
 /** Record a connection that failed, as a remote call. @param error PHP's text, or NULL */
 void xp_http_record_failure(xp_socket_t *socket, php_stream *stream, const zend_string *error);

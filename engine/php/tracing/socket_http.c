@@ -3,6 +3,7 @@
 #include "engine/php/tracing/socket.h"
 
 #include "engine/php/tracing/builtins.h"
+#include "engine/php/tracing/propagation.h"
 #include "engine/php/tracing/remote.h"
 #include "engine/protocol/url.h"
 
@@ -21,26 +22,35 @@ static xp_aws_call_t read_headers_and_form(const xp_http_request_t *request)
     return aws;
 }
 
+static size_t write_url(char url[URL_SIZE], const xp_socket_t *socket,
+                        const xp_http_request_t *request)
+{
+    xp_http_text_t host =
+        request->host.text ? request->host : (xp_http_text_t){socket->peer, strlen(socket->peer)};
+    xp_text_t text;
+
+    xp_text_init(&text, url, URL_SIZE);
+    if (request->target.length > 0 && request->target.text[0] == '/') {
+        xp_text_add(&text, socket->is_encrypted ? "https://" : "http://");
+        xp_text_add_bytes(&text, host.text, host.length);
+    }
+    xp_text_add_bytes(&text, request->target.text, request->target.length);
+    return text.length;
+}
+
 static void begin_call(xp_socket_t *socket)
 {
     xp_http_state_t *http = &socket->state.http;
     xp_http_request_t request = xp_http_request_read(socket->text, http->length);
-    xp_http_text_t host =
-        request.host.text ? request.host : (xp_http_text_t){socket->peer, strlen(socket->peer)};
     xp_aws_call_t aws = read_headers_and_form(&request);
     char method[XP_HTTP_METHOD_SIZE];
     char url[URL_SIZE];
-    xp_text_t text;
+    size_t url_length = write_url(url, socket, &request);
 
     xp_text_copy(method, sizeof method, request.method.text, request.method.length);
-    xp_text_init(&text, url, sizeof url);
-    if (request.target.length > 0 && request.target.text[0] == '/') {
-        xp_text_add(&text, socket->is_encrypted ? "https://" : "http://");
-        xp_text_add_bytes(&text, host.text, host.length);
-    }
-    xp_text_add_bytes(&text, request.target.text, request.target.length);
-    xp_remote_begin(&socket->exchange.call, &(xp_remote_request_t){method, url, text.length, &aws},
+    xp_remote_begin(&socket->exchange.call, &(xp_remote_request_t){method, url, url_length, &aws},
                     socket->exchange.start_us);
+    xp_propagation_record(&socket->exchange.call, http->span_id);
     *http = (xp_http_state_t){.stage = XP_HTTP_BEGUN, .heard_us = xp_run_now()};
 }
 
@@ -72,6 +82,7 @@ static bool write_request(xp_socket_t *socket, const char *bytes, size_t length)
     if (is_answered) {
         finish(socket);
     }
+    http->is_continued = http->stage != XP_HTTP_IDLE;
     if (http->stage != XP_HTTP_BEGUN) {
         size_t kept = MIN(length, sizeof socket->text - http->length);
 
@@ -79,6 +90,47 @@ static bool write_request(xp_socket_t *socket, const char *bytes, size_t length)
         http->length += kept;
         http->stage = XP_HTTP_WRITING;
     }
+    return true;
+}
+
+static bool has_own_context(xp_http_text_t lines)
+{
+    for (xp_http_text_t line; xp_http_next_line(&line, &lines);) {
+        if (xp_propagation_is_own(line.text, line.length)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool xp_http_extend(xp_http_extended_t *out, xp_socket_t *socket, const char *bytes, size_t length)
+{
+    xp_propagation_t ours;
+    char url[URL_SIZE];
+
+    length = MIN(length, sizeof out->bytes - sizeof ours);
+
+    const char *blank =
+        socket->state.http.is_continued ? NULL : memmem(bytes, length, "\r\n\r\n", 4);
+
+    if (!blank) {
+        return false;
+    }
+    xp_http_request_t request = xp_http_request_read(bytes, length);
+    size_t head = (size_t)(blank - bytes) + 2;
+
+    write_url(url, socket, &request);
+    if (request.body.text != blank + 4 || !xp_url_is_http(url) ||
+        has_own_context(request.headers) || !xp_propagation_make(&ours, url)) {
+        return false;
+    }
+    memcpy(out->bytes, bytes, head);
+    out->inserted = (size_t)slprintf(out->bytes + head, sizeof ours, "%s\r\n%s%s", ours.parent,
+                                     ours.state, ours.state[0] ? "\r\n" : "");
+    out->inserted_end = head + out->inserted;
+    memcpy(out->bytes + out->inserted_end, bytes + head, length - head);
+    out->length = length + out->inserted;
+    socket->state.http.span_id = ours.span_id;
     return true;
 }
 

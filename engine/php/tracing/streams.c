@@ -8,8 +8,12 @@
 
 #include <sys/queue.h>
 
+#include <php.h>
+#include <php_network.h>
+
 #include "engine/base/ascii.h"
 #include "engine/base/hot.h"
+#include "engine/php/tracing/propagation.h"
 #include "engine/php/tracing/socket.h"
 
 #define MAX_TRANSPORTS 12
@@ -149,14 +153,45 @@ static XP_HOT void after_read(watch_t *watch, const char *bytes, ssize_t result)
     errno = saved_errno;
 }
 
+/* @return how many of the script's own bytes were written */
+static ssize_t write_extended(php_stream *stream, const xp_http_extended_t *request)
+{
+    const php_stream_ops *original = watch_of(stream)->original;
+    size_t written = 0;
+
+    while (written < request->inserted_end) {
+        ssize_t result =
+            original->write(stream, request->bytes + written, request->length - written);
+
+        if (result <= 0) {
+            return result;
+        }
+        written += (size_t)result;
+    }
+    return (ssize_t)(written - request->inserted);
+}
+
+/* A socket that does not block may take half a header, and the script would not send the rest. */
+static bool may_extend(const php_stream *stream)
+{
+    const watch_t *watch = watch_of(stream);
+
+    return xp_run.is_recording && watch && watch->socket.protocol == &xp_http_protocol &&
+           xp_propagation_is_on() && ((const php_netstream_data_t *)stream->abstract)->is_blocked;
+}
+
 static XP_HOT ssize_t write_socket(php_stream *stream, const char *bytes, size_t length)
 {
     const php_stream_ops *original = watch_of(stream)->original;
+    static xp_http_extended_t extended;
 
     if (xp_run.is_recording) {
         before_write(stream, bytes, length);
     }
-    ssize_t result = original->write(stream, bytes, length);
+    ssize_t result =
+        may_extend(stream) && xp_http_extend(&extended, &watch_of(stream)->socket, bytes, length)
+            ? write_extended(stream, &extended)
+            : original->write(stream, bytes, length);
     after_write(stream);
     return result;
 }

@@ -204,6 +204,8 @@ static void summarize(xp_summary_t *summary, const xp_trace_t *trace)
         .host = trace->host,
         .vhost = trace->vhost,
         .endpoint = xp_endpoint_name(trace),
+        .traceparent = trace->traceparent,
+        .parent_id = trace->parent_id,
         .weight = trace->weight,
         .origin = trace->origin,
         .exit_code = trace->exit_code,

@@ -56,7 +56,9 @@
     FIELD(U64, worker)        /* the process's id */ \
     FIELD(U64, heap_before) \
     FIELD(U64, heap_after) \
-    FIELD(TEXT, user_id)
+    FIELD(TEXT, user_id) \
+    FIELD(TEXT, traceparent) \
+    FIELD(TEXT, parent_id)
 
 #define XP_SUMMARY_ID(name) xp_trace_id_t name;
 #define XP_SUMMARY_U64(name) int64_t name;

@@ -219,6 +219,8 @@ const xp_key_t xp_keys[] = {
      "!inferred", MEANS("http.status = 0")},
     {"id", XP_KEY_STRING, "The trace's id, as in XPROF_TRACE_ID", "id endswith 5f0c",
      .offset = offsetof(xp_summary_t, id), .visit = trace_id, FORM(ONE_CASE)},
+    {"traceparent", XP_KEY_STRING, "The trace id of a W3C traceparent header", "traceparent",
+     TEXT(traceparent), FORM(ONE_CASE)},
     {"user", XP_KEY_STRING, "The user whom httpd authenticated", "user = alice", TEXT(user)},
     {"user.id", XP_KEY_STRING, "The application's logged-in user", "user.id = 42", TEXT(user_id)},
     {"host", XP_KEY_STRING, "The server", "host = web1", TEXT(host)},

@@ -140,6 +140,10 @@ static void read_httpd(xp_journal_decoder_t *decoder, const xp_chunk_t *first)
         case XP_EVENT_PHASE:
             read_phase(decoder, &event);
             break;
+        case XP_EVENT_PARENT:
+            decoder->trace->traceparent = event.strings[0];
+            decoder->trace->parent_id = event.strings[1];
+            break;
         case XP_EVENT_PAIR:
             read_pair(decoder->trace, &event);
             break;

@@ -428,6 +428,16 @@ static void read_end(run_t *run, const xp_record_event_t *event)
     }
 }
 
+static void read_span_id(run_t *run, const xp_record_event_t *event)
+{
+    xp_trace_call_t *call = find_call(run, event->numbers[0]);
+
+    if (call) {
+        call->span_id = event->numbers[1] & INT64_MAX;
+        run->trace->traceparent = event->strings[0];
+    }
+}
+
 static void read_call_total(run_t *run, const xp_record_event_t *event)
 {
     xp_call_total_t *total = &run->trace->totals[xp_call_kind_of(event->numbers[0])];
@@ -466,6 +476,7 @@ static void (*const readers[XP_EVENT_TYPE_COUNT])(run_t *, const xp_record_event
     [XP_EVENT_COMPARED] = read_compared,
     [XP_EVENT_SUM] = read_sum,
     [XP_EVENT_END] = read_end,
+    [XP_EVENT_SPAN_ID] = read_span_id,
 };
 
 /* A call that never ended lasted to the end of the run. */

@@ -81,6 +81,7 @@ typedef enum {
     XP_EVENT_REQUEST = 1, /* xp_handler_t; method, origin, target, protocol, client, vhost */
     XP_EVENT_RESPONSE,    /* end, status, bytes in, bytes out, XProfTrace's share; user */
     XP_EVENT_PHASE,       /* xp_phase_t, start, end */
+    XP_EVENT_PARENT,      /* ; the trace id and the parent id of a valid traceparent header */
 
     /* From both. */
     XP_EVENT_PAIR, /* xp_pair_list_t; name, value */
@@ -121,6 +122,7 @@ typedef enum {
     XP_EVENT_COMPARED,   /* key, whether the call repeats an earlier one before redaction */
     XP_EVENT_SUM,        /* key of a sum, so far its count, time, failures, repeats, hits, misses */
     XP_EVENT_END,        /* key, duration, status, true start or 0, hits, misses; error */
+    XP_EVENT_SPAN_ID,    /* key, the span id of the traceparent that it carried; its trace id */
 
     XP_EVENT_TYPE_COUNT
 } xp_event_type_t;

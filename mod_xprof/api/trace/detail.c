@@ -3,6 +3,7 @@
 
 #include <apr_strings.h>
 
+#include "engine/protocol/traceparent.h"
 #include "engine/trace/analysis/attribution.h"
 #include "engine/trace/analysis/fingerprint.h"
 #include "mod_xprof/api/trace/trace_request.h"
@@ -95,7 +96,10 @@ static json_t *describe_remote(const xp_trace_call_t *call)
     json_t *object = json_pack("{so so sI so}", "method", xp_json_text(call->operation), "url",
                                xp_json_text(call->subject), "status", (json_int_t)call->status,
                                "error", text_or_null(call->error));
+    char span_id[XP_SPAN_ID_SIZE];
 
+    xp_span_id_format(span_id, call->span_id);
+    json_object_set_new(object, "span_id", xp_json_text(call->span_id != 0 ? span_id : NULL));
     if (call->system[0] != '\0') {
         json_object_set_new(object, "aws",
                             json_pack("{so so}", "service", xp_json_text(call->system), "operation",
@@ -286,6 +290,8 @@ static json_t *render_trace(const xp_trace_request_t *trace_request, xp_trace_t 
     json_object_set_new(reply, "job_problem", text_or_null(trace->job_problem));
     json_object_set_new(reply, "memory_growth", xp_json_memory_growth(&digest->summary));
     json_object_set_new(reply, "hooks", xp_json_groups(digest, XP_GROUP_HOOK, trace->pool));
+    json_object_set_new(reply, "traceparent", text_or_null(trace->traceparent));
+    json_object_set_new(reply, "parent_id", text_or_null(trace->parent_id));
     add_calls(reply, &view);
     json_decref(view.names);
     json_decref(view.places);

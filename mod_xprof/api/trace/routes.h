@@ -14,6 +14,7 @@ int xp_api_trace_values(xp_api_request_t *request);
 
 /* detail.c */
 int xp_api_trace_get(xp_api_request_t *request);
+int xp_api_trace_links(xp_api_request_t *request);
 
 /* erase.c */
 int xp_api_trace_erase(xp_api_request_t *request);

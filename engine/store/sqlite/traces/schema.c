@@ -62,6 +62,9 @@ static const char *const MIGRATIONS[] = {
     "ALTER TABLE traces ADD heap_after DEFAULT 0;",
 
     "ALTER TABLE traces ADD user_id DEFAULT '';",
+
+    "ALTER TABLE traces ADD traceparent DEFAULT '';"
+    "ALTER TABLE traces ADD parent_id DEFAULT '';",
     NULL,
 };
 
