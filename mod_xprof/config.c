@@ -10,6 +10,7 @@
 
 #include "engine/base/units.h"
 #include "engine/store/address.h"
+#include "mod_xprof/source_links.h"
 
 #define MIN_RETENTION_BYTES (UINT64_C(1) << 20)
 
@@ -29,6 +30,7 @@ void *xp_config_merge_dir(apr_pool_t *pool, void *base_config, void *add_config)
     merged->section = xp_section_merge(&base->section, &add->section);
     merged->sites = add->sites ? add->sites : base->sites;
     merged->labels = add->labels ? add->labels : base->labels;
+    merged->source_links = add->source_links ? add->source_links : base->source_links;
     return merged;
 }
 
@@ -326,6 +328,8 @@ const command_rec xp_directives[] = {
                   "a key and a value to put on traces and call graphs"),
     AP_INIT_ITERATE("XProfSites", xp_sites_add, NULL, ACCESS_CONF,
                     "the ServerName of each virtual host whose data this section serves"),
+    AP_INIT_TAKE12("XProfSourceLink", xp_source_links_add, NULL, RSRC_CONF | ACCESS_CONF,
+                   "a URL with {file}, {line} or {release}, and the directory of its files"),
     AP_INIT_TAKE_ARGV("XProfStore", set_store, NULL, RSRC_CONF,
                       "the URLs of an OpenSearch cluster's nodes, and prefix=, shards= or ca="),
 

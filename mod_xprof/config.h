@@ -19,8 +19,9 @@ typedef struct {
     xp_trace_mode_t trace_mode;
     uint32_t trace_share;
     xp_section_t section;
-    xp_sites_t *sites;   /* XProfSites, or NULL. */
-    apr_table_t *labels; /* A virtual host's own XProfLabel lines, or NULL. */
+    xp_sites_t *sites;                /* XProfSites, or NULL. */
+    apr_table_t *labels;              /* A virtual host's own XProfLabel lines, or NULL. */
+    apr_array_header_t *source_links; /* XProfSourceLink, or NULL. */
 } xp_dir_config_t;
 
 /** The main server's; virtual hosts may not change it. */

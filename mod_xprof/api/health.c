@@ -12,6 +12,7 @@
 
 #include "mod_xprof/api/callgraph/routes.h"
 #include "mod_xprof/api/probe_problems.h"
+#include "mod_xprof/source_links.h"
 #include "mod_xprof/api/trace/render.h"
 
 #include "engine/sampler/region.h"
@@ -232,6 +233,7 @@ int xp_api_health(xp_api_request_t *request)
 {
     json_t *health = json_pack("{ss s[] sn}", "version", XP_VERSION, "problems", "sites");
 
+    json_object_set_new(health, "source_links", xp_source_links_json(request->r));
     if (request->sites) {
         describe_sites(health, request);
         return xp_reply_json(request, HTTP_OK, health);

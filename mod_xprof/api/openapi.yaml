@@ -1326,7 +1326,7 @@ components:
     Health:
       type: object
       description: A section with XProfSites gives only the required fields.
-      required: [version, problems, sites]
+      required: [version, problems, sites, source_links]
       properties:
         version: {type: string}
         sites:
@@ -1335,6 +1335,10 @@ components:
           description: The names in XProfSites, or null if this section serves the whole server.
           items: {type: string}
         problems: {type: array, items: {type: string}}
+        source_links:
+          type: array
+          description: This section's XProfSourceLink lines.
+          items: {type: object, properties: {template: {type: string}, root: {type: string}}}
         server:
           type: object
           properties:

@@ -2,6 +2,7 @@
 import './code.css';
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
+import { useSourceLink } from '../lib/sourceLink';
 import { Button } from './Button';
 import { FunctionActions } from './FunctionActions';
 
@@ -19,7 +20,7 @@ export interface Stacked {
   frames?: [file: string, line: number][];
 }
 
-/** "plugin/file.php:12", with the whole path in its tooltip. */
+/** "plugin/file.php:12", with the whole path in its tooltip. XProfSourceLink makes it a link. */
 export function Location({
   file,
   line,
@@ -29,12 +30,22 @@ export function Location({
   line: number;
   parts?: number;
 }) {
+  const link = useSourceLink(file, line);
   if (!file) return null;
   const suffix = line > 0 ? `:${line}` : '';
-  return (
-    <code class="muted" title={file + suffix}>
+  const text = (
+    <code class={link ? undefined : 'muted'} title={file + suffix}>
       {file.split('/').slice(-parts).join('/') + suffix}
     </code>
+  );
+  // An editor's link opens no page, and would leave an empty tab.
+  const target = link?.startsWith('http') ? '_blank' : undefined;
+  return link ? (
+    <a class="source-link" href={link} target={target} rel="noreferrer">
+      {text}
+    </a>
+  ) : (
+    text
   );
 }
 

@@ -44,7 +44,7 @@ export function findingColumns<Row extends Finding>(link: (row: Row) => string):
     {
       title: 'Where',
       width: 200,
-      cell: (row) => linked(link(row), row.file && <Location {...row} />),
+      cell: (row) => (row.file ? <Location {...row} /> : NONE),
     },
     { title: 'Component', width: 130, cell: ({ component }) => component || NONE },
   ];

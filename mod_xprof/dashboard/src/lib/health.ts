@@ -27,6 +27,7 @@ export interface Health {
   store?: { bytes?: number; max_bytes?: number; reach?: Record<string, Reach> | null };
   dropped?: Record<string, number>;
   problems?: string[];
+  source_links?: { template: string; root: string }[];
 }
 
 /** The last reply of /api/health, which the shell polls. */

@@ -3,9 +3,9 @@ import { Legend } from '../../charts/Legend';
 import { Button } from '../../components/Button';
 import { Card } from '../../components/Card';
 import { LayerBar, layerMs, layersOf, type Layers } from '../../components/Layers';
-import { linked, Table, type Column } from '../../components/Table';
+import { linked, Table, useTableSort, type Column } from '../../components/Table';
 import { allOf } from '../../lib/filter';
-import { formatCount, formatMs, formatPercent } from '../../lib/format';
+import { formatBytes, formatCount, formatMs, formatPercent } from '../../lib/format';
 import { servesWholeServer } from '../../lib/health';
 import { href } from '../../lib/router';
 import { searchLink, viewLink } from '../../search/selection';
@@ -13,6 +13,14 @@ import { AccuracyBadges } from './Accuracy';
 import { atLeast, type Overview } from './model';
 
 type Endpoint = Overview['endpoints'][number];
+
+const MEMORY = 'Peak memory';
+
+/** The server lists only the first endpoints, so it must rank them by memory if the table does. */
+export function useEndpointRanking(): 'memory' | undefined {
+  const [sort] = useTableSort('Endpoints');
+  return sort?.title === MEMORY && sort.descending ? 'memory' : undefined;
+}
 
 function Actions({ row }: { row: Endpoint }) {
   const { endpoint, example, filter } = row;
@@ -91,6 +99,16 @@ function endpointColumns(endpoints: Endpoint[]): Column<Endpoint>[] {
     ),
     percentile('p50', 'p50_ms'),
     percentile('p95', 'p95_ms'),
+    figure(
+      MEMORY,
+      104,
+      (row) => row.max_memory ?? 0,
+      (row) =>
+        linked(
+          link(row, `php.memory >= ${Math.floor((row.max_memory ?? 0) * 0.9)}`),
+          row.max_memory && formatBytes(row.max_memory),
+        ),
+    ),
     ...layers.map((column) => ({ ...column, minor: true })),
     figure(
       'Total time',
@@ -117,7 +135,7 @@ export function Endpoints({ endpoints }: { endpoints: Endpoint[] }) {
     <Card
       flush
       title="Endpoints"
-      subtitle="By total time"
+      subtitle={useEndpointRanking() ? 'By peak memory' : 'By total time'}
       actions={
         <>
           <Legend items={layersOf(...endpoints)} />

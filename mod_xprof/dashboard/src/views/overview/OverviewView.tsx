@@ -7,7 +7,7 @@ import { useApi } from '../../lib/useApi';
 import { useSelection, viewLink } from '../../search/selection';
 import { Results, SelectionBar } from '../../search/SelectionBar';
 import { Accuracy, AccuracyContext } from './Accuracy';
-import { Endpoints } from './Endpoints';
+import { Endpoints, useEndpointRanking } from './Endpoints';
 import { Totals, Trends } from './Headline';
 import { overviewParams, type Overview } from './model';
 import {
@@ -72,7 +72,7 @@ function Report(props: { overview: Overview }) {
 
 export function OverviewView() {
   const selection = useSelection();
-  const params = { ...overviewParams(selection), limit: ROWS_FETCHED };
+  const params = { ...overviewParams(selection), limit: ROWS_FETCHED, sort: useEndpointRanking() };
   const overview = useApi<Overview>('api/overview', params, {
     refreshMs: selection.before ? undefined : REFRESH_MS,
   });

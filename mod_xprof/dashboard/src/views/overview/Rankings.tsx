@@ -9,7 +9,7 @@ import { findingColumns, TimeShare } from '../../components/Findings';
 import { hookColumns, HOOKS_SUBTITLE } from '../../components/Hooks';
 import { linked, Table, type Column } from '../../components/Table';
 import { allOf, equals } from '../../lib/filter';
-import { formatCount, formatMs } from '../../lib/format';
+import { formatCount, formatMs, formatPercent } from '../../lib/format';
 import { apiParams, currentSelection, searchLink, traceLink } from '../../search/selection';
 import { ErrorTypeBadge } from '../traces/ErrorsTab';
 import { evidenceLink, hookLink } from '../traces/links';
@@ -136,6 +136,7 @@ export function OtherCalls({ overview: { calls } }: Props) {
   type Row = Overview['calls'][number];
   const { figure, time } = groupColumns(calls);
   const example = (row: Row) => traceLink(row.example, { tab: 'calls' });
+  const hitRate = ({ hits, misses }: Row) => hits / (hits + misses) || 0;
   return (
     <Ranking
       title="Other calls"
@@ -152,6 +153,10 @@ export function OtherCalls({ overview: { calls } }: Props) {
         },
         figure('Traces', ({ traces }) => traces),
         figure('Calls', ({ count }) => count),
+        {
+          ...figure('Hits', hitRate),
+          cell: (row) => row.hits + row.misses > 0 && formatPercent(hitRate(row)),
+        },
         time('Time', 160, '--cache'),
       ]}
     />

@@ -45,11 +45,11 @@ export interface Overview {
     p95_ms: (number | null)[];
     p99_ms: (number | null)[];
   };
-  endpoints: (Figures & { endpoint: string })[];
+  endpoints: (Figures & { endpoint: string; max_memory: number | null })[];
   findings: (Group & Finding)[];
   statements: (Group & Culprit & { fingerprint: string })[];
   remote_hosts: (Group & { host: string })[];
-  calls: (Group & Culprit & { kind: string; name: string })[];
+  calls: (Group & Culprit & { kind: string; name: string; hits: number; misses: number })[];
   errors: (Group & Culprit & { type: string; message: string })[];
   components: (Group & Component)[];
   hooks: (Group & Hook)[];

@@ -9,8 +9,16 @@ function describe({ system, operation, subject }: OtherCall): string {
   return [system, operation, subject].filter(Boolean).join(' ');
 }
 
+const COLORS: Record<string, string | undefined> = { cache: '--cache', program: '--wait' };
+
 function color({ kind, error }: OtherCall): string {
-  return error ? '--bad' : kind === 'cache' ? '--cache' : '--wait';
+  return error ? '--bad' : (COLORS[kind] ?? '--remote');
+}
+
+function result({ kind, status, hits, misses }: OtherCall): string {
+  if (hits + misses > 1) return `${hits} of ${hits + misses} hit`;
+  if (hits + misses > 0) return hits ? 'hit' : 'miss';
+  return status === 0 ? '' : kind === 'program' ? `exit ${status}` : String(status);
 }
 
 /** The calls that have no tab of their own, whatever their kind. */
@@ -31,6 +39,7 @@ export function CallsTab({ trace }: { trace: Trace }) {
         </span>
       ),
     },
+    { title: 'Result', width: 100, cell: result, sortBy: result },
     CALLER_COLUMN,
     ...intervalColumns(trace.duration_ms, color),
   ];

@@ -13,6 +13,7 @@ import {
   intervalColumns,
   TimeBars,
 } from './calls';
+import { Statement } from './Explain';
 import type { Query, Trace } from './model';
 
 /** One query, or with `count` the sum of many that came after the list was full. */
@@ -55,7 +56,7 @@ function groupSimilar(queries: Counted[]): Group[] {
 function queryDetail(query: Query) {
   return (
     <CallDetail call={query}>
-      <pre>{query.sql}</pre>
+      <Statement key={query.sql} query={query} />
     </CallDetail>
   );
 }

@@ -43,6 +43,7 @@ function generalItems(trace: Trace): Item[] {
     ['PHP', php && `${php.version} (${php.sapi}), opcache ${php.opcache}`],
     ['Script', php?.script],
     ['Trace id', <code>{trace.id}</code>],
+    ['W3C trace id', search('traceparent', trace.traceparent ?? '')],
   ];
   return items.filter(([, value]) => value);
 }

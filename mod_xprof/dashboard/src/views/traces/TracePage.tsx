@@ -25,6 +25,7 @@ import {
   NONE,
 } from '../../lib/format';
 import { href, setParams, useRoute } from '../../lib/router';
+import { Release } from '../../lib/sourceLink';
 import { splitUrl } from '../../lib/url';
 import { useWholeServer } from '../../lib/health';
 import { useApi } from '../../lib/useApi';
@@ -38,6 +39,7 @@ import type { Trace, TraceFinding } from './model';
 import { RemoteTab } from './RemoteTab';
 import { RequestTab } from './RequestTab';
 import { TimelineTab } from './TimelineTab';
+import { useLinkedTraces } from './useLinkedTraces';
 
 const NOT_FOUND = 404;
 const RETRY_MISSING_MS = 1000;
@@ -141,6 +143,18 @@ function Findings({ trace }: { trace: Trace }) {
   );
 }
 
+function Caller({ trace }: { trace: Trace }) {
+  const caller = useLinkedTraces(trace)?.caller;
+  if (!caller) return null;
+  return (
+    <p>
+      <a href={traceLink(caller.id, { tab: 'remote' })}>
+        Called by {caller.endpoint} on {caller.host}
+      </a>
+    </p>
+  );
+}
+
 function TraceBody({ trace }: { trace: Trace }) {
   const { tab } = useRoute().params;
   const tabs = tabsOf(trace);
@@ -149,7 +163,7 @@ function TraceBody({ trace }: { trace: Trace }) {
     ({ what, count }) => `${what.replace(/[-_]/g, ' ')} (${formatCount(count)})`,
   );
   return (
-    <>
+    <Release.Provider value={trace.labels.release as string | undefined}>
       {trace.partial && (
         <Notice tone="bad">
           This trace is partial: the worker ended before the request did. It shows what was known by
@@ -157,6 +171,7 @@ function TraceBody({ trace }: { trace: Trace }) {
         </Notice>
       )}
       {cut.length > 0 && <Notice>Cut to keep this trace small: {cut.join(', ')}.</Notice>}
+      <Caller key={trace.id} trace={trace} />
       <Figures trace={trace} />
       {trace.findings.length > 0 && <Findings trace={trace} />}
       <Tabs
@@ -167,7 +182,7 @@ function TraceBody({ trace }: { trace: Trace }) {
       >
         <Content trace={trace} />
       </Tabs>
-    </>
+    </Release.Provider>
   );
 }
 

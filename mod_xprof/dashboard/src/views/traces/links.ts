@@ -8,7 +8,7 @@ export function evidenceLink(traceId: string, finding: Finding): string {
   const { kind, subject } = finding;
   if (/quer|n-plus-one/.test(kind)) return traceLink(traceId, { tab: 'database', match: subject });
   if (kind.includes('remote')) return traceLink(traceId, { tab: 'remote' });
-  if (/(^|-)(cache|mail|program|socket)/.test(kind)) return traceLink(traceId, { tab: 'calls' });
+  if (kind === 'slow-call' || kind === 'round-trips') return traceLink(traceId, { tab: 'calls' });
   if (kind.includes('opcache')) return traceLink(traceId, { tab: 'request' });
   if (!finding.function) return traceLink(traceId, { tab: 'timeline' });
   return traceLink(traceId, { search: finding.function });

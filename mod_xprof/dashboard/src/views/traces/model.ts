@@ -73,6 +73,8 @@ export interface RemoteCall extends Call {
   url: string;
   status: number | null;
   error: string | null;
+  /** In the traceparent header that it carried. */
+  span_id: string | null;
   aws?: { service: string; operation: string } | null;
 }
 
@@ -88,6 +90,9 @@ export interface OtherCall extends Call {
   operation: string;
   subject: string;
   detail: string;
+  status: number;
+  hits: number;
+  misses: number;
   error: string | null;
 }
 
@@ -112,6 +117,7 @@ export interface Trace extends Summary {
   protocol: string;
   user: string;
   useragent: string;
+  traceparent: string | null;
   pid: number;
   bytes_in: number;
   bytes_out: number;
