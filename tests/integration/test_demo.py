@@ -46,6 +46,8 @@ def test_the_demo_serves_wordpress_until_ctrl_c(tmp_path):
         wait_until(lambda: site.json("/xprof/api/traces", filter='http.url contains "fault="')
                    ["traces"], "a planted fault's trace")
         wait_until(lambda: site.json("/xprof/api/overview")["hooks"], "a hook in the overview")
+        wait_until(lambda: [row for row in site.json("/xprof/api/overview")["calls"]
+                            if row["name"].startswith("redis GET") and row["hits"]], "a cache's hit")
         assert processes_naming(directory)
     finally:
         with contextlib.suppress(ProcessLookupError):
