@@ -30,7 +30,9 @@ void *xp_config_merge_dir(apr_pool_t *pool, void *base_config, void *add_config)
     merged->section = xp_section_merge(&base->section, &add->section);
     merged->sites = add->sites ? add->sites : base->sites;
     merged->labels = add->labels ? add->labels : base->labels;
-    merged->source_links = add->source_links ? add->source_links : base->source_links;
+
+    /* The server's links may name other sites' directories and repositories. */
+    merged->source_links = add->source_links || add->sites ? add->source_links : base->source_links;
     return merged;
 }
 

@@ -54,7 +54,8 @@ def main():
                                            check=check_exact(calls)), site, calls, options.rounds)]
                 for calls in SIZES]
         kit.print_table("One GET through phpredis, on a Unix socket",
-                        ["Calls in a request", "No profiler", "Added", "Noise floor", "Ratio"], rows)
+                        ["Calls in a request", "No profiler", "Added", "Noise floor", "Ratio"],
+                        rows)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """From a trace to its source, to a query's plan, and to the traces of other servers."""
 
-import sys
-
 import harness
+from fleets import member, new_prefix
 from harness import wait_until
-
-sys.path.append(str(harness.ROOT / "tests/integration"))
-from fleets import member, new_prefix  # noqa: E402
 
 PAGE = """<?php
 function nap() { usleep(50000); }
@@ -22,8 +18,9 @@ echo $_SERVER['XPROF_TRACE_ID'];"""
 
 def test_a_finding_leads_to_its_line_and_a_query_to_its_plan(visit, browser, start_server):
     server = start_server(harness.EVENT_FPM, files={"lib/a #1.php": PAGE, "b.php": PAGE})
+    library = server.docroot.parent / "*/lib"
     server.configure(directives=f"""XProfLabel release v2
-        XProfSourceLink "https://git.example/{{release}}/{{file}}#L{{line}}" {server.docroot.parent}/*/lib
+        XProfSourceLink "https://git.example/{{release}}/{{file}}#L{{line}}" {library}
         XProfSourceLink vscode://file{{file}}:{{line}}""")
     server.restart_httpd()
     ids = [server.get(path).text for path in ("/lib/a%20%231.php", "/b.php?bytes=30000000")]

@@ -47,7 +47,7 @@ def test_the_demo_serves_wordpress_until_ctrl_c(tmp_path):
                    ["traces"], "a planted fault's trace")
         wait_until(lambda: site.json("/xprof/api/overview")["hooks"], "a hook in the overview")
         wait_until(lambda: [row for row in site.json("/xprof/api/overview")["calls"]
-                            if row["name"].startswith("redis GET") and row["hits"]], "a cache's hit")
+                            if row["name"].startswith("redis GET") and row["hits"]], "a hit")
         assert processes_naming(directory)
     finally:
         with contextlib.suppress(ProcessLookupError):

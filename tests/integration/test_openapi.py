@@ -143,6 +143,14 @@ def use_traces(api, server):
     api("DELETE /api/traces", filter="/deep.php")
 
 
+def use_links(api, server):
+    server.write("hop.php", f"""<?php echo $_SERVER['XPROF_TRACE_ID'], ' ';
+        $_GET['left'] and readfile('{server.url("/hop.php")}?left=' . $_GET['left'] - 1);""")
+    middle = server.get("/hop.php", left=2).text.split()[1]
+    wait_until(lambda: all(api("/api/traces/{id}/links", id=middle)[name]
+                           for name in ("caller", "callees")), "both links")
+
+
 def use_prof(api, server):
     api("/prof", 404, last=1)
     shop(notes=[("incomplete stack", 1)]).store(server, "1")
@@ -187,11 +195,13 @@ def use_call_graphs(api):
 
 def test_real_replies_match_it(start_server):
     other_call = event("call", kind=200, system="queue", operation="PUSH", name="orders", ms=5)
-    server = start_server(PREFORK, files=FILES, state_dir=plant([planted_trace("/", other_call)]))
+    server = start_server(PREFORK, files=FILES, state_dir=plant([planted_trace("/", other_call)]),
+                          directives="XProfPropagate 127.0.0.1\nXProfSourceLink idea:{file}")
     api = CheckedClient(server.api, DESCRIPTION)
     use_monitors(api, server, "GET")
     use_monitors(api, server, "POST")
     use_traces(api, server)
+    use_links(api, server)
     use_call_graphs(api)
     use_prof(api, server)
     for path in ("/api/health", "/metrics", "/api/openapi.yaml"):

@@ -168,7 +168,8 @@ def test_another_sites_trace_looks_like_one_that_does_not_exist(server):
 
 def test_health_names_the_sites_and_nothing_of_the_server(server):
     health = section(server, "/shop").json("/api/health")
-    assert health == {"version": health["version"], "problems": [], "sites": ["Shop.example"]}
+    assert health == {"version": health["version"], "problems": [], "sites": ["Shop.example"],
+                      "source_links": []}
     assert server.api.json("/api/health")["sites"] is None
 
 

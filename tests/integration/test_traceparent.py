@@ -23,7 +23,8 @@ CLIENTS = {
     "curl": CURL + "curl_setopt($curl, CURLOPT_POSTFIELDS, $body); curl_exec($curl);",
     "curl_multi": CURL + """curl_setopt($curl, CURLOPT_POSTFIELDS, $body);
         curl_multi_add_handle($multi = curl_multi_init(), $curl);
-        do { curl_multi_exec($multi, $running); } while ($running && curl_multi_select($multi) >= 0);
+        do { curl_multi_exec($multi, $running); }
+        while ($running && curl_multi_select($multi) >= 0);
         curl_multi_remove_handle($multi, $curl);""",
     "wrapper": """readfile($url, false, stream_context_create(['http' => ['method' => 'POST',
         'header' => [...$headers, 'Content-Type: text/plain'], 'content' => $body]]));""",
@@ -38,8 +39,9 @@ CLIENTS = {
 
 @pytest.fixture(scope="module", params=[harness.PREFORK, harness.EVENT_FPM])
 def server(request, start_module_server):
+    listed = "XProfPropagate *.internal 127.0.0.1 localhost:1"
     return start_module_server(request.param, files={"echo.php": ECHO}, workers=4,
-                               directives=SHOW_ID + "XProfPropagate *.internal 127.0.0.1 localhost:1")
+                               directives=SHOW_ID + listed)
 
 
 def call(server, client, host="127.0.0.1", lines="'X-Own: 1'", **options):
