@@ -52,10 +52,10 @@ void xp_endpoints_name(xp_trace_t *trace)
     }
 }
 
-void xp_endpoints_save(bool is_last, apr_pool_t *scratch)
+void xp_endpoints_save(bool is_urgent, apr_pool_t *scratch)
 {
     xp_endpoint_news_t news = xp_endpoint_table_news(endpoints.table);
-    bool is_due = is_last || xp_clock_now() >= endpoints.next_save_ns;
+    bool is_due = is_urgent || xp_clock_now() >= endpoints.next_save_ns;
 
     if (news < XP_ENDPOINTS_REGROUPED &&
         !(is_due && (news == XP_ENDPOINTS_GROWN || endpoints.has_failed))) {
@@ -74,6 +74,13 @@ void xp_endpoints_save(bool is_last, apr_pool_t *scratch)
         endpoints.table =
             xp_endpoint_table_create(xp_wire_open(out->data, out->length), endpoints.pool);
     }
+}
+
+apr_status_t xp_endpoints_forget(const uint64_t *names, size_t count, apr_pool_t *scratch)
+{
+    xp_endpoint_table_forget(endpoints.table, names, count, scratch);
+    xp_endpoints_save(true, scratch);
+    return endpoints.has_failed ? APR_EGENERAL : APR_SUCCESS;
 }
 
 apr_hash_t *xp_endpoints_read_renames(const char *state_dir, apr_pool_t *pool)

@@ -16,9 +16,11 @@ void xp_endpoints_open(const char *state_dir, apr_pool_t *pool);
 /** Learn from the trace, and give it its endpoint. */
 void xp_endpoints_name(xp_trace_t *trace);
 
-/** Call it before each commit. What readers need not know waits up to a minute, unless `is_last`.
- */
-void xp_endpoints_save(bool is_last, apr_pool_t *scratch);
+/** Call it before each commit. Unless it is urgent or regroups, news waits up to a minute. */
+void xp_endpoints_save(bool is_urgent, apr_pool_t *scratch);
+
+/** xp_endpoint_table_forget(), in the file too. */
+apr_status_t xp_endpoints_forget(const uint64_t *names, size_t count, apr_pool_t *scratch);
 
 /* In any process. */
 

@@ -2,6 +2,7 @@
 #include "engine/services/erasure.h"
 
 #include "engine/services/callgraphs.h"
+#include "engine/services/endpoints.h"
 #include "engine/services/ingest.h"
 
 static apr_status_t erase(xp_bytes_t *reply, void *state, xp_bytes_t request, apr_pool_t *pool)
@@ -19,6 +20,13 @@ static apr_status_t erase(xp_bytes_t *reply, void *state, xp_bytes_t request, ap
     return rv == APR_SUCCESS ? xp_ingest_erase(ids, count) : rv;
 }
 
+static apr_status_t forget(xp_bytes_t *reply, void *state, xp_bytes_t request, apr_pool_t *pool)
+{
+    (void)reply;
+    (void)state;
+    return xp_endpoints_forget(request.data, request.length / sizeof(uint64_t), pool);
+}
+
 static apr_status_t purge(xp_bytes_t *reply, void *state, xp_bytes_t request, apr_pool_t *pool)
 {
     apr_status_t rv = xp_ingest_purge();
@@ -31,6 +39,7 @@ static apr_status_t purge(xp_bytes_t *reply, void *state, xp_bytes_t request, ap
 
 static const xp_command_t commands[] = {
     {XP_ERASE_COMMAND, erase},
+    {XP_FORGET_COMMAND, forget},
     {XP_PURGE_COMMAND, purge},
     {NULL, NULL},
 };

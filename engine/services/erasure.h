@@ -15,6 +15,9 @@ extern const xp_service_t xp_erasure_service;
 #define XP_ERASE_COMMAND "erase"
 #define XP_ERASE_MAX_IDS 500
 
+/** Takes the xp_hash_text(endpoint, 0) of such traces, and drops those from the endpoint table. */
+#define XP_FORGET_COMMAND "erase.endpoints"
+
 /**
  * Takes nothing. Does a short step toward removing what deleted traces have left in the files.
  * Its status is APR_INCOMPLETE while it must be sent again, and APR_EBUSY if a reader is in the

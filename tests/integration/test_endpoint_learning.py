@@ -112,6 +112,19 @@ def test_what_was_learned_outlasts_a_restart_and_damage_costs_no_trace(start_ser
     assert counts(server, 62)["GET /users/zed/orders"] == 1
 
 
+def test_an_erased_name_leaves_the_table(start_server):
+    server = start(start_server)
+    visit(server, ["/users/quentin"] + [f"/users/{name}" for name in NAMES[:60]])
+    rows(server, 61)
+    assert b"quentin" in (server.state_dir / "endpoints").read_bytes()
+
+    reply = server.api.request("DELETE", "/api/traces", filter="http.url endswith quentin")
+    assert reply.json() == {"deleted": 1}
+    assert b"quentin" not in (server.state_dir / "endpoints").read_bytes()
+    server.restart_httpd()
+    assert counts(server, 60) == {"GET /users/{slug}": 60}
+
+
 def test_one_sites_names_do_not_fold_anothers(start_server):
     server = start(start_server, "\n".join(
         f"<VirtualHost *>\nServerName {name}\n</VirtualHost>" for name in ("blog", "shop")))

@@ -32,6 +32,7 @@ DIRECTIVES = """
     XProfLabel team server
     XProfLabel region north
     XProfCallGraph 100%
+    XProfSourceLink https://git.example/rival/{file}
     <VirtualHost *>
         ServerName Shop.example
         ServerAlias www.shop.example

@@ -23,13 +23,14 @@ xp_run_t xp_run XP_HOT_DATA;
 
 /* Results, streams and programs come before activities, whose totals they add to at a run's end. */
 static const xp_recorder_t *const recorders[] = {
-    &xp_stack_recorder,   &xp_sample_recorder,    &xp_result_recorder,    &xp_stream_recorder,
-    &xp_program_recorder, &xp_activity_recorder,  &xp_query_recorder,     &xp_mysql_recorder,
-    &xp_pdo_recorder,     &xp_pgsql_recorder,     &xp_sqlite_recorder,    &xp_curl_recorder,
-    &xp_socket_recorder,  &xp_memcached_recorder, &xp_wait_recorder,      &xp_caught_recorder,
-    &xp_fact_recorder,    &xp_error_recorder,     &xp_exception_recorder, &xp_application_recorder,
-    &xp_growth_recorder,  &xp_use_recorder,
-    &xp_propagation_recorder,
+    &xp_stack_recorder,     &xp_sample_recorder,      &xp_result_recorder,
+    &xp_stream_recorder,    &xp_program_recorder,     &xp_activity_recorder,
+    &xp_query_recorder,     &xp_mysql_recorder,       &xp_pdo_recorder,
+    &xp_pgsql_recorder,     &xp_sqlite_recorder,      &xp_curl_recorder,
+    &xp_socket_recorder,    &xp_memcached_recorder,   &xp_wait_recorder,
+    &xp_caught_recorder,    &xp_fact_recorder,        &xp_error_recorder,
+    &xp_exception_recorder, &xp_application_recorder, &xp_growth_recorder,
+    &xp_use_recorder,       &xp_propagation_recorder,
 };
 
 #define RUN_RECORDERS(step)                                                                        \

@@ -423,6 +423,33 @@ const char *xp_endpoint_table_name(xp_endpoint_table_t *table, const xp_trace_t 
     return apr_pstrdup(trace->pool, row);
 }
 
+void xp_endpoint_table_forget(xp_endpoint_table_t *table, const uint64_t *names, size_t count,
+                              apr_pool_t *scratch)
+{
+    entry_t *entries = (entry_t *)table->entries->elts;
+    xp_idmap_t forgotten;
+    int kept = 0;
+
+    xp_idmap_init(&forgotten, scratch);
+    for (size_t i = 0; i < count; i++) {
+        *xp_idmap_slot(&forgotten, names[i]) = 1;
+    }
+    for (int i = 0; i < table->entries->nelts; i++) {
+        entries[kept] = entries[i];
+        kept += xp_idmap_get(&forgotten, xp_hash_text(entries[i].name, 0)) == 0;
+    }
+    if (kept == table->entries->nelts) {
+        return;
+    }
+    table->entries->nelts = kept;
+    xp_idmap_init(&table->entry_places, table->pool);
+    for (int i = 0; i < kept; i++) {
+        *xp_idmap_slot(&table->entry_places, key_of(entries[i].site, entries[i].name, 0)) =
+            (uint64_t)i + 1;
+    }
+    note(table, XP_ENDPOINTS_REGROUPED);
+}
+
 /* The stored form. */
 
 xp_endpoint_news_t xp_endpoint_table_news(const xp_endpoint_table_t *table)

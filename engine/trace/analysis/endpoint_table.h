@@ -25,6 +25,10 @@ xp_endpoint_table_t *xp_endpoint_table_create(xp_wire_t stored, apr_pool_t *pool
 /** Learn from the request. @return its endpoint, in the trace's pool */
 const char *xp_endpoint_table_name(xp_endpoint_table_t *table, const xp_trace_t *trace);
 
+/** Drop these names, each given as xp_hash_text(name, 0). Variable positions stay so. */
+void xp_endpoint_table_forget(xp_endpoint_table_t *table, const uint64_t *names, size_t count,
+                              apr_pool_t *scratch);
+
 typedef enum {
     XP_ENDPOINTS_SAME,
     XP_ENDPOINTS_GROWN,

@@ -10,6 +10,7 @@
 #include <apr_strings.h>
 
 #include "engine/base/allowance.h"
+#include "engine/base/hash.h"
 #include "engine/services/erasure.h"
 #include "engine/services/recording.h"
 #include "mod_xprof/api/trace/trace_request.h"
@@ -23,6 +24,7 @@
 typedef struct {
     xp_trace_request_t traces;
     xp_trace_id_t page[XP_ERASE_MAX_IDS];
+    uint64_t endpoints[XP_ERASE_MAX_IDS]; /* the hashes of those traces' */
     size_t page_length;
     int64_t count;
 } erasure_t;
@@ -113,6 +115,7 @@ static bool add_to_page(xp_subject_t *subject, void *context)
     if (erasure->page_length == XP_ERASE_MAX_IDS) {
         return false;
     }
+    erasure->endpoints[erasure->page_length] = xp_hash_text(subject->summary->endpoint, 0);
     erasure->page[erasure->page_length++] = subject->summary->id;
     return true;
 }
@@ -144,10 +147,15 @@ static bool find_page(erasure_t *erasure, xp_scan_t *scan)
 static bool delete_page(erasure_t *erasure)
 {
     xp_trace_request_t *traces = &erasure->traces;
-    apr_status_t rv =
-        ask_collector(erasure, XP_ERASE_COMMAND,
-                      (xp_bytes_t){erasure->page, erasure->page_length * sizeof *erasure->page});
+    apr_status_t rv = ask_collector(
+        erasure, XP_FORGET_COMMAND,
+        (xp_bytes_t){erasure->endpoints, erasure->page_length * sizeof *erasure->endpoints});
 
+    if (rv == APR_SUCCESS) {
+        rv = ask_collector(
+            erasure, XP_ERASE_COMMAND,
+            (xp_bytes_t){erasure->page, erasure->page_length * sizeof *erasure->page});
+    }
     if (rv == APR_SUCCESS && traces->store->erase_remotely != NULL &&
         (rv = xp_trace_request_reopen(traces, CLUSTER_WAIT_NS)) == APR_SUCCESS) {
         rv = traces->store->erase_remotely(traces->reader, erasure->page, erasure->page_length);
@@ -158,7 +166,6 @@ static bool delete_page(erasure_t *erasure)
 static bool visit_matches(erasure_t *erasure, bool is_dry_run)
 {
     xp_scan_t scan = {.selection = erasure->traces.selection,
-                      .is_brief = true,
                       .wanted = XP_ERASE_MAX_IDS,
                       .visit = add_to_page,
                       .context = erasure};
