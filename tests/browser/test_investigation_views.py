@@ -88,15 +88,22 @@ def test_an_endpoint_offers_to_collect_call_graphs(visit, site):
     wait_until(lambda: page.find("[name=url]").get_attribute("value").startswith("/?p=10"), "a URL")
 
 
-def test_a_hook_leads_to_its_callback_in_a_trace(visit, site):
-    page = visit(site)
-    row = page.rows("Hooks and templates")[0]
+def test_a_hook_leads_to_its_callback_in_a_trace(visit, start_server):
+    server = start_server(files={
+        "wp-content/plugins/shop/shop.php": "<?php function shop_start() { usleep(50000); }",
+        "index.php": """<?php require 'wp-content/plugins/shop/shop.php';
+                        function do_action($hook) { shop_start(); }
+                        do_action('init');"""})
+    server.get("/index.php")
+    await_requests(server, 1)
+    page = visit(server)
+    [row] = page.rows("Hooks and templates")
     assert (row["Kind"], row["Name"]) == ("hook", "init")
-    assert "planted_dispatch" in row["Runs"] and "planted-faults" in row["Runs"]
+    assert "shop_start" in row["Runs"] and "shop.php" in row["Runs"]
     page.click("init", within='table[aria-label="Hooks and templates"]')
-    assert "search=planted_dispatch" in page.fragment
+    assert "search=shop_start" in page.fragment
     page.click("Hooks")
-    assert "init" in [row["Name"] for row in page.rows("Hooks and templates")]
+    assert [row["Name"] for row in page.rows("Hooks and templates")] == ["init"]
 
 
 def test_a_comparison_puts_the_regression_first(visit, start_server):

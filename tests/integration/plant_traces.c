@@ -134,6 +134,8 @@ static xp_trace_t *trace_of(const json_t *line, apr_pool_t *pool)
     trace->client_ip = text(line, "client_ip");
     trace->user_agent = text(line, "user_agent");
     trace->user = text(line, "user");
+    trace->user_id = text(line, "user_id");
+    trace->route = text(line, "route");
     trace->host = text(line, "host");
     trace->vhost = text(line, "vhost");
     trace->endpoint = text(line, "endpoint");

@@ -9,7 +9,9 @@ import itertools
 import pytest
 
 import harness
-from recording import SHOW_ID, assert_nowhere, cuts, run
+from harness import Command, build
+from jobs import await_socket
+from recording import SHOW_ID, assert_nowhere, cuts, run, trace_by_id
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +56,25 @@ def test_a_fatal_error_needs_no_guess(server):
     assert messages(trace) == ["Uncaught Exception: real"]
 
 
+def test_a_failed_console_command_lists_its_exception(server):
+    server.write("console.php", r"""<?php require 'Symfony/Component/Console/autoload.php';
+        $console = new class extends Symfony\Component\Console\Application {
+            function renderThrowable($e, $output): void {} // The real one needs intl.
+        };
+        $console->register('pay')->setCode(function () {
+            echo xprof_trace_id();
+            try { throw new LogicException('harmless'); } catch (Exception) {}
+            throw new DomainException('no funds');
+        });
+        $console->run();""")
+    libraries = build.packaged("/usr/share/php/Symfony").parent
+    result = Command(await_socket(server), "console.php", "pay",
+                     ini={"include_path": f'"{libraries}"'}).wait()
+    trace = trace_by_id(server, result.stdout)
+    assert (trace["exit_code"], messages(trace)) == (1, ["DomainException: no funds"])
+    assert trace["errors"][0]["line"] == 8
+
+
 def test_what_opcache_tries_out_while_compiling_is_no_error(server):
     server.write("unused.php", "<?php function unused() { return intdiv(1, 0); }")
     _, trace = run(server, "set_exception_handler('var_dump'); require 'unused.php';")
@@ -91,13 +112,17 @@ LARAVEL = r"""namespace Illuminate\Container;
     (LARAVEL % "'0b7f3c1e-52d4-4a8e-9c61-2f1d7e5a9b30'", "GET /a/{b}",
      "0b7f3c1e-52d4-4a8e-9c61-2f1d7e5a9b30"),
     (r"""namespace yii; class BaseYii { static $app; }
-     BaseYii::$app = (object) ['requestedRoute' => 'site/index',
-         'requestedAction' => ['id' => 'index'],
+     BaseYii::$app = (object) ['requestedRoute' => 'as/the/client/wrote',
+         'requestedAction' => ['id' => 'index', 'controller' => ['id' => 'site',
+             'module' => ['id' => 'admin', 'module' => ['id' => 'app', 'module' => null]]]],
          '_components' => ['user' => ['_identity' => ['_attributes' => ['id' => 3]]]]];""",
-     "GET site/index", "3"),
+     "GET admin/site/index", "3"),
     (r"""namespace Cake\Routing; class Router { static $_request; }
      Router::$_request = (object) ['params' => ['_matchedRoute' => '/articles/{id}']];""",
      "GET /articles/{id}", ""),
+    (r"""namespace Cake\Routing; class Router { static $_request; }
+     Router::$_request = (object) ['params' => ['_matchedRoute' => '/{controller}/{action}/*']];""",
+     None, ""),
     (r"""namespace CodeIgniter\Config; class BaseService { static $instances; }
      BaseService::$instances['router'] = (object) ['matchedRoute' => ['news/([^/]+)', 'News']];""",
      "GET /news/([^/]+)", ""),
@@ -111,7 +136,8 @@ LARAVEL = r"""namespace Illuminate\Container;
 ])
 def test_routes_and_users_are_read_from_properties(server, code, endpoint, user):
     _, trace = run(server, code)
-    assert (trace["endpoint"], trace["user_id"]) == (endpoint or trace["endpoint"], user)
+    assert trace["endpoint"] == endpoint if endpoint else trace["endpoint"].endswith(".php")
+    assert trace["user_id"] == user
 
 
 def test_the_users_id_can_be_left_out(start_server):

@@ -71,8 +71,8 @@ def check_failure(shop, path, endpoint, message, where):
 
 def check_listener(shop, endpoint, event):
     trace = visit(shop, "/orders/7/ship")
-    row, = [row for row in trace["hooks"] if row["name"] == event]
-    assert (row["kind"], row["function"].split("::")[0]) == ("hook", "App\\Warehouse")
+    row, = [row for row in trace["hooks"] if row["function"].startswith("App\\Warehouse::")]
+    assert (row["kind"], row["name"]) == ("hook", event)
     assert place(row) == shop.fault("listener")
     assert 55 <= row["time_ms"] <= trace["duration_ms"] + 5
     overview = overview_of(shop, endpoint)

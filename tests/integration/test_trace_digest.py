@@ -3,7 +3,8 @@
 
 import pytest
 
-from planted_traces import (LOCK, ROOT, SESSION_LOCK, SLEEP, collapsed, event, frame, plant, trace)
+from planted_traces import (LOCK, ROOT, SESSION_LOCK, SLEEP, check_links, collapsed, event, frame,
+                            plant, trace)
 
 pytestmark = pytest.mark.both_stores
 
@@ -138,11 +139,18 @@ LAYERED = request(event("phase", name="fpm-wait", ms=10), event("phase", name="p
 IN_ORDER = request(event("sample", [SHOP], at_ms=0, ms=5), event("sample", [META], at_ms=5, ms=200),
                    event("sample", [SHOP], at_ms=205, ms=5))
 
+BANNER = [frame("template:parts/banner.php"),
+          frame("banner.php", "wp-content/themes/tt3/banner.php")]
+INIT = [HOOK, frame("hook:init"), frame("WP_Hook::apply_filters", "wp-includes/hook.php", 3)]
+HOOKED = trace("/users/ann", event("sample", [*INIT, SHOP], ms=10),
+               event("sample", [*INIT, SHOP, *BANNER], at_ms=10, ms=25),
+               event("sample", [*INIT, META], at_ms=35, ms=5), route="/users/{name}", user_id="42")
+
 
 @pytest.fixture(scope="module")
 def server(start_module_server):
     traces = [row[0] for row in ENDPOINTS + FINDINGS] + [STATEMENTS, *BLAMED, LAYERED, IN_ORDER]
-    return start_module_server("event", state_dir=plant(traces))
+    return start_module_server("event", state_dir=plant([*traces, HOOKED]))
 
 
 def load(server, planted):
@@ -152,6 +160,19 @@ def load(server, planted):
 @pytest.mark.parametrize("planted, name", ENDPOINTS, ids=[name for _, name in ENDPOINTS])
 def test_endpoint(server, planted, name):
     assert load(server, planted)["endpoint"] == name
+
+
+@pytest.mark.parametrize("expression", [
+    "user.id = 42", "hook = init", 'template = "parts/banner.php"',
+    'endpoint = "GET /users/{name}"'])
+def test_a_frameworks_facts_are_searched_and_summed(server, expression):
+    overview = server.api.json("/api/overview", filter=expression, after="3 hours ago")
+    assert overview["totals"]["count"] == 1
+    assert [(row["name"], row["function"], row["component"], row["time_ms"])
+            for row in overview["hooks"]] == [
+        ("init", "shop_list", "shop", 35), ("parts/banner.php", "", "tt3", 25),
+        ("init", "get_post_meta", "wordpress", 5)]
+    check_links(server, overview)
 
 
 def test_fingerprints(server):

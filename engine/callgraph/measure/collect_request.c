@@ -7,6 +7,7 @@
 #include <apr_time.h>
 
 #include "engine/base/ascii.h"
+#include "engine/protocol/route.h"
 
 #define RING_OFFSET 4096
 
@@ -134,28 +135,6 @@ bool xp_collect_request_matches_url(const xp_collect_request_t *collect, const c
     return true;
 }
 
-/* A segment with a brace stands for any one segment, and `{name?}` also for none. */
-static bool fits_pattern(const char *path, const char *pattern)
-{
-    for (;;) {
-        path += strspn(path, "/");
-        pattern += strspn(pattern, "/");
-
-        size_t length = strcspn(path, "/?");
-        size_t wanted = strcspn(pattern, "/");
-
-        if (length == 0) {
-            return wanted == 0 || strstr(pattern, "?}") == pattern + wanted - 2;
-        }
-        if (memchr(pattern, '{', wanted) == NULL &&
-            (length != wanted || memcmp(path, pattern, length) != 0)) {
-            return false;
-        }
-        path += length;
-        pattern += wanted;
-    }
-}
-
 bool xp_collect_request_fits_route(const xp_collect_request_t *collect, const char *method,
                                    const char *path)
 {
@@ -163,7 +142,7 @@ bool xp_collect_request_fits_route(const xp_collect_request_t *collect, const ch
     const char *pattern = collect->endpoint + length;
 
     return strncmp(collect->endpoint, method, length) == 0 && strncmp(pattern, " /", 2) == 0 &&
-           strchr(pattern, '{') != NULL && fits_pattern(path, pattern + 1);
+           strchr(pattern, '{') != NULL && xp_route_fits(pattern + 1, path);
 }
 
 void xp_collect_request_pass(xp_segment_t *segment)

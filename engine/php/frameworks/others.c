@@ -102,12 +102,17 @@ const xp_framework_t xp_codeigniter = {
         },
 };
 
+/* A fallback route, /{controller}/{action}, serves most pages. Their URLs name them better. */
 static void read_cakephp(xp_facts_t *facts, const zend_execute_data *frame)
 {
+    const zval *pattern =
+        XP_PEEK(xp_peek_static("cake\\routing\\router", "_request"), "params", "_matchedRoute");
+
     (void)frame;
-    xp_route_add(
-        facts, "",
-        XP_PEEK(xp_peek_static("cake\\routing\\router", "_request"), "params", "_matchedRoute"));
+    if (xp_as_string(pattern) && !strstr(Z_STRVAL_P(pattern), "{controller}") &&
+        !strstr(Z_STRVAL_P(pattern), "{action}")) {
+        xp_route_add(facts, "", pattern);
+    }
 }
 
 const xp_framework_t xp_cakephp = {
@@ -121,14 +126,20 @@ const xp_framework_t xp_cakephp = {
         (const char *const[]){"Cake\\Error\\Middleware\\ErrorHandlerMiddleware", NULL},
 };
 
-/* `requestedRoute` is the client's own text until an action is found for it. */
+/* The route is put together from the action, since `requestedRoute` is the client's own text. */
 static void read_yii(xp_facts_t *facts, const zend_execute_data *frame)
 {
     const zval *application = xp_peek_static("yii\\baseyii", "app");
     const zval *action = XP_PEEK(application, "requestedAction");
+    const zval *module = XP_PEEK(action, "controller", "module");
+
+    /* The application is a module too, but is in no other. */
+    bool has_module =
+        XP_PEEK(module, "module", "id") && xp_route_add(facts, "", XP_PEEK(module, "id"));
 
     (void)frame;
-    if (XP_PEEK(action, "id") && xp_route_add(facts, "", XP_PEEK(application, "requestedRoute"))) {
+    if (xp_route_add(facts, has_module ? "/" : "", XP_PEEK(action, "controller", "id"))) {
+        xp_route_add(facts, "/", XP_PEEK(action, "id"));
         facts->user_id =
             XP_PEEK(application, "_components", "user", "_identity", "_attributes", "id");
     }

@@ -4,27 +4,8 @@
 #include <SAPI.h>
 
 #include "engine/base/ascii.h"
+#include "engine/protocol/route.h"
 
-/* @return where the group that starts at `at` ends, after its parenthesis */
-static const char *end_of_group(const char *at, const char *end)
-{
-    bool is_in_class = false;
-
-    for (int depth = 0; at < end; at++) {
-        if (*at == '\\' && at + 1 < end) {
-            at++;
-        } else if (*at == '[' || *at == ']') {
-            is_in_class = *at == '[';
-        } else if (!is_in_class && *at == '(') {
-            depth++;
-        } else if (!is_in_class && *at == ')' && --depth == 0) {
-            return at + 1;
-        }
-    }
-    return end;
-}
-
-/* /wp/v2/posts/(?P<id>[\d]+) becomes /wp-json/wp/v2/posts/{id}. */
 static void add_rest_route(xp_facts_t *facts, const zval *value)
 {
     const zend_string *pattern = xp_as_string(value);
@@ -34,18 +15,7 @@ static void add_rest_route(xp_facts_t *facts, const zval *value)
         return;
     }
     xp_text_add(&facts->route, "/wp-json");
-    for (const char *at = ZSTR_VAL(pattern), *end = at + ZSTR_LEN(pattern); at < end;) {
-        const char *group = memmem(at, (size_t)(end - at), "(?P<", 4);
-        const char *name_end = group ? memchr(group, '>', (size_t)(end - group)) : NULL;
-
-        xp_text_add_bytes(&facts->route, at, (size_t)((name_end ? group : end) - at));
-        if (name_end) {
-            xp_text_add(&facts->route, "{");
-            xp_text_add_bytes(&facts->route, group + 4, (size_t)(name_end - group - 4));
-            xp_text_add(&facts->route, "}");
-        }
-        at = name_end ? end_of_group(group, end) : end;
-    }
+    xp_route_from_regex(&facts->route, ZSTR_VAL(pattern), ZSTR_LEN(pattern));
 }
 
 static void read_rest_call(xp_facts_t *facts, const zend_execute_data *frame)
