@@ -7,14 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 from dashboard import PREFORK_WORKERS
 from harness import wait_until
+from recording import silent_pipe
 
 FILES = {
     "hang.php": "<?php require 'wp-content/plugins/feed/feed.php'; read_feed();",
     "wp-content/plugins/feed/feed.php": """<?php
         function read_feed() {
-            $sockets = [stream_socket_client("tcp://127.0.0.1:$_GET[port]")];
+            $feed = isset($_GET['pipe']) ? fopen($_GET['pipe'], 'r') : fsockopen($_GET['peer']);
             usleep(1);
-            $_GET['select'] ? stream_select($sockets, $none, $none, 60) : fgets($sockets[0]);
+            fgets($feed);
         }""",
 }
 # Refuses the first two requests for the overview, as a profiler with no worker to spare does.
@@ -28,11 +29,11 @@ window.fetch = async (url, options) => url.includes('api/overview') && window.re
 
 
 @contextlib.contextmanager
-def hanging(server, count=1, select=1):
+def hanging(server, count=1):
     """Requests that wait for a socket until the block ends."""
     with ThreadPoolExecutor(count) as pool, socket.create_server(("127.0.0.1", 0)) as peer:
         for _ in range(count):
-            pool.submit(server.get, "/hang.php", port=peer.getsockname()[1], select=select)
+            pool.submit(server.get, "/hang.php", peer=f"127.0.0.1:{peer.getsockname()[1]}")
         yield
 
 
@@ -50,7 +51,8 @@ def test_a_hung_request_shows_its_line_and_plugin_and_stays_after_it_ends(visit,
     page.sees("/hang.php", within="h1")
 
     page.driver.back()
-    with hanging(server, select=0):
+    with ThreadPoolExecutor() as pool, silent_pipe(server) as pipe:
+        pool.submit(server.get, "/hang.php", pipe=pipe)
         page.sees("Stack is")
         page.sees("last seen in read_feed")
     page.click("Clear 1 ended")

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the tests of recording share."""
 
+import contextlib
 import json
+import os
 from urllib.parse import quote, unquote
 
 from harness import timing, wait_until
@@ -91,3 +93,14 @@ def cuts(trace):
 def dropped(server):
     return {name: count for name, count in server.api.json("/api/health")["dropped"].items()
             if count}
+
+
+@contextlib.contextmanager
+def silent_pipe(server):
+    """The path of a named pipe whose reader is blocked until the block ends."""
+    path = server.dir / "tmp" / "silent-pipe"
+    os.mkfifo(path)
+    path.chmod(0o644)
+    with open(path, "r+b", buffering=0):
+        yield path
+        path.unlink()

@@ -11,7 +11,7 @@ import pytest
 import harness
 from harness import wait_until
 from harness.process import send_signal
-from recording import inflight
+from recording import inflight, silent_pipe
 
 # Each way to hang ends when the test unlocks or creates a file.
 HANG = """<?php
@@ -31,6 +31,7 @@ $sockets = [$socket];
 returned();
 $_GET['select'] ? stream_select($sockets, $none, $none, 60) : fgets($socket);
 """
+READ_PIPE = "<?php $pipe = fopen($_GET['pipe'], 'r'); usleep(1); fgets($pipe);"
 
 
 class Hang:
@@ -69,7 +70,8 @@ def wait_for_stack(server, *ending):
 
 @pytest.fixture(scope="module")
 def server(start_module_server, stack):
-    return start_module_server(stack, files={"hang.php": HANG, "read.php": READ})
+    return start_module_server(stack, files={"hang.php": HANG, "read.php": READ,
+                                             "pipe.php": READ_PIPE})
 
 
 def test_a_blocked_request_shows_its_stack_and_what_it_waits_for(server):
@@ -97,17 +99,22 @@ def test_sleeping_and_spinning_requests_show_their_stacks(server, ending):
         assert wait_for_stack(server, *ending)["stack"] == ["hang.php", *ending]
 
 
-@pytest.mark.parametrize("select", [0, 1])
-def test_a_stack_ages_only_while_php_is_blocked_where_the_probe_cannot_see(server, select):
+@pytest.mark.parametrize("function", ["fgets", "stream_select"])
+def test_the_stack_is_current_while_php_waits_for_a_socket(server, function):
     with ThreadPoolExecutor() as pool, socket.create_server(("127.0.0.1", 0)) as peer:
-        pool.submit(server.get, "/read.php", port=peer.getsockname()[1], select=select)
+        pool.submit(server.get, "/read.php", port=peer.getsockname()[1],
+                    select=int(function == "stream_select"))
         with peer.accept()[0]:
-            if select:
-                assert wait_for_stack(server, "stream_select")["stack_age_ms"] == 0
-            else:
-                [request] = wait_until(lambda: [it for it in inflight(server)
-                                                if (it["stack_age_ms"] or 0) > 700], "an old stack")
-                assert request["stack_age_ms"] < request["elapsed_ms"]
+            assert wait_for_stack(server, function)["stack_age_ms"] == 0
+    wait_until(lambda: not inflight(server), "the request to end")
+
+
+def test_a_stack_ages_while_php_is_blocked_where_the_probe_cannot_see(server):
+    with ThreadPoolExecutor() as pool, silent_pipe(server) as pipe:
+        pool.submit(server.get, "/pipe.php", pipe=pipe)
+        [request] = wait_until(lambda: [it for it in inflight(server)
+                                        if (it["stack_age_ms"] or 0) > 700], "an old stack")
+        assert request["stack_age_ms"] < request["elapsed_ms"]
     wait_until(lambda: not inflight(server), "the request to end")
 
 

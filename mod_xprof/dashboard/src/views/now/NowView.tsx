@@ -98,7 +98,7 @@ function requestDetail(request: Listed) {
       {!ended && hasOldStack(request) && (
         <Notice tone="warn">
           PHP was last seen here {formatMs(request.stack_age_ms)} ago, and may have moved on. It is
-          probably blocked in a built-in function, such as a read from a socket. The trace will name
+          probably blocked in a built-in function, such as a read from a file. The trace will name
           that function.
         </Notice>
       )}
