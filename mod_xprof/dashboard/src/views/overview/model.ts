@@ -45,7 +45,7 @@ export interface Overview {
     p95_ms: (number | null)[];
     p99_ms: (number | null)[];
   };
-  endpoints: (Figures & { endpoint: string; max_memory: number | null })[];
+  endpoints: (Figures & { endpoint: string; example: string; max_memory: number | null })[];
   findings: (Group & Finding)[];
   statements: (Group & Culprit & { fingerprint: string })[];
   remote_hosts: (Group & { host: string })[];
