@@ -48,6 +48,7 @@ const xp_route_t xp_routes[] = {
     {"/api/traces/:id/profile", XP_GET | XP_BY_SITE, xp_api_trace_profile},
     {"/api/overview", XP_GET | XP_BY_SITE, xp_api_overview},
     {"/api/endpoints", XP_GET | XP_BY_SITE, xp_api_endpoints},
+    {"/api/jobs", XP_GET | XP_BY_SITE, xp_api_jobs},
     {"/api/flamegraph", XP_GET | XP_BY_SITE, xp_api_flamegraph},
     {"/api/differences", XP_GET | XP_BY_SITE, xp_api_differences},
     {"/api/hot-functions", XP_GET | XP_BY_SITE, xp_api_hot_functions},

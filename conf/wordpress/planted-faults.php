@@ -119,3 +119,27 @@ function planted_dispatch() {
 	}
 }
 add_action( 'init', 'planted_dispatch' );
+
+function planted_killed() {
+	posix_kill( getmypid(), 9 );
+}
+
+// The events that are due are those named by ?jobs=, or by the variable JOBS, and no others.
+function planted_cron_events() {
+	$events = array();
+	foreach ( explode( ',', $_GET['jobs'] ?? getenv( 'JOBS' ) ) as $name ) {
+		$function = 'killed' === $name && 'cli' === PHP_SAPI ? 'planted_killed' : PLANTED_FAULTS[ $name ] ?? null;
+		if ( $function ) {
+			$hook = 'planted_job_' . strtr( $name, '-', '_' );
+			add_action( $hook, $function, 10, 0 );
+			$events[ $hook ] = array( array( 'schedule' => false, 'args' => array() ) );
+		}
+	}
+	return array( 1 => $events );
+}
+
+if ( defined( 'DOING_CRON' ) ) {
+	define( 'WP_CRON_LOCK_TIMEOUT', 0 ); // A run that fails leaves its lock behind.
+	add_filter( 'pre_get_ready_cron_jobs', 'planted_cron_events' );
+	add_filter( 'pre_unschedule_event', '__return_true' );
+}

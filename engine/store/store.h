@@ -53,7 +53,7 @@ typedef struct {
 typedef struct {
     xp_selection_t selection;
     bool by_duration; /* Longest first instead. The visitor then takes at most `wanted` traces. */
-    bool is_brief;    /* The visitor reads only a summary's id, start, duration and status. */
+    bool is_brief;    /* The visitor reads only a summary's id, start, duration and outcome. */
 
     size_t wanted;       /* About how many traces the visitor will take; 0 for no telling. */
     bool may_sample;     /* An even sample of that size will do. There is then no cursor. */

@@ -352,7 +352,9 @@ paths:
           schema: {type: integer, minimum: 1, maximum: 5000, default: 2000}
       responses:
         "200":
-          description: Each point is a trace's start, duration_ms, status and id.
+          description: |
+            Each point is a trace's start, duration_ms, status and id. That of a job or a command
+            then has whether it failed.
           content:
             application/json:
               schema:
@@ -360,7 +362,7 @@ paths:
                 properties:
                   points:
                     type: array
-                    items: {type: array, items: {oneOf: [{type: number}, {type: string}]}}
+                    items: {type: array, items: {oneOf: [{type: number}, {type: string}, {type: boolean}]}}
                   count: {type: integer, description: "Of traces, plotted or not."}
                   sampled: {type: boolean}
                   incomplete: *incomplete
@@ -659,6 +661,26 @@ paths:
                   incomplete: &lacking
                     type: boolean
                     description: Some of the window's requests are missing from the figures.
+        default: *error
+  /api/jobs:
+    get:
+      operationId: listJobs
+      tags: [Traces]
+      summary: The latest runs of each job and command, and the memory of the workers
+      description: For counts and percentiles, ask /api/endpoints with origin=job.
+      parameters: [*filter, *vhost, *after, *before, *tz, *time_limit]
+      responses:
+        "200":
+          description: In both lists, the latest to run comes first.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}
+                  workers: {type: array, items: {$ref: "#/components/schemas/Worker"}}
+                  incomplete: {type: boolean, description: Some jobs may be missing.}
+                  range: *range
         default: *error
   /api/inflight:
     get:
@@ -1743,7 +1765,7 @@ components:
         - type: object
           properties:
             count: {type: integer}
-            errors: {type: integer, description: "Status 5xx, or a fatal error."}
+            errors: {type: integer, description: "Status 5xx, a fatal error, or a job that failed."}
             streams: {type: integer, description: Event streams. They are in no time or percentile.}
             total_ms: {type: number}
             mean_ms: {type: number}
@@ -1758,6 +1780,39 @@ components:
       allOf:
         - {$ref: "#/components/schemas/Stats"}
         - {type: object, properties: {endpoint: {type: string}, example: {type: string}}}
+    Job:
+      type: object
+      properties:
+        endpoint: {type: string}
+        filter: {type: string}
+        last: {$ref: "#/components/schemas/TraceSummary"}
+        runs:
+          type: array
+          description: The latest 30, newest first.
+          items:
+            type: object
+            properties:
+              id: {type: string}
+              start: {type: number}
+              duration_ms: {type: number}
+              failed: {type: boolean}
+        memory: {type: integer, format: int64, nullable: true, description: The highest peak.}
+        memory_growth:
+          type: integer
+          format: int64
+          nullable: true
+          description: Bytes that a run adds to its worker's heap, on average.
+        finding_kinds: {type: array, items: {type: string}}
+    Worker:
+      type: object
+      properties:
+        host: {type: string}
+        pid: {type: integer}
+        last_job: {type: string}
+        heap:
+          type: array
+          description: Each point is the time when a job ended and the bytes then in use. Oldest first.
+          items: {type: array, items: {type: number}}
     Overview:
       type: object
       properties:

@@ -6,7 +6,7 @@ import pytest
 from dashboard import PREFORK_WORKERS
 from harness import wait_until
 
-VIEWS = ["Overview", "Traces", "Flame graph", "Now", "Monitors", "Profile", "Call graphs"]
+VIEWS = ["Overview", "Traces", "Flame graph", "Jobs", "Now", "Monitors", "Profile", "Call graphs"]
 PAGE = {"index.php": "<?php echo 'hello';"}
 
 

@@ -129,6 +129,11 @@ static xp_trace_t *trace_of(const json_t *line, apr_pool_t *pool)
     trace->partial = number(line, "partial");
     trace->weight = number(line, "weight");
     trace->origin = number(line, "origin");
+    trace->exit_code = number(line, "exit_code");
+    trace->killed = number(line, "killed");
+    trace->pid = number(line, "pid");
+    trace->heap_before = number(line, "heap_before");
+    trace->heap_after = number(line, "heap_after");
     trace->method = text(line, "method");
     trace->url = text(line, "url");
     trace->client_ip = text(line, "client_ip");

@@ -47,6 +47,12 @@ def trace(url="/", *events, start=None, ms=50, **fields):
         "events": list(events), **fields}
 
 
+def job(name, *events, start=None, ms=50, **fields):
+    """One job of a worker."""
+    return {**trace("/", *events, start=start, ms=ms), "url": name, "endpoint": name, "origin": 1,
+            "method": "JOB", "status": 0, "client_ip": "", "vhost": "", "sapi": "cli", **fields}
+
+
 def with_fixed_ids(traces):
     """OpenSearch is sampled by a hash of the id, and trace()'s ids depend on what ran before."""
     return [{**one, "id": f"{number:032x}"} for number, one in enumerate(traces, 1)]

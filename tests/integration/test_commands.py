@@ -10,7 +10,7 @@ import time
 import pytest
 
 import harness
-from harness import Command, build, php, wait_until
+from harness import Command, build, caches, php, wait_until
 from harness.process import threads
 from jobs import await_socket, finding, names, runs, stored
 from monitoring import Monitor, watching
@@ -136,6 +136,25 @@ def test_each_job_of_a_worker_is_a_trace(own_server):
     assert orders["memory"] > 20 << 20 > 8 << 20 > leak["memory"]
     assert 100000 <= leak["memory_growth"] < 110000
     assert [trace["id"] for trace in stored(server, "failed")] == [pay["id"]]
+
+
+def test_a_connection_made_between_jobs_is_recorded_in_the_next(server):
+    with caches.redis() as (port, _):
+        run(server, "cached.php", f"""xprof_job_start('first'); xprof_job_end();
+            $redis = new Redis; $redis->connect('127.0.0.1', {port}); $redis->lpop('queue');
+            xprof_job_start('cached'); $redis->get('price');""",
+            ini={"extension": caches.extensions("redis")})
+    trace, = runs(server, "cached")
+    assert [(call["operation"], call["subject"]) for call in trace["calls"]] == [("GET", "price")]
+
+
+@pytest.mark.parametrize("restart", ["graceful", "restart"])
+def test_a_running_job_keeps_its_trace_through_a_restart(own_server, restart):
+    with Command(own_server, "worker.php") as worker:
+        worker.ask("long load_orders($db, 900); echo \"at\\n\"; fgets(STDIN); load_orders($db, 9);")
+        getattr(own_server, restart)()
+        trace = trace_by_id(own_server, worker.ask(""))
+    assert (trace["db_count"], len(trace["queries"]), trace["partial"]) == (909, 909, False)
 
 
 def test_a_killed_job_shows_in_now_and_leaves_a_partial_trace(server):

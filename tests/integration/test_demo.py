@@ -48,6 +48,8 @@ def test_the_demo_serves_wordpress_until_ctrl_c(tmp_path):
         wait_until(lambda: site.json("/xprof/api/overview")["hooks"], "a hook in the overview")
         wait_until(lambda: [row for row in site.json("/xprof/api/overview")["calls"]
                             if row["name"].startswith("redis GET") and row["hits"]], "a hit")
+        wait_until(lambda: {"planted_job_n_plus_one", "charge_card", "resize_image"} <= {
+            job["endpoint"] for job in site.json("/xprof/api/jobs")["jobs"]}, "jobs")
         assert processes_naming(directory)
     finally:
         with contextlib.suppress(ProcessLookupError):

@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 import yaml
 
-from harness import PREFORK, ROOT, build, wait_until
+from harness import PREFORK, ROOT, Command, build, wait_until
 from openapi_client import CheckedClient, Description
 from planted_profile import shop
 from planted_traces import event, hours_ago, plant, trace as planted_trace
@@ -136,6 +136,10 @@ def use_traces(api, server):
     api("/api/traces/{id}", 404, id="0" * 32)
     api("/api/traces/{id}", 404, id=f"{hours_ago(1):08x}{'0' * 24}")
     api("/api/traces/values", key="vhost")
+    server.write("jobs.php", "<?php for ($i = 0; $i < 5; $i++) xprof_job_start('tick');")
+    Command(server, "jobs.php").wait()
+    wait_until(lambda: api("/api/jobs")["workers"], "the worker")
+    api("/api/traces/scatter", origin="job")
     for path in ("traces/scatter", "traces/fields", "overview", "endpoints"):
         api(f"/api/{path}")
     (server.state_dir / "traces.db.damaged-1").touch()

@@ -26,7 +26,8 @@ PAGE = """<?php
         usleep(30000);
         while (isset($_GET['held']) && !file_exists('release')) usleep(20000);
     }}
-    {0}_work();"""
+    {0}_work();
+    xprof_job_start('{0}_job');"""
 
 DIRECTIVES = """
     XProfLabel team server

@@ -13,6 +13,7 @@
 
 #include "engine/base/ascii.h"
 #include "engine/base/hot.h"
+#include "engine/php/core/command.h"
 #include "engine/php/tracing/propagation.h"
 #include "engine/php/tracing/socket.h"
 
@@ -381,8 +382,12 @@ static php_stream *create_socket(const char *protocol, size_t protocol_length, c
         protocol, protocol_length, peer, peer_length, persistent_id, options, flags, timeout,
         context STREAMS_REL_CC);
 
-    /* A later run may use a persistent socket. One that accepts would pass its operations on. */
-    if (stream && (xp_run.is_recording || persistent_id) && !(flags & STREAM_XPORT_SERVER) &&
+    /*
+     * A later run may use a persistent socket, or one that a worker opens between jobs. A socket
+     * that accepts would pass its operations on.
+     */
+    if (stream && (xp_run.is_recording || persistent_id || xp_is_command()) &&
+        !(flags & STREAM_XPORT_SERVER) &&
         flags & (STREAM_XPORT_CONNECT | STREAM_XPORT_CONNECT_ASYNC)) {
         start_watching(stream, xp_is_word(protocol, protocol_length, "unix"), peer, peer_length);
     }

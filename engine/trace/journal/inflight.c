@@ -67,7 +67,7 @@ xp_inflight_t *xp_inflight_read(xp_segment_t *segment, apr_pool_t *pool)
         } else {
             request->stack_us = view.stack_us;
         }
-        view.header.flags = XP_CHUNK_LIVE;
+        view.header.flags = XP_CHUNK_LIVE | (view.header.flags & XP_CHUNK_JOB);
         add_chunk(request, &view.header, events, view.length, pool);
     }
     inflight->now_us = xp_clock_now() / XP_NS_PER_US;
@@ -82,7 +82,7 @@ static bool is_later(const request_t *request, const xp_chunk_t *chunk)
     for (const xp_chunk_t *copy = request->chunks; copy; copy = copy->next) {
         last = copy->header.run == chunk->header.run ? copy : last;
     }
-    return last && last->header.flags == XP_CHUNK_LIVE &&
+    return last && (last->header.flags & ~XP_CHUNK_JOB) == XP_CHUNK_LIVE &&
            chunk->header.sequence >= last->header.sequence;
 }
 

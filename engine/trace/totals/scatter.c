@@ -28,7 +28,7 @@ xp_scatter_t *xp_scatter_create(size_t limit, apr_pool_t *pool)
 static size_t cell_of(const xp_point_t *point)
 {
     return xp_duration_class(point->duration_us, ROW_BITS) * STATUS_CLASSES +
-           (point->status >= 400) + (point->status >= 500);
+           (point->status >= 400) + (point->status >= 500 || point->is_failed_job);
 }
 
 static void keep_one_per_cell(xp_scatter_t *scatter)
@@ -73,8 +73,14 @@ void xp_scatter_add(xp_scatter_t *scatter, const xp_summary_t *summary)
     if (scatter->count == capacity_for(scatter->limit)) {
         thin(scatter, scatter->count / 2);
     }
-    scatter->points[scatter->count++] =
-        (xp_point_t){summary->id, summary->start_us, summary->duration_us, summary->status};
+    bool is_job = summary->origin == XP_ORIGIN_JOB;
+
+    scatter->points[scatter->count++] = (xp_point_t){summary->id,
+                                                     summary->start_us,
+                                                     summary->duration_us,
+                                                     summary->status,
+                                                     is_job,
+                                                     is_job && xp_summary_failed(summary)};
     scatter->offered++;
 }
 

@@ -9,6 +9,8 @@ typedef struct {
     int64_t start_us;
     int64_t duration_us;
     int64_t status;
+    bool is_job;
+    bool is_failed_job;
 } xp_point_t;
 
 /**

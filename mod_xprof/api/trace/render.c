@@ -21,7 +21,7 @@ json_t *xp_json_trace_id(const xp_trace_id_t *id)
     return json_string(text);
 }
 
-static json_t *finding_kinds(int64_t bits)
+json_t *xp_json_finding_kinds(int64_t bits)
 {
     json_t *names = json_array();
 
@@ -58,7 +58,7 @@ json_t *xp_json_summary(const xp_summary_t *summary)
         "memory", xp_summary_has_usage(summary) ? json_integer(summary->memory) : json_null(),
         "error_count", (json_int_t)summary->error_count,
         "fatal", summary->fatal != 0,
-        "finding_kinds", finding_kinds(summary->finding_kinds),
+        "finding_kinds", xp_json_finding_kinds(summary->finding_kinds),
         "origin", xp_origin_name(summary->origin),
         "weight", (json_int_t)xp_summary_weight(summary),
         "stream", summary->stream != 0,

@@ -19,6 +19,9 @@ extern const xp_group_list_t xp_group_lists[];
 json_t *xp_json_trace_id(const xp_trace_id_t *id);
 json_t *xp_json_summary(const xp_summary_t *summary);
 
+/** @param bits one for each xp_finding_kind_t */
+json_t *xp_json_finding_kinds(int64_t bits);
+
 /** What tells a group apart, and its counts, under the names that docs/api.md has for its kind. */
 json_t *xp_json_group(const xp_group_t *group);
 

@@ -25,6 +25,9 @@ int xp_api_flamegraph(xp_api_request_t *request);
 int xp_api_differences(xp_api_request_t *request);
 int xp_api_hot_functions(xp_api_request_t *request);
 
+/* jobs.c */
+int xp_api_jobs(xp_api_request_t *request);
+
 /* overview.c */
 int xp_api_overview(xp_api_request_t *request);
 int xp_api_endpoints(xp_api_request_t *request);

@@ -129,9 +129,10 @@ int xp_api_trace_scatter(xp_api_request_t *request)
         const xp_point_t *point = &scatter->points[i];
 
         json_array_append_new(points,
-                              json_pack("[o o I o]", xp_json_seconds(point->start_us),
+                              json_pack("[o o I o o*]", xp_json_seconds(point->start_us),
                                         xp_json_ms(point->duration_us), (json_int_t)point->status,
-                                        xp_json_trace_id(&point->id)));
+                                        xp_json_trace_id(&point->id),
+                                        point->is_job ? json_boolean(point->is_failed_job) : NULL));
     }
     return xp_trace_request_reply(&trace_request,
                                   json_pack("{so sI sb sb so}", "points", points, "count",

@@ -32,6 +32,12 @@ static apr_status_t scan_traces(xp_store_reader_t *handle, xp_scan_t *scan)
     xp_columns_t brief = xp_column_at(offsetof(xp_summary_t, id)) |
                          xp_column_at(offsetof(xp_summary_t, duration_us)) |
                          xp_column_at(offsetof(xp_summary_t, status));
+
+    if (scan->selection.origin != XP_ORIGIN_HTTP) {
+        brief |= xp_column_at(offsetof(xp_summary_t, origin)) |
+                 xp_column_at(offsetof(xp_summary_t, exit_code)) |
+                 xp_column_at(offsetof(xp_summary_t, killed));
+    }
     xp_search_t search = {.filter =
                               xp_filter_and(reader->sites, scan->selection.filter, reader->pool),
                           .origin = scan->selection.origin,

@@ -19,3 +19,22 @@ export function StatusBadge({ status }: { status: number | null }) {
   const tone = status >= 500 ? 'bad' : status >= 400 ? 'warn' : status < 300 ? 'good' : undefined;
   return <Badge tone={tone}>{status}</Badge>;
 }
+
+export interface Outcome {
+  origin: string;
+  method: string;
+  status: number;
+  /** A command's, or 1 for a job that failed. */
+  exit_code: number | null;
+  killed: boolean;
+  fatal: boolean;
+}
+
+/** How a request, a command or a job ended. */
+export function OutcomeBadge({ trace }: { trace: Outcome }) {
+  const { origin, method, status, exit_code, killed, fatal } = trace;
+  if (origin !== 'job') return <StatusBadge status={status} />;
+  if (killed) return <Badge tone="bad">killed</Badge>;
+  if (!exit_code && !fatal) return <Badge tone="good">ok</Badge>;
+  return <Badge tone="bad">{method === 'CLI' ? `exit ${exit_code}` : 'failed'}</Badge>;
+}

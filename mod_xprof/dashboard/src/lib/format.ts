@@ -31,6 +31,11 @@ export function formatBytes(bytes: Value): string {
   return `${threeDigits(bytes / 1024 ** Math.max(power, 0))} ${units[power] ?? 'B'}`;
 }
 
+/** Bytes with their sign, as "+12 KiB". */
+export function formatGrowth(bytes: Value): string {
+  return (bytes && bytes > 0 ? '+' : '') + formatBytes(bytes);
+}
+
 const exact = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });
 const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
 const compact = new Intl.NumberFormat('en-US', {

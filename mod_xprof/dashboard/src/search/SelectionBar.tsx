@@ -8,6 +8,7 @@ import { Loaded, Notice } from '../components/States';
 import { Icon } from '../components/Icon';
 import { BROWSER_ZONE } from '../lib/format';
 import type { Params } from '../lib/params';
+import { useRoute } from '../lib/router';
 import { useApi, type Resource } from '../lib/useApi';
 import { CopyLink } from './CopyLink';
 import type { FieldValues } from './fields';
@@ -69,6 +70,7 @@ interface Props {
 /** Shows the selection, and changes it. */
 export function SelectionBar({ resource, onRefresh = resource.reload, fixed }: Props) {
   const { filter, site, origin, after, before } = useSelection();
+  const { view } = useRoute();
   const { data, loadedAt, loading, error } = resource;
   const range = loading ? undefined : data?.range;
   return (
@@ -80,7 +82,7 @@ export function SelectionBar({ resource, onRefresh = resource.reload, fixed }: P
         onSubmit={(next) => (next === filter ? onRefresh() : select({ filter: next }))}
       />
       <SitePicker site={site} />
-      {origin && (
+      {origin && view !== 'jobs' && (
         <Select
           label="Origin"
           value={origin}

@@ -52,6 +52,7 @@ const DEFAULT_AFTER = new Map([
   ['overview', LAST_HOUR],
   ['traces', ''],
   ['flamegraph', LAST_HOUR],
+  ['jobs', '24 hours ago'],
 ]);
 
 function parse(params: Route['params'], defaultAfter: string): Selection {
@@ -67,10 +68,13 @@ function urlParams(selection: Selection): Params {
 }
 
 let current = parse({}, LAST_HOUR);
+let filterOfRequests = '';
 
 onRoute(({ view, params }) => {
   const defaultAfter = DEFAULT_AFTER.get(view);
   if (defaultAfter !== undefined) current = parse(params, defaultAfter);
+  if (view === 'jobs') current.origin = 'job';
+  if (!current.origin) filterOfRequests = current.filter;
   // Only the views of the selection say which zone they show.
   setDisplayZone((defaultAfter !== undefined && current.tz) || BROWSER_ZONE);
 });
@@ -96,7 +100,10 @@ export function narrowed(selection: Selection, condition: string): Selection {
 
 /** A link to a view, with the current selection or a changed one. */
 export function viewLink(view: string, changes?: Partial<Selection>, more?: Params): string {
-  const selection = DEFAULT_AFTER.has(view) && urlParams({ ...current, ...changes });
+  // Whoever goes from Jobs to the overview wants the requests' figures.
+  const leavesJobs = currentRoute().view === 'jobs' && ['', 'overview'].includes(view);
+  const kept = leavesJobs ? { ...current, origin: '', filter: filterOfRequests } : current;
+  const selection = DEFAULT_AFTER.has(view) && urlParams({ ...kept, ...changes });
   return href(view, { ...selection, ...more });
 }
 

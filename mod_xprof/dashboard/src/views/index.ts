@@ -2,6 +2,7 @@
 import type { ComponentType } from 'preact';
 import { servesWholeServer } from '../lib/health';
 import { CallGraphsView } from './callgraphs/CallGraphsView';
+import { JobsView } from './jobs/JobsView';
 import { MergedView } from './merged/MergedView';
 import { MonitorsView } from './monitors/MonitorsView';
 import { NowView } from './now/NowView';
@@ -28,6 +29,7 @@ const views: View[] = [
   { id: 'overview', title: 'Overview', key: 'o', component: OverviewView, bySite: true },
   { id: 'traces', title: 'Traces', key: 't', component: TracesView, bySite: true },
   { id: 'flamegraph', title: 'Flame graph', key: 'f', component: MergedView, bySite: true },
+  { id: 'jobs', title: 'Jobs', key: 'j', component: JobsView, bySite: true },
   { id: 'now', title: 'Now', key: 'n', component: NowView, bySite: true },
   { id: 'monitors', title: 'Monitors', key: 'm', component: MonitorsView },
   { id: 'profile', title: 'Profile', key: 'p', component: ProfileView },

@@ -13,7 +13,7 @@ spl_autoload_register(function ($class) {
 
 $app = new Foundation\Application(dirname(__DIR__));
 $app->singleton(Contracts\Http\Kernel::class, App\Kernel::class);
-$app->singleton(Contracts\Console\Kernel::class, Foundation\Console\Kernel::class);
+$app->singleton(Contracts\Console\Kernel::class, App\ConsoleKernel::class);
 $app->singleton(Contracts\Debug\ExceptionHandler::class, Foundation\Exceptions\Handler::class);
 $app->booted(fn () => require __DIR__ . '/../routes/web.php');
 return $app;

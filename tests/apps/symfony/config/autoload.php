@@ -2,6 +2,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 require 'Symfony/Bundle/FrameworkBundle/autoload.php';
 require_once 'Symfony/Bundle/TwigBundle/autoload.php';
+require_once 'Symfony/Component/Messenger/autoload.php';
 require_once 'Symfony/Component/Runtime/autoload.php';
 require_once 'Symfony/Component/Security/Core/autoload.php';
 spl_autoload_register(function ($class) {

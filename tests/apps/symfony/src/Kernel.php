@@ -4,6 +4,7 @@ namespace App;
 
 use Symfony\Bundle;
 use Symfony\Component\DependencyInjection\Loader\Configurator\ContainerConfigurator;
+use Symfony\Component\Messenger\Event\WorkerStartedEvent;
 use Symfony\Component\Routing\Loader\Configurator\RoutingConfigurator;
 use Symfony\Component\Security\Core\Authentication\Token\Storage\TokenStorage;
 
@@ -24,9 +25,15 @@ class Kernel extends \Symfony\Component\HttpKernel\Kernel
     protected function configureContainer(ContainerConfigurator $container): void
     {
         $container->extension('framework', ['secret' => 'planted', 'http_method_override' => true]);
+        $container->extension('framework', ['messenger' => [
+            'transports' => ['queue' => ['dsn' => 'in-memory://', 'retry_strategy' => ['max_retries' => 0]]],
+            'routing' => ['*' => 'queue'],
+        ]]);
         $services = $container->services()->defaults()->autowire()->autoconfigure();
         $services->set(TokenStorage::class);
         $services->set(OrderController::class)->tag('controller.service_arguments');
+        $services->set(Jobs::class)
+            ->tag('kernel.event_listener', ['event' => WorkerStartedEvent::class, 'method' => 'fillQueue']);
         $services->set(Warehouse::class)->tag('kernel.event_listener', ['event' => 'order.shipped']);
     }
 

@@ -10,7 +10,7 @@ import { Empty, Loaded, Notice } from '../../components/States';
 import { Table, type Column } from '../../components/Table';
 import { getJson } from '../../lib/api';
 import { formatMs, NONE, plural } from '../../lib/format';
-import { splitUrl } from '../../lib/url';
+import { shortName } from '../../lib/url';
 import { useLoader } from '../../lib/useApi';
 import { traceLink } from '../../search/selection';
 import { SLOW_MS, withEnded, type Listed, type Running } from './model';
@@ -20,9 +20,12 @@ const HUNG_MS = 10_000;
 /** Running PHP is sampled far more often than this. */
 const OLD_STACK_MS = 1000;
 
-function Elapsed({ request: { elapsed_ms: ms, ended } }: { request: Listed }) {
+function Elapsed({ request: { elapsed_ms: ms, ended, origin } }: { request: Listed }) {
   const tone = ms >= HUNG_MS ? 'text-bad' : ms >= SLOW_MS ? 'text-warn' : undefined;
-  return <strong class={ended ? 'muted' : tone}>{formatMs(ms)}</strong>;
+  // Nobody waits for a job, so a long one is no alarm.
+  return (
+    <strong class={ended ? 'muted' : origin === 'job' ? undefined : tone}>{formatMs(ms)}</strong>
+  );
 }
 
 function hasOldStack({ stack_age_ms }: Listed): boolean {
@@ -75,7 +78,7 @@ const COLUMNS: Column<Listed>[] = [
   },
   {
     title: 'Request',
-    cell: ({ method, url }) => [<span class="muted">{method} </span>, splitUrl(url).path],
+    cell: (request) => [<span class="muted">{request.method} </span>, shortName(request)],
   },
   { title: 'Doing', cell: (request) => <Doing request={request} /> },
   { title: 'In', roomy: true, cell: (request) => <Where request={request} /> },
@@ -88,8 +91,12 @@ function requestDetail(request: Listed) {
     <div class="stack">
       <Properties
         items={[
-          ['URL', url],
-          ['Client', clientip],
+          [request.origin === 'job' ? 'Job' : 'URL', url],
+          ['Client', clientip || NONE],
+          [
+            'So far',
+            `${plural(request.db_count, 'query', 'queries')}, ${plural(request.remote_count, 'remote call')}`,
+          ],
           ['Process', pid],
           ['Trace', <a href={traceLink(id)}>{ended ? 'Open trace' : 'Open when it ends'}</a>],
         ]}
@@ -123,6 +130,8 @@ export function NowView() {
 
   function list(requests: Listed[]) {
     const ended = requests.filter((request) => request.ended).length;
+    const jobs = requests.filter((request) => !request.ended && request.origin === 'job').length;
+    const running = plural(requests.length - ended - jobs, 'request');
     const clear = (
       <Button small disabled={frozen} onClick={() => setClearings(clearings + 1)}>
         Clear {ended} ended
@@ -131,7 +140,7 @@ export function NowView() {
     return (
       <Card
         flush
-        title={`${plural(requests.length - ended, 'request')} in flight`}
+        title={`${running}${jobs > 0 ? ` and ${plural(jobs, 'job')}` : ''} in flight`}
         actions={ended > 0 && clear}
       >
         <Table
@@ -159,7 +168,7 @@ export function NowView() {
   return (
     <Page
       title="Now"
-      subtitle="Requests in flight, and what each is doing"
+      subtitle="Requests and jobs in flight, and what each is doing"
       resource={resource}
       actions={freeze}
     >

@@ -3,11 +3,14 @@ import type { Culprit, Stacked } from '../../components/Code';
 
 export interface Running extends Stacked {
   id: string;
+  origin: string;
   method: string;
   url: string;
   clientip: string;
   pid: number;
   elapsed_ms: number;
+  db_count: number;
+  remote_count: number;
   phase: string;
   cause: Culprit | null;
   /** How long ago PHP was last seen at this stack. */

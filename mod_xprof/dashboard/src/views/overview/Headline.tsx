@@ -5,7 +5,7 @@ import { Card } from '../../components/Card';
 import { Stat, Stats } from '../../components/Stat';
 import { allOf } from '../../lib/filter';
 import { formatCompact, formatCount, formatMs, formatPercent } from '../../lib/format';
-import { searchLink, zoomTo } from '../../search/selection';
+import { currentSelection, searchLink, zoomTo } from '../../search/selection';
 import { atLeast, type Overview } from './model';
 
 const PERCENTILES = [
@@ -14,13 +14,19 @@ const PERCENTILES = [
   { key: 'p99_ms', label: 'p99', color: '--series-3' },
 ] as const;
 
+function words() {
+  return currentSelection().origin === 'job'
+    ? { counted: 'Runs', timed: 'Duration' }
+    : { counted: 'Requests', timed: 'Latency' };
+}
+
 export function Totals({ overview }: { overview: Overview }) {
   const { totals } = overview;
   const sign = overview.sampled ? '≈ ' : overview.incomplete ? '≥ ' : '';
   const link = (expression = '') => searchLink(allOf(totals.filter, expression));
   return (
     <Stats>
-      <Stat label="Requests" value={sign + formatCount(totals.count)} href={link()} />
+      <Stat label={words().counted} value={sign + formatCount(totals.count)} href={link()} />
       <Stat
         label="Failed"
         value={
@@ -32,7 +38,7 @@ export function Totals({ overview }: { overview: Overview }) {
       {PERCENTILES.map(({ key, label }) => (
         <Stat
           key={key}
-          label={`Latency ${label}`}
+          label={`${words().timed} ${label}`}
           value={formatMs(totals[key])}
           href={link(atLeast(totals[key]))}
         />
@@ -73,7 +79,7 @@ export function Trends({ overview }: { overview: Overview }) {
     <div class="columns trends">
       <Card>
         <TimeChart
-          title="Requests per minute"
+          title={`${words().counted} per minute`}
           times={series.time}
           series={throughput}
           format={formatCompact}
@@ -83,7 +89,7 @@ export function Trends({ overview }: { overview: Overview }) {
       </Card>
       <Card>
         <TimeChart
-          title="Latency"
+          title={words().timed}
           times={middles}
           series={latency}
           format={formatMs}

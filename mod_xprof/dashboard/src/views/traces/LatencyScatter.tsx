@@ -4,7 +4,7 @@ import uPlot from 'uplot';
 import { log2Axis, log2Scale } from '../../charts/axes';
 import { ChartHeader, Legend } from '../../charts/Legend';
 import { Plot, type Pointer, type TimeSpan } from '../../charts/Plot';
-import { StatusBadge } from '../../components/Badge';
+import { Badge, StatusBadge } from '../../components/Badge';
 import { formatMs, formatTime } from '../../lib/format';
 import { navigate } from '../../lib/router';
 import { cssColor } from '../../lib/theme';
@@ -13,9 +13,19 @@ import type { Point, Scatter } from './model';
 
 /** In drawing order, so that failures are on top. */
 const OUTCOMES = [
-  { label: '2xx, 3xx', color: '--series-1', has: (status: number) => status > 0 && status < 400 },
-  { label: '4xx', color: '--wait', has: (status: number) => status >= 400 && status < 500 },
-  { label: '5xx', color: '--bad', has: (status: number) => status >= 500 || status <= 0 },
+  {
+    label: '2xx, 3xx',
+    color: '--series-1',
+    has: ([, , status]: Point) => status > 0 && status < 400,
+  },
+  { label: 'Job', color: '--series-2', has: ([, , , , failed]: Point) => failed === false },
+  { label: '4xx', color: '--wait', has: ([, , status]: Point) => status >= 400 && status < 500 },
+  {
+    label: '5xx',
+    color: '--bad',
+    has: ([, , status, , failed]: Point) => status >= 500 || (status <= 0 && failed === undefined),
+  },
+  { label: 'Failed job', color: '--series-4', has: ([, , , , failed]: Point) => failed === true },
 ];
 const RADIUS = 2.25;
 const REACH_PIXELS = 10;
@@ -28,7 +38,7 @@ function paintPoints(plot: uPlot, points: Point[]): void {
   ctx.globalAlpha = 0.65;
   for (const { color, has } of OUTCOMES) {
     ctx.fillStyle = cssColor(color);
-    for (const point of points.filter(([, , status]) => has(status))) {
+    for (const point of points.filter(has)) {
       const [x, y] = [plot.valToPos(point[0], 'x', true), plot.valToPos(octaves(point), 'y', true)];
       ctx.beginPath();
       ctx.arc(x, y, RADIUS * uPlot.pxRatio, 0, 2 * Math.PI);
@@ -76,7 +86,11 @@ export function LatencyScatter({ scatter }: { scatter: Scatter }) {
     return (
       point && (
         <p class="row nowrap">
-          <StatusBadge status={point[2]} />
+          {point[4] === undefined ? (
+            <StatusBadge status={point[2]} />
+          ) : (
+            <Badge tone={point[4] ? 'bad' : 'good'}>{point[4] ? 'failed' : 'ok'}</Badge>
+          )}
           <strong>{formatMs(point[1])}</strong>
           <span class="muted">{formatTime(point[0])}</span>
         </p>
@@ -95,7 +109,7 @@ export function LatencyScatter({ scatter }: { scatter: Scatter }) {
         <span class="muted small truncate">
           {scatter.sampled && 'A sample of the matches. '}Drag to zoom, click to open.
         </span>
-        <Legend items={OUTCOMES} />
+        <Legend items={OUTCOMES.filter(({ has }) => points.some(has))} />
       </ChartHeader>
       <Plot
         label="Latency of each trace over time"

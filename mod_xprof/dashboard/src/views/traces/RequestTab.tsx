@@ -27,18 +27,19 @@ function ValuesCard(props: { title: string; values: Values; optional?: boolean }
 
 function generalItems(trace: Trace): Item[] {
   const { php } = trace;
+  const isJob = trace.origin === 'job';
   const search = (key: string, value: string) =>
     value && <a href={searchLink(equals(key, value))}>{value}</a>;
   const items: Item[] = [
-    ['URL', trace.url],
+    isJob ? ['Command', trace.command] : ['URL', trace.url],
     ['Started', `${formatDay(trace.start)} ${formatClock(trace.start)}`],
-    ['Endpoint', search('endpoint', trace.endpoint)],
+    isJob ? ['Job', trace.endpoint] : ['Endpoint', search('endpoint', trace.endpoint)],
     ['Client', search('http.clientip', trace.clientip)],
     ['User', search('user', trace.user)],
     ['User id', search('user.id', trace.user_id)],
     ['User agent', trace.useragent],
     ['Protocol', trace.protocol],
-    ['Bytes', `${formatBytes(trace.bytes_in)} in, ${formatBytes(trace.bytes_out)} out`],
+    ['Bytes', !isJob && `${formatBytes(trace.bytes_in)} in, ${formatBytes(trace.bytes_out)} out`],
     ['Server', `${trace.host}, process ${trace.pid}`],
     ['PHP', php && `${php.version} (${php.sapi}), opcache ${php.opcache}`],
     ['Script', php?.script],
@@ -50,6 +51,7 @@ function generalItems(trace: Trace): Item[] {
 
 export function RequestTab({ trace }: { trace: Trace }) {
   const { request, response } = trace;
+  const optional = trace.origin === 'job';
   return (
     <div class="columns">
       <div class="stack">
@@ -58,13 +60,17 @@ export function RequestTab({ trace }: { trace: Trace }) {
         </Card>
         <ValuesCard title="Annotations" values={trace.annotations} optional />
         <ValuesCard title="Labels" values={trace.labels} optional />
-        <ValuesCard title="$_GET" values={request.get} />
-        <ValuesCard title="$_POST" values={request.post} />
-        <ValuesCard title="$_COOKIE" values={request.cookie} />
-        <ValuesCard title="Response headers" values={response.headers} />
+        <ValuesCard title="$_GET" values={request.get} optional={optional} />
+        <ValuesCard title="$_POST" values={request.post} optional={optional} />
+        <ValuesCard title="$_COOKIE" values={request.cookie} optional={optional} />
+        <ValuesCard title="Response headers" values={response.headers} optional={optional} />
       </div>
       <div class="stack">
-        <ValuesCard title="$_SERVER" values={request.server} />
+        <ValuesCard
+          title={optional ? 'Environment' : '$_SERVER'}
+          values={request.server}
+          optional={optional}
+        />
       </div>
     </div>
   );

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-import { Badge, StatusBadge } from '../../components/Badge';
+import { Badge, OutcomeBadge } from '../../components/Badge';
 import { Button } from '../../components/Button';
 import { Card } from '../../components/Card';
 import { FindingBadge } from '../../components/Findings';
@@ -10,7 +10,7 @@ import { linked, Table, useTableSort, type Column, type Sort } from '../../compo
 import { equals } from '../../lib/filter';
 import { formatBytes, formatCount, formatMs, formatTime, NONE, plural } from '../../lib/format';
 import { hrefWith, useRoute } from '../../lib/router';
-import { splitUrl } from '../../lib/url';
+import { shortName } from '../../lib/url';
 import { useApi } from '../../lib/useApi';
 import {
   apiParams,
@@ -39,7 +39,7 @@ function RequestCell({ trace, withHost }: { trace: Summary; withHost: boolean })
         <span class="muted">
           {trace.method} {withHost && trace.vhost}
         </span>
-        {splitUrl(trace.url).path}
+        {shortName(trace)}
       </a>
       {trace.weight > 1 && (
         <Badge title={`Stands for ${plural(trace.weight, 'request')}`}>×{trace.weight}</Badge>
@@ -96,9 +96,9 @@ function traceColumns(traces: Summary[], selection: Selection): Column<Summary>[
     },
     {
       title: 'Status',
-      width: 62,
-      cell: ({ status }) => <StatusBadge status={status} />,
-      sortBy: ({ status }) => status,
+      width: selection.origin ? 80 : 62,
+      cell: (trace) => <OutcomeBadge trace={trace} />,
+      sortBy: ({ status, exit_code }) => exit_code ?? status,
     },
     {
       title: 'Request',

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-import { StatusBadge } from '../../components/Badge';
+import { OutcomeBadge } from '../../components/Badge';
 import { Button } from '../../components/Button';
 import { Card } from '../../components/Card';
 import { ComponentsTable, type ComponentFigure } from '../../components/ComponentsTable';
@@ -20,13 +20,14 @@ import {
   displayZone,
   formatBytes,
   formatCount,
+  formatGrowth,
   formatMs,
   formatTime,
   NONE,
 } from '../../lib/format';
 import { href, setParams, useRoute } from '../../lib/router';
 import { Release } from '../../lib/sourceLink';
-import { splitUrl } from '../../lib/url';
+import { shortName } from '../../lib/url';
 import { useWholeServer } from '../../lib/health';
 import { useApi } from '../../lib/useApi';
 import { fixedBounds, searchLink, traceLink, viewLink } from '../../search/selection';
@@ -83,7 +84,7 @@ function tabsOf(trace: Trace) {
   const calls = { id: 'calls', label: 'Other calls', Content: CallsTab, count: trace.calls.length };
   return [
     { id: 'flame', label: 'Flame graph', Content: FlameTab },
-    { id: 'request', label: 'Request', Content: RequestTab },
+    { id: 'request', label: trace.origin === 'job' ? 'Job' : 'Request', Content: RequestTab },
     { id: 'database', label: 'Database', Content: DatabaseTab, count: trace.db_count },
     { id: 'remote', label: 'Remote', Content: RemoteTab, count: trace.remote_count },
     ...(calls.count > 0 ? [calls] : []),
@@ -112,7 +113,11 @@ function Figures({ trace }: { trace: Trace }) {
           value={formatTime(trace.start)}
           detail={displayZone() !== BROWSER_ZONE && displayZone()}
         />
-        <Stat label="Client" value={trace.clientip || NONE} />
+        {trace.origin === 'job' ? (
+          <Stat label="Worker's growth" value={formatGrowth(trace.memory_growth)} />
+        ) : (
+          <Stat label="Client" value={trace.clientip || NONE} />
+        )}
       </Stats>
       <LayerSplit layers={trace.layers} />
     </div>
@@ -166,10 +171,11 @@ function TraceBody({ trace }: { trace: Trace }) {
     <Release.Provider value={trace.labels.release as string | undefined}>
       {trace.partial && (
         <Notice tone="bad">
-          This trace is partial: the worker ended before the request did. It shows what was known by
+          This trace is partial: its process ended before the work did. It shows what was known by
           then.
         </Notice>
       )}
+      {trace.job_problem && <Notice tone="warn">{trace.job_problem}</Notice>}
       {cut.length > 0 && <Notice>Cut to keep this trace small: {cut.join(', ')}.</Notice>}
       <Caller key={trace.id} trace={trace} />
       <Figures trace={trace} />
@@ -187,6 +193,7 @@ function TraceBody({ trace }: { trace: Trace }) {
 }
 
 function Actions({ trace, path }: { trace: Trace; path: string }) {
+  const sameEndpoint = equals('endpoint', trace.endpoint);
   // A recorded call graph has its trace's id.
   const graph = useApi<{ profiles: unknown[] }>(useWholeServer() ? 'api/callgraphs' : null, {
     id: trace.id,
@@ -198,9 +205,15 @@ function Actions({ trace, path }: { trace: Trace; path: string }) {
           Call graph
         </Button>
       )}
-      <Button icon="list" href={searchLink(equals('endpoint', trace.endpoint))}>
-        Same endpoint
-      </Button>
+      {trace.origin === 'job' ? (
+        <Button icon="list" href={viewLink('jobs', { filter: sameEndpoint })}>
+          Same job
+        </Button>
+      ) : (
+        <Button icon="list" href={searchLink(sameEndpoint)}>
+          Same endpoint
+        </Button>
+      )}
       <CopyReport of={path} />
       <Button icon="download" href={apiUrl(path)} download={`trace-${trace.id}.json`}>
         JSON
@@ -231,14 +244,14 @@ export function TracePage({ id }: { id: string }) {
 
   const title = trace && (
     <span title={trace.url}>
-      {trace.method} {splitUrl(trace.url).path}
+      {trace.method} {shortName(trace)}
     </span>
   );
   return (
     <Page
       back={{ href: viewLink('traces', {}, { cursor }), label: 'Traces' }}
       title={title ?? 'Trace'}
-      subtitle={trace && [<StatusBadge status={trace.status} />, ' ', trace.vhost]}
+      subtitle={trace && [<OutcomeBadge trace={trace} />, ' ', trace.vhost]}
       actions={trace && <Actions trace={trace} path={path} />}
     >
       {error?.status === NOT_FOUND ? (

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+import type { Outcome } from '../../components/Badge';
 import type { Culprit, Stacked } from '../../components/Code';
 import type { Component } from '../../components/ComponentsTable';
 import type { Finding } from '../../components/Findings';
@@ -6,13 +7,11 @@ import type { Hook } from '../../components/Hooks';
 import type { Layers } from '../../components/Layers';
 import type { Range } from '../../search/selection';
 
-export interface Summary {
+export interface Summary extends Outcome {
   id: string;
   start: number;
   duration_ms: number;
-  method: string;
   url: string;
-  status: number;
   clientip: string;
   partial: boolean;
   host: string;
@@ -28,7 +27,6 @@ export interface Summary {
   cpu_ms: number | null;
   memory: number | null;
   error_count: number;
-  fatal: boolean;
   finding_kinds: string[];
   user_id: string;
   /** How many requests this trace stands for. */
@@ -42,7 +40,14 @@ export interface TracePage {
   range: Range;
 }
 
-export type Point = [start: number, durationMs: number, status: number, id: string];
+/** Only the point of a job or a command has `failed`. */
+export type Point = [
+  start: number,
+  durationMs: number,
+  status: number,
+  id: string,
+  failed?: boolean,
+];
 
 export interface Scatter {
   points: Point[];
@@ -119,6 +124,10 @@ export interface Trace extends Summary {
   useragent: string;
   traceparent: string | null;
   pid: number;
+  command: string | null;
+  /** Why the jobs in this trace have no traces of their own. */
+  job_problem: string | null;
+  memory_growth: number | null;
   bytes_in: number;
   bytes_out: number;
   labels: Values;

@@ -35,5 +35,10 @@ return [
         'default' => 'file',
         'channels' => ['file' => ['driver' => 'single', 'path' => "$root/storage/laravel.log"]],
     ],
+    'queue' => [
+        'default' => 'database',
+        'connections' => ['database' => ['driver' => 'database', 'table' => 'jobs', 'queue' => 'default']],
+        'failed' => ['driver' => 'null'],
+    ],
     'view' => ['paths' => ["$root/resources/views"], 'compiled' => "$root/storage/framework/views"],
 ];
