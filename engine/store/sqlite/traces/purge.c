@@ -49,8 +49,6 @@ xp_purge_t *xp_purge_begin(xp_db_t *db, int64_t first_recent_name, int64_t first
     return purge;
 }
 
-/* Each of the next three does a little. @return false at the end of its stage */
-
 static bool read_next_trace(xp_purge_t *purge, xp_reader_t *reader)
 {
     sqlite3_stmt *select =
@@ -117,26 +115,34 @@ static bool mend_next_period(xp_purge_t *purge, xp_reader_t *reader, int64_t per
     return true;
 }
 
+/* Do a little. @return false at the end of the stage */
+static bool work_on_stage(xp_purge_t *purge, xp_reader_t *reader)
+{
+    switch (purge->stage) {
+    case READING_TRACES:
+        return read_next_trace(purge, reader);
+    case CLEARING_NAMES:
+        return clear_next_names(purge);
+    default:
+        return mend_next_period(purge, reader,
+                                purge->stage == MENDING_MINUTES ? XP_ROLLUP_STEP : 3600);
+    }
+}
+
 bool xp_purge_step(xp_purge_t *purge, apr_pool_t *scratch)
 {
-    uint64_t deadline_ns = xp_clock_now() + STEP_NS;
     xp_reader_t *reader = xp_reader_create(purge->db, scratch);
 
     reader->names->used = &purge->used_names;
     /* A rollup is compared with the traces of its period, so it must count them all. */
     xp_rollups_extend(purge->db, scratch);
-    do {
-        bool has_more =
-            purge->stage == READING_TRACES   ? read_next_trace(purge, reader)
-            : purge->stage == CLEARING_NAMES ? clear_next_names(purge)
-            : purge->stage == MENDING_MINUTES
-                ? mend_next_period(purge, reader, XP_ROLLUP_STEP)
-                : purge->stage == MENDING_HOURS && mend_next_period(purge, reader, 3600);
 
-        if (!has_more && purge->stage != DONE) {
+    uint64_t deadline_ns = xp_clock_now() + STEP_NS;
+    while (purge->stage != DONE && xp_clock_now() < deadline_ns && !xp_db_must_stop(purge->db)) {
+        if (!work_on_stage(purge, reader)) {
             purge->stage++;
             purge->next = 0;
         }
-    } while (purge->stage != DONE && xp_clock_now() < deadline_ns && !xp_db_must_stop(purge->db));
+    }
     return purge->stage == DONE;
 }
