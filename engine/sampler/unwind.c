@@ -9,6 +9,8 @@
 #define SEARCH_WORDS 1024
 #define SEARCH_STEPS 512
 #define CONVINCING_STEPS 3
+#define FRAME_SIZE_GUESSES 16
+#define STACK_ALIGNMENT 16
 
 #define START_BYTES 64
 
@@ -144,21 +146,48 @@ static bool leads_somewhere(xp_registers_t registers, unsigned *budget, xp_unwin
     return false;
 }
 
-static bool try_caller(xp_registers_t *registers, xp_call_site_t site,
-                       const xp_native_frame_t *callee, unsigned *budget, xp_unwinder_t *unwinder)
+static bool try_site(xp_registers_t *registers, const xp_call_site_t *site, unsigned *budget,
+                     xp_unwinder_t *unwinder)
 {
     xp_registers_t caller;
 
-    site.ip = xp_arch_plain_address(site.ip);
-    if (!may_return_to(site.ip, callee, &unwinder->memory)) {
-        return false;
-    }
-    xp_registers_of_call(&caller, &site);
+    xp_registers_of_call(&caller, site);
     if (!leads_somewhere(caller, budget, unwinder)) {
         return false;
     }
     *registers = caller;
     return true;
+}
+
+/* @param site its stack pointer is the lowest that the caller's can be */
+static bool try_caller(xp_registers_t *registers, xp_call_site_t site,
+                       const xp_native_frame_t *callee, unsigned *budget, xp_unwinder_t *unwinder)
+{
+    site.ip = xp_arch_plain_address(site.ip);
+    if (!may_return_to(site.ip, callee, &unwinder->memory)) {
+        return false;
+    }
+    if (!XP_ARCH_HAS_LINK_REGISTER) {
+        return try_site(registers, &site, budget, unwinder);
+    }
+    /*
+     * A link register may be saved anywhere in a frame, so the frame's end must be guessed. If the
+     * caller keeps a frame pointer, that nearly always equals its stack pointer.
+     */
+    const xp_eh_row_t *row = NULL;
+
+    locate(&row, site.ip - 1, unwinder);
+    if (row && row->registers[XP_REGISTER_BP].kind != XP_RULE_SAME && site.bp >= site.sp &&
+        try_site(registers, &(xp_call_site_t){site.ip, site.bp, site.bp}, budget, unwinder)) {
+        return true;
+    }
+    site.sp += -site.sp % STACK_ALIGNMENT;
+    for (unsigned i = 0; i < FRAME_SIZE_GUESSES; i++, site.sp += STACK_ALIGNMENT) {
+        if (try_site(registers, &site, budget, unwinder)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /*
@@ -185,14 +214,8 @@ static bool search_caller(xp_registers_t *registers, xp_native_frame_t callee, u
     for (unsigned i = 0;
          i < SEARCH_WORDS && *budget != 0 && xp_memory_word(&word, &unwinder->memory, place); i++) {
         place += sizeof(word);
-        /*
-         * A pushed return address lies right below the caller's frame. A saved link register may
-         * lie anywhere, but follows the caller's frame pointer, which points to that frame's foot.
-         */
-        uintptr_t sp = XP_ARCH_HAS_LINK_REGISTER ? below : place;
-
-        if (sp >= place &&
-            try_caller(registers, (xp_call_site_t){word, sp, below}, &callee, budget, unwinder)) {
+        if (try_caller(registers, (xp_call_site_t){word, place, below}, &callee, budget,
+                       unwinder)) {
             return true;
         }
         below = word;

@@ -315,8 +315,11 @@ PLANTED long planted_realigned(int size)
 PLANTED void planted_generated(void)
 {
 #ifdef __aarch64__
-    /* stp x29, x30, [sp, -32]!; mov x30, 0; 1: subs x0, x0, 1; b.ne 1b; ldp x29, x30...; ret */
-    static const uint32_t code[] = {0xa9be7bfd, 0xd280001e, 0xf1000400,
+    /*
+     * stp x29, x30, [sp, -32]!; stp xzr, xzr, [sp, 16]; mov x30, 0
+     * 1: subs x0, x0, 1; b.ne 1b; ldp x29, x30, [sp], 32; ret
+     */
+    static const uint32_t code[] = {0xa9be7bfd, 0xa9017fff, 0xd280001e, 0xf1000400,
                                     0x54ffffe1, 0xa8c27bfd, 0xd65f03c0};
 #else
     /* push %rbp; mov $-1, %rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret */

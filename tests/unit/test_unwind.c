@@ -84,9 +84,11 @@ static void compare(int number, siginfo_t *info, void *context)
     size_t count = xp_unwind(frames, &rooted, DEPTH, &registers, &unwinder);
 
     _Unwind_Backtrace(note_function, &reference);
-    bool same = rooted && count < reference.count;
+    /* On arm64 the PLT has no table, and libgcc gets no further. */
+    bool has_reference = frames[0].kind != XP_CODE_UNLISTED;
+    bool same = rooted && (!has_reference || count < reference.count);
 
-    for (size_t i = 1; same && i <= count; i++) {
+    for (size_t i = 1; same && has_reference && i <= count; i++) {
         same = frames[count - i].address == reference.starts[reference.count - i];
     }
     differed += !same;
