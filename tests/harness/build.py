@@ -12,6 +12,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = (ROOT / os.environ.get("XPROF_BUILD", "build")).resolve()
 UNPACKED = Path("/var/cache/mod_xprof/packages")
+# For another CPU: where its packages are unpacked, and the command that runs its programs.
+FOREIGN = [Path(os.environ["XPROF_SYSTEM"])] if "XPROF_SYSTEM" in os.environ else []
+EMULATOR = os.environ.get("XPROF_EMULATOR", "").split()
+COMPILER = os.environ.get("CC", "cc").split()
 IS_ROOT = os.geteuid() == 0
 # Who runs the servers' workers.
 WEB_USER = pwd.getpwnam("www-data") if IS_ROOT else pwd.getpwuid(os.geteuid())
@@ -39,7 +43,7 @@ def packaged(path):
 
     The path may have wildcards.
     """
-    return next((file for root in (Path("/"), UNPACKED)
+    return next((file for root in (*FOREIGN, Path("/"), UNPACKED)
                  for file in root.glob(str(Path(path).relative_to("/"))) if file.exists()), None)
 
 
@@ -55,7 +59,7 @@ def php_config(option):
 
 def _sanitizer_runtimes():
     module = BUILD / "mod_xprof.so"
-    if not module.exists():
+    if EMULATOR or not module.exists():
         return []
     return re.findall(r"lib[at]san\.so\S* => (\S+)", output_of("ldd", module))
 
@@ -67,7 +71,8 @@ SANITIZED = bool(SANITIZER_RUNTIMES)
 def compile_library(source, target, *flags):
     """Builds a C file as a shared object, such as a test's own httpd module or a preload."""
     draft = f"{target}.{os.getpid()}"
-    subprocess.run(["cc", "-shared", "-fPIC", "-O1", "-g", "-o", draft, source, *flags], check=True)
+    subprocess.run([*COMPILER, "-shared", "-fPIC", "-O1", "-g", "-o", draft, source, *flags],
+                   check=True)
     os.chmod(draft, 0o755)
     os.replace(draft, target)
     return target

@@ -134,7 +134,7 @@ class Server(Client):
         return env
 
     def _httpd_command(self, *arguments):
-        program = Path(build.apxs("SBINDIR")) / build.apxs("TARGET")
+        program = build.packaged(Path(build.apxs("SBINDIR")) / build.apxs("TARGET"))
         return [program, "-f", self.dir / "httpd.conf", *arguments]
 
     def _await(self, daemon, ready):

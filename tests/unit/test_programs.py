@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, ROOT
+from harness import BUILD, ROOT, build
 
 SOURCES = sorted((ROOT / "tests/unit").rglob("*.c"))
 PROGRAMS = [source.relative_to(ROOT).with_suffix("") for source in SOURCES
@@ -18,7 +18,8 @@ def test_program(program, tmp_path):
     assert (BUILD / program).exists(), "list it in sources.am, and run: make check-programs"
     env = {**os.environ, "XPROF_SOURCE": str(ROOT),
            "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"}
-    result = subprocess.run([BUILD / program], cwd=tmp_path, env=env, text=True, errors="replace",
-                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=300)
+    result = subprocess.run([*build.EMULATOR, BUILD / program], cwd=tmp_path, env=env, text=True,
+                            errors="replace", stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                            timeout=300)
     assert result.returncode == 0, result.stdout
     assert "[       OK ]" in result.stdout, "the program ran no test"
