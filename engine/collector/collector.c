@@ -15,6 +15,7 @@
 #define DRAIN_PERIOD_MS 100
 #define BUSY_DRAIN_PERIOD_MS 20
 #define WORK_PERIOD_NS (200 * XP_NS_PER_MS)
+#define ROUNDS_PER_SETTINGS_CHECK 10
 #define GRACE_SECONDS 10
 #define MAX_SERVICES 16
 #define KEPT_FREE_MEMORY (4 * XP_MIB)
@@ -29,6 +30,9 @@ typedef struct {
     running_t running[MAX_SERVICES];
     int count;
     int stop_signals; /* A signalfd. Nobody reads it, so both threads see it ready. */
+    uint32_t pid;
+    uint64_t settings_hash;
+    uint64_t rounds; /* of work */
 } loop_t;
 
 static void start_services(loop_t *loop, const xp_service_t *const *services)
@@ -125,9 +129,23 @@ static apr_status_t run_command(xp_bytes_t *reply, const char *name, xp_bytes_t 
     return APR_ENOTIMPL;
 }
 
-static void work_until_stopped(loop_t *loop, const xp_channel_t *channel, apr_pool_t *scratch)
+/** Any process may overwrite the header. The settings are 20 KB, so they are compared seldom. */
+static void repair_header(loop_t *loop)
 {
     const xp_collector_t *collector = loop->collector;
+    xp_segment_t *segment = collector->segment;
+    bool checks_settings = ++loop->rounds % ROUNDS_PER_SETTINGS_CHECK == 0;
+
+    if (!xp_segment_is_published(segment, collector->epoch, loop->settings_hash) ||
+        (checks_settings &&
+         memcmp(&segment->settings, collector->settings, sizeof segment->settings) != 0)) {
+        loop->settings_hash = xp_segment_publish(segment, collector->epoch, collector->settings);
+    }
+    segment->collector.pid = loop->pid;
+}
+
+static void work_until_stopped(loop_t *loop, const xp_channel_t *channel, apr_pool_t *scratch)
+{
     struct pollfd watched[] = {{.fd = loop->stop_signals, .events = POLLIN},
                                {.fd = channel->listener, .events = POLLIN}};
     uint64_t next_work = 0;
@@ -141,9 +159,7 @@ static void work_until_stopped(loop_t *loop, const xp_channel_t *channel, apr_po
         uint64_t now = xp_clock_now();
         if (now >= next_work) {
             next_work = now + WORK_PERIOD_NS;
-            /* Again and again, so that a scribble on the header heals. */
-            xp_segment_publish(collector->segment, collector->epoch, collector->settings);
-            collector->segment->collector.pid = (uint32_t)getpid();
+            repair_header(loop);
             work(loop, scratch);
             now = xp_clock_now();
         }
@@ -188,7 +204,8 @@ static bool wait_for_turn(int turn, int stop_signals)
 apr_status_t xp_collector_run(const xp_collector_t *collector, const xp_service_t *const *services,
                               const xp_channel_t *channel, int turn)
 {
-    loop_t loop = {.collector = collector, .stop_signals = take_over_signals()};
+    loop_t loop = {
+        .collector = collector, .stop_signals = take_over_signals(), .pid = (uint32_t)getpid()};
     apr_pool_t *scratch;
     pthread_t drainer;
 

@@ -67,13 +67,22 @@ apr_status_t xp_segment_create(xp_segment_t **segment, int *file, apr_pool_t *po
     return rv;
 }
 
-void xp_segment_publish(xp_segment_t *segment, uint64_t epoch, const xp_settings_t *settings)
+uint64_t xp_segment_publish(xp_segment_t *segment, uint64_t epoch, const xp_settings_t *settings)
 {
+    uint64_t hash = xp_hash_bytes(settings, sizeof *settings, 0);
+
     memcpy(&segment->settings, settings, sizeof *settings);
-    segment->settings_hash = xp_hash_bytes(settings, sizeof *settings, 0);
+    segment->settings_hash = hash;
     segment->layout = XP_LAYOUT_VERSION;
     segment->epoch = epoch;
     segment->magic = MAGIC;
+    return hash;
+}
+
+bool xp_segment_is_published(const xp_segment_t *segment, uint64_t epoch, uint64_t settings_hash)
+{
+    return segment->magic == MAGIC && segment->epoch == epoch &&
+           segment->layout == XP_LAYOUT_VERSION && segment->settings_hash == settings_hash;
 }
 
 /** The file of another layout may be shorter than the mapping, so this reads only its start. */

@@ -63,8 +63,11 @@ typedef struct {
  */
 apr_status_t xp_segment_create(xp_segment_t **segment, int *file, apr_pool_t *pool);
 
-/** Write the identity and the settings, or put them back if they were overwritten. */
-void xp_segment_publish(xp_segment_t *segment, uint64_t epoch, const xp_settings_t *settings);
+/** Write the identity and the settings. @return the settings' hash */
+uint64_t xp_segment_publish(xp_segment_t *segment, uint64_t epoch, const xp_settings_t *settings);
+
+/** Are the identity and the hash as they were published? The settings themselves are not read. */
+bool xp_segment_is_published(const xp_segment_t *segment, uint64_t epoch, uint64_t settings_hash);
 
 /**
  * Map a segment's file until the pool is cleared. The caller may then close the file.

@@ -2,6 +2,7 @@
 """How PHP workers get the segment, and that nobody can take it away from them."""
 
 import contextlib
+import mmap
 import shutil
 import signal
 import subprocess
@@ -161,3 +162,18 @@ def test_the_probe_in_one_pools_settings_serves_pages_and_says_why_it_is_off(sta
     (probe,), (problem,) = health["probes"], health["problems"]
     assert "php_admin_value[extension]" in probe["message"] and probe["message"] in problem
     assert server.error_log().count("Load it in php.ini") == 1
+
+
+def test_overwritten_settings_are_put_back(start_server):
+    server = start(start_server)
+    assert_recorded(server)
+    setting = bytes(server.state_dir)
+    with open(server.segment(), "r+b") as file, mmap.mmap(file.fileno(), 4096) as header:
+        # The magic number, the settings' hash, and a setting that leaves the hash as it was.
+        for at, length in [(0, 8), (24, 8), (header.find(setting), len(setting))]:
+            whole = header[at:at + length]
+            assert len(whole) == length
+            header[at:at + length] = b"x" * length
+            wait_until(lambda: header[at:at + length] == whole, "the repair")
+    server.restart_php()
+    assert_recorded(server)
