@@ -378,6 +378,28 @@ bool xp_name_hides(xp_name_kind_t kind, const char *value, size_t length)
     }
 }
 
+/* The value alone cannot tell: a form may take a one-time code as one digit in each field. */
+bool xp_is_switch(const xp_redact_rules_t *rules, const xp_field_t *field)
+{
+    static const char *const states[] = {"0", "1", "on", "off", "yes", "no", "true", "false", NULL};
+
+    if (!rules || rules->all_secret || field->name_length > MAX_NAME_LENGTH ||
+        !xp_is_any_word(field->value, field->value_length, states)) {
+        return false;
+    }
+    for (const char *const *word = xp_switch_words; *word; word++) {
+        size_t length = strlen(*word);
+
+        /* The word must end there, as it does not in `user[pin]` or `nonce`. */
+        if (xp_starts_with(field->name, field->name_length, *word) && field->name_length > length &&
+            (!xp_is_lower(field->name[length]) ||
+             xp_starts_with(field->name + length, field->name_length - length, "pass"))) {
+            return !matches_a_pattern(rules, &rules->redact, field->name, field->name_length);
+        }
+    }
+    return false;
+}
+
 bool xp_redact_is_secret_label(const xp_redact_rules_t *rules, const char *label, size_t length)
 {
     return length <= MAX_NAME_LENGTH && xp_redact_is_secret_name(rules, label, length);

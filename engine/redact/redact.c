@@ -62,7 +62,10 @@ static bool find_assignment(span_t *found, const search_t *search, size_t from, 
         return false;
     }
     *found = assigned_value(search, at + width, width > 1);
-    return hides(search, kind, *found);
+    return hides(search, kind, *found) &&
+           !xp_is_switch(search->rules,
+                         &(xp_field_t){XP_FIELD_PARAMETER, search->text + start, at - start,
+                                       search->text + found->start, found->end - found->start});
 }
 
 /* `/reset/ID`, whose second slash is at `at`. Elsewhere a UUID or a short hash is only an id. */
@@ -286,7 +289,7 @@ static finder_fn *finder_for(const xp_redact_rules_t *rules, const xp_field_t *f
                    ? find_whole
                    : find_in_text;
     }
-    if (!xp_name_hides(kind, field->value, field->value_length)) {
+    if (!xp_name_hides(kind, field->value, field->value_length) || xp_is_switch(rules, field)) {
         return find_in_text;
     }
     return field->kind == XP_FIELD_HEADER ? finder_for_secret_header(field) : find_whole;

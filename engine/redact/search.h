@@ -39,6 +39,9 @@ void xp_redact_sql_piece(xp_text_t *out, const xp_secrets_t *secrets, const char
 
 finder_fn xp_find_shape;
 
+/** Is this a checkbox about a secret, such as `show_password=1`, that XProfRedact does not name? */
+bool xp_is_switch(const xp_redact_rules_t *rules, const xp_field_t *field);
+
 /** A finder for the recurring values of a set. */
 bool xp_find_known(span_t *found, const xp_secrets_t *secrets, const search_t *search, size_t from);
 

@@ -90,10 +90,16 @@ const char *const xp_filler_words[] = {"number", "nummer", "num",    "no",      
                                        "line",   "addr",   "repeat", "confirm", "confirmation",
                                        "home",   "work",   NULL};
 
+const char *const xp_switch_words[] = {"no",   "show",   "hide",  "change",  "reset",    "use",
+                                       "has",  "save",   "send",  "require", "remember", "generate",
+                                       "keep", "enable", "force", NULL};
+
 const char *const xp_harmless_names[] = {
     "access-control-allow-credentials",
     "auth_type",
+    "authaction",
     "cache_key",
+    "checkemail",
     "http_sec_ch_ua_mobile",
     "ip_address",
     "meta_key",
@@ -101,6 +107,7 @@ const char *const xp_harmless_names[] = {
     "php_auth_user",
     "reauth",
     "server_signature",
+    "session_max_rows",
     "sort_key",
     "ssl_session_resumed",
     "testcookie",

@@ -31,6 +31,10 @@ extern const xp_word_list_t xp_vocabulary[];
 /** Words that may follow one that must end its part. Lower case, ending with NULL. */
 extern const char *const xp_filler_words[];
 
+/** How a checkbox's name starts, as `nopass` and `show_password` do. Lower case, ending with NULL.
+ */
+extern const char *const xp_switch_words[];
+
 /** Whole names that are plain whatever words they hold. Lower case, ending with NULL. */
 extern const char *const xp_harmless_names[];
 

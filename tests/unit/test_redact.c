@@ -133,6 +133,11 @@ static void patterns_add_names(void **state)
     assert_true(is_secret("Phone") && is_secret("user[phone]") && is_secret("HTTP_X_TENANT"));
     assert_false(is_secret("phone_model"));
 
+    assert_string_equal(redacted(field(XP_FIELD_PARAMETER, "has_password", "1")), "1");
+    strcpy(settings.redact[1], "^has_");
+    use_settings(&settings);
+    assert_string_equal(redacted(field(XP_FIELD_PARAMETER, "has_password", "1")), R);
+
     strcpy(settings.redact[1], "(");
     use_settings(&settings);
     assert_true(is_secret("anything"));
@@ -146,6 +151,9 @@ static void finds_secrets_inside_text(void **state)
         {"/in?to=%2Fa%3Fnonce%3Dabc%26p%3D1", "/in?to=%2Fa%3Fnonce%3D" R "%26p%3D1"},
         {"/cb?code=4f9a8b7c6d5e4f3a2b1c&state=1", "/cb?code=" R "&state=1"},
         {"/country?code=DE", NULL},
+        {"/?nopass=0&change_pw=1&showPassword=true&authAction=login&checkemail=confirm", NULL},
+        {"/?change_pw=12&nopass=plum&otp1=1&user[pin]=0&checkemail=bo@example.org",
+         "/?change_pw=" R "&nopass=" R "&otp1=" R "&user[pin]=" R "&checkemail=" R},
         {"mysql://app:p@ss@db/shop", "mysql://app:" R "@db/shop"},
         {"https://ghp_abc@example.com/x", "https://" R "@example.com/x"},
         {"http://example.com:8080/a@b", NULL},
