@@ -28,6 +28,7 @@
  */
 
 #define XP_REDACTED "[redacted]"
+#define XP_OVERWRITTEN '*'
 
 /** Immutable once made, so threads may share it. */
 typedef struct xp_redact_rules_t xp_redact_rules_t;
@@ -135,8 +136,11 @@ bool xp_secrets_occur_in(const xp_secrets_t *secrets, const char *text, size_t l
 /** Does any secret occur in it, however short? */
 bool xp_secrets_touch(const xp_secrets_t *secrets, const char *text, size_t length);
 
-/** Put stars over the recurring secrets, in text that was written before they were known. */
-void xp_secrets_overwrite(const xp_secrets_t *secrets, char *text, size_t length);
+/**
+ * Put stars over the recurring secrets, in text that was written before they were known.
+ * @return whether there were any
+ */
+bool xp_secrets_overwrite(const xp_secrets_t *secrets, char *text, size_t length);
 
 /** Where a named value came from, which decides how it is read. */
 typedef enum {

@@ -281,13 +281,16 @@ bool xp_secrets_occur_in(const xp_secrets_t *secrets, const char *text, size_t l
                          &(search_t){.text = text, .length = length, .limit = length}, 0);
 }
 
-void xp_secrets_overwrite(const xp_secrets_t *secrets, char *text, size_t length)
+bool xp_secrets_overwrite(const xp_secrets_t *secrets, char *text, size_t length)
 {
     search_t search = {.text = text, .length = length, .limit = length};
+    bool is_changed = false;
 
     for (span_t found = {0}; xp_find_known(&found, secrets, &search, found.end);) {
-        memset(text + found.start, '*', found.end - found.start);
+        memset(text + found.start, XP_OVERWRITTEN, found.end - found.start);
+        is_changed = true;
     }
+    return is_changed;
 }
 
 bool xp_secrets_touch(const xp_secrets_t *secrets, const char *text, size_t length)

@@ -242,6 +242,10 @@ static bool take(const pass_t *pass, uint64_t position, size_t length)
     size_t first = before_end(ring, offset, length);
     memcpy(buffer, ring->bytes + offset, first);
     memcpy(buffer + first, ring->bytes, length - first);
+    if (pass->reader->must_erase && pass->reader->must_erase(buffer, length)) {
+        memset(ring->bytes + offset, 0, first);
+        memset(ring->bytes, 0, length - first);
+    }
     return checksum_of(buffer, first, buffer + first, length - first) ==
            atomic_load_explicit(&header->checksum, memory_order_relaxed);
 }

@@ -55,6 +55,8 @@ typedef struct {
 typedef struct {
     void *buffer; /* Receives each record. Longer records than it holds count as lost. */
     size_t buffer_size;
+    /* NULL, or whether a record must not stay in the ring once it has been read. */
+    bool (*must_erase)(const void *record, size_t length);
     uint64_t lost; /* Records abandoned or damaged. The caller may take and reset this. */
     xp_ring_watch_t usual;
     xp_ring_watch_t crowded;

@@ -104,9 +104,26 @@ def test_a_password_goes_from_what_was_recorded_before_its_use(server):
     assert_nowhere(server, trace, ["dewberry"])
 
 
+def test_a_password_goes_from_what_the_collector_got_before_its_use(server):
+    _, trace = run(server, f"""$value = $_POST['f2'];
+        $db = new PDO('sqlite::memory:');
+        trigger_error("got $value");
+        for ($i = 0; $i < 300; $i++) {{
+            $db->query("SELECT $i WHERE 'a' = '$value'" . str_repeat(' OR 1 = 1', 20));
+            $i == 150 && usleep(300000);
+        }}
+        password_verify($value, '{BCRYPT}');""", body={"f2": "chokeberry"})
+    assert trace["errors"][0]["message"] == "got **********"
+    assert [query["sql"].partition(" OR ")[0] for query in trace["queries"]] == [
+        f"SELECT {i} WHERE 'a' = '**********'" for i in range(300)]
+    assert not trace["partial"]
+    assert_nowhere(server, trace, ["chokeberry"])
+
+
 def test_a_short_code_goes_where_it_recurs(server):
     _, trace = run(server, "trigger_error('wrong: ' . implode(' ', $_POST));",
                    body={"2fa_code": "837465", "pw": "q7-zx", "key": "name", "show_pass": "true"})
+    assert trace["request"]["post"]["show_pass"] == "true"
     assert trace["errors"][0]["message"] == f"wrong: {R} {R} name true"
     assert_nowhere(server, trace, ["837465", "q7-zx"])
 

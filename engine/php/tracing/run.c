@@ -96,6 +96,7 @@ static void open_run(const xp_trace_id_t *id, uint64_t start_us, uint64_t now_us
     xp_trace_id_format(xp_run.id_text, id);
     xp_journal_open(&xp_run.journal, segment, &header, worker.buffers[suspended.is_set],
                     XP_CHUNK_MAX_SIZE);
+    xp_run.journal.keeps_copies = true;
     xp_run.journal.claim = xp_slot_claim(segment, worker.owner, &header);
 }
 

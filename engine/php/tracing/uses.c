@@ -130,8 +130,10 @@ static void install(void)
         {NULL, "mysqli_connect", take_if_posted, ARGUMENT(3)},
         {NULL, "mysqli_real_connect", take_if_posted, ARGUMENT(4)},
         {"mysqli", "__construct", take_if_posted, ARGUMENT(3)},
+        {"mysqli", "connect", take_if_posted, ARGUMENT(3)},
         {"mysqli", "real_connect", take_if_posted, ARGUMENT(3)},
         {"pdo", "__construct", take_if_posted, ARGUMENT(3)},
+        {"pdo", "connect", take_if_posted, ARGUMENT(3)},
     };
 
     XP_BUILTINS_WRAP(wrappings);

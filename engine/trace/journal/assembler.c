@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/redact/redact.h"
 #include "engine/trace/journal/slots.h"
 
 #define BUCKETS 4096
@@ -55,6 +56,15 @@ struct xp_assembler_t {
     unsigned char record[sizeof(xp_chunk_header_t) + XP_CHUNK_MAX_SIZE];
 };
 
+/* A password in it may be found out later, and the ring's copy cannot be corrected then. */
+static bool is_from_running_php(const void *record, size_t length)
+{
+    xp_chunk_header_t header = {0};
+
+    memcpy(&header, record, length < sizeof header ? length : sizeof header);
+    return header.run != XP_RUN_HTTPD && !(header.flags & XP_CHUNK_LAST);
+}
+
 xp_assembler_t *xp_assembler_create(xp_segment_t *segment)
 {
     xp_assembler_t *assembler = calloc(1, sizeof *assembler);
@@ -65,6 +75,7 @@ xp_assembler_t *xp_assembler_create(xp_segment_t *segment)
         assembler->finished_end = &assembler->finished;
         assembler->reader.buffer = assembler->record;
         assembler->reader.buffer_size = sizeof assembler->record;
+        assembler->reader.must_erase = is_from_running_php;
         /* What the last collector had in hand, if it was killed. */
         xp_count(segment, XP_COUNTER_UNSTORED_TRACES, atomic_exchange(&segment->store.waiting, 0));
     }
@@ -127,9 +138,35 @@ bool xp_chunk_insert(xp_chunk_t **chunks, xp_chunk_t *chunk)
     return true;
 }
 
+/*
+ * A writer sends a chunk again with stars over a secret. After a change of collector the versions
+ * may come in any order, so the stars of each are kept.
+ * @return false if no version of the chunk has come before
+ */
+static bool merge_correction(const xp_assembler_t *assembler, const xp_chunk_header_t *header,
+                             const unsigned char *events, size_t length)
+{
+    const request_t *request = find(assembler, &header->id);
+    xp_chunk_t *chunk = request ? request->chunks.chunks : NULL;
+
+    while (chunk && compare_chunks(&chunk->header, header) != 0) {
+        chunk = chunk->next;
+    }
+    if (!chunk || chunk->length != length || chunk->header.flags != header->flags) {
+        return false;
+    }
+    for (size_t i = 0; i < length; i++) {
+        chunk->events[i] = events[i] == XP_OVERWRITTEN ? XP_OVERWRITTEN : chunk->events[i];
+    }
+    return true;
+}
+
 static void add_chunk(xp_assembler_t *assembler, const xp_chunk_header_t *header,
                       const void *events, size_t length)
 {
+    if (merge_correction(assembler, header, events, length)) {
+        return;
+    }
     size_t size = sizeof(xp_chunk_t) + length;
     size_t cost = size + sizeof(request_t);
     bool is_job = header->flags & XP_CHUNK_JOB;

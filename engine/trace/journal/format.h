@@ -50,7 +50,8 @@
  *
  * The assembler (assembler.h) gathers chunks by trace id, until it has the last chunk of httpd's
  * journal and of every run. decode.c and decode_php.c then replay the events into an xp_trace_t.
- * They trust no byte. A gap in the chunks' sequence, or a broken event, makes the trace `partial`.
+ * A chunk comes again if its writer has since put stars over a password in it.
+ * No byte is trusted. A gap in the chunks' sequence, or a broken event, makes the trace `partial`.
  */
 
 enum {

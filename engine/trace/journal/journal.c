@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/trace/journal/journal.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "engine/base/hot.h"
@@ -12,6 +13,14 @@
 
 /* What each further string of an event needs at least: its length, and room for an ellipsis. */
 #define STRING_RESERVE (LENGTH_SIZE + 4)
+
+struct xp_sent_chunk {
+    struct xp_sent_chunk *earlier;
+    uint32_t sequence;
+    bool is_unsent; /* It has stars that the collector's copy lacks. */
+    size_t length;
+    unsigned char events[];
+};
 
 void xp_journal_open(xp_journal_t *journal, xp_segment_t *segment, const xp_chunk_header_t *header,
                      unsigned char *buffer, size_t size)
@@ -28,11 +37,49 @@ static bool push(xp_journal_t *journal)
                         journal->length);
 }
 
+static void keep_copy(xp_journal_t *journal)
+{
+    struct xp_sent_chunk *copy = malloc(sizeof *copy + journal->length);
+
+    if (copy) {
+        *copy = (struct xp_sent_chunk){.earlier = journal->copies,
+                                       .sequence = journal->header.sequence,
+                                       .length = journal->length};
+        memcpy(copy->events, journal->buffer, journal->length);
+        journal->copies = copy;
+    }
+}
+
+static void send_corrections(xp_journal_t *journal)
+{
+    for (struct xp_sent_chunk *copy = journal->copies; copy; copy = copy->earlier) {
+        if (copy->is_unsent) {
+            xp_ring_t ring = xp_trace_ring(journal->segment);
+            xp_chunk_header_t header = journal->header;
+
+            header.sequence = copy->sequence;
+            copy->is_unsent =
+                !xp_ring_push(&ring, &header, sizeof header, copy->events, copy->length);
+        }
+    }
+}
+
+static void free_copies(xp_journal_t *journal)
+{
+    for (struct xp_sent_chunk *copy = journal->copies, *earlier; copy; copy = earlier) {
+        earlier = copy->earlier;
+        free(copy);
+    }
+    journal->copies = NULL;
+}
+
 static void send_chunk(xp_journal_t *journal)
 {
     if (journal->segment && !push(journal)) {
         journal->losses++;
         xp_count(journal->segment, XP_COUNTER_TRACE_RECORDS, 1);
+    } else if (journal->segment && journal->keeps_copies) {
+        keep_copy(journal);
     }
     journal->header.sequence++;
     journal->sent += journal->length;
@@ -183,10 +230,12 @@ static size_t data_strings(xp_event_type_t type)
     case XP_EVENT_CALL:
     case XP_EVENT_END:
     case XP_EVENT_ENDPOINT:
+    case XP_EVENT_ROUTE:
     case XP_EVENT_TARGET:
         return 1;
     case XP_EVENT_ANNOTATION:
     case XP_EVENT_ERROR:
+    case XP_EVENT_JOB:
     case XP_EVENT_PAIR:
         return 2;
     default:
@@ -194,11 +243,12 @@ static size_t data_strings(xp_event_type_t type)
     }
 }
 
-void xp_journal_overwrite(xp_journal_t *journal, const xp_secrets_t *secrets)
+/* @return whether a secret was found */
+static bool overwrite_events(unsigned char *events, size_t size, const xp_secrets_t *secrets)
 {
-    xp_slot_t *slot = xp_lease_slot(&journal->claim);
+    bool is_changed = false;
 
-    for (unsigned char *at = journal->buffer; at < journal->buffer + journal->length;) {
+    for (unsigned char *at = events; at < events + size;) {
         size_t with_data = data_strings(*at++);
         unsigned counts = *at++;
 
@@ -210,19 +260,35 @@ void xp_journal_overwrite(xp_journal_t *journal, const xp_secrets_t *secrets)
 
             memcpy(&length, at, sizeof length);
             if (i < with_data) {
-                xp_secrets_overwrite(secrets, (char *)at + LENGTH_SIZE, length);
+                is_changed |= xp_secrets_overwrite(secrets, (char *)at + LENGTH_SIZE, length);
             }
             at += LENGTH_SIZE + length + 1;
         }
     }
-    /* No length changes, so a reader of the slot sees whole events throughout. */
+    return is_changed;
+}
+
+void xp_journal_overwrite(xp_journal_t *journal, const xp_secrets_t *secrets)
+{
+    xp_slot_t *slot = xp_lease_slot(&journal->claim);
+
+    overwrite_events(journal->buffer, journal->length, secrets);
     if (slot) {
+        /* No length changes, so a reader of the slot sees whole events throughout. */
         memcpy(slot->events, journal->buffer, journal->published);
+        /* The rest of the slot still holds earlier chunks. */
+        memset(slot->events + journal->published, 0, journal->claim.capacity - journal->published);
     }
+    for (struct xp_sent_chunk *copy = journal->copies; copy; copy = copy->earlier) {
+        copy->is_unsent |= overwrite_events(copy->events, copy->length, secrets);
+    }
+    send_corrections(journal);
 }
 
 bool xp_journal_close(xp_journal_t *journal, uint16_t flags)
 {
+    send_corrections(journal); /* Those that found the ring full. */
+    free_copies(journal);
     journal->header.flags |= (uint16_t)(flags | XP_CHUNK_LAST);
 
     bool sent = push(journal);

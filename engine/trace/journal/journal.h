@@ -7,8 +7,8 @@
 
 /**
  * Writes the events of format.h into a private buffer, and from there to the ring and the slot.
- * It belongs to one thread. Nothing here allocates, waits or fails: a chunk that the ring has no
- * room for is counted and lost.
+ * It belongs to one thread. Nothing here waits or fails: a chunk that the ring has no room for is
+ * counted and lost. Nothing allocates, unless the caller sets `keeps_copies`.
  */
 typedef struct {
     xp_segment_t *segment; /* NULL for a journal that is thrown away */
@@ -22,6 +22,8 @@ typedef struct {
     uint64_t sent;    /* bytes in earlier chunks */
     uint32_t losses;
     uint32_t cut_values; /* of pairs, since the caller last reset this */
+    bool keeps_copies;   /* of sent chunks until it is closed, for xp_journal_overwrite() */
+    struct xp_sent_chunk *copies;
 } xp_journal_t;
 
 /** @param size from XP_EVENT_MAX_SIZE to XP_CHUNK_MAX_SIZE */
@@ -66,7 +68,10 @@ void xp_journal_cut(xp_journal_t *journal, const char *what, uint64_t count);
 /** Make the events so far visible, and safe from this process's death. */
 void xp_journal_publish(xp_journal_t *journal);
 
-/** Put stars over secrets that were not yet known when the unsent events were written. */
+/**
+ * Put stars over secrets that were not yet known when the events were written. A sent chunk that
+ * changes is sent again, if a copy of it was kept.
+ */
 void xp_journal_overwrite(xp_journal_t *journal, const xp_secrets_t *secrets);
 
 /** Send the last chunk and free the slot. @return false if the ring had no room for it */
