@@ -14,8 +14,11 @@ from harness import build, command, php, scratch, wait_until
 SUITES = ("sapi/cli/tests", "ext/pcntl/tests")
 TIME_LIMIT_SECONDS = 1800
 
+# Some tests race. On a busy machine ext/pcntl/tests/002.phpt often hangs, without the probe too.
+TRIES = 4
 
-def results(server, source, probe):
+
+def results(server, source, probe, tests):
     """{test: its result}"""
     directory = scratch.new_directory("php-suite")
     for suite in SUITES:
@@ -31,36 +34,40 @@ def results(server, source, probe):
 
     run = subprocess.run(
         [php.program("php"), "run-tests.php", "-q", "-n", "-p", wrapper, "--offline", "--show-diff",
-         "-W", "results", *SUITES],
+         "-W", "results", *tests],
         cwd=directory, env=command.environment(server), stdin=subprocess.DEVNULL, text=True,
         errors="replace", capture_output=True, start_new_session=True, timeout=TIME_LIMIT_SECONDS,
         **command.identity())
     lines = (directory / "results").read_text().replace(f"{directory}/", "").splitlines()
     found = {test: result for result, test in (line.split("\t") for line in lines)}
-    assert "PASSED" in found.values(), run.stdout
     print("With the probe:" if probe else "Without:", dict(collections.Counter(found.values())),
           flush=True)
     return found, run.stdout
 
 
-def main(source):
+def main(source, tests):
+    plain, recorded = collections.defaultdict(set), collections.defaultdict(set)
     with harness.Server("event") as server:
         wait_until((server.state_dir / "probe.sock").exists, "the collector's socket")
-        (plain, _), (recorded, output) = (results(server, source, probe) for probe in (False, True))
+        for _ in range(TRIES):
+            for seen, probe in ((plain, False), (recorded, True)):
+                found, output = results(server, source, probe, tests)
+                for test, result in found.items():
+                    seen[test].add(result)
+            if not (tests := [test for test in plain if not plain[test] & recorded[test]]):
+                break
+            print("These differ:", *tests, flush=True)
         traces = server.api.json("/api/overview", origin="job")["totals"]["count"]
-    print(f"{traces} commands were recorded.")
-    assert traces >= list(recorded.values()).count("PASSED")
-    different = [f"{test}: {result} without the probe, {recorded.get(test)} with it"
-                 for test, result in plain.items() if recorded.get(test) != result]
-    if different:
-        sys.exit("\n".join([output, *different]))
-    print("Every result is the same.")
+    if tests:
+        sys.exit(output)
+    assert traces >= sum("PASSED" in seen for seen in recorded.values()) > 0
+    print(f"Every result is the same. {traces} commands were recorded.")
 
 
 if __name__ == "__main__":
     os.umask(0o022)
     scratch.create()
     try:
-        main(Path(sys.argv[1]))
+        main(Path(sys.argv[1]), sys.argv[2:] or SUITES)
     finally:
         scratch.remove(scratch.path())

@@ -60,7 +60,7 @@ def start_up(server, rounds):
     count = rounds * STARTS_PER_ROUND
     results = kit.interleave({name: lambda line=line: start_once(server, line)
                               for name, line in lines.items()}, count)
-    wait_until(lambda: traced(server, 'method = CLI') == count, "a trace of each command")
+    wait_until(lambda: traced(server, "http.method = CLI") == count, "a trace of each command")
     bare = results.pop("No probe")
 
     def more(runs, field):
@@ -81,7 +81,7 @@ def memory(server):
                 done += 1000
             rows.append([f"{total:,}", f"{heap:,} bytes",
                          f"{kit.private_bytes(worker.pid) // 1024:,} KiB"])
-    wait_until(lambda: traced(server, "method = JOB") > 0.9 * done, "the jobs' traces")
+    wait_until(lambda: traced(server, "http.method = JOB") > 0.9 * done, "the jobs' traces")
     kit.print_table("A worker's memory", ["Jobs", "PHP's heap", "Private memory"], rows)
 
 
@@ -116,7 +116,7 @@ def job_cost(server, rounds):
     results = kit.interleave({
         "No probe again (noise floor)": lambda: paired_round(server, False, turns),
         "Traced": lambda: paired_round(server, True, turns)}, rounds)
-    assert traced(server, "method = JOB") == rounds * (JOBS_PER_ROUND + 3)
+    assert traced(server, "http.method = JOB") == rounds * (JOBS_PER_ROUND + 3)
     rows = []
     for name, measured in results.items():
         bare, own, collector = zip(*measured)
