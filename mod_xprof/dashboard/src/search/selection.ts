@@ -68,13 +68,13 @@ function urlParams(selection: Selection): Params {
 }
 
 let current = parse({}, LAST_HOUR);
-let filterOfRequests = '';
+let beforeJobs = { origin: '', filter: '' };
 
 onRoute(({ view, params }) => {
   const defaultAfter = DEFAULT_AFTER.get(view);
   if (defaultAfter !== undefined) current = parse(params, defaultAfter);
   if (view === 'jobs') current.origin = 'job';
-  if (!current.origin) filterOfRequests = current.filter;
+  if (current.origin !== 'job') beforeJobs = { origin: current.origin, filter: current.filter };
   // Only the views of the selection say which zone they show.
   setDisplayZone((defaultAfter !== undefined && current.tz) || BROWSER_ZONE);
 });
@@ -102,7 +102,7 @@ export function narrowed(selection: Selection, condition: string): Selection {
 export function viewLink(view: string, changes?: Partial<Selection>, more?: Params): string {
   // Whoever goes from Jobs to the overview wants the requests' figures.
   const leavesJobs = currentRoute().view === 'jobs' && ['', 'overview'].includes(view);
-  const kept = leavesJobs ? { ...current, origin: '', filter: filterOfRequests } : current;
+  const kept = leavesJobs ? { ...current, ...beforeJobs } : current;
   const selection = DEFAULT_AFTER.has(view) && urlParams({ ...kept, ...changes });
   return href(view, { ...selection, ...more });
 }
