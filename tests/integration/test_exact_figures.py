@@ -100,6 +100,23 @@ def test_different_warnings_are_all_counted(server, count):
     assert trace["error_count"] == count and len(trace["errors"]) == min(count, 500)
 
 
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_the_commonest_warning_is_kept_however_late_it_comes(server, repeats):
+    noise = "\n".join(f"for ($i = {repeats}; $i--;) echo $missing_{index};" for index in range(1200))
+    trace = traced(server, noise + "\nfor ($i = 5000; $i--;) echo $commonest;")
+    assert trace["error_count"] == 1200 * repeats + 5000
+    for errors in (trace["errors"], overview_of(server, trace)["errors"]):
+        assert [row["count"] for row in errors if "$commonest" in row["message"]] == [5000]
+
+
+def test_a_slow_span_is_kept_however_late_it_comes(server):
+    trace = traced(server, """for ($i = 600; $i--;) xprof_span_end(xprof_span_start('quick'));
+        $outer = xprof_span_start('outer'); $span = xprof_span_start('mail ann@example.org');
+        xprof_span_end($outer); usleep(30000); xprof_span_end($span);""")
+    span, = (span for span in trace["spans"] if span["name"].startswith("mail"))
+    assert span["name"] == "mail [redacted]" and span["duration_ms"] >= 30
+
+
 def test_a_repeated_warning_has_one_count_in_the_list_and_the_trace(server):
     _, trace = run(server, "for ($i = 0; $i < 25; $i++) echo $missing;", name="repeated.php")
     listed, = search(server, "repeated.php")

@@ -3,6 +3,7 @@
 
 import contextlib
 import getpass
+import os
 import re
 import subprocess
 import uuid
@@ -85,7 +86,6 @@ def connect(request):
                 $sql = 'SELECT n, pg_sleep(0.025) FROM generate_series(1, 6) n';
                 $bad = 'SELECT 1 / (3 - n) FROM generate_series(1, 6) n';"""
         php.require("sqlite3", "pdo_sqlite")
-        # Rows that took CPU time would make a busy machine set PHP aside between two of them.
         return ("$db = new SQLite3(':memory:'); $db->createFunction" if driver == "sqlite3" else
                 "$db = new PDO('sqlite::memory:'); $db->sqliteCreateFunction") + """
                 ('pause', fn() => usleep(25000));
@@ -357,6 +357,31 @@ def test_a_querys_time_includes_the_wait_for_its_rows(server, connect, driver, w
     assert_whole(query["duration_ms"], reply)
     assert_whole(trace["db_ms"], reply)
     assert "slow-query" in [finding["kind"] for finding in trace["findings"]]
+
+
+@pytest.fixture
+def crowded_server(start_server):
+    """A server that shares one core with a process that never sleeps."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        server = start_server(harness.PREFORK, directives=SHOW_ID)
+        rival = subprocess.Popen(["sh", "-c", "ulimit -t 30; while :; do :; done"],
+                                 start_new_session=True)
+    finally:
+        os.sched_setaffinity(0, cores)
+    yield server
+    rival.kill()
+    rival.wait()
+
+
+@harness.three_tries
+def test_rows_that_take_cpu_time_are_whole_on_a_busy_core(crowded_server, connect):
+    for driver, way in (("sqlite3", "query"), ("pdo_sqlite", "foreach")):
+        reply, trace = run(crowded_server, connect(driver) + """
+            $sql = 'WITH t(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM t LIMIT 1600000)
+                    SELECT n FROM t WHERE n % 80000 = 1';""" + clocked(WAYS[driver][way]))
+        assert_whole(trace["db_ms"], reply)
 
 
 SLOW_TABLE = "CREATE TEMPORARY TABLE t (id serial, a int CHECK (pg_sleep(0.1)::text = ''))"

@@ -137,8 +137,7 @@ XP_HOT void xp_activity_end(xp_pending_call_t *activity, const xp_outcome_t *out
         return;
     }
     if (end_us == 0) {
-        end_us = xp_run_now();
-        xp_samples_settle(end_us);
+        end_us = xp_samples_after_wait();
     }
     xp_journal_date_stack(journal, end_us);
 
@@ -182,10 +181,8 @@ void xp_blocking_end(void)
 {
     if (xp_run.is_recording) {
         int saved_errno = errno;
-        uint64_t now_us = xp_run_now();
 
-        xp_samples_settle(now_us);
-        xp_journal_date_stack(&xp_run.journal, now_us);
+        xp_journal_date_stack(&xp_run.journal, xp_samples_after_wait());
         errno = saved_errno;
     }
 }

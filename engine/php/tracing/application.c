@@ -12,16 +12,19 @@
 #define MAX_ENDPOINTS 50
 #define MAX_OPEN_SPANS 64
 
+typedef struct {
+    zend_long id;
+    xp_pending_call_t activity;
+    char name[NAME_LIMIT]; /* redacted; set only if the span is not listed */
+} open_span_t;
+
 static struct {
     uint64_t annotations;
     uint64_t endpoints;
     char endpoint[NAME_LIMIT];
     zend_long last_span;
     size_t open_count;
-    struct {
-        zend_long id;
-        xp_pending_call_t activity;
-    } open[MAX_OPEN_SPANS];
+    open_span_t open[MAX_OPEN_SPANS];
 } run;
 
 static void write_name(const zend_string *name)
@@ -132,6 +135,13 @@ static void describe_span(const xp_pending_call_t *activity, void *subject)
     write_name(subject);
 }
 
+/* A span past the limit is listed at its end, if it was slow. */
+static void describe_ended_span(const xp_pending_call_t *activity, void *name)
+{
+    xp_activity_write(activity, false);
+    xp_journal_string(&xp_run.journal, name);
+}
+
 PHP_FUNCTION(xprof_span_start)
 {
     zend_string *name;
@@ -144,14 +154,22 @@ PHP_FUNCTION(xprof_span_start)
         RETURN_LONG(0);
     }
     xp_activity_begin(&activity, XP_CALL_CUSTOM, 0, describe_span, name);
-    activity.describe = NULL;
+    activity.describe = describe_ended_span;
 
     /* The oldest makes room, and lasts to the end of the request like any that is never ended. */
     if (run.open_count == MAX_OPEN_SPANS) {
         memmove(&run.open[0], &run.open[1], --run.open_count * sizeof *run.open);
     }
-    run.open[run.open_count].id = ++run.last_span;
-    run.open[run.open_count++].activity = activity;
+    open_span_t *span = &run.open[run.open_count++];
+
+    span->id = ++run.last_span;
+    span->activity = activity;
+    if (activity.key == 0) {
+        xp_text_t text;
+
+        xp_text_init(&text, span->name, sizeof span->name);
+        xp_redact_text(&text, xp_php_secrets(), ZSTR_VAL(name), ZSTR_LEN(name));
+    }
     RETURN_LONG(run.last_span);
 }
 
@@ -165,6 +183,7 @@ PHP_FUNCTION(xprof_span_end)
     }
     for (size_t i = run.open_count; i-- > 0;) {
         if (run.open[i].id == id) {
+            run.open[i].activity.subject = run.open[i].name;
             xp_activity_end(&run.open[i].activity, &(xp_outcome_t){.end_us = xp_run_now()});
             memmove(&run.open[i], &run.open[i + 1], (--run.open_count - i) * sizeof *run.open);
             return;

@@ -16,9 +16,21 @@
 
 /* Past MAX_LISTED, the errors of one line and level are counted as one, whatever their messages. */
 #define MAX_PLACES 400
-#define PLACES_SIZE 512
+#define PLACES_SIZE 1024
 
-_Static_assert(2 * MAX_LISTED < TABLE_SIZE, "a search of the table must end");
+/*
+ * Past MAX_PLACES, a place is listed once it has raised two errors. That number doubles after every
+ * few such places, so there is always room for one that is commoner than those before it.
+ */
+#define MAX_LATE_PLACES 480
+#define PLACES_PER_DOUBLING 16
+
+/* Until then it is counted in one of these buckets, from which the rarest place is evicted. */
+#define UNLISTED_BUCKETS 256
+#define BUCKET_SIZE 4
+
+_Static_assert(2 * MAX_LISTED < TABLE_SIZE && MAX_PLACES + MAX_LATE_PLACES < PLACES_SIZE,
+               "a search of a table must end");
 
 typedef struct {
     uint64_t hash;
@@ -26,6 +38,11 @@ typedef struct {
     uint64_t count;
     uint32_t key; /* 0 for an empty entry */
 } seen_t;
+
+typedef struct {
+    uint64_t hash;
+    uint64_t count;
+} unlisted_t;
 
 static struct {
     uint32_t listed[2]; /* by whether they were silenced */
@@ -40,6 +57,7 @@ static struct {
 
 static seen_t seen[TABLE_SIZE];
 static seen_t places[PLACES_SIZE];
+static unlisted_t unlisted[UNLISTED_BUCKETS][BUCKET_SIZE];
 static char heard[2048];
 
 static const char *type_name(int type)
@@ -225,15 +243,52 @@ static void record_fatal(int type, const zend_string *file, uint32_t line,
     }
 }
 
+static size_t index_of(uint64_t hash, size_t size)
+{
+    return (hash * UINT64_C(0x9E3779B97F4A7C15) >> 32) % size;
+}
+
 /* @return the entry with this hash, or else the empty one where it belongs */
 static seen_t *find_seen(seen_t *table, size_t size, uint64_t hash)
 {
-    size_t index = (hash * UINT64_C(0x9E3779B97F4A7C15) >> 32) % size;
+    size_t index = index_of(hash, size);
 
     while (table[index].key != 0 && table[index].hash != hash) {
         index = (index + 1) % size;
     }
     return &table[index];
+}
+
+static unlisted_t *find_unlisted(uint64_t hash)
+{
+    unlisted_t *bucket = unlisted[index_of(hash, UNLISTED_BUCKETS)];
+    unlisted_t *rarest = bucket;
+
+    for (size_t i = 0; i < BUCKET_SIZE; i++) {
+        if (bucket[i].hash == hash) {
+            return &bucket[i];
+        }
+        rarest = bucket[i].count < rarest->count ? &bucket[i] : rarest;
+    }
+    *rarest = (unlisted_t){hash, 0};
+    return rarest;
+}
+
+/* Count an error of a place that is not listed. @return its count if it is to be listed, else 0 */
+static uint64_t admit_place(uint64_t hash)
+{
+    if (run.places < MAX_PLACES) {
+        return 1;
+    }
+    uint32_t late = run.places - MAX_PLACES;
+    unlisted_t *place = find_unlisted(hash);
+    uint64_t count = ++place->count;
+
+    if (late == MAX_LATE_PLACES || count < UINT64_C(2) << late / PLACES_PER_DOUBLING) {
+        return 0;
+    }
+    place->count = 0;
+    return count;
 }
 
 static void record_other(int type, zend_string *file, uint32_t line, const zend_string *message)
@@ -245,20 +300,24 @@ static void record_other(int type, zend_string *file, uint32_t line, const zend_
     uint64_t hash = message_hash * 31 + place_hash;
     seen_t *entry = find_seen(seen, TABLE_SIZE, hash);
     uint32_t *listed = &run.listed[is_silenced];
-    uint32_t limit = MAX_LISTED;
+    bool is_by_place = entry->key == 0 && *listed == MAX_LISTED && !is_silenced;
 
-    if (entry->key == 0 && *listed == MAX_LISTED && !is_silenced) {
+    if (is_by_place) {
         hash = place_hash;
         entry = find_seen(places, PLACES_SIZE, hash);
         listed = &run.places;
-        limit = MAX_PLACES;
     }
     if (entry->key != 0) {
         entry->count++;
         run.dropped += entry->message_hash != message_hash;
-    } else if (*listed < limit && xp_run_has_room()) {
+        return;
+    }
+    uint64_t count = is_by_place ? admit_place(hash) : *listed < MAX_LISTED;
+
+    if (count > 0 && xp_run_has_room()) {
         ++*listed;
-        *entry = (seen_t){hash, message_hash, 1,
+        run.uncounted -= count - 1;
+        *entry = (seen_t){hash, message_hash, count,
                           list_error(type, file, line, message, is_silenced, false)};
     } else {
         run.dropped++;
@@ -324,6 +383,9 @@ static void end(void)
     }
     if (run.places > 0) {
         write_repeats(places, PLACES_SIZE);
+    }
+    if (run.places >= MAX_PLACES) {
+        memset(unlisted, 0, sizeof unlisted);
     }
     if (run.uncounted > 0) {
         XP_JOURNAL(&xp_run.journal, XP_EVENT_ERROR_TOTAL, run.uncounted);

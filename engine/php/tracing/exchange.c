@@ -16,10 +16,9 @@ XP_HOT void xp_exchange_wait(xp_exchange_t *exchange)
 XP_HOT void xp_exchange_resume(xp_exchange_t *exchange)
 {
     if (xp_run.is_recording && exchange->since_us != 0) {
-        uint64_t now_us = xp_run_now();
+        uint64_t now_us = xp_samples_after_wait();
 
         exchange->waited_us += now_us - exchange->since_us;
-        xp_samples_settle(now_us);
         xp_journal_date_stack(&xp_run.journal, now_us);
     }
     exchange->since_us = 0;

@@ -253,10 +253,7 @@ void xp_sql_query_lengthen(xp_sql_query_t *query, uint64_t more_us, const char *
 void xp_sql_query_end(xp_sql_query_t *query, const char *error)
 {
     if (xp_run.is_recording) {
-        uint64_t now_us = xp_run_now();
-
-        xp_samples_settle(now_us);
-        xp_sql_query_lengthen(query, now_us - query->activity.start_us, error);
+        xp_sql_query_lengthen(query, xp_samples_after_wait() - query->activity.start_us, error);
     }
 }
 

@@ -151,14 +151,13 @@ void xp_fetch_end(const xp_fetch_t *fetch, const char *error)
     }
     /* Looked up again: an error handler may have run other queries meanwhile. */
     result_t *result = find(fetch->source);
-    uint64_t now_ns = xp_clock_now();
 
     if (!result) {
         return;
     }
+    uint64_t now_ns = xp_samples_after_fetch();
     uint64_t least_ns = result->query.time_us * XP_NS_PER_US / LEAST_WRITTEN_PART;
 
-    xp_samples_settle_rows(now_ns / XP_NS_PER_US);
     result->last_use = ++run.uses;
     result->unwritten_ns +=
         result->is_awaited ? awaited_ns(result, now_ns) : now_ns - fetch->start_ns;

@@ -109,11 +109,26 @@ XP_HOT void xp_samples_settle(uint64_t now_us)
     }
 }
 
-void xp_samples_settle_rows(uint64_t now_us)
+XP_HOT uint64_t xp_samples_after_wait(void)
 {
-    if (now_us >= run.due_us) {
-        take_sample(now_us, EG(current_execute_data), &fetching_rows);
+    xp_ticker_resume();
+
+    uint64_t now_us = xp_run_now();
+
+    xp_samples_settle(now_us);
+    return now_us;
+}
+
+uint64_t xp_samples_after_fetch(void)
+{
+    xp_ticker_resume();
+
+    uint64_t now_ns = xp_clock_now();
+
+    if (now_ns / XP_NS_PER_US >= run.due_us) {
+        take_sample(now_ns / XP_NS_PER_US, EG(current_execute_data), &fetching_rows);
     }
+    return now_ns;
 }
 
 /*

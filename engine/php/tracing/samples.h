@@ -18,7 +18,19 @@ void xp_samples_before_wait(uint64_t now_us);
 /** What is due by now belongs to the current stack. */
 void xp_samples_settle(uint64_t now_us);
 
-/** The same, under XP_FRAME_FETCHING_ROWS, since `foreach` fetches rows without any call. */
-void xp_samples_settle_rows(uint64_t now_us);
+/**
+ * The innermost built-in function has finished its wait: what is due by now is its own.
+ *
+ * A long call leaves the ticker resting, and on a busy machine waking it can cost PHP its core.
+ * That happens here, before the clock is read, so that the delay is part of the call.
+ * @return the time at which the wait ended, in microseconds
+ */
+uint64_t xp_samples_after_wait(void);
+
+/**
+ * The same, under XP_FRAME_FETCHING_ROWS, since `foreach` fetches rows without any call.
+ * @return the time in nanoseconds, because a row may take less than a microsecond
+ */
+uint64_t xp_samples_after_fetch(void);
 
 #endif

@@ -133,6 +133,14 @@ XP_HOT bool xp_ticker_take(const void **frame)
     return true;
 }
 
+XP_HOT void xp_ticker_resume(void)
+{
+    if (atomic_load_explicit(&ticker.ticks, memory_order_relaxed) >= TICKS_BEFORE_REST) {
+        atomic_store(&ticker.ticks, 1);
+        syscall(SYS_futex, &ticker.ticks, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    }
+}
+
 void xp_ticker_stop(void)
 {
     const void *frame;

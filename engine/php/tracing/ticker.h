@@ -23,6 +23,9 @@ void xp_ticker_set(uint64_t first_us, uint64_t period_us);
  */
 bool xp_ticker_take(const void **frame);
 
+/** Wake the thread if it rests, and leave its ticks for xp_ticker_take(). */
+void xp_ticker_resume(void);
+
 /** End the thread and wait for it. */
 void xp_ticker_stop(void);
 
