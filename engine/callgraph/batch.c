@@ -68,7 +68,7 @@ static void put_head(xp_buffer_t *out, const xp_profile_head_t *head)
     xp_wire_put_text(out, head->labels);
     xp_wire_put_text(out, head->file);
     xp_wire_put_signed(out, head->time);
-    xp_buffer_varint(out, head->origin);
+    xp_buffer_varint(out, head->source);
 }
 
 static void put_summary(xp_buffer_t *out, const xp_graph_t *graph)
@@ -146,7 +146,7 @@ static bool take_head(xp_profile_head_t *head, xp_wire_t *in, apr_pool_t *scratc
     head->labels = xp_wire_text(in);
     head->file = xp_wire_text(in);
     head->time = xp_wire_signed(in);
-    head->origin = (xp_origin_t)xp_wire_number(in, XP_ORIGIN_TRACED_PROBE);
+    head->source = (xp_graph_source_t)xp_wire_number(in, XP_GRAPH_FROM_TRACED_PROBE);
 
     apr_pool_clear(scratch);
     return *head->id && is_name(head->id, XP_CALLGRAPH_MAX_ID) &&

@@ -12,12 +12,12 @@
 #define XP_CALLGRAPH_MAX_ID 256
 #define XP_CALLGRAPH_MAX_FILE 256
 
-/** These values are stored. */
+/** Where a graph came from. Both stores keep these values, in a field named `origin`. */
 typedef enum {
-    XP_ORIGIN_UPLOAD = 0,
-    XP_ORIGIN_PROBE,
-    XP_ORIGIN_TRACED_PROBE, /* The id is that of a trace. */
-} xp_origin_t;
+    XP_GRAPH_FROM_UPLOAD = 0,
+    XP_GRAPH_FROM_PROBE,
+    XP_GRAPH_FROM_TRACED_PROBE, /* The id is that of a trace. */
+} xp_graph_source_t;
 
 /** What a list shows of a profile or an aggregate. */
 typedef struct {
@@ -41,7 +41,7 @@ typedef struct {
     const char *labels; /* See labels.h. */
     const char *file;   /* The uploaded file's name, or "". */
     int64_t time;       /* Unix seconds. */
-    xp_origin_t origin;
+    xp_graph_source_t source;
 } xp_profile_head_t;
 
 typedef struct {

@@ -82,8 +82,8 @@ void xp_history_advance(xp_monitor_table_t *table, int64_t unix_time, uint64_t n
     table->tick = tick + steps;
 }
 
-xp_history_span_t xp_history_since(const xp_monitor_table_t *table, const xp_monitor_t *monitor,
-                                   int64_t unix_time)
+xp_history_range_t xp_history_since(const xp_monitor_table_t *table, const xp_monitor_t *monitor,
+                                    int64_t unix_time)
 {
     uint64_t tick = table->tick;
     int64_t last_time = (int64_t)((tick + table->tick_offset) & TIME_MASK);
@@ -93,7 +93,7 @@ xp_history_span_t xp_history_since(const xp_monitor_table_t *table, const xp_mon
     if (unix_time > last_time - count) {
         count = unix_time < last_time ? last_time - unix_time : 0;
     }
-    return (xp_history_span_t){tick + 1 - (uint64_t)count, last_time + 1 - count, (int)count};
+    return (xp_history_range_t){tick + 1 - (uint64_t)count, last_time + 1 - count, (int)count};
 }
 
 static apr_status_t start(void **state, const xp_collector_t *collector)

@@ -16,16 +16,16 @@ typedef struct {
     uint64_t first_tick;
     int64_t first_time;
     int count;
-} xp_history_span_t;
+} xp_history_range_t;
 
 /** The seconds that closed after that Unix time, at most the last XP_HISTORY_SECONDS. */
-xp_history_span_t xp_history_since(const xp_monitor_table_t *table, const xp_monitor_t *monitor,
-                                   int64_t unix_time);
+xp_history_range_t xp_history_since(const xp_monitor_table_t *table, const xp_monitor_t *monitor,
+                                    int64_t unix_time);
 
-/** The index, in a monitor's history, of a span's nth second. */
-static inline size_t xp_history_index(const xp_history_span_t *span, int nth)
+/** The index, in a monitor's history, of a range's nth second. */
+static inline size_t xp_history_index(const xp_history_range_t *range, int nth)
 {
-    return (span->first_tick + (uint64_t)nth) % XP_HISTORY_SLOTS;
+    return (range->first_tick + (uint64_t)nth) % XP_HISTORY_SLOTS;
 }
 
 #endif

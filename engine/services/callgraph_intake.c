@@ -15,7 +15,7 @@
 
 #define ARRIVALS_MAX 16
 
-/* A parcel of which some pieces have come. */
+/* A graph message of which some pieces have come. */
 typedef struct {
     xp_piece_head_t next; /* What its next piece must start with. */
     char *bytes;
@@ -63,7 +63,7 @@ static void forget(arrival_t *arrival)
     *arrival = (arrival_t){0};
 }
 
-/* A parcel whose sender died or found the ring full stays until its place is needed. */
+/* A graph message whose sender died or found the ring full stays until its place is needed. */
 static arrival_t *arrival_for(intake_t *intake, const xp_piece_head_t *head)
 {
     arrival_t *arrival;

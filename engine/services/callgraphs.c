@@ -155,7 +155,7 @@ apr_status_t xp_callgraph_keep(const xp_graph_t *graph, const xp_callgraph_reque
         .labels = label_request(request, scratch),
         .file = "",
         .time = request->time,
-        .origin = request->trace_id ? XP_ORIGIN_TRACED_PROBE : XP_ORIGIN_PROBE,
+        .source = request->trace_id ? XP_GRAPH_FROM_TRACED_PROBE : XP_GRAPH_FROM_PROBE,
     };
     apr_status_t rv = xp_batch_add(batch, &head, graph);
     if (rv == APR_SUCCESS) {

@@ -93,7 +93,7 @@ struct xp_callgraph_reader_t {
 typedef struct xp_callgraph_writer_t xp_callgraph_writer_t;
 struct xp_callgraph_writer_t {
     /**
-     * Store xp_batch_item_t of one origin, durably, all or none. Known ids are skipped.
+     * Store xp_batch_item_t of one source, durably, all or none. Known ids are skipped.
      * @return XP_CALLGRAPHS_FULL, or the back end's failure
      */
     apr_status_t (*add)(xp_callgraph_writer_t *writer, int *stored, const apr_array_header_t *items,

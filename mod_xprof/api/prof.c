@@ -19,7 +19,7 @@ typedef struct {
     xp_session_options_t session;
     xp_result_ticket_t ticket;
     uint64_t refresh_delay;
-} order_t;
+} session_request_t;
 
 static int reply_text(xp_api_request_t *request, int status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
@@ -103,9 +103,9 @@ static const char *read_duration(uint32_t *seconds, const xp_api_request_t *requ
     return NULL;
 }
 
-static const char *read_order(order_t *order, xp_api_request_t *request)
+static const char *read_request(session_request_t *wanted, xp_api_request_t *request)
 {
-    xp_session_options_t *session = &order->session;
+    xp_session_options_t *session = &wanted->session;
     uint64_t bufsize = 0;
     uint64_t pid = 0;
     const char *messages[] = {
@@ -114,16 +114,16 @@ static const char *read_order(order_t *order, xp_api_request_t *request)
         xp_api_count(&session->interval, request, "interval", 1, XP_SESSION_MAX_INTERVAL),
         xp_api_count(&bufsize, request, "bufsize", 1, INT64_MAX),
         xp_api_count(&pid, request, "pid", 1, INT32_MAX),
-        xp_api_count(&order->refresh_delay, request, "refreshDelay", 0, MAX_REFRESH_DELAY),
-        xp_api_output_options(&order->ticket.options, request),
+        xp_api_count(&wanted->refresh_delay, request, "refreshDelay", 0, MAX_REFRESH_DELAY),
+        xp_api_output_options(&wanted->ticket.options, request),
     };
 
     session->bufsize = bufsize < UINT32_MAX ? (uint32_t)bufsize : UINT32_MAX;
     session->pid = (int32_t)pid;
     session->threads = xp_api_flag(request, "thread");
     /* The workers cut the stacks to this depth, so the result needs no further cut. */
-    session->depth = order->ticket.options.depth;
-    order->ticket.options.depth = 0;
+    session->depth = wanted->ticket.options.depth;
+    wanted->ticket.options.depth = 0;
     for (size_t i = 0; i < sizeof messages / sizeof *messages; i++) {
         if (messages[i] != NULL) {
             return messages[i];
@@ -143,14 +143,14 @@ static const char *note_change(apr_pool_t *pool, const char *name, uint64_t aske
                         name, used, unit);
 }
 
-static int reply_started(xp_api_request_t *request, const order_t *order,
+static int reply_started(xp_api_request_t *request, const session_request_t *wanted,
                          const xp_session_t *session)
 {
-    const xp_session_options_t *asked = &order->session;
+    const xp_session_options_t *asked = &wanted->session;
     const xp_session_options_t *used = &session->options;
-    const char *url = result_url(request, &order->ticket);
+    const char *url = result_url(request, &wanted->ticket);
     const char *unit = xp_unit_name(xp_event_at(used->event)->unit);
-    uint64_t wait = used->seconds + order->refresh_delay;
+    uint64_t wait = used->seconds + wanted->refresh_delay;
 
     set_refresh(request, wait, url);
     apr_table_setn(request->r->headers_out, "Location", url);
@@ -185,25 +185,25 @@ static int reply_busy(xp_api_request_t *request, const xp_session_t *running)
                       earlier, event_name(running), left, url_of(request, "/prof"));
 }
 
-static int start_session(xp_api_request_t *request, order_t *order)
+static int start_session(xp_api_request_t *request, session_request_t *wanted)
 {
     xp_session_t session;
     const char *reason = "";
 
-    xp_result_name(&order->ticket, xp_event_at(order->session.event)->name, apr_time_now());
+    xp_result_name(&wanted->ticket, xp_event_at(wanted->session.event)->name, apr_time_now());
     apr_status_t rv = xp_server_lock();
     if (rv != APR_SUCCESS) {
         return reply_text(request, HTTP_INTERNAL_SERVER_ERROR,
                           "Unable to acquire the lock that guards sessions: %s.",
                           apr_psprintf(request->pool, "%pm", &rv));
     }
-    rv = xp_session_start(&session, &reason, request->server->segment, &order->session,
-                          &order->ticket, request->pool);
+    rv = xp_session_start(&session, &reason, request->server->segment, &wanted->session,
+                          &wanted->ticket, request->pool);
     xp_server_unlock();
 
     switch (rv) {
     case APR_SUCCESS:
-        return reply_started(request, order, &session);
+        return reply_started(request, wanted, &session);
     case APR_EBUSY:
         return reply_busy(request, &session);
     case APR_EINVAL:
@@ -228,12 +228,12 @@ static int redirect_to_last(xp_api_request_t *request)
 
 int xp_api_prof(xp_api_request_t *request)
 {
-    order_t order = {0};
+    session_request_t wanted = {0};
 
     if (xp_api_flag(request, "last")) {
         return redirect_to_last(request);
     }
-    const char *message = read_order(&order, request);
+    const char *message = read_request(&wanted, request);
     if (message != NULL) {
         return reply_text(request, HTTP_BAD_REQUEST, "%s", message);
     }
@@ -243,7 +243,7 @@ int xp_api_prof(xp_api_request_t *request)
                           "Profiler error: the result could not be stored, as httpd's user cannot "
                           "write to XProfStateDir.");
     }
-    return start_session(request, &order);
+    return start_session(request, &wanted);
 }
 
 int xp_api_prof_stop(xp_api_request_t *request)

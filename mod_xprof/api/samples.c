@@ -88,11 +88,11 @@ int xp_api_monitor_data(xp_api_request_t *request)
     if (!xp_monitor_find(&monitor, xp_api_monitors(request), &mfa)) {
         return xp_reply_empty(request, HTTP_NOT_FOUND);
     }
-    xp_history_span_t span = xp_history_since(xp_api_monitors(request), &monitor, last_time);
+    xp_history_range_t range = xp_history_since(xp_api_monitors(request), &monitor, last_time);
     json_t *seconds = json_array();
-    for (int nth = 0; nth < span.count; nth++) {
-        json_t *second = json_pack("{sI}", "time", (json_int_t)span.first_time + nth);
-        size_t index = xp_history_index(&span, nth);
+    for (int nth = 0; nth < range.count; nth++) {
+        json_t *second = json_pack("{sI}", "time", (json_int_t)range.first_time + nth);
+        size_t index = xp_history_index(&range, nth);
 
         if (monitor.query.graph_type == XP_GRAPH_GRID) {
             add_grid(second, &monitor.slot->grid, index);

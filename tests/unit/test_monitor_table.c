@@ -53,12 +53,12 @@ static void call(int times)
 
 static void assert_history(int64_t after, int64_t first_time, int count, const uint32_t *calls)
 {
-    xp_history_span_t span = xp_history_since(&table, &monitor, after);
+    xp_history_range_t range = xp_history_since(&table, &monitor, after);
 
-    assert_int_equal(span.count, count);
-    assert_int_equal(span.first_time, first_time);
+    assert_int_equal(range.count, count);
+    assert_int_equal(range.first_time, first_time);
     for (int nth = 0; calls && nth < count; nth++) {
-        assert_int_equal(monitor.slot->latency.history[xp_history_index(&span, nth)].count,
+        assert_int_equal(monitor.slot->latency.history[xp_history_index(&range, nth)].count,
                          calls[nth]);
     }
 }

@@ -125,7 +125,7 @@ static void keep_record(file_t *file, xp_draft_t *draft, const xp_token_t *recor
         .labels = draft->labels,
         .file = file->name ? file->name : "",
         .time = draft->time ? draft->time : options->now,
-        .origin = XP_ORIGIN_UPLOAD,
+        .source = XP_GRAPH_FROM_UPLOAD,
     };
     if (xp_batch_add(file->reader->batch, &head, draft->graph) != APR_SUCCESS) {
         xp_tokenize_fail(&file->tokenizer, XP_TOKENIZE_OVER_LIMIT, batch_too_large);

@@ -196,7 +196,7 @@ static xp_graph_listing_t listing_of(const json_t *hit, apr_pool_t *pool)
                  xp_labels_are_valid(labels, pool) ? labels : "",
                  apr_pstrdup(pool, xp_json_string_at(source, "file")),
                  xp_json_number_at(source, "time"),
-                 (xp_origin_t)xp_json_number_at(source, "origin")},
+                 (xp_graph_source_t)xp_json_number_at(source, "origin")},
         .summary = {xp_json_number_at(source, "edges"), xp_json_number_at(source, "metrics"),
                     xp_json_number_at(source, "profiles"), xp_json_number_at(source, "wt"),
                     xp_json_number_at(source, "cpu"), xp_json_number_at(source, "io"),
@@ -226,8 +226,8 @@ static apr_status_t list_profiles(xp_callgraph_reader_t *interface, apr_array_he
 static json_t *uploads_query(apr_pool_t *pool)
 {
     return xp_json_pack(pool, "{s{s[{s{si}} {s{s[{s{ss}} {s{ss}}]}}]}}", "bool", "should", "term",
-                        "origin", XP_ORIGIN_UPLOAD, "bool", "must_not", "exists", "field", "origin",
-                        "prefix", "label", "endpoint\t");
+                        "origin", XP_GRAPH_FROM_UPLOAD, "bool", "must_not", "exists", "field",
+                        "origin", "prefix", "label", "endpoint\t");
 }
 
 static apr_status_t list_uploads(xp_callgraph_reader_t *interface, apr_array_header_t *listings,
@@ -252,7 +252,8 @@ static apr_status_t list_uploads(xp_callgraph_reader_t *interface, apr_array_hea
         for (size_t i = 0; i < json_array_size(hits) && listings->nelts < limit; i++) {
             xp_profile_head_t head = listing_of(json_array_get(hits, i), page).head;
 
-            if (head.origin == XP_ORIGIN_UPLOAD && xp_profile_head_contains(&head, text, page)) {
+            if (head.source == XP_GRAPH_FROM_UPLOAD &&
+                xp_profile_head_contains(&head, text, page)) {
                 APR_ARRAY_PUSH(listings, xp_graph_listing_t) =
                     listing_of(json_array_get(hits, i), listings->pool);
             }
@@ -278,8 +279,8 @@ static xp_graph_listing_t aggregate_of(const json_t *bucket, apr_pool_t *pool)
     listing.head.id = apr_pstrdup(pool, xp_json_string_at(bucket, "key"));
     listing.head.file = "";
     listing.head.time = xp_window_start(listing.head.time);
-    listing.head.origin =
-        listing.head.origin == XP_ORIGIN_UPLOAD ? XP_ORIGIN_UPLOAD : XP_ORIGIN_PROBE;
+    listing.head.source =
+        listing.head.source == XP_GRAPH_FROM_UPLOAD ? XP_GRAPH_FROM_UPLOAD : XP_GRAPH_FROM_PROBE;
     listing.summary = (xp_graph_summary_t){
         xp_json_number_at(bucket, "edges.value"),      0,
         xp_json_number_at(bucket, "profiles.value"),   xp_json_number_at(bucket, "wt.value"),

@@ -70,7 +70,7 @@ json_t *xp_graph_document(const xp_batch_item_t *item, int64_t written_us, xp_zs
                      xp_aggregate_id(head->labels, window, pool), "label", labels, "file",
                      xp_json_text(head->file), "time", (json_int_t)head->time, "window",
                      (json_int_t)window, "written", (json_int_t)written_us, "origin",
-                     (int)head->origin, "edges", (json_int_t)summary->edges, "metrics",
+                     (int)head->source, "edges", (json_int_t)summary->edges, "metrics",
                      (json_int_t)summary->metrics, "profiles", (json_int_t)summary->profiles, "wt",
                      (json_int_t)summary->wt, "cpu", (json_int_t)summary->cpu, "io",
                      (json_int_t)summary->io, "peak_memory", (json_int_t)summary->peak_memory,
@@ -106,13 +106,13 @@ static apr_status_t post(writer_t *writer, const apr_array_header_t *items, apr_
 }
 
 /** An acknowledged upload is never dropped for room, so the probe's graphs get only half. */
-static bool has_room(const writer_t *writer, xp_origin_t origin, apr_pool_t *scratch)
+static bool has_room(const writer_t *writer, xp_graph_source_t source, apr_pool_t *scratch)
 {
     uint64_t room =
         writer->collector->settings->retention_bytes / 100 * XP_CALLGRAPHS_SHARE_PERCENT;
 
     return xp_outbox_bytes(xp_outbox_list(writer->outbox, scratch)) <
-           (origin == XP_ORIGIN_UPLOAD ? room : room / 2);
+           (source == XP_GRAPH_FROM_UPLOAD ? room : room / 2);
 }
 
 static apr_status_t add(xp_callgraph_writer_t *interface, int *stored,
@@ -121,7 +121,7 @@ static apr_status_t add(xp_callgraph_writer_t *interface, int *stored,
     writer_t *writer = (writer_t *)interface;
 
     if (items->nelts > 0 &&
-        !has_room(writer, APR_ARRAY_IDX(items, 0, xp_batch_item_t).head.origin, scratch)) {
+        !has_room(writer, APR_ARRAY_IDX(items, 0, xp_batch_item_t).head.source, scratch)) {
         return XP_CALLGRAPHS_FULL;
     }
     apr_status_t rv = writer->local->add(writer->local, stored, items, scratch);

@@ -253,15 +253,16 @@ json_t *xp_trace_document(const xp_trace_t *trace, const xp_digest_t *digest, xp
     const xp_summary_t *summary = &digest->summary;
     builder_t builder = {{summary, groups_of, trace_of}, trace, digest, NULL, NULL, {0}};
     xp_buffer_t *body = xp_buffer_create(trace->pool);
-    uint64_t lot = xp_hash_bytes(&summary->id, sizeof summary->id, 0) >> (64 - XP_TIE_BREAKER_BITS);
+    uint64_t tie_breaker =
+        xp_hash_bytes(&summary->id, sizeof summary->id, 0) >> (64 - XP_TIE_BREAKER_BITS);
     bool is_notable = xp_summary_failed(summary) || summary->finding_kinds != 0 ||
                       (summary->duration_us >= NOTABLE_US && !summary->stream);
 
     xp_trace_encode(body, trace, NULL);
     builder.document = json_pack(
-        "{sI sI sb so so so}", "start", (json_int_t)summary->start_us, "lot", (json_int_t)lot,
-        "notable", is_notable, "endpoint", xp_json_text(summary->endpoint), "digest",
-        pack_digest(digest, zstd, trace->pool), "body", pack(body, zstd, trace->pool));
+        "{sI sI sb so so so}", "start", (json_int_t)summary->start_us, "lot",
+        (json_int_t)tie_breaker, "notable", is_notable, "endpoint", xp_json_text(summary->endpoint),
+        "digest", pack_digest(digest, zstd, trace->pool), "body", pack(body, zstd, trace->pool));
     if (!builder.document) {
         return NULL;
     }

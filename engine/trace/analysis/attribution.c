@@ -290,7 +290,7 @@ xp_code_location_t xp_attribution_location(const xp_attribution_t *attribution, 
 
     return place.owner != NULL
                ? locate(xp_trace_stack_frame(attribution->trace, place.stack), place.owner)
-               : XP_SITE_UNKNOWN;
+               : XP_LOCATION_UNKNOWN;
 }
 
 const xp_component_t *xp_attribution_component(const xp_attribution_t *attribution,
@@ -308,34 +308,35 @@ const xp_component_t *xp_attribution_runner(const xp_attribution_t *attribution,
     return owner != NULL ? &owner->component : NULL;
 }
 
-const xp_component_t *xp_attribution_error(xp_code_location_t *site, xp_attribution_t *attribution,
+const xp_component_t *xp_attribution_error(xp_code_location_t *location,
+                                           xp_attribution_t *attribution,
                                            const xp_trace_error_t *error)
 {
     /* The error's place counts as one more frame, which no stack has. */
     const xp_stack_t beyond = (xp_stack_t)attribution->charge_count;
     charge_t charge = charge_of(attribution, error->stack);
 
-    *site = xp_attribution_location(attribution, error->stack);
-    if (error->file[0] != '\0' && strcmp(error->file, site->file) != 0) {
+    *location = xp_attribution_location(attribution, error->stack);
+    if (error->file[0] != '\0' && strcmp(error->file, location->file) != 0) {
         const owner_t *raiser = owner_of(attribution, error->file);
 
         charge = descend(charge, (place_t){raiser, beyond}, "");
         if (place_to_name(charge).stack == beyond) {
-            *site = locate(&(xp_trace_frame_t){"", error->file, error->line, 0}, raiser);
+            *location = locate(&(xp_trace_frame_t){"", error->file, error->line, 0}, raiser);
         }
     } else if (error->file[0] != '\0') {
-        site->line = error->line;
+        location->line = error->line;
     }
 
     const owner_t *owner = place_to_name(charge).owner;
     return owner != NULL ? &owner->component : NULL;
 }
 
-json_t *xp_json_add_site(json_t *object, const xp_code_location_t *site)
+json_t *xp_json_add_location(json_t *object, const xp_code_location_t *location)
 {
-    json_object_set_new(object, "function", xp_json_text(site->function));
-    json_object_set_new(object, "file", xp_json_text(site->file));
-    json_object_set_new(object, "line", json_integer(site->line));
-    json_object_set_new(object, "component", xp_json_text(site->component));
+    json_object_set_new(object, "function", xp_json_text(location->function));
+    json_object_set_new(object, "file", xp_json_text(location->file));
+    json_object_set_new(object, "line", json_integer(location->line));
+    json_object_set_new(object, "component", xp_json_text(location->component));
     return object;
 }

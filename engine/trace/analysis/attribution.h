@@ -26,7 +26,7 @@ xp_code_location_t xp_attribution_frame(xp_attribution_t *attribution,
 
 /**
  * The line to blame. Where the stack is charged to a library, this is the site's own line that
- * called the library, if there is one. XP_SITE_UNKNOWN for a stack without PHP code.
+ * called the library, if there is one. XP_LOCATION_UNKNOWN for a stack without PHP code.
  */
 xp_code_location_t xp_attribution_location(const xp_attribution_t *attribution, xp_stack_t stack);
 
@@ -38,10 +38,11 @@ const xp_component_t *xp_attribution_component(const xp_attribution_t *attributi
 const xp_component_t *xp_attribution_runner(const xp_attribution_t *attribution, xp_stack_t stack);
 
 /** The line to blame for an error, and that line's component. Its file may not be on its stack. */
-const xp_component_t *xp_attribution_error(xp_code_location_t *site, xp_attribution_t *attribution,
+const xp_component_t *xp_attribution_error(xp_code_location_t *location,
+                                           xp_attribution_t *attribution,
                                            const xp_trace_error_t *error);
 
 /** Add function, file, line and component. @return the object */
-json_t *xp_json_add_site(json_t *object, const xp_code_location_t *site);
+json_t *xp_json_add_location(json_t *object, const xp_code_location_t *location);
 
 #endif

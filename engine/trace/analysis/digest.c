@@ -25,7 +25,7 @@ enum {
 xp_group_t xp_group_make(xp_group_kind_t kind, const char *type, const char *name)
 {
     return (xp_group_t){
-        .kind = kind, .type = type, .name = name, .message = "", .site = XP_SITE_UNKNOWN};
+        .kind = kind, .type = type, .name = name, .message = "", .location = XP_LOCATION_UNKNOWN};
 }
 
 void xp_group_identify(xp_group_t *group)
@@ -33,18 +33,19 @@ void xp_group_identify(xp_group_t *group)
     uint64_t id = xp_hash_text(group->name, xp_hash_text(group->type, group->kind));
 
     if (group->kind == XP_GROUP_ERROR || group->kind == XP_GROUP_FINDING) {
-        const xp_code_location_t *site = &group->site;
-        const char *file = site->stable_file[0] != '\0' ? site->stable_file : site->file;
+        const xp_code_location_t *location = &group->location;
+        const char *file =
+            location->stable_file[0] != '\0' ? location->stable_file : location->file;
 
-        id = xp_hash_text(site->function, xp_hash_text(file, id));
+        id = xp_hash_text(location->function, xp_hash_text(file, id));
     }
     /* A hook has a group for each of its callbacks. */
     if (group->kind == XP_GROUP_HOOK) {
-        id = xp_hash_text(group->site.function, xp_hash_text(group->site.component, id));
+        id = xp_hash_text(group->location.function, xp_hash_text(group->location.component, id));
     }
     /* A finding's line is left out: the hottest line of a function varies from trace to trace. */
     if (group->kind == XP_GROUP_ERROR) {
-        id += (uint64_t)group->site.line;
+        id += (uint64_t)group->location.line;
     }
     group->id = id;
 }
@@ -243,7 +244,7 @@ static void count_group(tally_t *tally, xp_group_t group)
         xp_group_t *known = XP_AT(tally->groups, place - 1, xp_group_t);
 
         if (group.time_us * known->count > known->time_us) {
-            known->site = group.site;
+            known->location = group.location;
         }
         xp_group_add(known, &group);
     } else {
@@ -280,7 +281,7 @@ static void count_errors(tally_t *tally)
         xp_text_copy(message, MAX_MESSAGE, error->message, strcspn(error->message, "\n"));
         group.message = message;
         group.count = group.errors = larger(error->count, 1);
-        charge(tally, xp_attribution_error(&group.site, tally->attribution, error),
+        charge(tally, xp_attribution_error(&group.location, tally->attribution, error),
                (xp_group_t){.errors = group.errors});
         count_group(tally, group);
     }
@@ -339,7 +340,7 @@ static const char *const *count_calls(tally_t *tally)
 
         names[i] = group.name;
         if (xp_call_kinds[call->kind].grouping != XP_BY_NOTHING) {
-            group.site = xp_attribution_location(tally->attribution, call->stack);
+            group.location = xp_attribution_location(tally->attribution, call->stack);
             group.count = xp_call_count(call);
             group.errors = xp_call_failures(call);
             group.hits = call->hits;

@@ -18,7 +18,7 @@ typedef struct {
     const char *stable_file; /* the file's stable path (paths.h); "" if that is `file` */
 } xp_code_location_t;
 
-#define XP_SITE_UNKNOWN ((xp_code_location_t){"", "", "", 0, ""})
+#define XP_LOCATION_UNKNOWN ((xp_code_location_t){"", "", "", 0, ""})
 
 /* The numbers are stored: add, never change. */
 typedef enum {
@@ -43,7 +43,7 @@ typedef struct {
     const char *name;
     const char *type;
     const char *message;
-    xp_code_location_t site; /* where there are several, the costliest */
+    xp_code_location_t location; /* where there are several, the costliest */
     int64_t count;
     int64_t errors;
     int64_t time_us; /* for a finding, the time that mending it would save */

@@ -82,7 +82,7 @@ static candidate_t *add_evidence(search_t *search, xp_finding_kind_t kind, const
     xp_group_t group = xp_group_make(XP_GROUP_FINDING, NAMES[kind], subject);
     int64_t each_us = evidence.each_us > 0 ? evidence.each_us : evidence.time_us / evidence.count;
 
-    group.site = xp_attribution_location(search->attribution, evidence.stack);
+    group.location = xp_attribution_location(search->attribution, evidence.stack);
     xp_group_identify(&group);
 
     uint64_t *slot = xp_idmap_slot(&search->by_id, group.id);
@@ -104,7 +104,7 @@ static candidate_t *add_evidence(search_t *search, xp_finding_kind_t kind, const
     known->slow_us += evidence.is_slow ? evidence.time_us : 0;
     if (each_us > known->longest_us) {
         known->longest_us = each_us;
-        known->group.site = group.site;
+        known->group.location = group.location;
     }
     return known;
 }
@@ -492,7 +492,7 @@ static const char *describe(const candidate_t *candidate, const search_t *search
 {
     const xp_trace_t *trace = search->trace;
     const xp_group_t *group = &candidate->group;
-    const char *who = group->site.function[0] != '\0' ? group->site.function : "The script";
+    const char *who = group->location.function[0] != '\0' ? group->location.function : "The script";
     apr_pool_t *pool = trace->pool;
     const char *count = count_text(candidate, search);
     double ms = (double)group->time_us / 1000;
@@ -525,8 +525,8 @@ static const char *describe(const candidate_t *candidate, const search_t *search
     case XP_FINDING_MEMORY:
         return apr_psprintf(pool, "Memory peaked at %.1f MiB of the %.1f MiB allowed%s%s.",
                             (double)trace->memory_peak / mib, (double)trace->memory_limit / mib,
-                            group->site.function[0] != '\0' ? ", and grew most in " : "",
-                            group->site.function);
+                            group->location.function[0] != '\0' ? ", and grew most in " : "",
+                            group->location.function);
     case XP_FINDING_OPCACHE_OFF:
         return "Opcache is off, so every request compiles its files anew.";
     case XP_FINDING_OPCACHE_FULL:

@@ -7,10 +7,10 @@
 // clang-format off
 #define M(type, member) XP_MEMBER(type, xp_group_t, member)
 static const xp_member_t GROUP[] = {
-    M(TEXT, name), M(U64, count), M(U64, time_us), M(NAME, site.function), M(NAME, site.file),
-    M(NAME, site.component), M(U64, site.line), M(U32, kind), M(NAME, type), M(TEXT, message),
+    M(TEXT, name), M(U64, count), M(U64, time_us), M(NAME, location.function), M(NAME, location.file),
+    M(NAME, location.component), M(U64, location.line), M(U32, kind), M(NAME, type), M(TEXT, message),
     M(U64, errors), M(U64, queries), M(U64, db_us), M(U64, remote_us), M(U64, wait_us),
-    M(U64, cache_us), M(NAME, site.stable_file), M(U64, hits), M(U64, misses),
+    M(U64, cache_us), M(NAME, location.stable_file), M(U64, hits), M(U64, misses),
     {XP_MEMBER_END, 0}};
 // clang-format on
 

@@ -108,8 +108,8 @@ const apr_array_header_t *xp_hook_groups(const xp_trace_t *trace, xp_attribution
                                         : xp_group_make(XP_GROUP_HOOK, "template",
                                                         after(opener, XP_TEMPLATE_FRAME));
 
-        group.site = xp_attribution_frame(attribution, frame);
-        group.site.function = hook != NULL ? frame->name : "";
+        group.location = xp_attribution_frame(attribution, frame);
+        group.location.function = hook != NULL ? frame->name : "";
         group.count = 1;
         group.time_us = node->time_us;
         xp_group_identify(&group);

@@ -127,7 +127,7 @@ static json_t *cause_to_json(const xp_trace_t *trace, xp_stack_t stack)
     }
     xp_code_location_t cause = xp_attribution_location(xp_attribution_create(trace), stack);
 
-    return xp_json_add_site(json_object(), &cause);
+    return xp_json_add_location(json_object(), &cause);
 }
 
 /* Adds the stack, outermost first, and the innermost place that is in a file. */

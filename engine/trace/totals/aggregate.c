@@ -191,11 +191,11 @@ static void add_group(xp_aggregate_t *aggregate, xp_group_sum_t *more)
     demote_if_gone(&more->example, &sum->example, aggregate);
     if (improve_example(&sum->example, &more->example)) {
         keep_text(&sum->group.message, group->message, pool);
-        keep_text(&sum->group.site.function, group->site.function, pool);
-        keep_text(&sum->group.site.file, group->site.file, pool);
-        keep_text(&sum->group.site.component, group->site.component, pool);
-        keep_text(&sum->group.site.stable_file, group->site.stable_file, pool);
-        sum->group.site.line = group->site.line;
+        keep_text(&sum->group.location.function, group->location.function, pool);
+        keep_text(&sum->group.location.file, group->location.file, pool);
+        keep_text(&sum->group.location.component, group->location.component, pool);
+        keep_text(&sum->group.location.stable_file, group->location.stable_file, pool);
+        sum->group.location.line = group->location.line;
     }
 }
 

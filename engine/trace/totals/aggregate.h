@@ -37,7 +37,7 @@ typedef struct {
 } xp_endpoint_sum_t;
 
 typedef struct {
-    xp_group_t group; /* with the example's message and site */
+    xp_group_t group; /* with the example's message and location */
     int64_t traces;
     xp_example_t example;
 } xp_group_sum_t;

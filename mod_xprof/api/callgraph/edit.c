@@ -27,7 +27,7 @@ static bool find_upload(xp_profile_head_t *head, xp_api_request_t *request, bool
                                           : listings.profiles;
 
     if (found->nelts == 0 ||
-        APR_ARRAY_IDX(found, 0, xp_graph_listing_t).head.origin != XP_ORIGIN_UPLOAD) {
+        APR_ARRAY_IDX(found, 0, xp_graph_listing_t).head.source != XP_GRAPH_FROM_UPLOAD) {
         xp_reply_error(request, HTTP_NOT_FOUND, "No upload has this id; it may have expired.");
         return false;
     }

@@ -59,7 +59,7 @@ static json_t *render_listing(const xp_graph_listing_t *listing, bool is_profile
                   (json_int_t)summary->edges, "wt", (json_int_t)summary->wt, "cpu",
                   optional_integer(summary->metrics, XP_METRIC_CPU, summary->cpu), "peak_memory",
                   optional_integer(summary->metrics, XP_METRIC_PMU, summary->peak_memory),
-                  "uploaded", head->origin == XP_ORIGIN_UPLOAD));
+                  "uploaded", head->source == XP_GRAPH_FROM_UPLOAD));
     json_object_set_new(
         item, "cpu_profiles",
         optional_integer(summary->metrics, XP_METRIC_CPU,
@@ -69,7 +69,7 @@ static json_t *render_listing(const xp_graph_listing_t *listing, bool is_profile
             item,
             json_pack("{sI so so}", "time", (json_int_t)head->time, "file",
                       xp_json_text(*head->file ? head->file : NULL), "trace_id",
-                      xp_json_text(head->origin == XP_ORIGIN_TRACED_PROBE ? head->id : NULL)));
+                      xp_json_text(head->source == XP_GRAPH_FROM_TRACED_PROBE ? head->id : NULL)));
     }
     return item;
 }

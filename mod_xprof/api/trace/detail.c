@@ -67,11 +67,11 @@ static json_t *add_stack(json_t *event, const view_t *view, xp_stack_t stack)
 static json_t *add_event(json_t *event, const view_t *view, int64_t start_us, int64_t duration_us,
                          xp_stack_t stack)
 {
-    xp_code_location_t site = xp_attribution_location(view->attribution, stack);
+    xp_code_location_t location = xp_attribution_location(view->attribution, stack);
 
     json_object_set_new(event, "start_ms", xp_json_ms(start_us));
     json_object_set_new(event, "duration_ms", xp_json_ms(duration_us));
-    return add_stack(xp_json_add_site(event, &site), view, stack);
+    return add_stack(xp_json_add_location(event, &location), view, stack);
 }
 
 static json_t *render_phase(const view_t *view, const void *element)
@@ -164,18 +164,18 @@ static void add_calls(json_t *reply, const view_t *view)
 static json_t *render_error(const view_t *view, const void *element)
 {
     const xp_trace_error_t *error = element;
-    xp_code_location_t site;
+    xp_code_location_t location;
 
-    xp_attribution_error(&site, view->attribution, error);
-    site.file = error->file;
-    site.line = error->line;
+    xp_attribution_error(&location, view->attribution, error);
+    location.file = error->file;
+    location.line = error->line;
 
     json_t *event = json_pack(
         "{so so sI sb sb sb so so}", "type", xp_json_text(error->type), "message",
         xp_json_text(error->message), "count", (json_int_t)(error->count > 0 ? error->count : 1),
         "silenced", error->silenced, "fatal", error->fatal, "handled", error->handled, "class",
         xp_json_text(error->class), "start_ms", xp_json_ms(error->start_us));
-    return add_stack(xp_json_add_site(event, &site), view, error->stack);
+    return add_stack(xp_json_add_location(event, &location), view, error->stack);
 }
 
 static json_t *render_cut(const view_t *view, const void *element)

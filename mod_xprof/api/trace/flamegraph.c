@@ -117,10 +117,10 @@ int xp_api_flamegraph(xp_api_request_t *request)
 
 static json_t *difference_json(const xp_difference_t *difference)
 {
-    return xp_json_add_site(json_pack("{so so so}", "spent_in", xp_json_text(difference->spent_in),
-                                      "before_ms", xp_json_ms(difference->before_us), "after_ms",
-                                      xp_json_ms(difference->after_us)),
-                            &difference->cause);
+    return xp_json_add_location(
+        json_pack("{so so so}", "spent_in", xp_json_text(difference->spent_in), "before_ms",
+                  xp_json_ms(difference->before_us), "after_ms", xp_json_ms(difference->after_us)),
+        &difference->cause);
 }
 
 int xp_api_differences(xp_api_request_t *request)

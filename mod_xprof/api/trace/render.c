@@ -129,7 +129,8 @@ json_t *xp_json_group(const xp_group_t *group)
     json_object_set_new(object, "count", json_integer(group->count));
     json_object_set_new(object, "errors", json_integer(group->errors));
     json_object_set_new(object, "time_ms", xp_json_ms(group->time_us));
-    return group->kind == XP_GROUP_COMPONENT ? object : xp_json_add_site(object, &group->site);
+    return group->kind == XP_GROUP_COMPONENT ? object
+                                             : xp_json_add_location(object, &group->location);
 }
 
 json_t *xp_json_groups(const xp_digest_t *digest, xp_group_kind_t kind, apr_pool_t *pool)
@@ -166,7 +167,7 @@ json_t *xp_json_hot_functions(const xp_profile_t *merged, int64_t limit, apr_poo
         json_t *row = json_pack("{so so}", "spent_in", xp_json_text(function->spent_in), "time_ms",
                                 xp_json_ms(function->after_us));
 
-        json_array_append_new(rows, xp_json_add_site(row, &function->cause));
+        json_array_append_new(rows, xp_json_add_location(row, &function->cause));
     }
     return rows;
 }

@@ -48,13 +48,13 @@ static int64_t add_profile(xp_cgdb_t *store, const xp_batch_item_t *item, int64_
               "INSERT INTO profiles (uid, window_id, graph, bytes, time, file, origin, "
               "unmerged, " XP_CGDB_SUMMARY ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
               "tiiiitiiiiiiiii", head->id, window.id, graph, bytes, head->time, head->file,
-              (int64_t)head->origin, (int64_t)!window.is_new, XP_CGDB_SUMMARY_OF(item->summary));
+              (int64_t)head->source, (int64_t)!window.is_new, XP_CGDB_SUMMARY_OF(item->summary));
     xp_graph_summary_add(&window.summary, &item->summary);
     xp_db_run(db,
               "UPDATE windows SET (graph, bytes, uploaded, last_profile, written, " XP_CGDB_SUMMARY
               ") = (ifnull(graph, ?), bytes + ?, uploaded OR ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
               " WHERE id = ?",
-              "iiiiiiiiiiiii", graph, bytes, (int64_t)(head->origin == XP_ORIGIN_UPLOAD),
+              "iiiiiiiiiiiii", graph, bytes, (int64_t)(head->source == XP_GRAPH_FROM_UPLOAD),
               xp_db_last_id(db), now, XP_CGDB_SUMMARY_OF(window.summary), window.id);
     xp_cgdb_invalidate(unused, db, window.label_set, xp_window_start(head->time));
     xp_cgdb_release_graphs(store, unused);
@@ -81,7 +81,7 @@ int xp_cgdb_add(xp_cgdb_t *store, const apr_array_header_t *items, int64_t now, 
                          window) >= MAX_WAITING) {
             xp_cgdb_merge_window(&merger, window);
         }
-        purpose = item->head.origin == XP_ORIGIN_UPLOAD ? XP_ROOM_FOR_UPLOADS : purpose;
+        purpose = item->head.source == XP_GRAPH_FROM_UPLOAD ? XP_ROOM_FOR_UPLOADS : purpose;
         count++;
     }
     if (count > 0 && !xp_cgdb_make_room(store, purpose, first_profile, scratch)) {

@@ -84,7 +84,7 @@ static xp_graph_listing_t read_listing(sqlite3_stmt *row, apr_pool_t *pool)
         .summary = xp_cgdb_read_summary(row),
         .head = {copy_text(row, 7, pool), copy_text(row, 8, pool), copy_text(row, 9, pool),
                  sqlite3_column_int64(row, 10) % XP_END_OF_TIME,
-                 (xp_origin_t)sqlite3_column_int(row, 11)},
+                 (xp_graph_source_t)sqlite3_column_int(row, 11)},
     };
 }
 
@@ -134,7 +134,7 @@ static void count_edges(xp_graph_listing_t *listing, xp_cgdb_merger_t *merger)
 /** The probe always records CPU time, so only a window with uploads can lack some. */
 static void count_without_cpu(xp_graph_listing_t *listing, xp_db_t *db)
 {
-    if (listing->head.origin == XP_ORIGIN_UPLOAD) {
+    if (listing->head.source == XP_GRAPH_FROM_UPLOAD) {
         listing->without_cpu =
             xp_db_number(db,
                          "SELECT total(profiles) FROM profiles WHERE NOT metrics & ?"
@@ -177,7 +177,7 @@ static apr_status_t list_uploads(xp_callgraph_reader_t *interface, apr_array_hea
     reader_t *reader = (reader_t *)interface;
     xp_db_t *db = reader->store.db;
     sqlite3_stmt *row = xp_db_query(db, LIST_PROFILES " AND origin = ? ORDER BY id DESC", "i",
-                                    (int64_t)XP_ORIGIN_UPLOAD);
+                                    (int64_t)XP_GRAPH_FROM_UPLOAD);
     apr_pool_t *each;
 
     apr_pool_create(&each, reader->pool);
