@@ -102,7 +102,7 @@ def test_different_warnings_are_all_counted(server, count):
 
 @pytest.mark.parametrize("repeats", [1, 3])
 def test_the_commonest_warning_is_kept_however_late_it_comes(server, repeats):
-    noise = "\n".join(f"for ($i = {repeats}; $i--;) echo $missing_{index};" for index in range(1200))
+    noise = "\n".join(f"for ($i = {repeats}; $i--;) echo $missing_{n};" for n in range(1200))
     trace = traced(server, noise + "\nfor ($i = 5000; $i--;) echo $commonest;")
     assert trace["error_count"] == 1200 * repeats + 5000
     for errors in (trace["errors"], overview_of(server, trace)["errors"]):

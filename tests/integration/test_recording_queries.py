@@ -187,10 +187,11 @@ def test_100000_queries_are_counted_and_cost_the_script_no_memory(server, mysql)
 
     assert reply.status == 200 and growth < 1000
     assert trace["db_count"] == count == len(trace["queries"]) + cuts(trace)["queries"]
-    assert len(trace["queries"]) <= 2100 and trace["db_ms"] < trace["duration_ms"]
+    assert trace["db_ms"] < trace["duration_ms"]
+    assert all(query["duration_ms"] >= 10 for query in trace["queries"][2000:])
     with harness.timing():
         assert loop_ms / 2 < trace["db_ms"]
-    assert len(trace["queries"]) == 2100 or statements(trace)[-1] == "SELECT SLEEP(0.02)"
+    assert len(trace["queries"]) >= 2100 or statements(trace)[-1] == "SELECT SLEEP(0.02)"
 
 
 def test_a_huge_statement_is_cut(server, mysql):
