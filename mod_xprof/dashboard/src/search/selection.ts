@@ -68,11 +68,15 @@ function urlParams(selection: Selection): Params {
 }
 
 let current = parse({}, LAST_HOUR);
+let isOfJobsView = false;
 let beforeJobs = { origin: '', filter: '' };
 
 onRoute(({ view, params }) => {
   const defaultAfter = DEFAULT_AFTER.get(view);
-  if (defaultAfter !== undefined) current = parse(params, defaultAfter);
+  if (defaultAfter !== undefined) {
+    current = parse(params, defaultAfter);
+    isOfJobsView = view === 'jobs';
+  }
   if (view === 'jobs') current.origin = 'job';
   if (current.origin !== 'job') beforeJobs = { origin: current.origin, filter: current.filter };
   // Only the views of the selection say which zone they show.
@@ -101,7 +105,7 @@ export function narrowed(selection: Selection, condition: string): Selection {
 /** A link to a view, with the current selection or a changed one. */
 export function viewLink(view: string, changes?: Partial<Selection>, more?: Params): string {
   // Whoever goes from Jobs to the overview wants the requests' figures.
-  const leavesJobs = currentRoute().view === 'jobs' && ['', 'overview'].includes(view);
+  const leavesJobs = isOfJobsView && ['', 'overview'].includes(view);
   const kept = leavesJobs ? { ...current, ...beforeJobs } : current;
   const selection = DEFAULT_AFTER.has(view) && urlParams({ ...kept, ...changes });
   return href(view, { ...selection, ...more });
