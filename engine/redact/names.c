@@ -369,6 +369,7 @@ bool xp_name_hides(xp_name_kind_t kind, const char *value, size_t length)
 {
     switch (kind) {
     case XP_NAME_CODE:
+    case XP_NAME_LINK_CODE:
         return looks_like_code(value, length);
     case XP_NAME_PERSONAL:
         /* `notify_by_email=on` says nothing about a person. */

@@ -89,7 +89,7 @@ static bool find_link_token(span_t *found, const search_t *search, size_t from, 
     size_t start = name_start(text, from, at);
     xp_name_kind_t kind = xp_name_kind(search->rules, text + start, at - start);
 
-    return kind == XP_NAME_LINK || kind >= XP_NAME_TOKEN;
+    return kind == XP_NAME_LINK || kind == XP_NAME_LINK_CODE || kind >= XP_NAME_TOKEN;
 }
 
 /* `://user:password@`, whose authority starts at `at`. A lone name may be a token. */
@@ -113,12 +113,44 @@ static bool find_userinfo(span_t *found, const search_t *search, size_t at)
     return found->end > found->start;
 }
 
+/* `password: word`, as a log line has it, whose colon is at `at`. */
+static bool find_labelled_word(span_t *found, const search_t *search, size_t from, size_t at)
+{
+    const char *text = search->text;
+
+    if (!xp_starts_with(text + at, search->length - at, ": ")) {
+        return false;
+    }
+    size_t start = name_start(text, from, at);
+    size_t end = at + 2;
+
+    if (start == at || xp_name_kind(search->rules, text + start, at - start) != XP_NAME_SECRET) {
+        return false;
+    }
+    if (end < search->length && (text[end] == '"' || text[end] == '\'')) {
+        end = quoted_value(search, end).end;
+    }
+    while (end < search->length && !xp_is_space(text[end])) {
+        end++;
+    }
+    *found = (span_t){at + 2, end};
+
+    /* MySQL says "(using password: YES)". */
+    size_t length = end - found->start;
+    const char *bracket = memchr(text + found->start, ')', length);
+
+    return !xp_is_flag(text + found->start, length) &&
+           !(bracket && length < sizeof "false)." &&
+             xp_is_flag(text + found->start, (size_t)(bracket - text) - found->start));
+}
+
 static bool find_at_colon(span_t *found, const search_t *search, size_t from, size_t at)
 {
     if (xp_starts_with(search->text + at, search->length - at, "://")) {
         return find_userinfo(found, search, at + 3);
     }
-    return xp_find_member(found, search, from, at, 1) || xp_find_header_line(found, search, at);
+    return xp_find_member(found, search, from, at, 1) || xp_find_header_line(found, search, at) ||
+           find_labelled_word(found, search, from, at);
 }
 
 static bool find_at(span_t *found, const search_t *search, size_t from, size_t at)
@@ -353,7 +385,7 @@ static void learn(xp_secrets_t *secrets, finder_fn *find, const char *text, size
 static bool must_not_recur(const xp_field_t *field, xp_name_kind_t kind)
 {
     return field->value_length >= XP_SECRET_MIN_RECURRING ||
-           ((kind == XP_NAME_SECRET || kind == XP_NAME_CODE) &&
+           ((kind == XP_NAME_SECRET || kind == XP_NAME_CODE || kind == XP_NAME_LINK_CODE) &&
             field->value_length >= MIN_PIN_LENGTH &&
             !xp_is_flag(field->value, field->value_length));
 }

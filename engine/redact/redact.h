@@ -43,13 +43,14 @@ void xp_redact_rules_destroy(xp_redact_rules_t *rules);
 /** What a name says of its value. If its words differ, the last kind in this list wins. */
 typedef enum {
     XP_NAME_PLAIN,
-    XP_NAME_PUBLIC,   /* the value may look random, as a request's id does */
-    XP_NAME_KEPT,     /* by XProfKeep: it may look personal too */
-    XP_NAME_LINK,     /* in a path, the next segment may be a token */
-    XP_NAME_CODE,     /* secret if it has many digits or is long */
-    XP_NAME_PERSONAL, /* contact and account data */
-    XP_NAME_TOKEN,    /* a key, a token or a signature */
-    XP_NAME_SECRET,   /* a password, a card or a login; XProfKeep cannot keep it */
+    XP_NAME_PUBLIC,    /* the value may look random, as a request's id does */
+    XP_NAME_KEPT,      /* by XProfKeep: it may look personal too */
+    XP_NAME_LINK,      /* in a path, the next segment may be a token */
+    XP_NAME_CODE,      /* secret if it has many digits or is long */
+    XP_NAME_LINK_CODE, /* both of these */
+    XP_NAME_PERSONAL,  /* contact and account data */
+    XP_NAME_TOKEN,     /* a key, a token or a signature */
+    XP_NAME_SECRET,    /* a password, a card or a login; XProfKeep cannot keep it */
 } xp_name_kind_t;
 
 /** Judge a parameter, key, property, column, header or variable. Under no rules all are secret. */

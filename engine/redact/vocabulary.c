@@ -78,6 +78,8 @@ const xp_word_list_t xp_vocabulary[] = {
 
     /* What comes before the token in a link that is sent by mail. */
     {XP_NAME_LINK, XP_STARTS_WORD, "reset,verif,confirm,activat,invit,unsubscribe,magic,recover"},
+    {XP_NAME_LINK_CODE, XP_WHOLE_PART,
+     "reset,verify,verification,activate,activation,invite,invitation,unsubscribe,recovery"},
 
     /* Values that look random and open nothing. */
     {XP_NAME_PUBLIC, XP_LAST_WORD,
@@ -98,7 +100,9 @@ const char *const xp_harmless_names[] = {
     "access-control-allow-credentials",
     "auth_type",
     "authaction",
+    "bypass",
     "cache_key",
+    "cachekey",
     "checkemail",
     "http_sec_ch_ua_mobile",
     "ip_address",
@@ -109,6 +113,7 @@ const char *const xp_harmless_names[] = {
     "server_signature",
     "session_max_rows",
     "sort_key",
+    "sortkey",
     "ssl_session_resumed",
     "testcookie",
     NULL,

@@ -105,10 +105,10 @@ def test_a_command_is_named_by_its_script_and_subcommand(server, arguments, name
 
 def test_secrets_of_arguments_and_environment_are_stored_nowhere(server):
     secrets = ["joined-sesame", "spaced-sesame", "short-sesame", "bare-sesame", "dsn-sesame",
-               "env-sesame", "873412"]
+               "env-sesame", "873412", "user-sesame"]
     run(server, "secrets.php", "trigger_error(\"no $argv[3], no \" . getenv('DB_PASSWORD'));",
         "--password=joined-sesame", "--api-key", "spaced-sesame", "-pshort-sesame", "bare-sesame",
-        "--db=mysql://shop:dsn-sesame@db/shop", "873412",
+        "--db=mysql://shop:dsn-sesame@db/shop", "873412", "--user=bo:user-sesame",
         env={"DB_PASSWORD": "env-sesame", "APP_ENV": "production",
              "SUDO_COMMAND": "/usr/bin/php secrets.php -pshort-sesame bare-sesame",
              "PIN": "873412", "LAST": "bare-sesame"})
@@ -116,6 +116,13 @@ def test_secrets_of_arguments_and_environment_are_stored_nowhere(server):
     assert trace["request"]["server"]["APP_ENV"] == "production"
     assert trace["errors"][0]["message"] == "no [redacted], no [redacted]"
     assert_nowhere(server, trace, secrets)
+
+
+def test_an_option_that_is_used_as_a_password_goes(server):
+    run(server, "add.php", "crypt(substr($argv[1], 6), 'ab');", "--new=used-sesame")
+    trace, = runs(server, "add.php")
+    assert trace["url"] == "add.php --new=***********"
+    assert_nowhere(server, trace, ["used-sesame"])
 
 
 def test_each_job_of_a_worker_is_a_trace(own_server):

@@ -7,6 +7,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "engine/base/ascii.h"
+
 #define MAX_ARGUMENTS 64
 #define MAX_SUBCOMMAND 48
 #define MAX_SHOWN_DIGITS 5    /* A longer number may be a password. */
@@ -201,7 +203,15 @@ static void write_argument(xp_text_t *out, const xp_secrets_t *secrets, int posi
         xp_text_add(out, "--");
         xp_redact_text(out, secrets, field.name, field.name_length);
         if (field.value) {
+            const char *colon = strchr(field.value, ':');
+
             xp_text_add(out, "=");
+            /* As in curl's --user=name:password. */
+            if (colon && xp_is_word(field.name, field.name_length, "user")) {
+                xp_redact_text(out, secrets, field.value, (size_t)(colon - field.value));
+                xp_text_add(out, ":" XP_REDACTED);
+                return;
+            }
             xp_redact_field(out, secrets, &field);
         }
     } else if (text[0] == '-') {
