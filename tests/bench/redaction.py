@@ -69,7 +69,7 @@ def use_mediawiki(_):
         user = Visitor(server)
         user.open("/index.php?title=Special:PasswordReset")
         user.submit({"wpEmail": EMAIL})
-        wait_until((home / "mail").exists, "the mail")
+        wait_until(lambda: (home / "mail").exists() and (home / "mail").stat().st_size, "the mail")
         temporary = re.search(r"Temporary password:\s+(\S+)", (home / "mail").read_text())[1]
         user.open("/index.php?title=Special:UserLogin")
         user.submit({"wpName": "Admin", "wpPassword": temporary})

@@ -51,7 +51,7 @@ def test_the_query_that_kills_a_request_is_in_its_trace(start_server, wordpress)
     assert query["stack"] == ["report.php", "report", "mysqli::query"]
     with harness.timing():
         assert query["duration_ms"] > 500
-    assert trace["request"]["get"] == {"month": "5"}
+    assert trace["url"].endswith("?month=5") and trace["request"]["get"] == {"month": "[redacted]"}
     assert_close(time_in(timeline(server, trace), "report"), query["duration_ms"])
 
 
