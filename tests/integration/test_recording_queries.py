@@ -340,7 +340,8 @@ EACH_WAY = [(driver, way) for driver, ways in WAYS.items() for way in ways]
 
 
 def clocked(code):
-    return f"$start = hrtime(true); {code} echo (hrtime(true) - $start) / 1e6;"
+    """Dropping the statement $s may wait for the server, and that is the query's time too."""
+    return f"$start = hrtime(true); {code} unset($s); echo (hrtime(true) - $start) / 1e6;"
 
 
 def assert_whole(recorded_ms, reply):

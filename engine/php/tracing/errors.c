@@ -163,7 +163,8 @@ static uint32_t begin_event(int type, uint32_t line, bool is_silenced, bool is_f
 void xp_error_begin_exception(uint64_t time_us, uint32_t line, bool is_fatal, uint32_t stack_key)
 {
     xp_run.has_failed |= is_fatal;
-    XP_JOURNAL(&xp_run.journal, XP_EVENT_ERROR, ++xp_run.last_key, time_us, line, false, is_fatal,
+    xp_run.last_key++;
+    XP_JOURNAL(&xp_run.journal, XP_EVENT_ERROR, xp_run.last_key, time_us, line, false, is_fatal,
                stack_key);
     xp_journal_string(&xp_run.journal, type_name(E_ERROR));
 }
