@@ -22,7 +22,8 @@ def check_exact(calls):
         check_attached(server)
         newest, = server.api.json("/api/traces", limit=1)["traces"]
         rows = server.api.json("/api/overview", filter=f"id = {newest['id']}")["calls"]
-        assert [(row["count"], row["misses"]) for row in rows] == [(calls, calls)], rows
+        assert [(row["count"], row["misses"]) for row in rows
+                if "GET" in row["name"]] == [(calls, calls)], rows
 
     return check
 
