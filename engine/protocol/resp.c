@@ -102,7 +102,9 @@ static void copy_name(char name[XP_RESP_NAME_SIZE], span_t word)
 
 static int compare_names(const void *name, const void *keyed)
 {
-    return strcmp(name, keyed);
+    int order = *(const char *)name - *(const char *)keyed;
+
+    return order != 0 ? order : strcmp(name, keyed);
 }
 
 bool xp_resp_command_read(xp_resp_command_t *command, const char *bytes, size_t length)
@@ -154,7 +156,8 @@ static void begin_line(xp_resp_reader_t *reader, char type)
     reader->number = 0;
     reader->is_negative = false;
     reader->is_code_open = type == '-' && reader->counts.error[0] == '\0';
-    reader->is_broken = type == '\0' || !strchr("$*:+-_#,(!=%~>|", type);
+    reader->is_broken =
+        type != '$' && type != '*' && (type == '\0' || !strchr(":+-_#,(!=%~>|", type));
 }
 
 static void read_in_line(xp_resp_reader_t *reader, char c)
@@ -204,7 +207,7 @@ static void end_line(xp_resp_reader_t *reader)
     end_element(reader);
 }
 
-void xp_resp_read(xp_resp_reader_t *reader, const char *bytes, size_t length)
+void xp_resp_read(xp_resp_reader_t *restrict reader, const char *restrict bytes, size_t length)
 {
     for (size_t i = 0; i < length && !reader->is_broken;) {
         if (reader->unread > 0) {

@@ -15,6 +15,7 @@ from harness import build, caches, php, wait_until
 from recording import SHOW_ID, assert_close, assert_nowhere, cuts, inflight, run, trace_of
 
 SENDMAIL = '"sleep 0.15; cat >/dev/null"'
+FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 TIMED = "$start = hrtime(true); {}; echo (hrtime(true) - $start) / 1e6;"
 
 
@@ -181,6 +182,14 @@ def test_no_session_id_password_or_address_is_recorded(server, redis):
     subjects = {subject for subject, in calls(trace, "subject")}
     assert {"PHPREDIS_SESSION:*", "reset:*", "laravel_cache_:*"} <= subjects
     assert_nowhere(server, trace, ["marigold", "opensesame", "quentin", "ZQX", reply.text])
+
+
+def test_a_remembered_pattern_does_not_show_a_secret(server, redis):
+    code = f"""$redis = new Redis; $redis->connect('{redis[1]}');
+        $redis->get("bed:$_POST[herb]");"""
+    traces = [run(server, code, body=body, headers=FORM)[1]
+              for body in ("herb=larkspur-1", "herb=larkspur-22&password=larkspur-22")]
+    assert [calls(trace, "subject")[-1] for trace in traces] == [("bed:larkspur-*",), ("bed:*",)]
 
 
 def test_a_redis_that_is_down_or_silent_is_a_failed_call(server, redis):

@@ -11,7 +11,6 @@
 #define SLOW_US 10000
 
 #define ERROR_LIMIT 1024
-#define KEY_LIMIT 120
 
 static struct {
     uint64_t count;
@@ -39,14 +38,6 @@ XP_HOT void xp_activity_write(const xp_pending_call_t *activity, bool is_prepare
 {
     XP_JOURNAL(&xp_run.journal, XP_EVENT_CALL, activity->key, activity->start_us, activity->kind,
                is_prepared);
-}
-
-XP_HOT void xp_activity_write_key(const char *key, size_t length)
-{
-    xp_text_t text = xp_journal_open_text(&xp_run.journal, KEY_LIMIT);
-
-    xp_redact_key(&text, xp_php_secrets(), key, length);
-    xp_journal_close_text(&xp_run.journal, &text);
 }
 
 static void list(xp_pending_call_t *activity)

@@ -40,9 +40,6 @@ struct xp_pending_call_t {
 /** Start the call's XP_EVENT_CALL. Its strings follow. */
 void xp_activity_write(const xp_pending_call_t *activity, bool is_prepared);
 
-/** Add a cache key's pattern as the subject. */
-void xp_activity_write_key(const char *key, size_t length);
-
 /** Begin it at the current stack, and show it in the slot. @param start_us 0 for now */
 void xp_activity_begin(xp_pending_call_t *activity, xp_call_kind_t kind, uint64_t start_us,
                        xp_describe_fn *describe, void *subject);

@@ -3,6 +3,7 @@
 #include "engine/php/core/builtin.h"
 #include "engine/php/tracing/activity.h"
 #include "engine/php/tracing/builtins.h"
+#include "engine/php/tracing/key_patterns.h"
 
 /* A wrapping's detail is a command, and flags that say where its key is. */
 enum {
@@ -73,7 +74,7 @@ static void describe(const xp_pending_call_t *pending, void *subject)
     const zend_string *key = key_of(call);
 
     xp_activity_write(pending, false);
-    xp_activity_write_key(key ? ZSTR_VAL(key) : "", key ? ZSTR_LEN(key) : 0);
+    xp_key_pattern_write(key ? ZSTR_VAL(key) : "", key ? ZSTR_LEN(key) : 0);
     xp_journal_string(&xp_run.journal, "memcached");
     xp_journal_string(&xp_run.journal, COMMANDS[call->detail & COMMAND_MASK]);
 }

@@ -7,6 +7,7 @@
 
 #include "engine/base/ascii.h"
 #include "engine/base/hot.h"
+#include "engine/php/tracing/key_patterns.h"
 #include "engine/php/tracing/remote.h"
 
 #define KEPT_KEY_LENGTH 512
@@ -42,7 +43,7 @@ static XP_HOT void describe(const xp_pending_call_t *call, void *subject)
     const xp_redis_state_t *redis = &socket->state.redis;
 
     xp_activity_write(call, false);
-    xp_activity_write_key(socket->text, redis->command.key_length);
+    xp_key_pattern_write(socket->text, redis->command.key_length);
     xp_journal_string(&xp_run.journal, "redis");
     xp_journal_string(&xp_run.journal,
                       redis->commands.counts.messages > 1 ? "PIPELINE" : redis->command.name);
