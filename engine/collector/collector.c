@@ -138,6 +138,7 @@ static void repair_header(loop_t *loop)
 
     if (!xp_segment_is_published(segment, collector->epoch, loop->settings_hash) ||
         (checks_settings &&
+         // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the hash covers padding too
          memcmp(&segment->settings, collector->settings, sizeof segment->settings) != 0)) {
         loop->settings_hash = xp_segment_publish(segment, collector->epoch, collector->settings);
     }
