@@ -99,7 +99,8 @@ def test_good_directives_pass_in_any_case_and_with_crlf(configtest):
 
 def test_the_sample_configuration_passes_with_its_examples_switched_on(configtest):
     sample = (ROOT / "conf/xprof.conf").read_text()
-    result = configtest(re.sub(r"^# (XProf)", r"\1", sample, flags=re.M))
+    # XProfSites belongs in a section.
+    result = configtest(re.sub(r"^# (XProf(?!Sites))", r"\1", sample, flags=re.M))
     assert result.returncode == 0, result.stdout
 
 

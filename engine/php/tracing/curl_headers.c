@@ -18,7 +18,8 @@ void xp_curl_headers_install(void)
 void xp_curl_headers_clear(xp_curl_headers_t *headers, bool is_empty)
 {
     free(headers->lines);
-    *headers = (xp_curl_headers_t){.is_known = is_empty && xp_propagation_is_on()};
+    *headers = (xp_curl_headers_t){0};
+    headers->is_known = is_empty && xp_propagation_is_on();
 }
 
 static bool append(xp_curl_headers_t *headers, const char *bytes, size_t length)
