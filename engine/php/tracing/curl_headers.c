@@ -18,7 +18,9 @@ void xp_curl_headers_install(void)
 void xp_curl_headers_clear(xp_curl_headers_t *headers, bool is_empty)
 {
     free(headers->lines);
-    *headers = (xp_curl_headers_t){0};
+    headers->lines = NULL;
+    headers->length = 0;
+    headers->is_extended = false;
     headers->is_known = is_empty && xp_propagation_is_on();
 }
 
