@@ -159,7 +159,7 @@ void xp_threads_discover(void)
     if (directory < 0) {
         return;
     }
-    while ((length = getdents64(directory, entries, sizeof(entries))) > 0) {
+    while ((length = syscall(SYS_getdents64, directory, entries, sizeof(entries))) > 0) {
         for (ssize_t at = 0; at < length; at += ((struct dirent64 *)(entries + at))->d_reclen) {
             int tid = (int)strtol(entries + at + offsetof(struct dirent64, d_name), NULL, 10);
 
