@@ -186,6 +186,16 @@ void xp_got_refresh(void)
     }
 }
 
+/* An executable that takes a function's address may export a stub of its own under that name. */
+static bool is_stub(const void *function)
+{
+    const Elf64_Sym *symbol = NULL;
+    Dl_info info;
+
+    return dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+           symbol->st_shndx == SHN_UNDEF;
+}
+
 /* Not RTLD_DEFAULT: PHP loads the probe with RTLD_DEEPBIND, which would hide what is preloaded. */
 static void resolve(void)
 {
@@ -197,11 +207,16 @@ static void resolve(void)
         const xp_got_hook_t *hook = &state.hooks.list[i];
         void *real = dlsym(everything, hook->name);
         void *libcs = dlsym(libc, hook->name);
+        bool is_hidden = real && is_stub(real);
 
+        /* This may not be what an unbound slot will get, so only bound slots are then patched. */
+        if (is_hidden) {
+            real = dlsym(RTLD_NEXT, hook->name);
+        }
         if (real) {
             *hook->real = (xp_function_t *)real;
         }
-        state.interposed |= (uint64_t)(libcs && libcs != real) << i;
+        state.interposed |= (uint64_t)(is_hidden || (libcs && libcs != real)) << i;
     }
 }
 
