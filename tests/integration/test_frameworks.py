@@ -179,7 +179,9 @@ def test_symfony_lists_the_exception_behind_a_500(symfony):
 
 def test_twig_is_blamed_by_its_source_line(symfony):
     error, = exceptions(visit(symfony, "/broken", 500))
-    assert (error["class"], place(error)) == ("DivisionByZeroError", symfony.fault("broken"))
+    assert place(error) == symfony.fault("broken")
+    # Debian 13's Twig wraps every error in one of its own.
+    assert error["class"] in ("DivisionByZeroError", "Twig\\Error\\RuntimeError")
     row, = overview_of(symfony, "GET order_broken")["errors"]
     assert place(row) == place(error)
     trace = visit(symfony, "/")
