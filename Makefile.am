@@ -52,6 +52,7 @@ include engine/callgraph/sources.am
 include engine/monitor/sources.am
 include engine/sampler/sources.am
 include engine/store/sources.am
+include engine/watch/sources.am
 include engine/services/sources.am
 include engine/php/sources.am
 include mod_xprof/sources.am

@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <sched.h>
 
-#include <ap_mpm.h>
 #include <apr_portable.h>
 #include <http_core.h>
 
@@ -13,6 +12,7 @@
 #include "engine/base/clock.h"
 #include "engine/shm/layout.h"
 #include "mod_xprof/permits.h"
+#include "mod_xprof/workers.h"
 
 #define MAX_WORKERS 16
 #define MAX_CPUS 4
@@ -211,20 +211,10 @@ static int clamp(int number, int least, int most)
     return number < least ? least : number > most ? most : number;
 }
 
-static int count_workers(void)
-{
-    int children = 1;
-    int threads = 1;
-
-    (void)ap_mpm_query(AP_MPMQ_MAX_DAEMONS, &children);
-    (void)ap_mpm_query(AP_MPMQ_MAX_THREADS, &threads);
-    return children * (threads > 1 ? threads : 1);
-}
-
 static int divide_shares(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp,
                          server_rec *main_server)
 {
-    int workers = count_workers();
+    int workers = xp_worker_limit();
     cpu_set_t cpus;
     apr_status_t rv = xp_permits_open();
 

@@ -10,6 +10,7 @@
 
 #include "engine/base/units.h"
 #include "engine/store/address.h"
+#include "engine/watch/alerts/receiver.h"
 #include "mod_xprof/source_links.h"
 
 #define MIN_RETENTION_BYTES (UINT64_C(1) << 20)
@@ -304,6 +305,27 @@ static const char *set_store(cmd_parms *cmd, void *dir_config, int count, char *
     return NULL;
 }
 
+static const char *add_receiver(cmd_parms *cmd, void *dir_config, int count, char *const args[])
+{
+    xp_server_config_t *config = ap_get_module_config(cmd->server->module_config, &xprof_module);
+    const char *error = ap_check_cmd_context(cmd, GLOBAL_ONLY);
+    xp_problem_t problem;
+
+    (void)dir_config;
+    if (error) {
+        return error;
+    }
+    if (!config->receivers) {
+        config->receivers = apr_array_make(cmd->pool, 1, sizeof(xp_receiver_t));
+    }
+    if (config->receivers->nelts == XP_MAX_RECEIVERS) {
+        return "XProfAlert may occur at most " APR_STRINGIFY(XP_MAX_RECEIVERS) " times";
+    }
+    return xp_receiver_parse(apr_array_push(config->receivers), &problem, args, count, cmd->pool)
+               ? NULL
+               : apr_pstrcat(cmd->pool, "XProfAlert: ", problem.message, NULL);
+}
+
 const command_rec xp_directives[] = {
     AP_INIT_TAKE1("XProfStateDir", set_one, (void *)set_state_dir, RSRC_CONF,
                   "the directory of the store and of results"),
@@ -332,6 +354,8 @@ const command_rec xp_directives[] = {
                     "the ServerName of each virtual host whose data this section serves"),
     AP_INIT_TAKE12("XProfSourceLink", xp_source_links_add, NULL, RSRC_CONF | ACCESS_CONF,
                    "a URL with {file}, {line} or {release}, and the directory of its files"),
+    AP_INIT_TAKE_ARGV("XProfAlert", add_receiver, NULL, RSRC_CONF,
+                      "the URL to which incidents are announced, and format=, link=, from= or to="),
     AP_INIT_TAKE_ARGV("XProfStore", set_store, NULL, RSRC_CONF,
                       "the URLs of an OpenSearch cluster's nodes, and prefix=, shards= or ca="),
 

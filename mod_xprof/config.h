@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     xp_settings_t settings;
     const struct xp_cluster_address_t *cluster; /* XProfStore, or NULL. */
+    apr_array_header_t *receivers;              /* XProfAlert's xp_receiver_t, or NULL. */
 } xp_server_config_t;
 
 extern const command_rec xp_directives[];

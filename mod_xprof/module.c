@@ -10,6 +10,7 @@
 #include "mod_xprof/server.h"
 #include "mod_xprof/traffic.h"
 #include "mod_xprof/tracing.h"
+#include "mod_xprof/workers.h"
 
 static void register_hooks(apr_pool_t *pool)
 {
@@ -17,6 +18,7 @@ static void register_hooks(apr_pool_t *pool)
     xp_server_register_hooks();
     xp_mount_register_hooks();
     xp_admission_register_hooks();
+    xp_workers_register_hooks();
     xp_dispatch_register_hooks();
     xp_traffic_register_hooks();
     xp_tracing_register_hooks();

@@ -14,6 +14,7 @@
 #include "mod_xprof/api/prof.h"
 #include "mod_xprof/api/report/routes.h"
 #include "mod_xprof/api/trace/routes.h"
+#include "mod_xprof/api/watch/routes.h"
 
 const xp_route_t xp_routes[] = {
     {"/api/health", XP_GET | XP_QUICK | XP_BY_SITE, xp_api_health},
@@ -53,6 +54,18 @@ const xp_route_t xp_routes[] = {
     {"/api/differences", XP_GET | XP_BY_SITE, xp_api_differences},
     {"/api/hot-functions", XP_GET | XP_BY_SITE, xp_api_hot_functions},
 
+    {"/api/deploys", XP_GET | XP_QUICK | XP_BY_SITE, xp_api_deploys},
+    {"/api/deploys", XP_POST | XP_FORM | XP_CHANGES | XP_QUICK | XP_BY_SITE, xp_api_deploy_add},
+    {"/api/deploys/:id", XP_GET | XP_BY_SITE, xp_api_deploy},
+    {"/api/incidents", XP_GET | XP_QUICK | XP_BY_SITE, xp_api_incidents},
+    {"/api/incidents/:id", XP_GET | XP_BY_SITE, xp_api_incident},
+    {"/api/incidents/:id/flamegraph", XP_GET | XP_BY_SITE, xp_api_incident_flamegraph},
+    {"/api/incidents/:id/mute", XP_POST | XP_DELETE | XP_CHANGES | XP_QUICK, xp_api_incident_mute},
+    {"/api/alerts", XP_GET | XP_QUICK, xp_api_alerts},
+    {"/api/alerts/test", XP_POST | XP_CHANGES, xp_api_alerts_test},
+
+    {"/api/deploys/:id/report", XP_GET | XP_BY_SITE, xp_api_deploy_report},
+    {"/api/incidents/:id/report", XP_GET | XP_BY_SITE, xp_api_incident_report},
     {"/api/traces/:id/report", XP_GET | XP_BY_SITE, xp_api_trace_report},
     {"/api/findings/:id/report", XP_GET | XP_BY_SITE, xp_api_finding_report},
     {"/mcp", XP_POST | XP_BY_SITE, xp_api_mcp},

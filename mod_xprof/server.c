@@ -228,8 +228,8 @@ static int start(apr_pool_t *pconf, apr_pool_t *plog, apr_pool_t *ptemp, server_
         ap_log_error(APLOG_MARK, APLOG_ERR, 0, main_server, "the profiler is off: %s", failure);
         return OK;
     }
-    server = (xp_server_t){lasting->segment, lasting->epoch,   &config->settings,
-                           config->cluster,  lasting->started, getpid()};
+    server = (xp_server_t){lasting->segment,  lasting->epoch,   &config->settings, config->cluster,
+                           config->receivers, lasting->started, getpid()};
     xp_segment_publish(server.segment, server.epoch, server.settings);
     return OK;
 }

@@ -13,6 +13,7 @@ typedef struct {
     uint64_t epoch;
     const xp_settings_t *settings;
     const struct xp_cluster_address_t *cluster; /* XProfStore, or NULL. */
+    const apr_array_header_t *receivers;        /* XProfAlert, or NULL. */
     apr_time_t started;
     pid_t parent;
 } xp_server_t;

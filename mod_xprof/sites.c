@@ -35,6 +35,16 @@ bool xp_sites_include(const xp_sites_t *sites, const char *vhost)
     return !sites || (vhost && ap_array_str_contains(sites->names, vhost));
 }
 
+const char *xp_site_named(const server_rec *servers, const char *name)
+{
+    for (const server_rec *server = servers; server; server = server->next) {
+        if (server->server_hostname && ap_cstr_casecmp(server->server_hostname, name) == 0) {
+            return server->server_hostname;
+        }
+    }
+    return NULL;
+}
+
 /* Traces hold the name in the case that ServerName has. @return whether this server has the site */
 static bool add_spellings(apr_array_header_t *names, const char *name, const server_rec *servers)
 {

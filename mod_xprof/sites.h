@@ -28,4 +28,7 @@ const char *xp_sites_finish(xp_sites_t *sites, server_rec *main_server, apr_pool
 /** @param vhost a ServerName. What belongs to no site has "" or NULL, and is never included. */
 bool xp_sites_include(const xp_sites_t *sites, const char *vhost);
 
+/** The ServerName of one of this server's sites, in its own case; or NULL. */
+const char *xp_site_named(const server_rec *servers, const char *name);
+
 #endif

@@ -62,8 +62,8 @@ static int be_collector(void)
 {
     const xp_server_t *server = supervisor.server;
     const xp_collector_files_t *files = supervisor.files;
-    xp_collector_t collector = {server->segment, server->epoch, server->settings, server->cluster,
-                                NULL};
+    xp_collector_t collector = {server->segment, server->epoch,     server->settings,
+                                server->cluster, server->receivers, NULL};
 
     ap_close_listeners();
     xp_state_dir_release();

@@ -2,7 +2,7 @@
 #ifndef XP_COLLECTOR_SERVICE_H
 #define XP_COLLECTOR_SERVICE_H
 
-#include <apr_pools.h>
+#include <apr_tables.h>
 
 #include "engine/base/settings.h"
 #include "engine/shm/segment.h"
@@ -14,7 +14,8 @@ typedef struct {
     uint64_t epoch;
     const xp_settings_t *settings;              /* From the configuration, not from the segment. */
     const struct xp_cluster_address_t *cluster; /* XProfStore, or NULL. It may hold a password. */
-    apr_pool_t *pool;                           /* For start and the work thread only. */
+    const apr_array_header_t *receivers; /* XProfAlert's xp_receiver_t, or NULL. Secret too. */
+    apr_pool_t *pool;                    /* For start and the work thread only. */
 } xp_collector_t;
 
 /** Something that an API handler asks of the collector, through xp_collector_call. */

@@ -9,6 +9,7 @@
 #include "engine/services/endpoints.h"
 #include "engine/services/gaps.h"
 #include "engine/services/stores.h"
+#include "engine/services/watching.h"
 
 #define IDLE_UPKEEP_NS (2 * XP_NS_PER_SECOND)
 #define CHECK_INTERVAL_NS (60 * XP_NS_PER_SECOND)
@@ -55,7 +56,7 @@ void xp_ingest_trace(xp_trace_t *trace)
 {
     ingest.segment->store.uncommitted = ++ingest.uncommitted;
     xp_endpoints_name(trace);
-    if (ingest.store->add(ingest.writer, trace, xp_digest_derive(trace))) {
+    if (ingest.store->add(ingest.writer, trace, xp_watch_trace(trace))) {
         commit();
     }
 }

@@ -2,6 +2,7 @@
 #include "engine/services/recording.h"
 
 #include <pthread.h>
+#include <string.h>
 
 #include "engine/services/ingest.h"
 #include "engine/trace/journal/decode.h"
@@ -21,14 +22,17 @@ typedef struct {
     uint64_t next_batch_ns;
 } service_t;
 
+/* Static, since another thread may ask what is in flight before the start and after the stop. */
+static service_t recording = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
 static apr_status_t start(void **state, const xp_collector_t *collector)
 {
-    service_t *service = apr_pcalloc(collector->pool, sizeof *service);
-
-    service->collector = collector;
-    service->assembler = xp_assembler_create(collector->segment);
-    *state = service;
-    return service->assembler ? pthread_mutex_init(&service->lock, NULL) : APR_ENOMEM;
+    pthread_mutex_lock(&recording.lock);
+    recording.collector = collector;
+    recording.assembler = xp_assembler_create(collector->segment);
+    pthread_mutex_unlock(&recording.lock);
+    *state = &recording;
+    return recording.assembler ? APR_SUCCESS : APR_ENOMEM;
 }
 
 static void drain(void *state)
@@ -119,30 +123,35 @@ static void stop(void *state)
     service_t *service = state;
 
     (void)store_all(service, service->collector->pool);
+    pthread_mutex_lock(&service->lock);
     xp_assembler_destroy(service->assembler);
-    pthread_mutex_destroy(&service->lock);
+    service->assembler = NULL;
+    pthread_mutex_unlock(&service->lock);
+}
+
+json_t *xp_recording_inflight(apr_pool_t *pool)
+{
+    xp_inflight_t *inflight = NULL;
+
+    pthread_mutex_lock(&recording.lock);
+    if (recording.assembler) {
+        inflight = xp_inflight_read(recording.collector->segment, pool);
+        xp_assembler_drain(recording.assembler, xp_clock_now());
+        xp_inflight_complete(inflight, recording.assembler);
+    }
+    pthread_mutex_unlock(&recording.lock);
+    return inflight ? xp_json_keep(xp_inflight_to_json(inflight), pool) : NULL;
 }
 
 static apr_status_t list_inflight(xp_bytes_t *reply, void *state, xp_bytes_t request,
                                   apr_pool_t *pool)
 {
-    service_t *service = state;
+    const char *text = xp_json_dump(xp_recording_inflight(pool), pool);
 
+    (void)state;
     (void)request;
-    pthread_mutex_lock(&service->lock);
-    xp_inflight_t *inflight = xp_inflight_read(service->collector->segment, pool);
-    xp_assembler_drain(service->assembler, xp_clock_now());
-    xp_inflight_complete(inflight, service->assembler);
-    pthread_mutex_unlock(&service->lock);
-
-    json_t *list = xp_inflight_to_json(inflight);
-    size_t flags = JSON_COMPACT | JSON_REAL_PRECISION(15);
-    size_t length = json_dumpb(list, NULL, 0, flags);
-    char *text = apr_palloc(pool, length);
-
-    *reply = (xp_bytes_t){text, json_dumpb(list, text, length, flags)};
-    json_decref(list);
-    return length > 0 ? APR_SUCCESS : APR_ENOMEM;
+    *reply = (xp_bytes_t){text, strlen(text)};
+    return reply->length > 0 ? APR_SUCCESS : APR_ENOMEM;
 }
 
 static apr_status_t flush(xp_bytes_t *reply, void *state, xp_bytes_t request, apr_pool_t *pool)

@@ -11,11 +11,13 @@
 #include "engine/services/handover.h"
 #include "engine/services/ingest.h"
 #include "engine/services/recording.h"
+#include "engine/services/watching.h"
 
 // clang-format off
 const xp_service_t *const xp_services[] = {
     &xp_handover_service, /* First, since PHP workers may be waiting for its socket. */
     &xp_store_service, /* Before the recorder's, so that it stops after it. */
+    &xp_watch_service, /* The same. */
     &xp_record_service,
     &xp_history_service,
     &xp_results_service,

@@ -50,6 +50,14 @@ typedef struct {
         _Atomic uint32_t seen; /* Monotonic seconds; 0 for never. */
         _Atomic uint32_t user;
     } refused; /* The last process that asked for the segment and was not admitted. */
+    struct {
+        _Atomic uint32_t limit;
+        _Atomic uint32_t busy;
+        _Atomic uint32_t idle; /* Of the busy: they only hold a connection. */
+        _Atomic uint64_t counted_ns;
+    } workers;                  /* httpd's, as its parent last counted them. */
+    _Atomic int64_t watched_us; /* Unix time of the collector's last look for incidents. */
+    char watch_problem[1024];   /* Why alerts are not sent or incidents not saved, or "". */
     _Alignas(64) xp_probe_registry_t probes;
     _Alignas(64) xp_unreported_t unreported;
     xp_traffic_t traffic;

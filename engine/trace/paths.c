@@ -87,6 +87,28 @@ void xp_trace_find_release(xp_trace_t *trace)
     }
 }
 
+static bool is_under(const char *path, const char *directory, size_t length)
+{
+    return strncmp(path, directory, length) == 0 && path[length] == '/';
+}
+
+/* It is the last link, and unlike a plugin's it leads to the entry script. */
+const xp_trace_pair_t *xp_trace_release_link(const xp_trace_t *trace)
+{
+    if (trace->links->nelts == 0) {
+        return NULL;
+    }
+    const xp_trace_pair_t *link = XP_AT(trace->links, trace->links->nelts - 1, xp_trace_pair_t);
+    size_t length = strlen(link->name);
+
+    length -= length > 3 && strcmp(link->name + length - 3, "/..") == 0 ? 3 : 0;
+    return link->value[0] == '/' && link->value[1] != '\0' &&
+                   (is_under(trace->script, link->name, length) ||
+                    is_under(trace->script, link->value, strlen(link->value)))
+               ? link
+               : NULL;
+}
+
 static bool is_in_a_name(char byte)
 {
     return xp_is_word_byte(byte) || byte == '.' || byte == '-';

@@ -20,4 +20,7 @@ void xp_trace_find_release(xp_trace_t *trace);
 /** @return `text`, a path or a message, with real paths made stable; the same pointer if none is */
 const char *xp_stable_paths(const xp_trace_t *trace, const char *text);
 
+/** That link, or NULL. Its target is a directory, and not the root. */
+const xp_trace_pair_t *xp_trace_release_link(const xp_trace_t *trace);
+
 #endif

@@ -200,6 +200,18 @@ static void describe_store(json_t *health, const xp_api_request_t *request)
     }
 }
 
+static void describe_watching(json_t *health, const xp_api_request_t *request)
+{
+    const xp_segment_t *segment = request->server->segment;
+
+    json_object_set_new(json_object_get(health, "collector"), "watched",
+                        time_or_null(segment->watched_us));
+    if (segment->watch_problem[0] != '\0') {
+        add_problem(health, apr_pstrndup(request->pool, segment->watch_problem,
+                                         sizeof segment->watch_problem));
+    }
+}
+
 static void describe_drops(json_t *health, const xp_segment_t *segment)
 {
     json_t *dropped = json_object();
@@ -246,6 +258,7 @@ int xp_api_health(xp_api_request_t *request)
     describe_session(health, request->server->segment);
     describe_store(health, request);
     describe_gaps(health, request);
+    describe_watching(health, request);
     json_object_set_new(health, "callgraphs", xp_api_callgraphs_health(request));
     describe_drops(health, request->server->segment);
     return xp_reply_json(request, HTTP_OK, health);

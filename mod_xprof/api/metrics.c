@@ -11,9 +11,13 @@
 #include "engine/collector/collector.h"
 #include "engine/monitor/table.h"
 #include "engine/sampler/session.h"
+#include "engine/watch/signal.h"
+#include "mod_xprof/api/watch/watch_request.h"
 
 #define CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 #define REQUESTS "xprof_request_duration_seconds"
+#define ENDPOINTS "xprof_endpoint_duration_seconds"
+#define FAILURES "xprof_endpoint_failures_total"
 #define CALLS "xprof_monitor_duration_seconds"
 
 /* A monitor's bins are half octaves. Whole ones halve the series that Prometheus must keep. */
@@ -106,6 +110,69 @@ static void put_requests(xp_buffer_t *out, const xp_api_request_t *request)
     }
 }
 
+static const char *site_labels(const json_t *row, apr_pool_t *pool)
+{
+    return apr_psprintf(pool, "vhost=\"%s\",endpoint=\"%s\"",
+                        label_value(xp_json_string_at(row, "vhost"), pool),
+                        label_value(xp_json_string_at(row, "endpoint"), pool));
+}
+
+static void put_endpoints(xp_buffer_t *out, const xp_api_request_t *request)
+{
+    const json_t *rows = json_object_get(xp_watch_status(request), "traffic");
+    uint64_t counts[XP_TRAFFIC_BUCKETS];
+    const json_t *row;
+    size_t i;
+
+    declare(out, ENDPOINTS, "histogram", "PHP's requests by site and endpoint, from their traces.");
+    json_array_foreach(rows, i, row) {
+        for (size_t bucket = 0; bucket < XP_TRAFFIC_BUCKETS; bucket++) {
+            counts[bucket] = (uint64_t)json_integer_value(
+                json_array_get(json_object_get(row, "buckets"), bucket));
+        }
+        put_histogram(out, ENDPOINTS,
+                      &(histogram_t){site_labels(row, request->pool), XP_TRAFFIC_BUCKETS, counts,
+                                     xp_traffic_bounds_us,
+                                     (uint64_t)xp_json_number_at(row, "sum_us"), 6});
+    }
+    declare(out, FAILURES, "counter", "Those of them with a 5xx status or a fatal error.");
+    json_array_foreach(rows, i, row) {
+        xp_buffer_printf(out, FAILURES "{%s} %" PRId64 "\n", site_labels(row, request->pool),
+                         xp_json_number_at(row, "failures"));
+    }
+}
+
+static void put_incidents(xp_buffer_t *out, const xp_api_request_t *request)
+{
+    json_t *open = xp_json_keep(json_array(), request->pool);
+    json_t *incidents;
+    json_t *incident;
+    size_t i;
+
+    (void)xp_watch_list(&incidents, request, "incident");
+    declare(out, "xprof_incident", "gauge", "1 for each incident that is open.");
+    json_array_foreach(incidents, i, incident) {
+        if (xp_record_time(incident, "end") == 0) {
+            json_array_append(open, incident);
+            xp_buffer_printf(out, "xprof_incident{id=\"%s\",kind=\"%s\",%s,muted=\"%s\"} 1\n",
+                             label_value(xp_json_string_at(incident, "id"), request->pool),
+                             label_value(xp_json_string_at(incident, "kind"), request->pool),
+                             site_labels(incident, request->pool),
+                             xp_json_dump(json_object_get(incident, "muted"), request->pool));
+        }
+    }
+    declare(out, "xprof_incidents_open", "gauge", "Incidents that are open, by kind.");
+    for (xp_signal_kind_t kind = 0; kind < XP_SIGNAL_KIND_COUNT; kind++) {
+        int count = 0;
+
+        json_array_foreach(open, i, incident) {
+            count += xp_record_has(incident, "kind", xp_signal_name(kind));
+        }
+        xp_buffer_printf(out, "xprof_incidents_open{kind=\"%s\"} %d\n", xp_signal_name(kind),
+                         count);
+    }
+}
+
 static void put_monitor(xp_buffer_t *out, const xp_monitor_t *monitor, apr_pool_t *pool)
 {
     const xp_mfa_t *mfa = &monitor->query.mfa;
@@ -182,6 +249,8 @@ int xp_api_metrics(xp_api_request_t *request)
 
     put_health(out, request->server);
     put_requests(out, request);
+    put_endpoints(out, request);
+    put_incidents(out, request);
     put_monitors(out, request);
     if (out->failed) {
         return xp_reply_failure(request, APR_ENOMEM, "writing metrics");

@@ -19,6 +19,7 @@ tags:
   - {name: Server}
   - {name: Monitors, description: "XProf's API. With POST, parameters may also be a form body."}
   - {name: Traces, description: The stored trace of each request.}
+  - {name: Watching, description: "Deploys, incidents and alerts."}
   - {name: Reports, description: Short texts for a ticket or an assistant.}
   - {name: Prof, description: "Profiles of the whole server, as with HBase's ProfileServlet."}
   - {name: Call graphs, description: "The XHProf aggregator's API, and the same data as numbers."}
@@ -531,7 +532,7 @@ paths:
               schema:
                 type: object
                 properties:
-                  differences:
+                  differences: &differences
                     type: array
                     items:
                       allOf:
@@ -601,6 +602,20 @@ paths:
         - *after
         - *before
         - *tz
+      responses: *report
+  /api/deploys/{id}/report:
+    get:
+      operationId: getDeployReport
+      tags: [Reports]
+      summary: What one deploy changed, and where
+      parameters: [&record_id {name: id, in: path, required: true, schema: {type: string}}]
+      responses: *report
+  /api/incidents/{id}/report:
+    get:
+      operationId: getIncidentReport
+      tags: [Reports]
+      summary: One incident, with its cause and an example
+      parameters: [*record_id]
       responses: *report
   /mcp:
     post:
@@ -697,6 +712,157 @@ paths:
                 properties:
                   requests: {type: array, items: {$ref: "#/components/schemas/Inflight"}}
         default: *error
+
+  /api/deploys:
+    get:
+      operationId: listDeploys
+      tags: [Watching]
+      summary: The deploys, newest first
+      parameters: &record_list
+        - *vhost
+        - *after
+        - *before
+        - *tz
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 2000, default: 100}}
+      responses:
+        "200":
+          description: With `vhost`, that site's and the whole server's.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: {deploys: {type: array, items: {$ref: "#/components/schemas/Deploy"}}}
+        default: *error
+    post:
+      operationId: addDeploy
+      tags: [Watching]
+      summary: Mark a deploy
+      description: The parameters may also be a form body, or the members of a JSON object.
+      parameters:
+        - {name: name, in: query, required: true, schema: {type: string, maxLength: 120}}
+        - {name: vhost, in: query, description: By default the whole server., schema: {type: string}}
+        - {name: time, in: query, description: Within the last 30 days., schema: {type: string}}
+        - *tz
+      responses:
+        "201":
+          description: The new deploy.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Deploy"}}}
+        default: *error
+  /api/deploys/{id}:
+    get:
+      operationId: getDeploy
+      tags: [Watching]
+      summary: A deploy's verdict, as of now
+      parameters: [*record_id]
+      responses:
+        "200":
+          description: Up to 50 changes, the worst first.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - {$ref: "#/components/schemas/Deploy"}
+                  - type: object
+                    properties:
+                      changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
+                      judged: {type: integer, description: Endpoints and jobs that were compared.}
+                      unjudged: {type: integer, description: Those with too little traffic.}
+                      requests: {type: integer}
+                      base_requests: {type: integer}
+        default: *error
+  /api/incidents:
+    get:
+      operationId: listIncidents
+      tags: [Watching]
+      summary: The incidents that overlap the window, newest first
+      parameters: *record_list
+      responses:
+        "200":
+          description: With `vhost`, that site's and the whole server's.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  incidents: {type: array, items: {$ref: "#/components/schemas/Incident"}}
+        default: *error
+  /api/incidents/{id}:
+    get:
+      operationId: getIncident
+      tags: [Watching]
+      summary: An incident and its evidence
+      parameters: [*record_id]
+      responses:
+        "200":
+          description: Its examples open at /api/traces/{id}, even after the store was thinned.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - {$ref: "#/components/schemas/Incident"}
+                  - type: object
+                    properties:
+                      differences: *differences
+                      has_flamegraph: {type: boolean}
+                      workers: {$ref: "#/components/schemas/Workers"}
+        default: *error
+  /api/incidents/{id}/flamegraph:
+    get:
+      operationId: getIncidentFlameGraph
+      tags: [Watching]
+      summary: The kept samples of a slowdown, compared with those before it
+      parameters:
+        [*record_id, *output, *jstackdepth, *simple, *reverse, *total, *width, *height, *minwidth,
+         *download]
+      responses: *profile
+  /api/incidents/{id}/mute:
+    parameters: [*record_id]
+    post:
+      operationId: muteIncident
+      tags: [Watching]
+      summary: Send no alerts for this incident, or for its cause in the next seven days
+      responses: &incident
+        "200":
+          description: The incident.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Incident"}}}
+        default: *error
+    delete:
+      operationId: unmuteIncident
+      tags: [Watching]
+      summary: Take that back
+      responses: *incident
+  /api/alerts:
+    get:
+      operationId: listReceivers
+      tags: [Watching]
+      summary: The state of each XProfAlert, without its URL
+      responses: &receivers
+        "200":
+          description: In the order of the configuration.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  receivers:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        number: {type: integer}
+                        format:
+                          {type: string, enum: [json, slack, discord, teams, alertmanager, mail]}
+                        problem: {type: string, nullable: true, description: Of the last attempt.}
+                        last_sent: {type: number, nullable: true}
+                        lost: {type: integer, description: Alerts given up after an hour.}
+                        testing: {type: boolean}
+        default: *error
+  /api/alerts/test:
+    post:
+      operationId: testAlerts
+      tags: [Watching]
+      summary: Send a test to each receiver, and wait for the results
+      responses: *receivers
 
   /prof:
     get:
@@ -1372,6 +1538,7 @@ components:
           type: object
           properties:
             running: {type: boolean}
+            watched: {type: number, nullable: true, description: Its last look for incidents.}
             stalled: {type: boolean, description: "Held up for over 10 s, as by a disk that hangs."}
             pid: {type: integer, nullable: true}
             restarts: {type: integer}
@@ -1877,21 +2044,18 @@ components:
           type: object
           nullable: true
           description: The query, call, sleep or lock that it is in.
-          properties: {kind: {type: string}, detail: {type: string}, elapsed_ms: {type: number}}
+          properties:
+            kind: {type: string}
+            detail: {type: string}
+            group: {type: string, nullable: true, description: The same without its values.}
+            elapsed_ms: {type: number}
+        endpoint: {type: string, description: As far as it is known yet.}
         stack: *strings
         frames:
           type: array
           description: The file and line of each frame of `stack`.
           items: {type: array, items: {}}
-        cause:
-          type: object
-          nullable: true
-          description: The code that a finding would name.
-          properties:
-            function: {type: string}
-            file: {type: string}
-            line: {type: integer}
-            component: {type: string}
+        cause: {$ref: "#/components/schemas/Blame"}
         origin: {type: string, enum: [http, job, other]}
         db_count: {type: integer, description: So far.}
         remote_count: {type: integer, description: So far.}
@@ -1903,6 +2067,121 @@ components:
         line: {type: integer, nullable: true}
 
     Unit: {type: string, enum: [ns, bytes, events]}
+    Blame:
+      type: object
+      nullable: true
+      description: The code that is to blame, if any stands out.
+      properties:
+        function: {type: string}
+        file: {type: string}
+        line: {type: integer}
+        component: {type: string}
+    Comparison:
+      type: object
+      description: The parameters with which /api/flamegraph compares the two periods.
+      properties:
+        filter: {type: string}
+        origin: {type: string}
+        after: {type: number}
+        before: {type: number}
+        base_after: {type: number}
+        base_before: {type: number}
+    Deploy:
+      type: object
+      required: [id, time, name, source, vhost]
+      properties:
+        id: {type: string}
+        time: {type: number}
+        name: {type: string}
+        source: {type: string, enum: [directory, label, wordpress, php, api]}
+        vhost: {type: string, nullable: true}
+        host: {type: string, description: The server that noticed it.}
+        description: {type: string}
+        verdict:
+          type: string
+          nullable: true
+          enum: [worse, better, unchanged, too-little-traffic, null]
+          description: In a list it is the collector's latest, and null at first.
+        message: {type: string, nullable: true}
+        is_final: {type: boolean, description: More time will not change the verdict.}
+    Change:
+      type: object
+      required: [kind, endpoint, before, after, cause]
+      properties:
+        kind:
+          type: string
+          enum: [failing, slower, new-error, new-finding, recovered, faster, vanished-error,
+                 vanished-finding]
+        endpoint: {type: string}
+        vhost: {type: string, nullable: true}
+        before: &figure
+          type: number
+          nullable: true
+          description: |
+            Median milliseconds for a change in time, a share for failures, and requests for an
+            error or a finding. A missed job has its period, and the time since it ran.
+        after: *figure
+        cause: {$ref: "#/components/schemas/Blame"}
+        message: {type: string}
+        example: {type: string, nullable: true}
+        comparison: {$ref: "#/components/schemas/Comparison"}
+    Incident:
+      type: object
+      required: [id, kind, endpoint, vhost, start, end, message, cause, example, deploy]
+      properties:
+        id: {type: string}
+        kind: {type: string, enum: [slower, failing, new-error, saturated, job-missed]}
+        endpoint: {type: string, nullable: true}
+        endpoints: {type: array, items: {type: string}, description: The first 20 that it hit.}
+        endpoint_count: {type: integer}
+        vhost: {type: string, nullable: true}
+        host: {type: string, description: The server that noticed it.}
+        start: {type: number}
+        end: {type: number, nullable: true}
+        accepted: {type: boolean, description: It ended by lasting a day.}
+        muted: {type: boolean}
+        message: {type: string}
+        cause: {$ref: "#/components/schemas/Blame"}
+        example: {type: string, nullable: true}
+        examples: *strings
+        deploy: {type: string, nullable: true}
+        before: *figure
+        after: *figure
+        comparison: {$ref: "#/components/schemas/Comparison"}
+    Workers:
+      type: object
+      nullable: true
+      description: What a saturated server was doing.
+      properties:
+        limit: {type: integer, description: httpd's workers.}
+        idle_connections: {type: integer, description: Those that only held a connection.}
+        queued: {type: integer, description: Requests that waited for PHP-FPM.}
+        waits:
+          type: array
+          items:
+            type: object
+            properties:
+              count: {type: integer}
+              phase: {type: string}
+              activity: {type: string, nullable: true}
+              subject: {type: string, nullable: true}
+              cause: {$ref: "#/components/schemas/Blame"}
+        requests:
+          type: array
+          description: Those that held a lock, and then the oldest.
+          items:
+            type: object
+            properties:
+              id: {type: string}
+              endpoint: {type: string}
+              vhost: {type: string, nullable: true}
+              elapsed_ms: {type: number}
+              phase: {type: string}
+              activity: {type: string, nullable: true}
+              subject: {type: string, nullable: true}
+              cause: {$ref: "#/components/schemas/Blame"}
+              holds_lock: {type: boolean}
+
     ProfEvent:
       type: object
       properties:

@@ -4,6 +4,9 @@
 import json
 
 import jsonschema
+import yaml
+
+from harness import ROOT
 
 METHODS = ("get", "post", "delete")
 
@@ -64,6 +67,10 @@ class Description:
                 for content in response.get("content", {}).values():
                     found |= self.fields(content["schema"])
         return found
+
+
+SOURCE = (ROOT / "mod_xprof/api/openapi.yaml").read_text()
+DESCRIPTION = Description(yaml.safe_load(SOURCE))
 
 
 class CheckedClient:

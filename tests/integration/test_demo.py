@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness import wait_until
+from harness import wait_until, watching
+from harness.mcp import McpClient
 
 DEMO = harness.ROOT / "conf/demo"
 
@@ -29,12 +30,40 @@ def processes_naming(text):
     return found
 
 
+def play_bad_deploy(api, clock):
+    """The demo's script goes by the same clock as its servers."""
+    def incident():
+        clock.advance(5)
+        return [one for one in api.json("/api/incidents")["incidents"] if one["deploy"]
+                and one["cause"] and one["cause"]["function"] == "recount_stock"]
+
+    [found] = wait_until(incident, "the bad deploy's incident", timeout=240, interval=0.6)
+    assert "after stock-sync was updated from 1.0 to 1.1" in found["message"]
+    return found
+
+
+def use_every_tool(api, incident):
+    lines = (harness.ROOT / "conf/wordpress/planted-faults.php").read_text().splitlines()
+    line = next(number for number, text in enumerate(lines, 1) if "SELECT post_title" in text)
+    with McpClient(api) as client:
+        found = wait_until(lambda: re.search(r"\b[0-9a-f]{32}\b", client.text(
+            "search_traces", filter='finding = n-plus-one AND http.url contains "n-plus-one"')),
+            "the planted N+1")
+        assert f"planted-faults.php:{line}" in client.text("report", kind="trace", id=found[0])
+        arguments = {"report": {"kind": "incident", "id": incident["id"]},
+                     "compare": {"base_filter": "duration < 100ms"}}
+        assert len(client.tools) == 8
+        for name in client.tools:
+            assert client.text(name, **arguments.get(name, {})).startswith("# ")
+
+
 def test_the_demo_serves_wordpress_until_ctrl_c(tmp_path):
-    port, output = harness.free_port(), tmp_path / "output"
+    port, output, clock = harness.free_port(), tmp_path / "output", watching.Clock()
     with open(output, "w") as file:
         # A test run in the background ignores SIGINT, and would pass that on.
         demo = subprocess.Popen(["env", "--default-signal=INT", DEMO, "--port", str(port)],
-                                stdout=file, stderr=file, cwd="/", start_new_session=True)
+                                stdout=file, stderr=file, cwd="/", start_new_session=True,
+                                env={**os.environ, **clock.env})
     try:
         wait_until(lambda: "Ctrl-C" in output.read_text() or demo.poll() is not None, timeout=300)
         assert f"http://127.0.0.1:{port}/xprof/" in output.read_text()
@@ -50,6 +79,8 @@ def test_the_demo_serves_wordpress_until_ctrl_c(tmp_path):
                             if row["name"].startswith("redis GET") and row["hits"]], "a hit")
         wait_until(lambda: {"planted_job_n_plus_one", "charge_card", "resize_image"} <= {
             job["endpoint"] for job in site.json("/xprof/api/jobs")["jobs"]}, "jobs")
+        api = harness.Client(port, "/xprof", patient=True)
+        use_every_tool(api, play_bad_deploy(api, clock))
         assert processes_naming(directory)
     finally:
         with contextlib.suppress(ProcessLookupError):

@@ -9,13 +9,11 @@ import jsonschema
 import pytest
 import yaml
 
-from harness import PREFORK, ROOT, Command, build, wait_until
-from openapi_client import CheckedClient, Description
+from harness import PREFORK, ROOT, Command, build, wait_until, watching
+from openapi_client import DESCRIPTION, SOURCE, CheckedClient
 from planted_profile import shop
 from planted_traces import event, hours_ago, plant, trace as planted_trace
 
-SOURCE = (ROOT / "mod_xprof/api/openapi.yaml").read_text()
-DESCRIPTION = Description(yaml.safe_load(SOURCE))
 HANDLERS = "".join(path.read_text() for path in (ROOT / "mod_xprof/api").rglob("*.[ch]"))
 
 # No ordinary traffic gives these: the fields of a time when traces were lost, and the message of
@@ -197,6 +195,24 @@ def use_call_graphs(api):
     api("/api/callgraphs/collect")
 
 
+def use_watching(api, start_server):
+    clock, shop = watching.Clock(), watching.symlink_deploy()
+    with watching.webhook() as receiver:
+        server = start_server(PREFORK, env=clock.env, ini=watching.PROMPT_INI,
+                              directives=f"{shop.directives}XProfAlert {receiver.url}")
+        api.client = server.api
+        incident = watching.slow_down(server, clock, shop)
+        for route in ("", "/report", "/flamegraph"):
+            api(f"/api/incidents/{{id}}{route}", id=incident["id"])
+        for route in ("", "/report"):
+            api(f"/api/deploys/{{id}}{route}", id=incident["deploy"])
+        for method in ("POST", "DELETE"):
+            api(f"{method} /api/incidents/{{id}}/mute", id=incident["id"])
+        api("POST /api/deploys", 201, name="v2")
+        for route in ("/api/deploys", "/api/incidents", "POST /api/alerts/test", "/api/alerts"):
+            api(route)
+
+
 def test_real_replies_match_it(start_server):
     other_call = event("call", kind=200, system="queue", operation="PUSH", name="orders", ms=5)
     server = start_server(PREFORK, files=FILES, state_dir=plant([planted_trace("/", other_call)]),
@@ -210,6 +226,9 @@ def test_real_replies_match_it(start_server):
     use_prof(api, server)
     for path in ("/api/health", "/metrics", "/api/openapi.yaml"):
         api(path)
+    use_watching(api, start_server)
+    # test_saturation.py checks these against real replies.
+    api.seen |= DESCRIPTION.fields({"$ref": "#/components/schemas/Workers"})
 
     assert set(DESCRIPTION.operations) - api.succeeded == set(), "call each route above"
     unseen = [name for key, name in DESCRIPTION.reply_fields().items() if key not in api.seen]

@@ -71,6 +71,8 @@ def server(start_module_server):
     # This Host looks like the shop's, but httpd gives it to the other site.
     server.load(f"/{OTHER}.php?{OTHER}=1", OTHER_REQUESTS, headers={"Host": "a.shop.example"})
     await_ids(server, OWN_REQUESTS + OTHER_REQUESTS + 1)
+    for site, name in (("rival.example", OTHER), ("", OTHER), ("shop.example", "own")):
+        server.api.post("/api/deploys", name=name, vhost=site)
     return server
 
 
@@ -83,6 +85,7 @@ def attempts(server, route):
     ids = [search(server, f'vhost = "{name}"')[0]["id"] for name in ("Shop.example",
                                                                      "rival.example")]
     ids += [row["id"] for row in server.api.json("/api/overview")["findings"]]
+    ids += [row["id"] for row in server.api.json("/api/deploys")["deploys"]]
     common = {"output": "json", "key": "http.url", "base_after": "1 hour ago"}
     keys = [field["name"] for field in server.api.json("/api/traces/fields")["fields"]
             if field["type"] == "string" and route.pattern.endswith("/values")]
@@ -121,17 +124,17 @@ def test_no_mcp_tool_tells_of_another_site(server):
                 yield name, str([client.call(name, **call) for call in calls])
 
     assert [name for name, text in answers(section(server, "/shop")) if OTHER in text] == []
-    assert {"overview", "search_traces", "report", "hot_functions", "compare"} <= \
+    assert {"overview", "search_traces", "report", "hot_functions", "compare", "deploys"} <= \
         {name for name, text in answers(server.api) if OTHER in text}
     with McpClient(section(server, "/shop")) as client:
         assert f"- {OWN_REQUESTS} runs" in client.text("overview")
 
 
 def test_the_walks_leave_out_no_open_route():
-    """Erasing in a site's section is in test_erasing.py."""
+    """test_erasing.py and test_deploys.py try the changes that a site's section allows."""
     assert {(route.method, route.pattern) for route in ROUTES
-            if route.by_site and route.method != "GET"} == {("POST", "/mcp"),
-                                                            ("DELETE", "/api/traces")}
+            if route.by_site and route.method != "GET"} == {
+        ("POST", "/mcp"), ("DELETE", "/api/traces"), ("POST", "/api/deploys")}
 
 
 def test_every_other_route_is_refused(server):

@@ -50,6 +50,11 @@ void xp_group_identify(xp_group_t *group)
     group->id = id;
 }
 
+uint64_t xp_group_lasting_id(const xp_group_t *group)
+{
+    return group->kind == XP_GROUP_ERROR ? group->id - (uint64_t)group->location.line : group->id;
+}
+
 void xp_group_id_format(char text[XP_GROUP_ID_TEXT_SIZE], const xp_group_t *group)
 {
     for (int i = 0; i < XP_GROUP_ID_TEXT_SIZE - 1; i++) {
@@ -301,7 +306,7 @@ static const char *name_by_subject(const xp_trace_call_t *call, apr_pool_t *pool
     return name;
 }
 
-static xp_group_t group_of(const xp_trace_call_t *call, apr_pool_t *pool)
+xp_group_t xp_call_group(const xp_trace_call_t *call, apr_pool_t *pool)
 {
     switch (xp_call_kinds[call->kind].grouping) {
     case XP_BY_FINGERPRINT:
@@ -336,7 +341,7 @@ static const char *const *count_calls(tally_t *tally)
 
     for (int i = 0; i < trace->calls->nelts; i++) {
         const xp_trace_call_t *call = XP_AT(trace->calls, i, xp_trace_call_t);
-        xp_group_t group = group_of(call, trace->pool);
+        xp_group_t group = xp_call_group(call, trace->pool);
 
         names[i] = group.name;
         if (xp_call_kinds[call->kind].grouping != XP_BY_NOTHING) {

@@ -71,8 +71,14 @@ xp_digest_t *xp_digest_derive(xp_trace_t *trace);
 /** A group with empty strings and zero counts. */
 xp_group_t xp_group_make(xp_group_kind_t kind, const char *type, const char *name);
 
+/** The row of the overview that a call belongs to. Its name holds none of the call's values. */
+xp_group_t xp_call_group(const xp_trace_call_t *call, apr_pool_t *pool);
+
 /** Set the id from what tells groups of its kind apart. Filters and URLs carry it. */
 void xp_group_identify(xp_group_t *group);
+
+/** The same without an error's line, which a deploy may move. */
+uint64_t xp_group_lasting_id(const xp_group_t *group);
 
 #define XP_GROUP_ID_TEXT_SIZE 17
 

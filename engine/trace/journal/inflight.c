@@ -8,6 +8,7 @@
 #include <apr_strings.h>
 
 #include "engine/trace/analysis/attribution.h"
+#include "engine/trace/analysis/endpoint.h"
 #include "engine/trace/journal/decode.h"
 #include "engine/trace/journal/slots.h"
 
@@ -115,7 +116,10 @@ static json_t *activity_to_json(const xp_trace_t *trace)
     if (!latest) {
         return json_null();
     }
-    return json_pack("{ss ss so}", "kind", xp_call_kinds[latest->kind].activity, "detail",
+    bool has_group = xp_call_kinds[latest->kind].grouping != XP_BY_NOTHING;
+
+    return json_pack("{ss ss? ss so}", "kind", xp_call_kinds[latest->kind].activity, "group",
+                     has_group ? xp_call_group(latest, trace->pool).name : NULL, "detail",
                      latest->subject[0] != '\0' ? latest->subject : latest->operation, "elapsed_ms",
                      xp_json_ms(latest->duration_us));
 }
@@ -194,6 +198,7 @@ static json_t *request_to_json(const request_t *request, uint64_t now_us, apr_po
         object, json_pack("{ss sI sI}", "origin", xp_origin_name(trace->origin), "db_count",
                           (json_int_t)trace->totals[XP_CALL_SQL].count, "remote_count",
                           (json_int_t)trace->totals[XP_CALL_HTTP].count));
+    json_object_set_new(object, "endpoint", xp_json_text(xp_endpoint_name(trace)));
     add_stack(object, trace, stack);
     json_object_set_new(object, "cause", cause_to_json(trace, stack));
     json_object_set_new(object, "stack_age_ms",

@@ -181,3 +181,11 @@ apr_array_header_t *xp_differences_find(const xp_profile_t *compared, apr_pool_t
     }
     return differences;
 }
+
+json_t *xp_json_difference(const xp_difference_t *difference)
+{
+    return xp_json_add_location(
+        json_pack("{so so so}", "spent_in", xp_json_text(difference->spent_in), "before_ms",
+                  xp_json_ms(difference->before_us), "after_ms", xp_json_ms(difference->after_us)),
+        &difference->cause);
+}

@@ -2,6 +2,7 @@
 #ifndef XP_TRACE_TOTALS_DIFFERENCES_H
 #define XP_TRACE_TOTALS_DIFFERENCES_H
 
+#include "engine/encoding/json.h"
 #include "engine/profile/profile.h"
 #include "engine/trace/analysis/digest.h"
 
@@ -26,5 +27,8 @@ typedef struct {
  *         They point into the profile.
  */
 apr_array_header_t *xp_differences_find(const xp_profile_t *compared, apr_pool_t *pool);
+
+/** A row of /api/differences. */
+json_t *xp_json_difference(const xp_difference_t *difference);
 
 #endif

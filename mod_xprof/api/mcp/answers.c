@@ -113,3 +113,23 @@ void xp_answer_inflight(xp_markdown_t *page, const json_t *reply)
 {
     write_list(page, reply, "requests", "Running now, oldest first", write_running);
 }
+
+static void write_deploy(xp_markdown_t *page, const json_t *deploy)
+{
+    const char *message = xp_json_string_at(deploy, "message");
+
+    xp_markdown_line(page, "- Deploy %s at %s: %s. %s", xp_json_string_at(deploy, "id"),
+                     xp_markdown_time(page, deploy, "time"),
+                     xp_markdown_member(page, deploy, "description"),
+                     message[0] != '\0' ? message : "Its report has the verdict so far.");
+}
+
+void xp_answer_deploys(xp_markdown_t *page, const json_t *reply)
+{
+    write_list(page, reply, "deploys", "Deploys, newest first", write_deploy);
+}
+
+void xp_answer_incidents(xp_markdown_t *page, const json_t *reply)
+{
+    write_list(page, reply, "incidents", "Incidents, newest first", xp_row_incident);
+}

@@ -12,5 +12,7 @@ xp_answer_writer_t xp_answer_traces;
 xp_answer_writer_t xp_answer_hot_functions;
 xp_answer_writer_t xp_answer_differences;
 xp_answer_writer_t xp_answer_inflight;
+xp_answer_writer_t xp_answer_deploys;
+xp_answer_writer_t xp_answer_incidents;
 
 #endif

@@ -29,6 +29,7 @@ static const argument_t FILTER = {
 static const argument_t AFTER = {
     "after", "The window's start, such as \"2 hours ago\" or \"2026-03-01T14:00Z\".",
     .fallback = "1 hour ago"};
+static const argument_t SINCE = {"after", .description = "How far back, such as \"2 days ago\"."};
 static const argument_t BEFORE = {"before", .description = "The window's end. By default, now."};
 static const argument_t ORIGIN = {"origin", "Web requests, or commands and queue jobs.", "http",
                                   CHOICES("http", "job", "all")};
@@ -38,7 +39,8 @@ static const argument_t CURSOR = {"cursor", .description = "From the previous an
 static const argument_t BASE_FILTER = {"base_filter", .description = "The baseline's filter."};
 static const argument_t BASE_AFTER = {"base_after", .description = "The baseline's start."};
 static const argument_t BASE_BEFORE = {"base_before", .description = "The baseline's end."};
-static const argument_t KIND = {"kind", "What the id names.", CHOICES("trace", "finding"),
+static const argument_t KIND = {"kind", "What the id names.",
+                                CHOICES("trace", "finding", "deploy", "incident"),
                                 .is_required = true};
 static const argument_t ID = {"id", "An id from another tool's answer.", .is_required = true};
 
@@ -72,6 +74,11 @@ static const tool_t TOOLS[] = {
      "base_ argument. To compare across a moment T, give after=T and base_before=T.",
      ARGUMENTS(SELECTION, &BASE_FILTER, &BASE_AFTER, &BASE_BEFORE), "/api/differences",
      xp_answer_differences},
+    {"deploys", "When the site's code changed, and whether each change made it slower or fail.",
+     ARGUMENTS(&SINCE, &BEFORE), "/api/deploys", xp_answer_deploys},
+    {"incidents",
+     "What broke and why: slowdowns, failures, new errors, a lack of workers, and stopped jobs.",
+     ARGUMENTS(&SINCE, &BEFORE), "/api/incidents", xp_answer_incidents},
     {"running_now", "What runs at this moment, where it is, and what it waits for.",
      ARGUMENTS(NULL), "/api/inflight", xp_answer_inflight},
 };

@@ -8,5 +8,7 @@
 
 int xp_api_trace_report(xp_api_request_t *request);
 int xp_api_finding_report(xp_api_request_t *request);
+int xp_api_deploy_report(xp_api_request_t *request);
+int xp_api_incident_report(xp_api_request_t *request);
 
 #endif

@@ -204,3 +204,22 @@ void xp_section_example(xp_markdown_t *page, xp_api_request_t *request, const ch
                          xp_json_string_at(example.json, "message"));
     }
 }
+
+void xp_row_cause(xp_markdown_t *page, const json_t *row)
+{
+    const json_t *cause = json_object_get(row, "cause");
+
+    if (json_is_object(cause)) {
+        xp_markdown_line(page, "  - Where: %s", xp_markdown_location(page, cause));
+    }
+}
+
+void xp_row_incident(xp_markdown_t *page, const json_t *row)
+{
+    xp_markdown_line(
+        page, "- Incident %s (%s), from %s to %s: %s", xp_json_string_at(row, "id"),
+        xp_json_string_at(row, "kind"), xp_markdown_time(page, row, "start"),
+        json_is_number(json_object_get(row, "end")) ? xp_markdown_time(page, row, "end") : "now",
+        xp_markdown_member(page, row, "message"));
+    xp_row_cause(page, row);
+}

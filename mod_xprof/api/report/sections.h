@@ -17,6 +17,10 @@ xp_row_writer_t xp_row_finding;
 xp_row_writer_t xp_row_endpoint;
 xp_row_writer_t xp_row_hot_function;
 xp_row_writer_t xp_row_difference;
+xp_row_writer_t xp_row_incident;
+
+/** The row's `cause`, if it has one, as an item below the row's own. */
+xp_row_writer_t xp_row_cause;
 
 /** The errors, statements, hosts, other calls, hooks and components of an overview or of a trace.
  */

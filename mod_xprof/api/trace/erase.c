@@ -13,7 +13,7 @@
 #include "engine/base/hash.h"
 #include "engine/services/erasure.h"
 #include "engine/services/recording.h"
-#include "mod_xprof/api/trace/trace_request.h"
+#include "mod_xprof/api/watch/kept.h"
 
 #define STEP_NS (5 * XP_NS_PER_SECOND)
 #define CLUSTER_WAIT_NS (30 * XP_NS_PER_SECOND)
@@ -236,8 +236,8 @@ int xp_api_trace_erase(xp_api_request_t *request)
     }
     /* A cluster hides expired traces for up to a day before it deletes them. */
     traces->config.max_age_us = traces->now_us;
-    if (!settle(erasure) || !visit_matches(erasure, is_dry_run) ||
-        (!is_dry_run && !purge(erasure))) {
+    if (!settle(erasure) || (!is_dry_run && !check_step(erasure, xp_kept_erase(traces))) ||
+        !visit_matches(erasure, is_dry_run) || (!is_dry_run && !purge(erasure))) {
         return OK;
     }
     json_t *reply =

@@ -115,14 +115,6 @@ int xp_api_flamegraph(xp_api_request_t *request)
     return xp_reply_profile_as(request, profile, &options, "flamegraph");
 }
 
-static json_t *difference_json(const xp_difference_t *difference)
-{
-    return xp_json_add_location(
-        json_pack("{so so so}", "spent_in", xp_json_text(difference->spent_in), "before_ms",
-                  xp_json_ms(difference->before_us), "after_ms", xp_json_ms(difference->after_us)),
-        &difference->cause);
-}
-
 int xp_api_differences(xp_api_request_t *request)
 {
     xp_profile_t *profile = xp_merge_create(request->pool);
@@ -142,7 +134,7 @@ int xp_api_differences(xp_api_request_t *request)
     json_t *rows = json_array();
 
     for (int i = 0; i < differences->nelts && i < limit; i++) {
-        json_array_append_new(rows, difference_json(XP_AT(differences, i, xp_difference_t)));
+        json_array_append_new(rows, xp_json_difference(XP_AT(differences, i, xp_difference_t)));
     }
     return xp_trace_request_reply(&trace_request,
                                   json_pack("{so sI sI so}", "differences", rows, "requests",

@@ -10,6 +10,7 @@
 #include "engine/services/recording.h"
 #include "engine/services/stores.h"
 #include "mod_xprof/api/trace/render.h"
+#include "mod_xprof/api/watch/kept.h"
 #include "mod_xprof/tracing.h"
 
 #define TIME_LIMIT_NS (5 * XP_NS_PER_SECOND)
@@ -282,6 +283,9 @@ bool xp_trace_request_load(xp_trace_t **trace, xp_trace_request_t *trace_request
                           apr_time_from_msec(500), trace_request->request->pool) == APR_SUCCESS &&
         (rv = open_reader(trace_request)) == APR_SUCCESS) {
         rv = trace_request->store->load(trace, trace_request->reader, &id);
+    }
+    if (rv == APR_ENOENT && (*trace = xp_kept_trace(trace_request, &id)) != NULL) {
+        return true;
     }
     if (rv == APR_ENOENT) {
         reply_missing(trace_request, &id);

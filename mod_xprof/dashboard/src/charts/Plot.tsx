@@ -2,11 +2,12 @@
 import 'uplot/dist/uPlot.min.css';
 import './charts.css';
 import type { ComponentChildren } from 'preact';
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useContext, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import uPlot from 'uplot';
 import { cssColor, useTheme } from '../lib/theme';
 import { useWidth } from '../lib/useWidth';
 import { timeAxis } from './axes';
+import { MarksContext, paintMarks, type Mark } from './DeployMarks';
 
 /** From and to, in Unix seconds. */
 export type TimeSpan = readonly [number, number];
@@ -67,7 +68,9 @@ function paintPauses(plot: uPlot, pauses: TimeSpan[]): void {
   }
 }
 
-function paintClipped(plot: uPlot, paint: Drawing['paint'], pauses: TimeSpan[] = []): void {
+type MarkedProps = Props & { marks: Mark[] };
+
+function paintClipped(plot: uPlot, paint: Drawing['paint'], { pauses = [], marks }: MarkedProps) {
   const { ctx, bbox } = plot;
   ctx.save();
   ctx.beginPath();
@@ -75,10 +78,15 @@ function paintClipped(plot: uPlot, paint: Drawing['paint'], pauses: TimeSpan[] =
   ctx.clip();
   paintPauses(plot, pauses);
   paint?.(plot);
+  paintMarks(plot, marks);
   ctx.restore();
 }
 
-function createPlot(parent: HTMLElement, props: () => Props, onMove: (at: Pointer | null) => void) {
+function createPlot(
+  parent: HTMLElement,
+  props: () => MarkedProps,
+  onMove: (at: Pointer | null) => void,
+) {
   const { height, data, onSelect, drawing } = props();
   const { series, scale, axis, paint } = drawing();
   const select = (plot: uPlot) => {
@@ -101,7 +109,7 @@ function createPlot(parent: HTMLElement, props: () => Props, onMove: (at: Pointe
     axes: [timeAxis(), axis],
     series: [{}, ...series],
     hooks: {
-      draw: [(plot) => paintClipped(plot, paint, props().pauses)],
+      draw: [(plot) => paintClipped(plot, paint, props())],
       setCursor: [(plot) => onMove(pointerOf(plot))],
       setSelect: [select],
     },
@@ -131,8 +139,9 @@ export function Plot(props: Props) {
   const [from, to] = span;
   const parent = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | null>(null);
-  const latest = useRef(props);
-  latest.current = props;
+  const marks = useContext(MarksContext);
+  const latest = useRef({ ...props, marks });
+  latest.current = { ...props, marks };
   const [pointer, setPointer] = useState<Pointer | null>(null);
   const width = useWidth(parent);
   const theme = useTheme();
@@ -146,11 +155,17 @@ export function Plot(props: Props) {
   useLayoutEffect(() => {
     if (width > 0) plot.current?.setSize({ width, height });
   }, [width, height]);
-  useLayoutEffect(() => plot.current?.setData(data), [data, from, to]);
+  useLayoutEffect(() => plot.current?.setData(data), [data, from, to, marks]);
 
   const tooltip = pointer?.plot === plot.current && props.tooltip(pointer);
+  const deploys = marks.filter(({ time }) => time >= from && time <= to).map(({ name }) => name);
   return (
-    <div class="chart" role="img" aria-label={label}>
+    <div
+      class="chart"
+      role="img"
+      aria-label={label}
+      aria-description={deploys.length > 0 ? `Deploys: ${deploys.join(', ')}` : undefined}
+    >
       <div ref={parent} style={{ height: `${height}px` }} />
       {pointer && tooltip && <Tooltip pointer={pointer}>{tooltip}</Tooltip>}
     </div>

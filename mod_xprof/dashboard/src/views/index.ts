@@ -2,6 +2,7 @@
 import type { ComponentType } from 'preact';
 import { servesWholeServer } from '../lib/health';
 import { CallGraphsView } from './callgraphs/CallGraphsView';
+import { ChangesView } from './changes/ChangesView';
 import { JobsView } from './jobs/JobsView';
 import { MergedView } from './merged/MergedView';
 import { MonitorsView } from './monitors/MonitorsView';
@@ -27,6 +28,7 @@ export interface View {
  */
 const views: View[] = [
   { id: 'overview', title: 'Overview', key: 'o', component: OverviewView, bySite: true },
+  { id: 'changes', title: 'Changes', key: 'd', component: ChangesView, bySite: true },
   { id: 'traces', title: 'Traces', key: 't', component: TracesView, bySite: true },
   { id: 'flamegraph', title: 'Flame graph', key: 'f', component: MergedView, bySite: true },
   { id: 'jobs', title: 'Jobs', key: 'j', component: JobsView, bySite: true },

@@ -11,7 +11,7 @@ import { useApi } from '../../lib/useApi';
 import { comparisonParams, type Comparison } from './comparison';
 
 /** The time charged to one function on each side, per request. */
-interface Difference extends Culprit {
+export interface Difference extends Culprit {
   spent_in: string;
   before_ms: number;
   after_ms: number;
@@ -34,10 +34,16 @@ function Change({ ms, ofMs }: { ms: number; ofMs: number }) {
   );
 }
 
-function differenceColumns(
-  differences: Difference[],
-  { selected, base = selected }: Comparison,
-): Column<Difference>[] {
+interface TableProps {
+  differences: Difference[];
+  titles: [before: string, after: string];
+  /** The traces that a function's actions look in. */
+  comparison?: Comparison;
+}
+
+function differenceColumns({ differences, titles, comparison }: TableProps): Column<Difference>[] {
+  const sideOf = ({ after_ms }: Difference) =>
+    after_ms > 0 ? comparison?.selected : (comparison?.base ?? comparison?.selected);
   const most = Math.max(...differences.map((it) => Math.abs(changeMs(it))));
   const inGraph = (name: string) => linked(hrefWith({ search: name }), name && <code>{name}</code>);
   return [
@@ -48,8 +54,8 @@ function differenceColumns(
       minor: true,
       cell: (it) => inGraph(it.spent_in === it.function ? '' : it.spent_in),
     },
-    { title: 'Baseline', width: 84, numeric: true, cell: (it) => formatMs(it.before_ms) },
-    { title: 'Selected', width: 84, numeric: true, cell: (it) => formatMs(it.after_ms) },
+    { title: titles[0], width: 84, numeric: true, cell: (it) => formatMs(it.before_ms) },
+    { title: titles[1], width: 84, numeric: true, cell: (it) => formatMs(it.after_ms) },
     {
       title: 'Change',
       width: 170,
@@ -62,11 +68,21 @@ function differenceColumns(
       untitled: true,
       width: 200,
       cell: (it) =>
-        it.function && (
-          <FunctionActions name={it.function} within={(it.after_ms > 0 ? selected : base).traces} />
-        ),
+        it.function && <FunctionActions name={it.function} within={sideOf(it)?.traces} />,
     },
   ];
+}
+
+export function DifferenceTable(props: TableProps) {
+  return (
+    <Table
+      label="Differences"
+      columns={differenceColumns(props)}
+      rows={props.differences}
+      pageSize={5}
+      empty={<p class="table-empty">Both sides are the same.</p>}
+    />
+  );
 }
 
 export function Differences({ comparison }: { comparison: Comparison }) {
@@ -76,13 +92,7 @@ export function Differences({ comparison }: { comparison: Comparison }) {
     <Card flush title="Largest differences" subtitle="Per request, by the code that caused them">
       <Loaded resource={resource}>
         {({ differences }) => (
-          <Table
-            label="Differences"
-            columns={differenceColumns(differences, comparison)}
-            rows={differences}
-            pageSize={5}
-            empty={<p class="table-empty">Both sides are the same.</p>}
-          />
+          <DifferenceTable titles={['Baseline', 'Selected']} {...{ differences, comparison }} />
         )}
       </Loaded>
     </Card>

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 import './overview.css';
+import { DeployMarks } from '../../charts/DeployMarks';
 import { Card } from '../../components/Card';
 import { Page } from '../../components/Page';
 import { Empty } from '../../components/States';
 import { useApi } from '../../lib/useApi';
 import { useSelection, viewLink } from '../../search/selection';
 import { Results, SelectionBar } from '../../search/SelectionBar';
+import { WhatChanged } from '../changes/WhatChanged';
 import { Accuracy, AccuracyContext } from './Accuracy';
 import { Endpoints, useEndpointRanking } from './Endpoints';
 import { Totals, Trends } from './Headline';
@@ -79,10 +81,13 @@ export function OverviewView() {
   return (
     <Page title="Overview" subtitle="Where the time goes, and what is wrong" resource={overview}>
       <SelectionBar resource={overview} />
+      <WhatChanged />
       <Results resource={overview} params={params}>
         {(data) => (
           <AccuracyContext.Provider value={data}>
-            <Report overview={data} />
+            <DeployMarks site={selection.site}>
+              <Report overview={data} />
+            </DeployMarks>
           </AccuracyContext.Provider>
         )}
       </Results>

@@ -2,13 +2,14 @@
 import { useMemo, useRef } from 'preact/hooks';
 import uPlot from 'uplot';
 import { log2Axis, log2Scale } from '../../charts/axes';
+import { DeployMarks } from '../../charts/DeployMarks';
 import { ChartHeader, Legend } from '../../charts/Legend';
 import { Plot, type Pointer, type TimeSpan } from '../../charts/Plot';
 import { Badge, StatusBadge } from '../../components/Badge';
 import { formatMs, formatTime } from '../../lib/format';
 import { navigate } from '../../lib/router';
 import { cssColor } from '../../lib/theme';
-import { traceLink, zoomTo } from '../../search/selection';
+import { traceLink, useSelection, zoomTo } from '../../search/selection';
 import type { Point, Scatter } from './model';
 
 /** In drawing order, so that failures are on top. */
@@ -111,13 +112,15 @@ export function LatencyScatter({ scatter }: { scatter: Scatter }) {
         </span>
         <Legend items={OUTCOMES.filter(({ has }) => points.some(has))} />
       </ChartHeader>
-      <Plot
-        label="Latency of each trace over time"
-        height={150}
-        onSelect={zoomTo}
-        onClick={open}
-        {...{ span, data, drawing, tooltip }}
-      />
+      <DeployMarks site={useSelection().site}>
+        <Plot
+          label="Latency of each trace over time"
+          height={150}
+          onSelect={zoomTo}
+          onClick={open}
+          {...{ span, data, drawing, tooltip }}
+        />
+      </DeployMarks>
     </figure>
   );
 }

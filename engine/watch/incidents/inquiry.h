@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#ifndef XP_WATCH_INCIDENTS_INQUIRY_H
+#define XP_WATCH_INCIDENTS_INQUIRY_H
+
+#include "engine/watch/detect/saturation.h"
+#include "engine/watch/explain/reason.h"
+
+/* Turns one signal into the incident that it would be, by looking for its cause. */
+
+typedef struct {
+    xp_source_t source;
+    const json_t *deploys; /* Newest first. */
+    xp_segment_t *segment;
+    xp_inflight_lister_t *list_inflight;
+    int64_t now_us;
+} xp_inquiry_t;
+
+/**
+ * @param evidence set to the incident's details, without traces
+ * @return a record without an id, which the source's pool frees. NULL if the store shows that
+ *         nothing is wrong: another server has run the missed job.
+ */
+json_t *xp_inquire(json_t **evidence, const xp_inquiry_t *inquiry, const xp_signal_t *signal);
+
+#endif
