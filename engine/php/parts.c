@@ -17,9 +17,9 @@ const xp_part_t *const xp_parts[] = {
     &xp_worker_failure_part,
     /* Must follow xp_secrets_part, which clears the previous request's secrets. */
     &xp_tracing_part,
-    &xp_jobs_part, /* After tracing, so that a job ends before its request does. */
     &xp_cataloguer_part,
     &xp_call_graph_part, /* After tracing, so that it ends while the trace is open. */
+    &xp_jobs_part,       /* After those two, so that a job ends before its request does. */
     &xp_monitors_part,   /* Last, so that its hooks are the outermost and the first undone. */
     NULL,
 };

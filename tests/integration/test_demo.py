@@ -37,7 +37,7 @@ def play_bad_deploy(api, clock):
         return [one for one in api.json("/api/incidents")["incidents"] if one["deploy"]
                 and one["cause"] and one["cause"]["function"] == "recount_stock"]
 
-    [found] = wait_until(incident, "the bad deploy's incident", timeout=240, interval=0.6)
+    [found] = wait_until(incident, "the bad deploy's incident", timeout=120, interval=0.6)
     assert "after stock-sync was updated from 1.0 to 1.1" in found["message"]
     return found
 

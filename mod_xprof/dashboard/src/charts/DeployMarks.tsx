@@ -36,7 +36,7 @@ export function paintMarks(plot: uPlot, marks: Mark[]): void {
   ctx.textAlign = 'right';
   ctx.textBaseline = 'top';
   ctx.globalAlpha = 1;
-  ctx.fillStyle = ctx.strokeStyle = cssColor('--muted');
+  ctx.strokeStyle = cssColor('--muted');
   ctx.lineWidth = devicePixelRatio;
   ctx.setLineDash([gap, gap]);
   marks.forEach(({ name }, index) => {
@@ -48,6 +48,11 @@ export function paintMarks(plot: uPlot, marks: Mark[]): void {
     ctx.moveTo(x, bbox.top);
     ctx.lineTo(x, bbox.top + bbox.height);
     ctx.stroke();
-    if (ctx.measureText(caption).width < room) ctx.fillText(caption, x - gap, bbox.top);
+    const { width } = ctx.measureText(caption);
+    if (width > room) return;
+    ctx.fillStyle = cssColor('--surface');
+    ctx.fillRect(x - gap - width, bbox.top, width, 3 * gap);
+    ctx.fillStyle = cssColor('--muted');
+    ctx.fillText(caption, x - gap, bbox.top);
   });
 }

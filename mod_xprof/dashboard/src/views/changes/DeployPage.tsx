@@ -50,7 +50,7 @@ const COLUMNS: Column<Change>[] = [
   {
     title: 'Actions',
     untitled: true,
-    width: 110,
+    width: 124,
     cell: (change) =>
       isOfTime(change) && (
         <Button small icon="flame" href={comparedLink(change.comparison)}>
