@@ -140,6 +140,17 @@ def test_routes_and_users_are_read_from_properties(server, code, endpoint, user)
     assert trace["user_id"] == user
 
 
+@pytest.mark.parametrize("action, endpoint", [("checkout", "GET /?wc-ajax=checkout"),
+                                              ("invented", "GET /?wc-ajax")])
+def test_a_client_cannot_invent_a_woocommerce_endpoint(server, action, endpoint):
+    hooks = build.packaged("/usr/share/wordpress/wp-includes/plugin.php")
+    _, trace = run(server, f"""const WPINC = 1, DOING_AJAX = true, WC_DOING_AJAX = true;
+        require '{hooks}';
+        add_action('wc_ajax_checkout', 'is_string');
+        do_action('wc_ajax_' . $_GET['action']);""", action=action)
+    assert trace["endpoint"] == endpoint
+
+
 def test_the_users_id_can_be_left_out(start_server):
     server = start_server(harness.PREFORK, directives=SHOW_ID + "\nXProfRedact ^user_id$")
     _, trace = run(server, LARAVEL % 7)

@@ -24,7 +24,7 @@ static void read_rest_call(xp_facts_t *facts, const zend_execute_data *frame)
     facts->method = xp_as_string(XP_PEEK(xp_peek_argument(frame, 1), "method"));
 }
 
-/* Only actions that a plugin has registered are run, so a client cannot invent one. */
+/* WooCommerce runs whichever action the client names, so only one that has a callback counts. */
 static bool add_action(xp_facts_t *facts, const char *route, const char *prefix)
 {
     HashTable *actions = (HashTable *)xp_as_array(xp_peek_global("wp_actions"));
@@ -34,7 +34,8 @@ static bool add_action(xp_facts_t *facts, const char *route, const char *prefix)
         return false;
     }
     ZEND_HASH_FOREACH_STR_KEY(actions, name) {
-        if (name && xp_starts_with(ZSTR_VAL(name), ZSTR_LEN(name), prefix)) {
+        if (name && xp_starts_with(ZSTR_VAL(name), ZSTR_LEN(name), prefix) &&
+            XP_PEEK(xp_peek_global("wp_filter"), ZSTR_VAL(name))) {
             xp_text_add(&facts->route, route);
             xp_text_add(&facts->route, ZSTR_VAL(name) + strlen(prefix));
             return true;
@@ -49,7 +50,9 @@ static void add_ajax_route(xp_facts_t *facts)
     static const char route[] = "/wp-admin/admin-ajax.php?action=";
 
     if (xp_peek_constant("WC_DOING_AJAX")) {
-        add_action(facts, "/?wc-ajax=", "wc_ajax_");
+        if (!add_action(facts, "/?wc-ajax=", "wc_ajax_")) {
+            xp_text_add(&facts->route, "/?wc-ajax");
+        }
     } else if (xp_string_is(xp_as_string(xp_peek_global("pagenow")), "admin-ajax.php") &&
                XP_PEEK(xp_peek_global("wp_actions"), "admin_init") &&
                !add_action(facts, route, "wp_ajax_nopriv_") &&
