@@ -79,7 +79,7 @@ def test_a_scanner_takes_two_rows_and_teaches_nothing(start_server):
     server = start(start_server)
     words = random.Random(2)
     paths = ["".join(f"/{words.choice(NAMES)}" for _ in range(words.randint(1, 3)))
-             + f"/x{index}y?status={(302, 403)[index % 2]}" for index in range(600)]
+             + f"/x{index}y?status={(302, 403)[index % 2]}" for index in range(5000)]
     visit(server, ROUTES + paths)
     server.post("/checkout/place-order", status=302)
     server.get("/shop/cart")
@@ -87,9 +87,9 @@ def test_a_scanner_takes_two_rows_and_teaches_nothing(start_server):
     for _ in range(12):
         server.get("/logout", status=302)
 
-    found = counts(server, 619)
-    assert found.pop("GET /logout") + found.pop("GET (redirected)") == 312
-    assert found == {"GET (refused)": 300, "POST /checkout/place-order": 1, "GET /shop/cart": 1,
+    found = counts(server, 5019)
+    assert found.pop("GET /logout") + found.pop("GET (redirected)") == 2512
+    assert found == {"GET (refused)": 2500, "POST /checkout/place-order": 1, "GET /shop/cart": 1,
                      **{f"GET {route}": 1 for route in ROUTES}, f"GET {ROUTES[0]}": 2}
 
 
