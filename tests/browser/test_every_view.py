@@ -53,7 +53,7 @@ def fragments(server):
     return [shop.link("overview"), shop.link("flamegraph", compare="fast"),
             shop.link("flamegraph", compare="custom"),
             *(shop.link(f"traces/{slow}", tab=tab) for tab in tabs),
-            "#/now", "#/monitors", "#/profile", "#/callgraphs",
+            shop.link("now"), "#/monitors", "#/profile", "#/callgraphs",
             *(f"#/callgraphs/all?tab={tab}&symbol=page" for tab in CALL_GRAPH_TABS),
             shop.link("traces")]
 

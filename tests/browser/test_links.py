@@ -67,7 +67,8 @@ def test_every_link_keeps_the_selection_and_finds_what_it_counts(visit, server):
              shop.link("flamegraph", compare="label", key="label.release", value=42, base_value=41),
              *(shop.link(f"traces/{slow}", tab=tab)
                for tab in ("flame", "request", "database", "calls", "components")),
-             "#/now", "#/monitors", "#/profile", "#/callgraphs", "#/callgraphs/all"]
+             f"#/now?site={shop.SELECTION['site']}", "#/monitors", "#/profile",
+             "#/callgraphs", "#/callgraphs/all"]
     # A search that starts from one trace or function has a filter of its own.
     links = [{**link, "keeps_filter": start in pages[:4]} for start in pages
              for link in page.follow(start).driver.execute_script(READ_LINKS)]

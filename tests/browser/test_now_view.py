@@ -5,9 +5,11 @@ import contextlib
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
+from selenium.webdriver.support.select import Select
+
 from dashboard import PREFORK_WORKERS
 from harness import wait_until
-from recording import silent_pipe
+from recording import inflight, silent_pipe
 
 FILES = {
     "hang.php": "<?php require 'wp-content/plugins/feed/feed.php'; read_feed();",
@@ -57,6 +59,21 @@ def test_a_hung_request_shows_its_line_and_plugin_and_stays_after_it_ends(visit,
         page.sees("last seen in read_feed")
     page.click("Clear 1 ended")
     page.sees("Nothing is running")
+
+
+def test_only_the_chosen_site_is_listed(visit, start_server):
+    server = start_server(files=FILES, workers=PREFORK_WORKERS)
+    with hanging(server):
+        [running] = wait_until(lambda: inflight(server), "the request")
+        page = visit(server, "#/traces?site=other.example")
+        page.click("Now", within="nav")
+        page.sees("Nothing is running on other.example")
+        page.open(page.fragment).sees("Nothing is running on other.example")
+
+        Select(page.find(".page-header select")).select_by_visible_text("All sites")
+        page.sees("1 request in flight")
+        page.follow(f"#/now?site={running['vhost']}").sees("1 request in flight")
+        assert f"site={running['vhost']}" in page.find(".brand").get_dom_attribute("href")
 
 
 def test_a_server_whose_workers_all_hang_is_not_called_healthy(visit, start_server):

@@ -9,9 +9,8 @@ import { Icon } from '../components/Icon';
 import { BROWSER_ZONE } from '../lib/format';
 import type { Params } from '../lib/params';
 import { useRoute } from '../lib/router';
-import { useApi, type Resource } from '../lib/useApi';
+import type { Resource } from '../lib/useApi';
 import { CopyLink } from './CopyLink';
-import type { FieldValues } from './fields';
 import { FilterBox } from './FilterBox';
 import {
   dependsOnZone,
@@ -22,6 +21,7 @@ import {
   zoneFor,
   type Range,
 } from './selection';
+import { SitePicker } from './SitePicker';
 import { TimePicker } from './TimePicker';
 
 const BAD_REQUEST = 400;
@@ -30,21 +30,6 @@ const ORIGINS = [
   { value: 'job', label: 'Jobs' },
   { value: 'all', label: 'Requests and jobs' },
 ];
-
-function SitePicker({ site }: { site: string }) {
-  const { data } = useApi<FieldValues>('api/traces/values', { key: 'vhost' });
-  const sites = new Set([...(data?.values.map(({ value }) => value) ?? []), site].filter(Boolean));
-  if (sites.size < 2 && !site) return null;
-  const options = [...sites].sort().map((value) => ({ value, label: value }));
-  return (
-    <Select
-      label="Site"
-      value={site}
-      options={[{ value: '', label: 'All sites' }, ...options]}
-      onChange={(value) => select({ site: value })}
-    />
-  );
-}
 
 /** Names the zone of a link from elsewhere. Leaving that zone does not move the window. */
 function ForeignZone({ range }: { range: Range | undefined }) {
@@ -81,7 +66,7 @@ export function SelectionBar({ resource, onRefresh = resource.reload, fixed }: P
         invalid={error?.parameter === 'filter'}
         onSubmit={(next) => (next === filter ? onRefresh() : select({ filter: next }))}
       />
-      <SitePicker site={site} />
+      <SitePicker site={site} onChange={(value) => select({ site: value })} />
       {origin && view !== 'jobs' && (
         <Select
           label="Origin"

@@ -45,7 +45,7 @@ const ALL_TIME = 'all';
 
 /**
  * The views that have the selection in their URLs, with the `after` of a URL that names no window.
- * Any other view leaves the selection as it was.
+ * Any other view leaves the selection as it was, except that Now chooses the site.
  */
 const DEFAULT_AFTER = new Map([
   ['', LAST_HOUR],
@@ -54,6 +54,8 @@ const DEFAULT_AFTER = new Map([
   ['flamegraph', LAST_HOUR],
   ['jobs', '24 hours ago'],
 ]);
+/** A view that has only the site in its URL. */
+const NOW = 'now';
 
 function parse(params: Route['params'], defaultAfter: string): Selection {
   const { filter = '', site = '', origin = '', before = '', tz = '' } = params;
@@ -77,6 +79,7 @@ onRoute(({ view, params }) => {
     current = parse(params, defaultAfter);
     isOfJobsView = view === 'jobs';
   }
+  if (view === NOW) current = { ...current, site: params.site ?? '' };
   if (view === 'jobs') current.origin = 'job';
   if (current.origin !== 'job') beforeJobs = { origin: current.origin, filter: current.filter };
   // Only the views of the selection say which zone they show.
@@ -107,8 +110,9 @@ export function viewLink(view: string, changes?: Partial<Selection>, more?: Para
   // Whoever goes from Jobs to the overview wants the requests' figures.
   const leavesJobs = isOfJobsView && ['', 'overview'].includes(view);
   const kept = leavesJobs ? { ...current, ...beforeJobs } : current;
-  const selection = DEFAULT_AFTER.has(view) && urlParams({ ...kept, ...changes });
-  return href(view, { ...selection, ...more });
+  const selection = { ...kept, ...changes };
+  const params = DEFAULT_AFTER.has(view) && urlParams(selection);
+  return href(view, { site: view === NOW && selection.site, ...params, ...more });
 }
 
 /** The traces that another filter finds in the current window and site. */

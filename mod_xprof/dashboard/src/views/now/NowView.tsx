@@ -10,9 +10,11 @@ import { Empty, Loaded, Notice } from '../../components/States';
 import { Table, type Column } from '../../components/Table';
 import { getJson } from '../../lib/api';
 import { formatMs, NONE, plural } from '../../lib/format';
+import { setParams } from '../../lib/router';
 import { shortName } from '../../lib/url';
 import { useLoader } from '../../lib/useApi';
-import { traceLink } from '../../search/selection';
+import { traceLink, useSelection } from '../../search/selection';
+import { SitePicker } from '../../search/SitePicker';
 import { SLOW_MS, withEnded, type Listed, type Running } from './model';
 
 const REFRESH_MS = 1000;
@@ -115,6 +117,7 @@ function requestDetail(request: Listed) {
 }
 
 export function NowView() {
+  const { site } = useSelection();
   const [frozen, setFrozen] = useState(false);
   const [unfolded] = useState(new Set<string>());
   // A new key starts the list again, without the requests that have ended.
@@ -128,7 +131,8 @@ export function NowView() {
     { refreshMs: REFRESH_MS, paused: frozen },
   );
 
-  function list(requests: Listed[]) {
+  function list(all: Listed[]) {
+    const requests = all.filter(({ vhost }) => !site || vhost === site);
     const ended = requests.filter((request) => request.ended).length;
     const jobs = requests.filter((request) => !request.ended && request.origin === 'job').length;
     const running = plural(requests.length - ended - jobs, 'request');
@@ -151,7 +155,10 @@ export function NowView() {
           detail={requestDetail}
           onUnfold={({ id }, open) => (open ? unfolded.add(id) : unfolded.delete(id))}
           empty={
-            <Empty icon="check" title="Nothing is running">
+            <Empty
+              icon="check"
+              title={site ? `Nothing is running on ${site}` : 'Nothing is running'}
+            >
               A request that hangs shows here, with its stack, before it ends.
             </Empty>
           }
@@ -160,17 +167,20 @@ export function NowView() {
     );
   }
 
-  const freeze = (
-    <Button icon={frozen ? 'play' : 'pause'} onClick={() => setFrozen(!frozen)}>
-      {frozen ? 'Go live' : 'Freeze'}
-    </Button>
+  const actions = (
+    <>
+      <SitePicker site={site} onChange={(value) => setParams({ site: value })} />
+      <Button icon={frozen ? 'play' : 'pause'} onClick={() => setFrozen(!frozen)}>
+        {frozen ? 'Go live' : 'Freeze'}
+      </Button>
+    </>
   );
   return (
     <Page
       title="Now"
       subtitle="Requests and jobs in flight, and what each is doing"
       resource={resource}
-      actions={freeze}
+      actions={actions}
     >
       <Loaded resource={resource}>{list}</Loaded>
     </Page>

@@ -6,6 +6,7 @@ export interface Running extends Stacked {
   origin: string;
   method: string;
   url: string;
+  vhost: string;
   clientip: string;
   pid: number;
   elapsed_ms: number;
