@@ -67,7 +67,7 @@ static bool is_on(const char *name)
            strcasecmp(value, "true") == 0 || strtol(value, NULL, 0) != 0;
 }
 
-static bool is_opcache_on(void)
+bool xp_mode_is_opcache_on(void)
 {
     return is_on("opcache.enable") && (!xp_is_command() || is_on("opcache.enable_cli"));
 }
@@ -75,7 +75,7 @@ static bool is_opcache_on(void)
 /** Any script can turn the JIT on if it has a buffer, unless it is "disable". */
 bool xp_mode_can_jit(void)
 {
-    return is_opcache_on() && is_on("opcache.jit_buffer_size") &&
+    return xp_mode_is_opcache_on() && is_on("opcache.jit_buffer_size") &&
            strcasecmp(setting("opcache.jit"), "disable") != 0;
 }
 
@@ -157,7 +157,7 @@ void xp_mode_post_startup(void)
     if (timing != XP_TIMING_NONE || reason[0]) {
         return;
     }
-    has_opcache = is_opcache_on();
+    has_opcache = xp_mode_is_opcache_on();
 
     const char *obstacle = obstacle_in_settings();
     if (!obstacle && xp_mode_can_jit() &&

@@ -26,6 +26,8 @@ xp_timing_t xp_mode_timing(void);
 /** Whether patches may be taken out, which stays safe after the JIT was turned on. */
 bool xp_mode_may_unpatch(void);
 
+bool xp_mode_is_opcache_on(void);
+
 /** Whether opcache's JIT is on, or a script could turn it on. */
 bool xp_mode_can_jit(void);
 

@@ -6,6 +6,7 @@
 #include <SAPI.h>
 #include <zend_vm.h>
 
+#include "engine/php/patching/mode.h"
 #include "engine/sampler/agent.h"
 #include "engine/sampler/blocking.h"
 
@@ -49,7 +50,10 @@ static void startup(void)
 
 static void post_startup(void)
 {
-    xp_sampling_find_opcache();
+    /* The search reads /proc/self/maps, which a short command would feel. */
+    if (xp_mode_is_opcache_on()) {
+        xp_sampling_find_opcache();
+    }
     xp_heap_post_startup();
 }
 
