@@ -95,12 +95,26 @@ def test_a_command_is_a_trace(server):
     (["cron.php", "hourly", "shop.php"], "cron.php hourly", None),
     (["cron.php", "correcthorse"], "cron.php", "cron.php [redacted]"),
     (["-r", "1;", "correcthorse"], "php -r", "php -r [redacted]"),
+    (["cron.php", "bo:sesame"], "cron.php", "cron.php [redacted]"),
+    (["app.php", "user:list"], "app.php user:list", None),
+    (["console", "-vv", "--no-debug", "user:list"], "console user:list", None),
+    (["console", "-e", "prod", "user:sync"], "console user:sync",
+     "console -e [redacted] user:sync"),
+    (["console", "-u", "bo:sesame"], "console", "console -u [redacted]"),
+    (["console", "--as", "bo:sesame"], "console", "console --as [redacted]"),
+    (["console", "-a", "sesame"], "console", "console -a [redacted]"),
+    (["console", "--force", "login", "sesame"], "console",
+     "console --force [redacted] [redacted]"),
 ])
 def test_a_command_is_named_by_its_script_and_subcommand(server, arguments, name, line):
     server.write("console", "<?php")
     server.write("cron.php", "<?php $is_hourly = $argv[1] == 'hourly';")
+    server.write("app.php", r"<?php use Symfony\Component\Console\Application;")
+    known = {trace["id"] for trace in stored(server)}
     assert Command(server, *arguments).wait().returncode == 0
-    assert runs(server, name)[0]["url"] == (line or " ".join(arguments))
+    trace, = wait_until(lambda: [trace for trace in stored(server) if trace["id"] not in known],
+                        "its trace")
+    assert (trace["endpoint"], trace["url"]) == (name, line or " ".join(arguments))
 
 
 def test_secrets_of_arguments_and_environment_are_stored_nowhere(server):

@@ -87,7 +87,7 @@ bool xp_command_line_may_be_in(const char *text)
     return script && strchr(script, ' ');
 }
 
-static bool script_quotes(const char *word)
+static bool script_has(const char *text)
 {
     const char *path = SG(request_info).path_translated;
     struct stat status;
@@ -99,14 +99,8 @@ static bool script_quotes(const char *word)
     int file = open(path, O_RDONLY | O_CLOEXEC);
     char *source = malloc(SEARCHED_SCRIPT_BYTES);
     ssize_t length = file >= 0 && source ? read(file, source, SEARCHED_SCRIPT_BYTES) : -1;
-    bool is_found = false;
+    bool is_found = length > 0 && memmem(source, (size_t)length, text, strlen(text)) != NULL;
 
-    for (const char *quote = "'\""; length > 0 && *quote; quote++) {
-        char literal[MAX_SUBCOMMAND + 3];
-
-        snprintf(literal, sizeof literal, "%c%s%c", *quote, word, *quote);
-        is_found |= memmem(source, (size_t)length, literal, strlen(literal)) != NULL;
-    }
     free(source);
     if (file >= 0) {
         close(file);
@@ -114,7 +108,26 @@ static bool script_quotes(const char *word)
     return is_found;
 }
 
-static bool is_subcommand(const char *word, const xp_secrets_t *secrets)
+static bool script_quotes(const char *word)
+{
+    char literal[MAX_SUBCOMMAND + 3];
+
+    for (const char *quote = "'\""; *quote; quote++) {
+        snprintf(literal, sizeof literal, "%c%s%c", *quote, word, *quote);
+        if (script_has(literal)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_spelt_with(const char *word, const char *letters)
+{
+    return strspn(word, LOWER) > 0 && word[strspn(word, letters)] == '\0';
+}
+
+/* @param may_be_argument whether an earlier word may have been the real subcommand */
+static bool is_subcommand(const char *word, bool may_be_argument, const xp_secrets_t *secrets)
 {
     const char *extension = strrchr(script_name(), '.');
     bool is_console =
@@ -125,24 +138,43 @@ static bool is_subcommand(const char *word, const xp_secrets_t *secrets)
         xp_secrets_equal(secrets, word, length)) {
         return false;
     }
-    if (strchr(word, ':')) {
-        return strspn(word, LOWER DIGITS ":-_") == length;
-    }
-    return (is_console && strspn(word, LOWER "/-_") == length) || script_quotes(word);
+    /* To a plain script, a word with a colon is more likely `user:password`. */
+    bool is_likely =
+        strchr(word, ':')
+            ? is_spelt_with(word, LOWER DIGITS ":-_") && (is_console || script_has("Console"))
+            : is_spelt_with(word, LOWER "/-_") && is_console && !may_be_argument;
+
+    return is_likely || script_quotes(word);
+}
+
+/* Only the flags that consoles share are known to take no value. */
+static bool may_take_value(const char *text)
+{
+    static const char *const flags[] = {"--ansi", "--quiet", "--silent", "--verbose", NULL};
+
+    return is_option_without_value(text) && text[1 + strspn(text + 1, "nqvy")] != '\0' &&
+           strncmp(text, "--no-", 5) != 0 && !xp_is_any_word(text, strlen(text), flags);
 }
 
 /* @return its position, or 0 */
 static int find_subcommand(const xp_secrets_t *secrets)
 {
+    bool may_be_argument = false;
+
     for (int i = 1; i < argument_count(); i++) {
         const char *word = argument(i);
-        bool may_be_value = i > 1 && strncmp(argument(i - 1), "--", 2) == 0 &&
-                            is_option_without_value(argument(i - 1));
-        bool may_be_password = i > 1 && strcmp(argument(i - 1), "-p") == 0;
 
-        if (word[0] != '-' && !may_be_password && (!may_be_value || strchr(word, ':'))) {
-            return is_subcommand(word, secrets) ? i : 0;
+        if (word[0] == '-') {
+            continue;
         }
+        if (i == 1 || !may_take_value(argument(i - 1))) {
+            return is_subcommand(word, may_be_argument, secrets) ? i : 0;
+        }
+        /* In `--force user:add bo:sesame`, either word may be the subcommand or a password. */
+        if (strchr(word, ':') && is_spelt_with(word, LOWER DIGITS ":-_")) {
+            return 0;
+        }
+        may_be_argument |= is_spelt_with(word, LOWER "/-_");
     }
     return 0;
 }
