@@ -10,6 +10,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <curl/curl.h>
+
 #include "engine/base/log.h"
 
 #define DRAIN_PERIOD_MS 100
@@ -220,6 +222,10 @@ apr_status_t xp_collector_run(const xp_collector_t *collector, const xp_service_
     apr_status_t rv = apr_pool_create(&scratch, collector->pool);
     if (rv != APR_SUCCESS) {
         return rv;
+    }
+    /* Before 7.84, libcurl's first use is not safe in two threads at once. */
+    if (collector->receivers != NULL || collector->cluster != NULL) {
+        (void)curl_global_init(CURL_GLOBAL_DEFAULT);
     }
     start_services(&loop, services);
     mark_progress(&loop);

@@ -56,15 +56,19 @@ static void judge(xp_upkeep_t *upkeep, json_t *deploy, int64_t now_us, apr_pool_
     xp_records_put(upkeep->records, deploy, now_us);
 }
 
+/* If the disk or the cluster fails, the next look tries again. */
 static void drop_traces(xp_upkeep_t *upkeep, json_t *incident, int64_t now_us, apr_pool_t *pool)
 {
-    json_t *evidence = xp_records_details(upkeep->records, incident, pool);
+    json_t *evidence;
+    apr_status_t rv = xp_records_details(&evidence, upkeep->records, incident, pool);
 
     if (json_object_clear(json_object_get(evidence, "traces")) == 0) {
-        (void)xp_records_put_details(upkeep->records, incident, evidence, pool);
+        rv = xp_records_put_details(upkeep->records, incident, evidence, pool);
     }
-    json_object_set_new(json_object_get(incident, "own"), "has_no_traces", json_true());
-    xp_records_put(upkeep->records, incident, now_us);
+    if (rv == APR_SUCCESS || rv == APR_ENOENT || rv == APR_EINVAL) {
+        json_object_set_new(json_object_get(incident, "own"), "has_no_traces", json_true());
+        xp_records_put(upkeep->records, incident, now_us);
+    }
 }
 
 void xp_upkeep_run(xp_upkeep_t *upkeep, int64_t now_us, apr_pool_t *scratch)

@@ -228,11 +228,22 @@ static apr_array_header_t *find_signals(xp_watcher_t *watcher, int64_t now_us, a
     return signals;
 }
 
+static size_t count_open(const json_t *incidents)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < json_array_size(incidents); i++) {
+        count += xp_incident_is_open(json_array_get(incidents, i));
+    }
+    return count;
+}
+
 static void watch_once(xp_watcher_t *watcher, apr_pool_t *scratch)
 {
     const xp_watcher_config_t *config = &watcher->config;
     json_t *current = xp_incidents_current(watcher->incidents);
     size_t known = json_array_size(current);
+    size_t open = count_open(current);
     int64_t now_us = xp_clock_wall_us();
     bool has_backlog = xp_incidents_update(
         watcher->incidents, find_signals(watcher, now_us, scratch),
@@ -249,7 +260,8 @@ static void watch_once(xp_watcher_t *watcher, apr_pool_t *scratch)
 
     /* Otherwise a crash would make the next collector report the same deploy or incident again. */
     pthread_mutex_lock(&watcher->lock);
-    bool must_save = watcher->must_save || json_array_size(current) > known;
+    bool must_save =
+        watcher->must_save || json_array_size(current) > known || count_open(current) != open;
     watcher->must_save = false;
     pthread_mutex_unlock(&watcher->lock);
 

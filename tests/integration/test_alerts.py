@@ -5,7 +5,9 @@ import contextlib
 import datetime
 import email.policy
 import json
+import os
 import re
+import signal
 import threading
 from types import SimpleNamespace
 
@@ -255,6 +257,19 @@ def test_a_test_is_sent_and_a_muted_cause_is_not(start_server):
         site.clock.advance(40)
         watching.await_look(site.server)
         assert [alert["event"] for alert in hook.at("/in")] == ["test", "open"]
+
+
+def test_a_killed_collector_does_not_repeat_an_incident_that_had_ended(start_server):
+    site = Site(start_server, "")
+    incident = site.fail()
+    site.recover()
+    watching.await_look(site.server)
+    killed = site.server.collector_pid()
+    os.kill(killed, signal.SIGKILL)
+    wait_until(lambda: site.server.collector_pid() != killed, "the next collector")
+    site.play(1)
+    watching.await_look(site.server)
+    assert [one["id"] for one in watching.incidents(site.server)] == [incident["id"]]
 
 
 @pytest.mark.parametrize("arguments, words", [

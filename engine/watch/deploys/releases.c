@@ -15,6 +15,9 @@
 #define MAX_SITES 5000
 #define FACT_LIST 1
 
+/* A site with very many scripts must leave room for the directories and labels of others. */
+#define MAX_FACTS_FOR_SCRIPTS (MAX_FACTS / 2)
+
 /*
  * After a switch, workers go on with the old directory until PHP's realpath cache expires, by
  * default after two minutes. So an earlier value is a rollback only once the present one has stayed
@@ -101,10 +104,14 @@ static int64_t note_fact(fact_t *fact, const char *text, int64_t time_us, int64_
     return time_us;
 }
 
+static uint64_t key_of(char kind, const char *vhost, const char *subject)
+{
+    return xp_hash_text(subject, xp_hash_text(vhost, (uint64_t)kind));
+}
+
 static fact_t *fact_of(xp_releases_t *releases, char kind, const char *vhost, const char *subject)
 {
-    return find_or_add(&releases->facts,
-                       xp_hash_text(subject, xp_hash_text(vhost, (uint64_t)kind)));
+    return find_or_add(&releases->facts, key_of(kind, vhost, subject));
 }
 
 static json_t *make_release(const char *source, const char *name, const char *vhost,
@@ -153,9 +160,11 @@ static json_t *note_directory(xp_releases_t *releases, site_t *site, const xp_tr
  */
 static json_t *note_php(xp_releases_t *releases, const xp_trace_t *trace)
 {
-    const char *script = strrchr(trace->script, '/') ? strrchr(trace->script, '/') : trace->script;
-    int64_t changed_us = note_fact(fact_of(releases, 'p', trace->vhost, script), trace->php_version,
-                                   trace->start_us, DIRECTORY_OVERLAP_US);
+    uint64_t key = key_of('p', trace->vhost, xp_stable_paths(trace, trace->script));
+    fact_t *fact = xp_table_count(&releases->facts) < MAX_FACTS_FOR_SCRIPTS
+                       ? find_or_add(&releases->facts, key)
+                       : xp_table_find(&releases->facts, key);
+    int64_t changed_us = note_fact(fact, trace->php_version, trace->start_us, DIRECTORY_OVERLAP_US);
     fact_t *reported = changed_us > 0 ? fact_of(releases, 'r', trace->vhost, "") : NULL;
 
     if (reported == NULL || reported->value == value_of(trace->php_version)) {

@@ -98,21 +98,39 @@ static bool has_raised_signal(const round_t *round, const json_t *incident)
     return false;
 }
 
+/* A signal that goes at any other time than its acceptance has gone because the trouble has. */
+static bool was_accepted(const json_t *incident, int64_t now_us)
+{
+    const json_t *accepted;
+    const char *key;
+
+    json_object_foreach(xp_json_at(incident, "own.signals"), key, accepted)
+    {
+        int64_t accepted_us = xp_record_time(accepted, "");
+
+        if (accepted_us > xp_record_time(incident, "updated") - XP_MINUTE &&
+            accepted_us < now_us + XP_MINUTE) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* The requests that saturated the server have traces only now that they have ended. */
 static void end_incident(round_t *round, json_t *incident)
 {
     xp_records_t *records = round->incidents->records;
     int64_t now_us = round->inquiry.now_us;
-    bool is_accepted =
-        now_us - xp_record_time(incident, "start") > XP_ACCEPTED_AFTER_US - XP_MINUTE;
+    bool is_accepted = was_accepted(incident, now_us);
 
     json_object_update_new(
         incident, json_pack("{so sb}", "end", xp_json_seconds(now_us), "accepted", is_accepted));
     json_object_clear(xp_json_at(incident, "own.signals"));
     xp_incident_mark_changed(incident);
     if (xp_record_has(incident, "kind", xp_signal_name(XP_SIGNAL_SATURATED))) {
-        json_t *evidence = xp_records_details(records, incident, round->pool);
+        json_t *evidence;
 
+        (void)xp_records_details(&evidence, records, incident, round->pool);
         begin_reading(round, round->pool);
         if (xp_evidence_keep_traces(evidence, json_object_get(incident, "examples"),
                                     &round->inquiry.source)) {
@@ -198,10 +216,19 @@ static bool has_same_cause(const json_t *incident, const json_t *draft, const xp
            (is_common && is_simultaneous);
 }
 
-static void attach(json_t *incident, const xp_signal_t *signal, const char *key, apr_pool_t *pool)
+/* A job's day counts from when it was missed, which is well after it was due. */
+static int64_t acceptance_of(const xp_signal_t *signal, int64_t now_us)
+{
+    return signal->kind == XP_SIGNAL_SATURATED    ? 0
+           : signal->kind == XP_SIGNAL_JOB_MISSED ? now_us + XP_ACCEPTED_AFTER_US
+                                                  : signal->since_us + XP_ACCEPTED_AFTER_US;
+}
+
+static void attach(const round_t *round, json_t *incident, const xp_signal_t *signal,
+                   const char *key)
 {
     json_t *endpoints = json_object_get(incident, "endpoints");
-    json_t *endpoint = xp_json_keep(xp_json_text(signal->endpoint), pool);
+    json_t *endpoint = xp_json_keep(xp_json_text(signal->endpoint), round->pool);
 
     if (signal->endpoint[0] != '\0' && !has_endpoint(incident, endpoint)) {
         if (json_array_size(endpoints) < MAX_NAMED_ENDPOINTS) {
@@ -210,7 +237,8 @@ static void attach(json_t *incident, const xp_signal_t *signal, const char *key,
         json_object_set_new(incident, "endpoint_count",
                             json_integer(xp_json_number_at(incident, "endpoint_count") + 1));
     }
-    json_object_set_new(xp_json_at(incident, "own.signals"), key, json_true());
+    json_object_set_new(xp_json_at(incident, "own.signals"), key,
+                        xp_json_seconds(acceptance_of(signal, round->inquiry.now_us)));
     xp_incident_mark_changed(incident);
 }
 
@@ -223,7 +251,7 @@ static void defer(const round_t *round, const char *key, const char *incident_id
 
 /*
  * Servers that meet the same trouble at the same moment arrive at the same id, and the cluster lets
- * only one of them have it.
+ * only one of them have it. An erased id is not used again, since its erasure would hide this too.
  */
 static json_t *make_id(const round_t *round, const json_t *draft)
 {
@@ -234,7 +262,8 @@ static json_t *make_id(const round_t *round, const json_t *draft)
     for (;; id++) {
         json_t *text = xp_json_key(id);
 
-        if (xp_record_find(all, json_string_value(text)) == NULL) {
+        if (xp_record_find(all, json_string_value(text)) == NULL &&
+            !xp_view_is_erased(all, json_string_value(text))) {
             return text;
         }
         json_decref(text);
@@ -276,7 +305,7 @@ static void inquire(round_t *round, const xp_signal_t *signal, const char *key, 
     json_array_foreach(draft != NULL ? current : NULL, i, incident) {
         open += xp_incident_is_open(incident);
         if (has_same_cause(incident, draft, signal)) {
-            attach(incident, signal, key, pool);
+            attach(round, incident, signal, key);
             return;
         }
     }
@@ -288,12 +317,12 @@ static void inquire(round_t *round, const xp_signal_t *signal, const char *key, 
             return;
         }
     }
-    if (draft == NULL || open >= XP_MAX_OPEN_INCIDENTS) {
+    if (draft == NULL || (open >= XP_MAX_OPEN_INCIDENTS && signal->kind != XP_SIGNAL_SATURATED)) {
         defer(round, key, "");
         return;
     }
     json_object_set_new(draft, "endpoint_count", json_integer(0));
-    attach(draft, signal, key, pool);
+    attach(round, draft, signal, key);
     open_incident(round, draft, evidence, key);
 }
 
@@ -316,7 +345,7 @@ static bool is_covered(const round_t *round, const xp_signal_t *signal, const ch
         }
     }
     if (widespread != NULL) {
-        attach(widespread, signal, key, round->pool);
+        attach(round, widespread, signal, key);
     }
     return widespread != NULL;
 }
@@ -401,7 +430,8 @@ bool xp_incidents_update(xp_incidents_t *incidents, const apr_array_header_t *si
             must_wait(&round, signal, key)) {
             continue;
         }
-        if (xp_clock_now() > limit_ns || !xp_budget_allows(&incidents->budget)) {
+        if (signal->kind != XP_SIGNAL_SATURATED &&
+            (xp_clock_now() > limit_ns || !xp_budget_allows(&incidents->budget))) {
             has_backlog = true;
             continue;
         }

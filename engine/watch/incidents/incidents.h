@@ -10,11 +10,12 @@
  * belongs to one thread, which it may hold up with reads of the store.
  *
  * An incident's `own` has `signals` and `alerts`, and `opened`, the time at which it was noticed.
+ * `signals` has each signal's key, with the time at which it would come to count as normal.
  * Whoever changes an incident sets `own.changed`, and xp_incidents_save() then records it.
  */
 typedef struct xp_incidents_t xp_incidents_t;
 
-/** Further signals wait until one of these ends. */
+/** Further signals, other than a saturation, wait until one of these ends. */
 #define XP_MAX_OPEN_INCIDENTS 50
 
 xp_incidents_t *xp_incidents_open(xp_records_t *records, apr_pool_t *pool);

@@ -123,18 +123,10 @@ static void note_change(xp_records_t *records, const json_t *record)
 /* Under the lock. */
 static bool is_erased(const xp_records_t *records, const json_t *record)
 {
-    const json_t *lists[] = {records->own, records->fleet};
-    const json_t *other;
-    size_t i;
+    const char *id = xp_json_string_at(record, "id");
 
-    for (size_t list = 0; list < 2 && xp_record_has(record, "type", "incident"); list++) {
-        json_array_foreach(lists[list], i, other) {
-            if (xp_record_has(other, "of", xp_json_string_at(record, "id"))) {
-                return true;
-            }
-        }
-    }
-    return false;
+    return xp_record_has(record, "type", "incident") &&
+           (xp_view_is_erased(records->own, id) || xp_view_is_erased(records->fleet, id));
 }
 
 static void stamp(const xp_records_t *records, json_t *record, int64_t now_us)
@@ -177,9 +169,11 @@ apr_status_t xp_records_put_details(xp_records_t *records, const json_t *record,
     apr_status_t rv = xp_watch_json_write(records->settings->state_dir,
                                           xp_watch_details_name(record), details, scratch);
 
-    pthread_mutex_lock(&records->lock);
-    note_change(records, record);
-    pthread_mutex_unlock(&records->lock);
+    if (rv == APR_SUCCESS) {
+        pthread_mutex_lock(&records->lock);
+        note_change(records, record);
+        pthread_mutex_unlock(&records->lock);
+    }
     pthread_mutex_unlock(&records->save_lock);
     return rv;
 }
@@ -222,13 +216,11 @@ static xp_cluster_t *connect_to_fleet(const xp_records_t *records, apr_pool_t *p
     return cluster;
 }
 
-json_t *xp_records_details(xp_records_t *records, const json_t *record, apr_pool_t *pool)
+apr_status_t xp_records_details(json_t **details, xp_records_t *records, const json_t *record,
+                                apr_pool_t *pool)
 {
-    json_t *details;
-
-    (void)xp_watch_details_read(&details, records->settings->state_dir,
-                                connect_to_fleet(records, pool), record, pool);
-    return details;
+    return xp_watch_details_read(details, records->settings->state_dir,
+                                 connect_to_fleet(records, pool), record, pool);
 }
 
 /* If the cluster cannot be asked, two alerts are better than none. */

@@ -51,8 +51,9 @@ apr_status_t xp_records_save(xp_records_t *records, apr_pool_t *scratch);
 
 /* These wait for the cluster on a fleet, so the work thread does not call them. */
 
-/** @return NULL if the record has none, or they cannot be read now */
-json_t *xp_records_details(xp_records_t *records, const json_t *record, apr_pool_t *pool);
+/** @return APR_ENOENT if the record has none. After any failure, `details` is NULL. */
+apr_status_t xp_records_details(json_t **details, xp_records_t *records, const json_t *record,
+                                apr_pool_t *pool);
 
 /** As xp_records_put(), unless another server has just put that id. @return false then */
 bool xp_records_claim(xp_records_t *records, json_t *record, int64_t now_us, apr_pool_t *scratch);

@@ -96,13 +96,13 @@ static bool is_known_deploy(const json_t *deploy, const json_t *earlier)
     return false;
 }
 
-static bool is_erased(const json_t *incident, const json_t *remarks)
+bool xp_view_is_erased(const json_t *records, const char *id)
 {
-    const json_t *remark;
+    const json_t *record;
     size_t i;
 
-    json_array_foreach(remarks, i, remark) {
-        if (xp_record_has(remark, "of", xp_json_string_at(incident, "id"))) {
+    json_array_foreach(records, i, record) {
+        if (xp_record_has(record, "of", id)) {
             return true;
         }
     }
@@ -140,7 +140,8 @@ json_t *xp_view_list(const json_t *records, const char *type, int64_t now_us, ap
     qsort(chosen->elts, (size_t)chosen->nelts, sizeof(json_t *), oldest_first);
     for (int j = 0; j < chosen->nelts; j++) {
         record = APR_ARRAY_IDX(chosen, j, json_t *);
-        if (are_deploys ? is_known_deploy(record, list) : is_erased(record, remarks)) {
+        if (are_deploys ? is_known_deploy(record, list)
+                        : xp_view_is_erased(remarks, xp_json_string_at(record, "id"))) {
             continue;
         }
         json_t *copy = json_copy(record);

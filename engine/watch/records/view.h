@@ -27,6 +27,9 @@ json_t *xp_view_list(const json_t *records, const char *type, int64_t now_us, ap
 
 bool xp_view_is_muted(const json_t *records, const char *key, int64_t now_us);
 
+/** Whether the records hold the erasure of the incident with this id. */
+bool xp_view_is_erased(const json_t *records, const char *id);
+
 /** The element of an array of records that has this id, or NULL. */
 json_t *xp_record_find(const json_t *records, const char *id);
 
