@@ -325,8 +325,11 @@ apr_status_t xp_watcher_start(xp_watcher_t **started, const xp_watcher_config_t 
     const xp_settings_t *settings = config->settings;
     int stop = eventfd(0, EFD_CLOEXEC);
     apr_pool_t *pool;
-    apr_status_t rv = stop < 0 ? errno : apr_pool_create_unmanaged(&pool);
 
+    if (stop < 0) {
+        return errno;
+    }
+    apr_status_t rv = apr_pool_create_unmanaged(&pool);
     if (rv != APR_SUCCESS) {
         return rv;
     }

@@ -22,7 +22,7 @@ typedef struct {
     xp_inflight_lister_t *list_inflight;
 } xp_watcher_config_t;
 
-apr_status_t xp_watcher_start(xp_watcher_t **watcher, const xp_watcher_config_t *config);
+apr_status_t xp_watcher_start(xp_watcher_t **started, const xp_watcher_config_t *config);
 
 /** Saves what was learned. A thread that hangs is left behind, so the process must exit. */
 void xp_watcher_stop(xp_watcher_t *watcher);
