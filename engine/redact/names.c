@@ -229,6 +229,9 @@ static bool ends_word(const folded_t *name, size_t end)
 
 static bool stands_at(const word_t *word, const folded_t *name, size_t at)
 {
+    if (at + word->length > name->length) {
+        return false;
+    }
     for (size_t i = 0; i < word->length; i++) {
         if (name->letters[at + i] != word->letters[i] ||
             (i > 0 && name->edges[at + i] >= SEPARATOR && !(word->spaces >> i & 1))) {

@@ -66,13 +66,14 @@ static void join(xp_gap_t *gap, const xp_gap_t *later)
 static void append(apr_array_header_t *gaps, const xp_gap_t *gap)
 {
     xp_gap_t *all = (xp_gap_t *)gaps->elts;
-    xp_gap_t *last = gaps->nelts > 0 ? &all[gaps->nelts - 1] : NULL;
+    int last = gaps->nelts - 1;
 
     if (gap->dropped == 0 && gap->unstored == 0) {
         return;
     }
-    if (last != NULL && gap->start_us >= last->start_us && gap->start_us - JOIN_US < last->end_us) {
-        join(last, gap);
+    if (last >= 0 && gap->start_us >= all[last].start_us &&
+        gap->start_us - JOIN_US < all[last].end_us) {
+        join(&all[last], gap);
         return;
     }
     /* Joining the two oldest marks too much time as incomplete, but hides no loss. */

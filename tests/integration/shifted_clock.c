@@ -3,9 +3,12 @@
  * Preloaded: adds to the wall clock the seconds in the file that CLOCK_SHIFT_FILE names. A second
  * number there is the seconds that pass on a thread's monotonic clock each time that it is read.
  */
+#define _GNU_SOURCE
+#include <errno.h>
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -18,7 +21,9 @@ static _Thread_local int64_t gained __attribute__((tls_model("initial-exec")));
 __attribute__((constructor)) static void map_shift(void)
 {
     const char *path = getenv("CLOCK_SHIFT_FILE");
-    int file = path ? open(path, O_RDONLY) : -1;
+    /* Its SLEEP() hands the kernel a time of day, and would sleep for the whole shift. */
+    int file =
+        path && strcmp(program_invocation_short_name, "mariadbd") != 0 ? open(path, O_RDONLY) : -1;
 
     if (file >= 0) {
         shift = mmap(NULL, 2 * sizeof *shift, PROT_READ, MAP_SHARED, file, 0);

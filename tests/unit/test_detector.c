@@ -204,6 +204,37 @@ static void a_full_table_makes_room_from_idle_endpoints(void **state)
     assert_int_equal(latest[XP_SIGNAL_SLOWER], 1);
 }
 
+static void warn(uint64_t id)
+{
+    apr_array_header_t *groups = apr_array_make(scratch, 1, sizeof(xp_group_t));
+    xp_digest_t digest = {{.start_us = now_us,
+                           .status = 200,
+                           .has_php = true,
+                           .error_count = 1,
+                           .vhost = "shop",
+                           .endpoint = "GET /"},
+                          groups};
+
+    APR_ARRAY_PUSH(groups, xp_group_t) = xp_group_make(XP_GROUP_ERROR, "E_WARNING", "");
+    XP_AT(groups, 0, xp_group_t)->id = id;
+    xp_detector_add(detector, &digest, now_us);
+}
+
+static void a_new_error_is_noticed_after_very_many_rare_ones(void **state)
+{
+    (void)state;
+    serve(100, MS);
+    for (uint64_t id = 1; id <= 30000; id++) {
+        warn(id);
+    }
+    pass(XP_HOUR + XP_MINUTE);
+    for (int second = 0; second < 60; second++) {
+        warn(UINT32_MAX);
+        pass(XP_SECOND);
+    }
+    assert_int_equal(latest[XP_SIGNAL_NEW_ERROR], 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -214,6 +245,7 @@ int main(void)
         cmocka_unit_test_setup(a_daily_job_fails_and_recovers_within_a_few_runs, set_up),
         cmocka_unit_test_setup(a_nightly_pause_is_learned, set_up),
         cmocka_unit_test_setup(a_queue_and_a_downtime_miss_no_job, set_up),
+        cmocka_unit_test_setup(a_new_error_is_noticed_after_very_many_rare_ones, set_up),
         cmocka_unit_test_setup(a_full_table_makes_room_from_idle_endpoints, set_up),
     };
 

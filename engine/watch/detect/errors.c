@@ -21,6 +21,9 @@
 #define MIN_SILENCE_US (2 * XP_MINUTE)
 #define FORGOTTEN_AFTER_US (30 * XP_DAY)
 
+/* In a table that is nearly full, an error that was rare makes room after an hour. */
+#define CROWDED (XP_MAX_KNOWN_ERRORS * 9 / 10)
+
 typedef struct {
     uint64_t key;
     int64_t first_us;
@@ -114,6 +117,13 @@ static bool has_ended(const known_error_t *error, int64_t now_us)
            now_us - error->first_us > XP_ACCEPTED_AFTER_US;
 }
 
+static bool is_forgotten(const xp_errors_t *errors, const known_error_t *error, int64_t now_us)
+{
+    bool makes_room = xp_table_count(&errors->table) > CROWDED && error->requests < SPREAD_REQUESTS;
+
+    return now_us - error->last_us > (makes_room ? NEW_FOR_US : FORGOTTEN_AFTER_US);
+}
+
 void xp_errors_signals(apr_array_header_t *signals, xp_errors_t *errors, int64_t now_us)
 {
     for (int i = xp_table_count(&errors->table) - 1; i >= 0; i--) {
@@ -132,7 +142,7 @@ void xp_errors_signals(apr_array_header_t *signals, xp_errors_t *errors, int64_t
                               .endpoint = "",
                               .origin = error->origin,
                               .error_id = error->group_id};
-        } else if (now_us - error->last_us > FORGOTTEN_AFTER_US) {
+        } else if (is_forgotten(errors, error, now_us)) {
             xp_table_remove(&errors->table, i);
         }
     }

@@ -237,6 +237,15 @@ bool xp_records_claim(xp_records_t *records, json_t *record, int64_t now_us, apr
     return true;
 }
 
+/* Under the lock. Gives `ids` a member for each record's value of `member`. */
+static json_t *collect_ids(json_t *ids, const json_t *list, const char *member)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        json_object_set_new(ids, xp_json_string_at(json_array_get(list, i), member), json_true());
+    }
+    return ids;
+}
+
 void xp_records_fetch(xp_records_t *records, apr_pool_t *scratch)
 {
     xp_cluster_t *cluster = connect_to_fleet(records, scratch);
@@ -248,14 +257,16 @@ void xp_records_fetch(xp_records_t *records, apr_pool_t *scratch)
     if (cluster == NULL || xp_fleet_list(&all, cluster, scratch) != APR_SUCCESS) {
         return;
     }
+    json_t *left_out = collect_ids(xp_json_keep(json_object(), scratch), all, "of");
+
     pthread_mutex_lock(&records->lock);
+    collect_ids(collect_ids(left_out, records->own, "id"), records->own, "of");
     json_array_foreach(all, i, record) {
         const char *id = xp_json_string_at(record, "id");
         bool is_being_deleted = json_equal(json_object_get(record, "server"), records->server) &&
                                 json_object_get(records->unsent, id) != NULL;
 
-        if (xp_record_find(records->own, id) == NULL && !is_being_deleted &&
-            !is_erased(records, record)) {
+        if (json_object_get(left_out, id) == NULL && !is_being_deleted) {
             json_array_append_new(others, json_deep_copy(record));
         }
     }
