@@ -111,7 +111,7 @@ def test_from_the_overview_to_a_monitor_by_keyboard_alone(visit, server):
     page.rows("Findings")
     assert page.driver.execute_script(READ_FOCUS) == ["Time window", True]
 
-    tab_to(page, "stock.php:88")
+    tab_to(page, "recount_stock ran")
     page.press(Keys.ENTER)
     page.find(".culprit")
     assert page.driver.switch_to.active_element.tag_name == "main"

@@ -97,6 +97,8 @@ def test_from_a_search_to_each_tab(visit, site, wordpress):
     page.press(Keys.ARROW_RIGHT)
     assert "handler" in [phase["Phase"] for phase in page.rows("Phases")]
     page.press(Keys.ARROW_RIGHT)
+    page.sees("planted_dispatch")
+    page.press(Keys.ARROW_RIGHT)
     assert any("planted-faults" in row["Component"] for row in page.rows("Components"))
 
     page.open(page.fragment).rows("Components")

@@ -68,8 +68,9 @@ def test_a_link_from_another_site_may_open_the_dashboard(server):
 
 
 def test_a_route_that_only_takes_post_or_delete_is_marked_as_changing():
+    """MCP asks by POST, and has only tools that read."""
     queries = {route.pattern for route in ROUTES if route.method == "GET" and not route.changes}
-    assert {route.pattern for route in ROUTES if not route.changes} == queries
+    assert {route.pattern for route in ROUTES if not route.changes} == queries | {"/mcp"}
 
 
 def test_a_signed_in_browser_is_not_misled_by_a_page(start_server, browser):

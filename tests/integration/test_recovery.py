@@ -167,7 +167,9 @@ def assert_working(server, clock_shift=0, problems=0):
     await_with_traffic(lambda: samples() > first_samples, "new samples in the session")
     await_with_traffic(lambda: call_graphs() - first_graphs, "a new call graph")
     wait_until(lambda: upload(server) == 202, "a new upload")
-    wait_until(lambda: len(health(server)["problems"]) == problems, "problems to be withdrawn")
+    # Health rightly goes on saying for ten minutes that traces were lost meanwhile.
+    wait_until(lambda: sum("dropped lately" not in text for text in health(server)["problems"])
+               == problems, "problems to be withdrawn")
     assert_uploads_are_kept(server)
 
 

@@ -178,8 +178,8 @@ static const char *mismatched_header(const message_t *message, const char *revis
 static int check_revision_and_run(message_t *message)
 {
     const char *in_header = header(message, "MCP-Protocol-Version");
-    const char *in_body =
-        xp_json_string_at(json_object_get(message->params, "_meta"), META "protocolVersion");
+    const char *in_body = xp_json_string_at(
+        json_object_get(json_object_get(message->params, "_meta"), META "protocolVersion"), "");
     const char *revision = *in_body ? in_body : in_header;
 
     message->is_stateless =
