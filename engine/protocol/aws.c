@@ -90,7 +90,7 @@ static bool find_parameter(piece_t *value, piece_t query, const char *name)
         piece_t parameter = before(query, "&");
         piece_t key = before(parameter, "=");
 
-        if (xp_is_word(key.text, key.length, name)) {
+        if (key.text != NULL && xp_is_word(key.text, key.length, name)) {
             *value = after(parameter, "=");
             return true;
         }

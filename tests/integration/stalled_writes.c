@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): those of libc are reserved.
 ssize_t pwrite64(int file, const void *bytes, size_t length, off64_t offset)
 {
     const char *flag = getenv("STALL_FILE");

@@ -186,8 +186,7 @@ static void knows_names_in_many_languages(void **state)
         "CONTRASEÑA",
         "contrasena",
         "contrase%C3%B1a",
-        "contrase\xF1"
-        "a",
+        "contrase\361a",
         "contrase\\u00f1a",
         "contrasen\u0303a",
         "wachtwoord2",

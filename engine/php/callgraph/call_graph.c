@@ -26,7 +26,13 @@ static struct {
     xp_trace_t *facts; /* The fields of a trace that an endpoint's name is made from. */
     uint32_t collect_id;
     int64_t time;
+    const char *trace_id; /* The request's. By its end, a job's trace may be the open one. */
 } current;
+
+static const char *cleaned(const char *text)
+{
+    return text != NULL ? xp_text_clean(text, strlen(text), current.pool) : "";
+}
 
 static const char *redacted(const xp_field_t *field, size_t size)
 {
@@ -43,11 +49,6 @@ static void add_field(void *pairs, const xp_field_t *field)
         xp_trace_add_pair(pairs, xp_text_clean(field->name, field->name_length, current.pool),
                           redacted(field, FIELD_SIZE));
     }
-}
-
-static const char *cleaned(const char *text)
-{
-    return text != NULL ? xp_text_clean(text, strlen(text), current.pool) : "";
 }
 
 /*
@@ -136,6 +137,7 @@ static bool choose(xp_segment_t *segment)
         return false;
     }
     current.time = time(NULL);
+    current.trace_id = cleaned(xp_php_trace_id());
     if (current.collect_id != 0 &&
         !xp_collect_request_take(segment, current.collect_id, current.time)) {
         current.collect_id = 0;
@@ -162,7 +164,7 @@ static void request_start(void)
 
 static bool send_graph(xp_segment_t *segment, const xp_graph_t *graph)
 {
-    xp_callgraph_request_t request = {.trace_id = cleaned(xp_php_trace_id()),
+    xp_callgraph_request_t request = {.trace_id = current.trace_id,
                                       .method = current.facts->method,
                                       .time = current.time,
                                       .site_labels = cleaned(xp_probe_getenv(XP_LABELS_VARIABLE))};

@@ -137,7 +137,7 @@ static void stamp(const xp_records_t *records, json_t *record, int64_t now_us)
 
     (void)apr_generate_random_bytes((unsigned char *)&id, sizeof id);
     json_object_update_missing_new(record, json_pack("{so sI}", "id", xp_json_key(id), "expires",
-                                                     (json_int_t)(now_us / XP_SECOND + kept_s)));
+                                                     (json_int_t)now_us / XP_SECOND + kept_s));
     json_object_update_new(record,
                            json_pack("{ss so so}", "server", json_string_value(records->server),
                                      "host", xp_json_text(records->settings->host), "updated",

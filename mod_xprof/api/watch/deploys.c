@@ -87,7 +87,8 @@ static bool read_site(const char **vhost, xp_api_request_t *request)
     *vhost = given != NULL && given[0] != '\0'           ? xp_site_named(ap_server_conf, given)
              : sites != NULL && sites->names->nelts == 1 ? APR_ARRAY_IDX(sites->names, 0, char *)
                                                          : "";
-    if (*vhost == NULL && request->server->cluster != NULL && strlen(given) <= XP_DEPLOY_MAX_NAME) {
+    if (*vhost == NULL && given != NULL && request->server->cluster != NULL &&
+        strlen(given) <= XP_DEPLOY_MAX_NAME) {
         *vhost = given; /* Another server of the fleet may have it. */
     }
     if (*vhost == NULL || !xp_sites_include(sites, *vhost)) {

@@ -9,7 +9,7 @@
 /** The bytes at which a batch is committed. */
 static inline uint64_t xp_batch_limit(const xp_db_t *db)
 {
-    return xp_db_budget(db) / 32;
+    return xp_db_budget(db) / 64;
 }
 
 /** Rollups are extended once this many traces wait; until then, readers add those themselves. */
