@@ -10,7 +10,7 @@
 int __real_LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int __wrap_LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 void *__real_apr_palloc(apr_pool_t *pool, apr_size_t size);
-void *__wrap_apr_palloc(apr_pool_t *pool, apr_size_t size);
+__attribute__((visibility("default"))) void *__wrap_apr_palloc(apr_pool_t *pool, apr_size_t size);
 
 static apr_pool_t *input_pool;
 static void **blocks;
@@ -31,7 +31,7 @@ char *xp_fuzz_string(const uint8_t *data, size_t size)
     return string;
 }
 
-void *__wrap_apr_palloc(apr_pool_t *pool, apr_size_t size)
+__attribute__((visibility("default"))) void *__wrap_apr_palloc(apr_pool_t *pool, apr_size_t size)
 {
     if (!input_pool || !apr_pool_is_ancestor(input_pool, pool)) {
         return __real_apr_palloc(pool, size);

@@ -20,6 +20,9 @@
 /** Chance alone reaches this less than once in e^16, or nine million, requests. */
 #define XP_THRESHOLD 16.0
 
+/** The least for an endpoint with few requests. */
+#define XP_THRESHOLD_OF_QUIET 11.0
+
 /** For a job that runs on a schedule. Its runs are few, so fewer false alarms are possible. */
 #define XP_THRESHOLD_OF_SCHEDULED 6.0
 

@@ -116,6 +116,16 @@ void xp_durations_forget_recent(xp_durations_t *durations)
     memset(durations->recent, 0, sizeof durations->recent);
 }
 
+double xp_durations_recent_count(const xp_durations_t *durations)
+{
+    double count = 0;
+
+    for (int bucket = 0; bucket <= LAST; bucket++) {
+        count += durations->recent[bucket];
+    }
+    return count;
+}
+
 static int64_t median_us(const float *cumulative)
 {
     int bucket = 0;

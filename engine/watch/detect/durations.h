@@ -37,6 +37,8 @@ static inline double xp_durations_known(const xp_durations_t *durations)
     return durations->usual[XP_DURATION_BUCKETS - 1];
 }
 
+double xp_durations_recent_count(const xp_durations_t *durations);
+
 /* Medians, within 5%. */
 int64_t xp_durations_usual_us(const xp_durations_t *durations);
 int64_t xp_durations_recent_us(const xp_durations_t *durations);

@@ -57,10 +57,26 @@ static void learn_failures(xp_series_t *series)
     series->usual.failures = (series->usual.failures + series->recent.failures) * fading;
 }
 
+/*
+ * A quiet endpoint gives chance fewer tries. Its threshold is the one that chance would reach less
+ * than once a year, at the rate of the requests that are now in doubt.
+ */
+static double slowdown_threshold(const xp_series_t *series)
+{
+    if (series->slower.is_raised || series->slower.since_us == 0) {
+        return XP_THRESHOLD;
+    }
+    double gap_us = fmax(1, (double)(series->last_us - series->slower.since_us)) /
+                    fmax(xp_durations_recent_count(&series->durations), 1);
+
+    return fmax(XP_THRESHOLD_OF_QUIET, fmin(XP_THRESHOLD, log(365.0 * XP_DAY / gap_us)));
+}
+
 static void end_slice(xp_series_t *series)
 {
     double threshold = series->schedule.period_us > 0 ? XP_THRESHOLD_OF_SCHEDULED : XP_THRESHOLD;
-    xp_slice_result_t slower = xp_cusum_end_slice(&series->slower, threshold);
+    xp_slice_result_t slower =
+        xp_cusum_end_slice(&series->slower, fmin(threshold, slowdown_threshold(series)));
     xp_slice_result_t failing = xp_cusum_end_slice(&series->failing, threshold);
 
     if (slower == XP_SLICE_NORMAL) {
