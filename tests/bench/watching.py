@@ -16,6 +16,7 @@ from harness import build, scratch, watching
 SIMULATOR = "tests/bench/simulate_incidents"
 DAYS = 30
 SLOWDOWNS = 400
+FIRST_SEED = 11  # The detector's constants were chosen on lower ones.
 SERVICE = "    &xp_watch_service,"
 
 HISTORY_SECONDS = 120
@@ -39,7 +40,7 @@ def simulation(options):
         return f"{sum(one['found_after'] is not None for one in slowdowns) / len(slowdowns):.1%}"
 
     rows = []
-    for seed in range(1, options.seeds + 1):
+    for seed in range(FIRST_SEED, FIRST_SEED + options.seeds):
         result = json.loads(build.output_of(build.BUILD / SIMULATOR, str(seed), str(DAYS),
                                             str(SLOWDOWNS)))
         planted = result["slowdowns"]
@@ -142,7 +143,6 @@ def main():
     parser = kit.arguments(__doc__)
     parser.add_argument("--part", choices=parts, action="append", help="by default all")
     parser.add_argument("--seeds", type=int, default=5, help="of the simulation")
-    parser.add_argument("--rounds", type=int, default=7, help="of WordPress pages")
     options = parser.parse_args()
     with kit.session():
         for name in options.part or parts:
