@@ -135,6 +135,18 @@ def test_a_post_marks_a_deploy_however_it_is_sent(hosting):
     assert (verdict["verdict"], verdict["changes"]) == ("too-little-traffic", [])
 
 
+def test_a_flood_of_deploys_pushes_out_only_its_own_sites(start_server):
+    server = start_server(PREFORK, directives=SITES)
+    server.api.post("/api/deploys", name="the neighbour's", vhost="b")
+    for number in range(305):
+        assert Client(server.port, "/a").post("/api/deploys", name=number).status == 201
+
+    def names():
+        return {one["name"] for one in server.api.json("/api/deploys", limit=1000)["deploys"]}
+
+    wait_until(lambda: names() == {"the neighbour's", *map(str, range(6, 305))}, "the oldest to go")
+
+
 @pytest.mark.parametrize("prefix, params, words", [
     ("/xprof", {}, "name"), ("/xprof", {"name": " "}, "one line"),
     ("/xprof", {"name": "x" * 121}, "120 bytes"), ("/xprof", {"name": "a\nb"}, "one line"),

@@ -279,26 +279,67 @@ void xp_records_fetch(xp_records_t *records, apr_pool_t *scratch)
     pthread_mutex_unlock(&records->lock);
 }
 
+static json_int_t count_up(json_t *counts, const char *name)
+{
+    json_int_t count = json_integer_value(json_object_get(counts, name)) + 1;
+
+    json_object_set_new(counts, name, json_integer(count));
+    return count;
+}
+
+/* The site with the most records makes room, so that no site can push out another's. */
+static size_t oldest_of_fullest_site(const json_t *list, const char *type)
+{
+    json_t *counts = json_object();
+    json_int_t most = 0;
+    size_t oldest = 0;
+
+    for (size_t i = json_array_size(list); i-- > 0;) {
+        const json_t *record = json_array_get(list, i);
+
+        if (xp_record_has(record, "type", type)) {
+            json_int_t count = count_up(counts, xp_json_string_at(record, "vhost"));
+
+            oldest = count >= most ? i : oldest;
+            most = xp_most(most, count);
+        }
+    }
+    json_decref(counts);
+    return oldest;
+}
+
+/* Under the lock. */
+static void move_out(json_t *removed, xp_records_t *records, size_t index)
+{
+    json_t *record = json_array_get(records->own, index);
+
+    note_change(records, record);
+    json_array_append(removed, record);
+    json_array_remove(records->own, index);
+}
+
 static void expire_own(xp_records_t *records, int64_t now_us, apr_pool_t *scratch)
 {
     json_t *counts = xp_json_keep(json_object(), scratch);
     json_t *removed = xp_json_keep(json_array(), scratch);
     json_t *record;
+    const json_t *count;
+    const char *type;
     size_t i;
 
     pthread_mutex_lock(&records->lock);
     for (i = json_array_size(records->own); i-- > 0;) {
         record = json_array_get(records->own, i);
-
-        const char *type = xp_json_string_at(record, "type");
-        json_int_t count = json_integer_value(json_object_get(counts, type)) + 1;
-
-        json_object_set_new(counts, type, json_integer(count));
-        if (count > XP_MAX_RECORDS || xp_record_time(record, "expires") < now_us ||
-            is_erased(records, record)) {
-            note_change(records, record);
-            json_array_append(removed, record);
-            json_array_remove(records->own, i);
+        if (xp_record_time(record, "expires") < now_us || is_erased(records, record)) {
+            move_out(removed, records, i);
+        } else {
+            count_up(counts, xp_json_string_at(record, "type"));
+        }
+    }
+    json_object_foreach(counts, type, count)
+    {
+        for (json_int_t left = json_integer_value(count); left > XP_MAX_RECORDS; left--) {
+            move_out(removed, records, oldest_of_fullest_site(records->own, type));
         }
     }
     pthread_mutex_unlock(&records->lock);

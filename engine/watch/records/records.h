@@ -13,7 +13,7 @@
 typedef struct xp_records_t xp_records_t;
 
 enum {
-    XP_MAX_RECORDS = 300, /* of each type, from this server; the oldest makes room */
+    XP_MAX_RECORDS = 300, /* of each type, from this server */
 };
 
 /** Records are kept this long after their last change, or for XProfRetention's age if longer. */
