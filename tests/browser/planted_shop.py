@@ -9,7 +9,7 @@ from datetime import datetime
 from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
 
-from planted_traces import event, frame, hours_ago, trace
+from planted_traces import event, frame, hours_ago, job, trace
 
 ZONE = "Asia/Tokyo"
 START = hours_ago(3)
@@ -30,6 +30,7 @@ def wall_clock(seconds):
 SELECTION = {"filter": "http.method = GET OR http.method = PUT", "site": "example.com",
              "origin": "all", "after": wall_clock(START), "before": wall_clock(START + 600),
              "tz": ZONE, "sort": "duration"}
+JOBS = {"origin": "job", "filter": "duration > 10ms OR duration > 1s"}
 
 
 def link(path, **more):
@@ -63,7 +64,17 @@ def visits(mark, start, **fields):
             after=500 + index, ms=30, status=500)
 
 
+def runs(mark, start, vhost="example.com", ms=50):
+    for index in range(4):
+        yield job("queue mail", event("sample", ms=ms), url=f"queue mail {mark}", vhost=vhost,
+                  start=start + 60 * index, ms=ms, exit_code=int(index == 3))
+
+
 def traces():
+    yield from runs("decoy", START - 1200)
+    yield from runs("run", START + 10)
+    yield from runs("decoy", START + 10, vhost="other.example")
+    yield from runs("decoy", START + 10, ms=5)
     yield from visits("decoy", START - 1200)
     yield from visits("visit", START + 10)
     yield from visits("decoy", START + 10, vhost="other.example")

@@ -19,7 +19,7 @@ from planted_traces import plant, search, trace
 
 SELECTION_VIEWS = ("", "overview", "traces", "flamegraph")
 READ_LINKS = """
-return [...document.querySelectorAll('a[href^="#/"]')].map((link) => {
+return [...document.querySelectorAll(`${arguments[0] ?? ''} a[href^="#/"]`)].map((link) => {
     const cell = link.closest('td');
     const title = cell ? cell.closest('table').tHead.rows[0].cells[cell.cellIndex]
                        : link.closest('.stat')?.firstChild;
@@ -57,36 +57,21 @@ def promised_count(link):
     return merged and int(merged[1])
 
 
-def test_every_link_keeps_the_selection_and_finds_what_it_counts(visit, server):
-    assert server.api.get("/api/mon_start", query="recount_stock").status == 204
-    Aggregator(server).store(profile({ROOT: 9000, "main()==>page": 6000}))
-    page = visit(server, shop.link("overview"))
-    assert (page.stat("Requests"), page.stat("Failed")) == (str(shop.SELECTED), str(shop.FAILED))
-    slow = search(server, '"checkout" AND "visit=0"')[0]["id"]
-    pages = [shop.link("overview"), shop.link("traces"), shop.link("flamegraph", compare="fast"),
-             shop.link("flamegraph", compare="label", key="label.release", value=42, base_value=41),
-             *(shop.link(f"traces/{slow}", tab=tab)
-               for tab in ("flame", "request", "database", "calls", "components")),
-             f"#/now?site={shop.SELECTION['site']}", "#/monitors", "#/profile",
-             "#/callgraphs", "#/callgraphs/all"]
-    # A search that starts from one trace or function has a filter of its own.
-    links = [{**link, "keeps_filter": start in pages[:4]} for start in pages
-             for link in page.follow(start).driver.execute_script(READ_LINKS)]
+def read_links(page, starts, keeps_filter=True):
+    return [{**link, "keeps_filter": keeps_filter} for start in starts
+            for link in page.follow(start).driver.execute_script(READ_LINKS)]
 
-    # A view without the selection must hand it on to the next.
-    detours = {link["href"] for link in links if parse(link["href"])[0][0] not in SELECTION_VIEWS}
-    for detour in sorted(detours):
-        assert page.follow(detour).text("[role=alert]") == "", detour
-        assert parse(page.find(".brand").get_dom_attribute("href"))[1] == shop.SELECTION, detour
 
+def follow_all(page, links, selection):
+    """Returns the titles of the counts that were checked."""
     found, counted = {}, set()
     for link in links:
         (view, *trace_id), parameters = parse(link["href"])
-        if link["href"] in detours or link["text"].startswith("Times in"):
+        if link["text"].startswith("Times in"):
             continue
-        for name in set(shop.SELECTION) - {"filter"}:
-            assert parameters[name] == shop.SELECTION[name], link
-        assert shop.SELECTION["filter"] in parameters["filter"] or not link["keeps_filter"], link
+        for name in set(selection) - {"filter"}:
+            assert parameters[name] == selection[name], link
+        assert selection["filter"] in parameters["filter"] or not link["keeps_filter"], link
 
         if link["href"] not in found:
             page.follow(link["href"])
@@ -99,8 +84,40 @@ def test_every_link_keeps_the_selection_and_finds_what_it_counts(visit, server):
         if rows and promised_count(link) is not None:
             assert len(rows) == promised_count(link), link
             counted.add(link["title"].partition(":")[0])
-    assert counted == {"Requests", "Failed", "Traces", "Calls", "Queries", "Errors", "Count",
-                       "Selected", "Baseline"}
+    return counted
+
+
+def test_every_link_keeps_the_selection_and_finds_what_it_counts(visit, server):
+    assert server.api.get("/api/mon_start", query="recount_stock").status == 204
+    Aggregator(server).store(profile({ROOT: 9000, "main()==>page": 6000}))
+    deploy = server.api.post("/api/deploys", name="42", time=shop.START + 300).json()
+    page = visit(server, shop.link("overview"))
+    assert (page.stat("Requests"), page.stat("Failed")) == (str(shop.SELECTED), str(shop.FAILED))
+    slow = search(server, '"checkout" AND "visit=0"')[0]["id"]
+    links = read_links(page, [
+        shop.link("overview"), shop.link("traces"), shop.link("flamegraph", compare="fast"),
+        shop.link("flamegraph", compare="label", key="label.release", value=42, base_value=41)])
+    # A search that starts from one trace or function has a filter of its own.
+    links += read_links(page, [
+        *(shop.link(f"traces/{slow}", tab=tab)
+          for tab in ("flame", "request", "database", "calls", "components")),
+        f"#/now?site={shop.SELECTION['site']}", "#/monitors", "#/profile", "#/callgraphs",
+        "#/callgraphs/all", "#/changes", f"#/changes/deploy/{deploy['id']}"], keeps_filter=False)
+
+    # A view without the selection must hand it on to the next.
+    detours = {link["href"] for link in links if parse(link["href"])[0][0] not in SELECTION_VIEWS}
+    for detour in sorted(detours):
+        assert page.follow(detour).text("[role=alert]") == "", detour
+        assert parse(page.find(".brand").get_dom_attribute("href"))[1] == shop.SELECTION, detour
+    assert follow_all(page, [link for link in links if link["href"] not in detours],
+                      shop.SELECTION) == {"Requests", "Failed", "Traces", "Calls", "Queries",
+                                          "Errors", "Count", "Selected", "Baseline"}
+
+    # The header's links lead back to the requests, so only the view's own keep the jobs.
+    page.follow(shop.link("jobs", **shop.JOBS))
+    links = [{**link, "keeps_filter": True}
+             for link in page.driver.execute_script(READ_LINKS, ".loaded")]
+    assert follow_all(page, links, {**shop.SELECTION, **shop.JOBS}) >= {"Runs", "Failed"}
 
 
 def test_keys_buttons_and_a_reload_keep_the_selection(visit, server):
