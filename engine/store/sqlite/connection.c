@@ -147,6 +147,13 @@ static uint64_t log_pages(const xp_db_t *db)
     return pages < MIN_LOG_PAGES ? MIN_LOG_PAGES : pages > MAX_LOG_PAGES ? MAX_LOG_PAGES : pages;
 }
 
+static uint64_t transaction_bytes(const xp_db_t *db)
+{
+    uint64_t half_log = log_pages(db) * XP_DB_PAGE_BYTES / 2;
+
+    return half_log > db->schema->transaction_bytes ? half_log : db->schema->transaction_bytes;
+}
+
 static void migrate(xp_db_t *db, int64_t version)
 {
     xp_db_begin(db);
@@ -270,7 +277,7 @@ static void keep_log_small(xp_db_t *db)
 {
     uint64_t log = log_bytes(db);
     uint64_t usual = log_pages(db) * XP_DB_PAGE_BYTES;
-    bool is_full = log > usual && size_of(db->path) + log + usual / 2 > db->max_bytes;
+    bool is_full = log > usual && size_of(db->path) + log + transaction_bytes(db) > db->max_bytes;
 
     if (is_full && !empty_log(db, db->is_log_held ? 0 : READERS_WAIT_MS)) {
         db->is_log_held = true;
@@ -369,10 +376,9 @@ uint64_t xp_db_used_bytes(xp_db_t *db)
 
 uint64_t xp_db_budget(const xp_db_t *db)
 {
-    uint64_t log = log_pages(db) * XP_DB_PAGE_BYTES;
-
     /* The log overshoots its usual size by one transaction, and further while readers need it. */
-    uint64_t room = 2 * log > db->max_bytes / 16 ? 2 * log : db->max_bytes / 16;
+    uint64_t log = log_pages(db) * XP_DB_PAGE_BYTES * 3 / 2 + transaction_bytes(db);
+    uint64_t room = log > db->max_bytes / 16 ? log : db->max_bytes / 16;
 
     return db->max_bytes > 2 * room ? db->max_bytes - room : db->max_bytes / 2;
 }

@@ -32,6 +32,9 @@ typedef struct {
     /** Script N takes the schema from version N to N + 1. Ends with NULL. Add, never change. */
     const char *const *migrations;
     bool durable; /* A commit survives a power cut too, not only the collector's death. */
+
+    /** The log's room for one transaction is at least this, however small the store is. */
+    uint64_t transaction_bytes;
 } xp_schema_t;
 
 /* Opening. */

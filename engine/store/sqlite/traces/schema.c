@@ -68,7 +68,9 @@ static const char *const MIGRATIONS[] = {
     NULL,
 };
 
-const xp_schema_t xp_traces_schema = {.file = "traces.db", .migrations = MIGRATIONS};
+/* Even a small batch of traces changes pages all over the indexes. */
+const xp_schema_t xp_traces_schema = {
+    .file = "traces.db", .migrations = MIGRATIONS, .transaction_bytes = 1 << 20};
 
 #define FIELD(type, name) #name,
 #define LAYER(name, layer) #name,
