@@ -211,8 +211,8 @@ def test_a_long_run_is_bounded_and_right_in_its_totals(start_server):
     samples = timeline(server, trace)
     assert (trace["db_count"], trace["partial"]) == (30001, False)
     assert cuts(trace)["queries"] > 27000
+    assert cuts(trace)["samples"] > 0 and len(samples) < 2000
     with harness.timing():
-        assert cuts(trace)["samples"] > len(samples)
         assert time_in(samples, "spin") == pytest.approx(float(result.stdout), rel=0.15)
         assert time_in(samples) == pytest.approx(trace["duration_ms"], rel=0.1)
 

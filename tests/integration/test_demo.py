@@ -30,14 +30,17 @@ def processes_naming(text):
     return found
 
 
-def play_bad_deploy(api, clock):
+def play_bad_deploy(site, api, clock):
     """The demo's script goes by the same clock as its servers."""
     def incident():
+        # The demo's own traffic does not speed up with the clock.
+        for post in (101, 102):
+            site.get("/", p=post)
         clock.advance(5)
         return [one for one in api.json("/api/incidents")["incidents"] if one["deploy"]
                 and one["cause"] and one["cause"]["function"] == "recount_stock"]
 
-    [found] = wait_until(incident, "the bad deploy's incident", timeout=120, interval=0.6)
+    [found] = wait_until(incident, "the bad deploy's incident", timeout=120, interval=0.3)
     assert "after stock-sync was updated from 1.0 to 1.1" in found["message"]
     return found
 
@@ -80,7 +83,7 @@ def test_the_demo_serves_wordpress_until_ctrl_c(tmp_path):
         wait_until(lambda: {"planted_job_n_plus_one", "charge_card", "resize_image"} <= {
             job["endpoint"] for job in site.json("/xprof/api/jobs")["jobs"]}, "jobs")
         api = harness.Client(port, "/xprof", patient=True)
-        use_every_tool(api, play_bad_deploy(api, clock))
+        use_every_tool(api, play_bad_deploy(site, api, clock))
         assert processes_naming(directory)
     finally:
         with contextlib.suppress(ProcessLookupError):
