@@ -54,11 +54,8 @@ const COLUMNS: Column<Entry>[] = [
   {
     title: 'What happened',
     roomy: true,
-    cell: (entry) => (
-      <span class="two-lines" title={textOf(entry)}>
-        {linked(linkOf(entry), textOf(entry))}
-      </span>
-    ),
+    // The cause comes last in a message, so none of it is cut.
+    cell: (entry) => <span class="all-lines">{linked(linkOf(entry), textOf(entry))}</span>,
   },
   { title: 'State', width: 132, cell: stateOf },
   {
