@@ -64,6 +64,11 @@ static const char *key_text(const xp_signal_t *signal, apr_pool_t *pool)
     return apr_psprintf(pool, "%016" APR_UINT64_T_HEX_FMT, signal->key);
 }
 
+static bool is_kind(const json_t *incident, xp_signal_kind_t kind)
+{
+    return xp_record_has(incident, "kind", xp_signal_name(kind));
+}
+
 static void read_records(round_t *round)
 {
     if (round->known == NULL) {
@@ -127,7 +132,7 @@ static void end_incident(round_t *round, json_t *incident)
         incident, json_pack("{so sb}", "end", xp_json_seconds(now_us), "accepted", is_accepted));
     json_object_clear(xp_json_at(incident, "own.signals"));
     xp_incident_mark_changed(incident);
-    if (xp_record_has(incident, "kind", xp_signal_name(XP_SIGNAL_SATURATED))) {
+    if (is_kind(incident, XP_SIGNAL_SATURATED)) {
         json_t *evidence;
 
         (void)xp_records_details(&evidence, records, incident, round->pool);
@@ -166,11 +171,6 @@ static bool share(const json_t *a, const json_t *b, const char *member)
 {
     return json_is_string(json_object_get(a, member)) &&
            json_equal(json_object_get(a, member), json_object_get(b, member));
-}
-
-static bool is_kind(const json_t *incident, xp_signal_kind_t kind)
-{
-    return xp_record_has(incident, "kind", xp_signal_name(kind));
 }
 
 static bool has_endpoint(const json_t *incident, const json_t *endpoint)
