@@ -175,8 +175,9 @@ $wgExtensionFunctions[] = function () {
 def test_mediawikis_job_runner(server):
     wiki = harness.MediaWiki(WIKI_JOBS)
     env = {**wiki.options["env"], "ENDS": "true false throws true"}
+    # Otherwise MediaWiki stops running a type of job after one failure in 50, chosen at random.
     result = Command(server, wiki.package / "maintenance/runJobs.php", "--type=planted",
-                     ini=wiki.options["ini"], env=env).wait()
+                     "--nothrottle", ini=wiki.options["ini"], env=env).wait()
     assert result.returncode == 0, result
     assert names(server) == ["planted"] * 4
     jobs = [trace_by_id(server, trace["id"]) for trace in stored(server, "endpoint = planted")]
