@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/trace/codec.h"
 
+#include "engine/base/varint.h"
 #include "engine/trace/codec_v1.h"
+#include "engine/trace/stack_codec.h"
 
 /* These tables are the stored format. Add members at a table's end; never move or remove one. */
 
@@ -22,10 +24,6 @@ static const xp_member_t TRACE[] = {
     M(TEXT, command), M(U32, exit_code), M(BOOL, killed), M(U64, heap_before), M(U64, heap_after),
     M(NAME, job_problem), M(TEXT, route), M(TEXT, route_method), M(TEXT, user_id),
     M(TEXT, traceparent), M(TEXT, parent_id), END};
-#undef STRUCTURE
-
-#define STRUCTURE xp_trace_frame_t
-static const xp_member_t FRAME[] = {M(NAME, name), M(NAME, file), M(U32, line), END};
 #undef STRUCTURE
 
 #define STRUCTURE xp_trace_sample_t
@@ -73,15 +71,18 @@ static const xp_member_t CUT[] = {M(NAME, what), M(U64, count), END};
 #undef STRUCTURE
 
 /* By their stored numbers. Only version 1 has lists 10, 11 and 13. */
-#define LIST(list, members) {offsetof(xp_trace_t, list), members}
+#define LIST(list, members) {offsetof(xp_trace_t, list), members, false, 0}
+#define TIMED(list, members, type) {offsetof(xp_trace_t, list), members, true, offsetof(type, start_us)}
 static const struct {
     size_t offset;
     const xp_member_t *members;
+    bool has_gaps;
+    size_t times; /* the offset of an element's start_us, which its duration_us follows */
 } LISTS[] = {
-    [1] = LIST(samples, SAMPLE), [2] = LIST(get, PAIR), [3] = LIST(post, PAIR),
+    [1] = TIMED(samples, SAMPLE, xp_trace_sample_t), [2] = LIST(get, PAIR), [3] = LIST(post, PAIR),
     [4] = LIST(cookie, PAIR), [5] = LIST(server, PAIR), [6] = LIST(headers, PAIR),
     [7] = LIST(labels, PAIR), [8] = LIST(annotations, ANNOTATION), [9] = LIST(phases, PHASE),
-    [12] = LIST(errors, ERROR), [14] = LIST(cuts, CUT), [16] = LIST(calls, CALL),
+    [12] = LIST(errors, ERROR), [14] = LIST(cuts, CUT), [16] = TIMED(calls, CALL, xp_trace_call_t),
     [17] = LIST(links, PAIR)};
 // clang-format on
 
@@ -95,56 +96,40 @@ static apr_array_header_t *list_of(const xp_trace_t *trace, size_t index)
     return *(apr_array_header_t *const *)((const char *)trace + LISTS[index].offset);
 }
 
-/* Most nodes follow their parent and bring the next new frame, which makes both numbers 0. */
-static void put_stacks(xp_encoder_t *encoder, const xp_trace_t *trace)
+/*
+ * A sample or a call is stored with the gap since the previous one's end in place of its start.
+ * That is mostly 0 or small. A gap is negative where calls overlap, so it is zigzag-encoded.
+ */
+static int64_t *times_of(const apr_array_header_t *list, int i, size_t offset)
 {
-    xp_buffer_t *scratch = xp_buffer_create(trace->pool);
-    int64_t next_frame = 0;
-
-    for (int i = 0; encoder->names && i < trace->frames->nelts; i++) {
-        xp_idmap_prefetch(&encoder->names->shared, XP_AT(trace->frames, i, xp_trace_frame_t)->hash);
-    }
-    xp_buffer_varint(encoder->out, (uint64_t)trace->frames->nelts);
-    for (int i = 0; i < trace->frames->nelts; i++) {
-        const xp_trace_frame_t *frame = XP_AT(trace->frames, i, xp_trace_frame_t);
-
-        xp_record_put_shared(encoder, FRAME, frame, frame->hash, scratch);
-    }
-    xp_buffer_varint(encoder->out, (uint64_t)trace->nodes->nelts - 1);
-    for (int i = 1; i < trace->nodes->nelts; i++) {
-        const xp_trace_node_t *node = XP_AT(trace->nodes, i, xp_trace_node_t);
-
-        xp_buffer_varint(encoder->out, (uint64_t)i - 1 - node->parent);
-        xp_wire_put_signed(encoder->out, next_frame - node->frame);
-        next_frame = node->frame >= next_frame ? node->frame + 1 : next_frame;
-    }
+    return (int64_t *)(list->elts + (size_t)i * (size_t)list->elt_size + offset);
 }
 
-static void hash_frame(void *object)
+static const apr_array_header_t *with_gaps(const apr_array_header_t *list, size_t offset,
+                                           apr_pool_t *pool)
 {
-    xp_trace_frame_t *frame = object;
+    apr_array_header_t *copy = apr_array_copy(pool, list);
+    uint64_t end_us = 0;
 
-    frame->hash = xp_trace_frame_hash(frame->name, frame->file, frame->line);
+    for (int i = 0; i < copy->nelts; i++) {
+        int64_t *times = times_of(copy, i, offset);
+        uint64_t start_us = (uint64_t)times[0];
+
+        times[0] = (int64_t)xp_zigzag_encode((int64_t)(start_us - end_us));
+        end_us = start_us + (uint64_t)times[1];
+    }
+    return copy;
 }
 
-static void get_stacks(xp_trace_t *trace, xp_decoder_t *decoder)
+static void restore_starts(apr_array_header_t *list, int first, size_t offset)
 {
-    xp_wire_t *wire = &decoder->wire;
-    uint64_t next_frame = 0;
-    size_t count = xp_wire_number(wire, XP_RECORD_MAX_LIST);
+    uint64_t end_us = 0;
 
-    for (; count > 0 && !wire->damaged; count--) {
-        xp_record_get_shared(apr_array_push(trace->frames), sizeof(xp_trace_frame_t), decoder,
-                             FRAME, hash_frame);
-    }
-    count = xp_wire_number(wire, XP_RECORD_MAX_LIST);
-    for (size_t i = 1; i <= count && !wire->damaged; i++) {
-        xp_stack_t parent = (xp_stack_t)(i - 1 - xp_wire_number(wire, i - 1));
-        uint64_t frame = next_frame - (uint64_t)xp_wire_signed(wire);
+    for (int i = first; i < list->nelts; i++) {
+        int64_t *times = times_of(list, i, offset);
 
-        wire->damaged |= frame >= (uint64_t)trace->frames->nelts;
-        APR_ARRAY_PUSH(trace->nodes, xp_trace_node_t) = (xp_trace_node_t){parent, (uint32_t)frame};
-        next_frame = frame >= next_frame ? frame + 1 : next_frame;
+        times[0] = (int64_t)(end_us + (uint64_t)xp_zigzag_decode((uint64_t)times[0]));
+        end_us = (uint64_t)times[0] + (uint64_t)times[1];
     }
 }
 
@@ -177,8 +162,14 @@ static void get_list(xp_trace_t *trace, xp_decoder_t *decoder, size_t count)
     uint64_t list = decoder->list;
 
     if (list < LIST_COUNT && LISTS[list].members != NULL) {
+        apr_array_header_t *elements = list_of(trace, list);
+        int first = elements->nelts;
+
         for (; count > 0 && !decoder->wire.damaged; count--) {
-            xp_record_get(apr_array_push(list_of(trace, list)), decoder, LISTS[list].members);
+            xp_record_get(apr_array_push(elements), decoder, LISTS[list].members);
+        }
+        if (LISTS[list].has_gaps && decoder->version > 1) {
+            restore_starts(elements, first, LISTS[list].times);
         }
     } else if (decoder->version == 1) {
         xp_trace_v1_get_calls(trace, decoder, count);
@@ -194,10 +185,15 @@ void xp_trace_encode(xp_buffer_t *out, const xp_trace_t *trace, xp_names_t *name
     xp_encoder_t encoder = xp_encoder_open(out, names);
 
     xp_record_put(&encoder, TRACE, trace);
-    put_stacks(&encoder, trace);
+    xp_stacks_put(&encoder, trace);
     for (unsigned list = 0; list < LIST_COUNT; list++) {
         if (LISTS[list].members != NULL) {
-            xp_record_put_list(&encoder, list, LISTS[list].members, list_of(trace, list));
+            const apr_array_header_t *elements = list_of(trace, list);
+
+            if (LISTS[list].has_gaps) {
+                elements = with_gaps(elements, LISTS[list].times, trace->pool);
+            }
+            xp_record_put_list(&encoder, list, LISTS[list].members, elements);
         }
     }
     put_totals(&encoder, trace);
@@ -214,11 +210,11 @@ xp_trace_t *xp_trace_decode(xp_wire_t wire, xp_decode_t how_much, xp_names_t *na
 
     if (decoder.version == 1) {
         xp_trace_v1_get(trace, &decoder);
-        get_stacks(trace, &decoder);
+        xp_stacks_get(trace, &decoder);
         xp_wire_number(&decoder.wire, LIST_COUNT); /* how many lists follow */
     } else {
         xp_record_get(trace, &decoder, TRACE);
-        get_stacks(trace, &decoder);
+        xp_stacks_get(trace, &decoder);
     }
     while ((list = xp_decoder_next_list(&count, &decoder)) != 0) {
         if (how_much == XP_DECODE_ALL || list == SAMPLE_LIST || list == LINK_LIST) {

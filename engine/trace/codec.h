@@ -10,6 +10,7 @@
  * what it gives points into them and into the names.
  */
 
+/** The trace must be sanitized. */
 void xp_trace_encode(xp_buffer_t *out, const xp_trace_t *trace, xp_names_t *names);
 
 typedef enum {

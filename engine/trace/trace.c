@@ -122,17 +122,21 @@ uint64_t xp_trace_frame_hash(const char *name, const char *file, uint32_t line)
     return xp_hash_text(file, xp_hash_text(name, line));
 }
 
-uint32_t xp_trace_frame(xp_trace_t *trace, const char *name, const char *file, uint32_t line)
+uint32_t xp_trace_add_frame(xp_trace_t *trace, const xp_trace_frame_t *frame)
 {
-    uint64_t hash = xp_trace_frame_hash(name, file, line);
-    uint64_t *slot = xp_idmap_slot(&trace->lookup->frames, hash);
+    uint64_t *slot = xp_idmap_slot(&trace->lookup->frames, frame->hash);
 
     if (*slot == 0) {
-        APR_ARRAY_PUSH(trace->frames, xp_trace_frame_t) =
-            (xp_trace_frame_t){name, file, line, hash};
+        APR_ARRAY_PUSH(trace->frames, xp_trace_frame_t) = *frame;
         *slot = (uint64_t)trace->frames->nelts;
     }
     return (uint32_t)(*slot - 1);
+}
+
+uint32_t xp_trace_frame(xp_trace_t *trace, const char *name, const char *file, uint32_t line)
+{
+    return xp_trace_add_frame(
+        trace, &(xp_trace_frame_t){name, file, line, xp_trace_frame_hash(name, file, line)});
 }
 
 xp_stack_t xp_trace_stack(xp_trace_t *trace, xp_stack_t parent, uint32_t frame)

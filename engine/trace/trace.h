@@ -271,6 +271,9 @@ uint64_t xp_trace_frame_hash(const char *name, const char *file, uint32_t line);
 /** The index of this frame, added if it is new. The strings are not copied. */
 uint32_t xp_trace_frame(xp_trace_t *trace, const char *name, const char *file, uint32_t line);
 
+/** The same for a frame whose hash is known. */
+uint32_t xp_trace_add_frame(xp_trace_t *trace, const xp_trace_frame_t *frame);
+
 /**
  * The stack in which `parent` calls `frame`, added if it is new.
  * @return `parent`, or XP_STACK_NONE, if an argument is out of range

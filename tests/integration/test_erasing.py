@@ -25,19 +25,25 @@ ADDRESS = "203.0.113.77"
 CLIENT = f"http.clientip = {ADDRESS}"
 
 ZSTD = ctypes.CDLL("libzstd.so.1")
-ZSTD.ZSTD_findFrameCompressedSize.restype = ZSTD.ZSTD_decompress.restype = ctypes.c_ssize_t
+ZSTD.ZSTD_findFrameCompressedSize.restype = ctypes.c_ssize_t
+ZSTD.ZSTD_decompress_usingDict.restype = ctypes.c_ssize_t
+ZSTD.ZSTD_createDCtx.restype = ctypes.c_void_p
+UNPACKER = ctypes.c_void_p(ZSTD.ZSTD_createDCtx())
 ROOM = ctypes.create_string_buffer(16 << 20)
 
 
-def decompressed(data):
+def decompressed(data, dictionaries=()):
     """The content of every zstd frame that lies anywhere in the bytes."""
     for magic in re.finditer(rb"\x28\xb5\x2f\xfd", data):
         rest = data[magic.start():magic.start() + (1 << 17)]
-        size = ZSTD.ZSTD_findFrameCompressedSize(rest, ctypes.c_size_t(len(rest)))
-        size = size > 0 and ZSTD.ZSTD_decompress(ROOM, ctypes.c_size_t(len(ROOM)), rest,
-                                                 ctypes.c_size_t(size))
-        if size > 0:
-            yield ROOM[:size]
+        length = ZSTD.ZSTD_findFrameCompressedSize(rest, ctypes.c_size_t(len(rest)))
+        for dictionary in (b"", *dictionaries) if length > 0 else ():
+            size = ZSTD.ZSTD_decompress_usingDict(
+                UNPACKER, ROOM, ctypes.c_size_t(len(ROOM)), rest, ctypes.c_size_t(length),
+                dictionary, ctypes.c_size_t(len(dictionary)))
+            if size > 0:
+                yield ctypes.string_at(ROOM, size)
+                break
 
 
 def connect(path):
@@ -64,8 +70,9 @@ def places_of(text, server):
                     value if isinstance(value, bytes) else str(value).encode()
                     for row in db.execute(f"SELECT * FROM {table}") for value in row
                     if not isinstance(value, int))
+    dictionaries = list(decompressed(contents.get("names", b"")))
     return {name for name, data in contents.items()
-            if any(text.encode() in one for one in (data, *decompressed(data)))}
+            if any(text.encode() in one for one in (data, *decompressed(data, dictionaries)))}
 
 
 def erase(api, expression, **params):

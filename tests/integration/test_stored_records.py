@@ -50,6 +50,21 @@ def test_a_damaged_record_is_counted_and_the_others_are_read(start_server):
     assert dropped(server) == {"damaged_records": 1}
 
 
+def test_a_damaged_dictionary_costs_only_the_traces_that_use_it(start_server):
+    start = hours_ago(1)
+    traces = [trace("/", event("sample", ms=5), start=start + index / 10) for index in range(20)]
+    state_dir = plant(traces)
+    with contextlib.closing(sqlite3.connect(state_dir / "traces.db")) as db, db:
+        assert db.execute("UPDATE names SET bytes = substr(bytes, 1, 20) "
+                          "WHERE substr(bytes, 1, 4) = x'28b52ffd'").rowcount == 1
+    server = start_server("event", state_dir=state_dir)
+
+    assert len(search(server)) == 20
+    # The first 16 traces made the dictionary.
+    assert collapsed(server, after=start, before=start + 10) == {"index.php": 16}
+    assert dropped(server) == {"damaged_records": 4}
+
+
 @pytest.mark.both_stores
 def test_a_kind_of_call_needs_only_its_row(start_server, store):
     def get(key, ms):

@@ -18,7 +18,7 @@ static const unsigned char TRACE[] = {
     2, 0,                                        /* version, first_id */
     13, 0x88, 0x80, 0x80, 0x80, 0x80, 0x80, 0x80, 0x80, 0x10,
         100, 0, 'x', 0,                          /* duration_us, and the unknown member 60 */
-    0, 0,                                        /* no frames, no stacks */
+    0,                                           /* no stacks */
     99, 4, 1, 0xff, 0xff, 0xff,                  /* an unknown list */
     16, 22, 2,                                   /* two calls */
         13, 0x93, 0x80, 0x80, 0x80, 0x80, 0x20,  /* members 0, 1, 4 and the unknown 40 */

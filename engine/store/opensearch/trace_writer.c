@@ -42,6 +42,7 @@ xp_store_writer_t *xp_opensearch_open_writer(const xp_store_config_t *config,
     writer->outbox = xp_outbox_path(config->state_dir, xp_trace_index_kind.name, pool);
     writer->losses = losses;
     writer->zstd = xp_zstd_create(pool);
+    xp_zstd_set_level(writer->zstd, 4); /* Each document spells out all of its texts. */
     writer->bulk = xp_buffer_create(pool);
     writer->max_bulk_bytes = share < MAX_BULK_BYTES ? share : MAX_BULK_BYTES;
     writer->shipper =

@@ -5,6 +5,7 @@
 
 #include <apr_general.h>
 
+#include "engine/base/ascii.h"
 #include "engine/base/hash.h"
 
 enum {
@@ -12,8 +13,6 @@ enum {
     GENERATIONS_PER_BUDGET = 16,
     MAX_CACHE_BYTES = 16 << 20,
     SEEN_SLOTS = 8192,
-    /* Shorter texts, such as ports and counters, recur by chance and save little. */
-    MIN_SHARED_TEXT = 7,
 };
 
 typedef struct {
@@ -30,18 +29,23 @@ static bool was_seen(xp_name_table_t *table, uint64_t hash)
     return seen;
 }
 
+/* Ports and counters recur by chance, and sharing them would save little. */
+static bool is_like_port(const char *text, size_t length)
+{
+    return length >= 4 && length <= 6 && xp_is_digit(text[0]);
+}
+
 /* A text is shared from its second sighting on, so that one-off values do not fill the table. */
 static uint64_t intern(xp_names_t *names, const void *bytes, size_t length, bool recurs)
 {
     xp_name_table_t *table = (xp_name_table_t *)names;
-
-    if (!recurs && length < MIN_SHARED_TEXT) {
-        return 0;
-    }
     uint64_t hash = xp_hash_bytes(bytes, length, table->seed);
     uint64_t id = xp_idmap_get(&table->known, hash);
 
-    if (id == 0 && (recurs || was_seen(table, hash))) {
+    if (id == 0 && table->omits_texts) {
+        return names->first_id;
+    }
+    if (id == 0 && (recurs || (!is_like_port(bytes, length) && was_seen(table, hash)))) {
         id = table->next_id++;
         xp_db_run(table->db, "INSERT INTO names VALUES (?, ?)", "ib", (int64_t)id, bytes, length);
         *xp_idmap_slot(&table->known, hash) = id;
@@ -90,6 +94,8 @@ static void forget(xp_name_table_t *table)
     apr_pool_clear(table->pool);
     xp_idmap_init(&table->known, table->pool);
     xp_idmap_init(&table->names.shared, table->pool);
+    xp_idmap_init(&table->dictionaries, table->pool);
+    table->dictionary = NULL;
     table->bytes = 0;
 }
 

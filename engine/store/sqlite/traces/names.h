@@ -18,12 +18,15 @@ typedef struct {
     xp_idmap_t known; /* Writing: hash to id. Reading: id to bytes. */
     uint64_t bytes;
 
-    xp_idmap_t *used; /* Reading: if set, it gains each id that is looked up. */
+    xp_idmap_t *used;        /* Reading: if set, it gains each id that is looked up. */
+    xp_idmap_t dictionaries; /* Reading: for dictionary.c, by id. */
 
     /* Writing only. */
     uint64_t seed;
     uint64_t next_id;
-    uint32_t *seen; /* hashes of texts met once */
+    uint32_t *seen;   /* hashes of texts met once */
+    bool omits_texts; /* While set, nothing is added, and a text without an id is given any. */
+    struct xp_dictionary_t *dictionary; /* for dictionary.c; NULL in a new generation */
 } xp_name_table_t;
 
 /** A table for reading, or for writing once a generation is begun. */

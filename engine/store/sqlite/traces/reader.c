@@ -2,6 +2,7 @@
 #include "engine/store/sqlite/traces/reader.h"
 
 #include "engine/profile/archive.h"
+#include "engine/store/sqlite/traces/dictionary.h"
 #include "engine/trace/totals/merge.h"
 #include "engine/trace/analysis/group_codec.h"
 
@@ -33,6 +34,9 @@ static xp_wire_t first_column(sqlite3_stmt *statement)
 
 static xp_wire_t unpack(xp_reader_t *reader, xp_wire_t packed)
 {
+    if (xp_dictionary_is_used_by(packed)) {
+        return xp_dictionary_unpack(packed, reader->names, reader->zstd, reader->scratch);
+    }
     return xp_zstd_unpack(reader->zstd, packed.at, (size_t)(packed.end - packed.at),
                           reader->scratch);
 }
@@ -54,9 +58,13 @@ apr_array_header_t *xp_reader_groups(xp_reader_t *reader, xp_row_t row)
     sqlite3_stmt *select =
         xp_db_query(reader->db, "SELECT groups FROM digests WHERE seq = ?", "i", row.seq);
 
-    return xp_db_row(reader->db, select)
-               ? xp_groups_decode(first_column(select), &reader->names->names, reader->scratch)
-               : NULL;
+    if (!xp_db_row(reader->db, select)) {
+        return NULL;
+    }
+    xp_wire_t stored = first_column(select);
+
+    return xp_groups_decode(xp_dictionary_is_used_by(stored) ? unpack(reader, stored) : stored,
+                            &reader->names->names, reader->scratch);
 }
 
 xp_trace_t *xp_reader_trace(xp_reader_t *reader, xp_row_t row, xp_decode_t how_much)

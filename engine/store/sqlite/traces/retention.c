@@ -33,7 +33,7 @@ enum {
     /* Traces are handled in chunks of about a hundredth of the budget, within these bounds. */
     MIN_CHUNK = 16,
     MAX_CHUNK = 256,
-    BUDGET_PER_CHUNK_TRACE = 100 * 3000,
+    BUDGET_PER_CHUNK_TRACE = 100 * 1500,
     MAX_TRACES_PER_CALL = 8000,
 
     /*

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/store/sqlite/traces/rows.h"
 
+#include "engine/store/sqlite/traces/dictionary.h"
 #include "engine/trace/analysis/group_codec.h"
 #include "engine/trace/codec.h"
 
 #define SUMMARY_AND_INDEX_BYTES 512
+
+/* Compressing fewer bytes takes time and saves none. */
+#define MIN_PACKED_GROUPS 64
 
 bool xp_rows_pack(xp_packed_trace_t *packed, const xp_trace_t *trace,
                   const apr_array_header_t *groups, xp_name_table_t *names, xp_zstd_t *zstd)
@@ -15,12 +19,24 @@ bool xp_rows_pack(xp_packed_trace_t *packed, const xp_trace_t *trace,
     packed->body = xp_buffer_create(trace->pool);
     packed->groups = xp_buffer_create(trace->pool);
     xp_trace_encode(plain, trace, &names->names);
-    xp_zstd_pack(packed->body, zstd, plain);
-    xp_groups_encode(packed->groups, groups, &names->names);
+    if (!xp_dictionary_pack(packed->body, plain, names, zstd)) {
+        xp_zstd_pack(packed->body, zstd, plain);
+    }
+    plain->length = 0;
+    xp_groups_encode(plain, groups, &names->names);
+    if (plain->length < MIN_PACKED_GROUPS ||
+        !xp_dictionary_pack(packed->groups, plain, names, zstd)) {
+        xp_buffer_move(packed->groups, plain);
+    }
+    if (packed->body->failed || packed->groups->failed) {
+        return false;
+    }
+    size_t length = packed->body->length + packed->groups->length;
+
+    xp_dictionary_learn(names, trace, groups, length, zstd);
     packed->first_name = (int64_t)names->names.first_id;
-    packed->bytes = (int64_t)(packed->body->length + packed->groups->length +
-                              (names->bytes - name_bytes) + SUMMARY_AND_INDEX_BYTES);
-    return !packed->body->failed && !packed->groups->failed;
+    packed->bytes = (int64_t)(length + (names->bytes - name_bytes) + SUMMARY_AND_INDEX_BYTES);
+    return true;
 }
 
 void xp_rows_insert(xp_db_t *db, xp_row_t row, const xp_packed_trace_t *packed)
