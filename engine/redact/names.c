@@ -7,7 +7,9 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include "engine/base/hot.h"
 #include "engine/redact/search.h"
+#include "engine/redact/verdicts.h"
 #include "engine/redact/vocabulary.h"
 
 #define MAX_NAME_LENGTH 512
@@ -48,9 +50,11 @@ typedef struct {
 struct xp_redact_rules_t {
     bool mask_all_sql;
     bool all_secret;
+    xp_verdicts_t *verdicts; /* points to `table`, which changes while the rules stay const */
     patterns_t redact;
     patterns_t keep;
     pcre2_match_context *limits;
+    xp_verdicts_t table;
     uint16_t buckets[BUCKETS]; /* by a word's first three letters: 1 + its index, or 0 */
     word_t words[];
 };
@@ -155,6 +159,7 @@ xp_redact_rules_t *xp_redact_rules_create(const xp_settings_t *settings)
     if (!rules) {
         return NULL;
     }
+    rules->verdicts = &rules->table;
     index_words(rules);
     if (settings) {
         rules->mask_all_sql = settings->mask_all_sql;
@@ -184,6 +189,11 @@ void xp_redact_rules_destroy(xp_redact_rules_t *rules)
         pcre2_match_context_free(rules->limits);
         free(rules);
     }
+}
+
+xp_verdicts_t *xp_verdicts_of(const xp_redact_rules_t *rules)
+{
+    return rules ? rules->verdicts : NULL;
 }
 
 bool xp_redact_masks_all_sql(const xp_redact_rules_t *rules)
@@ -342,17 +352,32 @@ static bool matches_a_pattern(const xp_redact_rules_t *rules, const patterns_t *
     return found;
 }
 
-xp_name_kind_t xp_name_kind(const xp_redact_rules_t *rules, const char *name, size_t length)
+static xp_name_kind_t judge(const xp_redact_rules_t *rules, const char *name, size_t length)
 {
-    if (!rules || rules->all_secret || length > MAX_NAME_LENGTH) {
-        return XP_NAME_SECRET;
-    }
     xp_name_kind_t kind = kind_of_words(rules, name, length);
 
     if (kind == XP_NAME_SECRET || matches_a_pattern(rules, &rules->redact, name, length)) {
         return XP_NAME_SECRET;
     }
     return matches_a_pattern(rules, &rules->keep, name, length) ? XP_NAME_KEPT : kind;
+}
+
+XP_HOT xp_name_kind_t xp_name_kind(const xp_redact_rules_t *rules, const char *name, size_t length)
+{
+    uint64_t hash;
+
+    if (!rules || rules->all_secret || length > MAX_NAME_LENGTH) {
+        return XP_NAME_SECRET;
+    }
+    unsigned known = xp_verdict_find(&hash, rules->verdicts, name, length) & XP_VERDICT_NAME_KIND;
+
+    if (known != 0) {
+        return (xp_name_kind_t)(known - 1);
+    }
+    xp_name_kind_t kind = judge(rules, name, length);
+
+    xp_verdict_add(rules->verdicts, hash, 1U + kind);
+    return kind;
 }
 
 /* A one-time code has six digits or more, and OAuth's is long. An error's code is neither. */

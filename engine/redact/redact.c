@@ -6,6 +6,7 @@
 
 #include "engine/base/ascii.h"
 #include "engine/redact/search.h"
+#include "engine/redact/verdicts.h"
 
 #define MAX_LEARNT_TEXT 16384
 #define MAX_USERINFO 512
@@ -180,7 +181,7 @@ static bool find_at(span_t *found, const search_t *search, size_t from, size_t a
            (sign == ':' && xp_find_member(found, search, from, at, 3));
 }
 
-static bool find_in_text(span_t *found, const search_t *search, size_t from)
+static bool find_at_any_sign(span_t *found, const search_t *search, size_t from)
 {
     static const bool is_sign[256] = {
         ['='] = true, [':'] = true, [';'] = true, ['%'] = true, ['>'] = true, ['/'] = true};
@@ -192,6 +193,11 @@ static bool find_in_text(span_t *found, const search_t *search, size_t from)
         }
     }
     return false;
+}
+
+static bool find_in_text(span_t *found, const search_t *search, size_t from)
+{
+    return xp_find_unless_known(found, search, from, find_at_any_sign, XP_VERDICT_NAMES_NONE);
 }
 
 /* Session cookies have any name that an application likes, but they all look random. */

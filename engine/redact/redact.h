@@ -30,7 +30,7 @@
 #define XP_REDACTED "[redacted]"
 #define XP_OVERWRITTEN '*'
 
-/** Immutable once made, so threads may share it. */
+/** Threads may share it. */
 typedef struct xp_redact_rules_t xp_redact_rules_t;
 
 /**

@@ -2,8 +2,7 @@
 #ifndef XP_REDACT_SEARCH_H
 #define XP_REDACT_SEARCH_H
 
-/* Private to this directory: the scanner, and the finders that it runs. Nothing here allocates or
- * keeps state. */
+/* Private to this directory: the scanner, and the finders that it runs. Nothing here allocates. */
 
 #include "engine/redact/characters.h"
 #include "engine/redact/redact.h"
@@ -32,6 +31,13 @@ typedef bool finder_fn(span_t *found, const search_t *search, size_t from);
 
 /** Append the text without what `by_name` finds, without secret shapes, and without `secrets`. */
 void xp_scan(xp_text_t *out, const xp_secrets_t *secrets, finder_fn *by_name, search_t search);
+
+/**
+ * Run a finder, unless it is known to find nothing in this text.
+ * @param none the bit of verdicts.h that says so
+ */
+bool xp_find_unless_known(span_t *found, const search_t *search, size_t from, finder_fn *find,
+                          unsigned none);
 
 /** xp_redact_text() for a piece of a statement. */
 void xp_redact_sql_piece(xp_text_t *out, const xp_secrets_t *secrets, const char *text,

@@ -313,6 +313,41 @@ static void keeping_a_name_never_keeps_a_password(void **state)
     assert_string_equal(redacted(field(XP_FIELD_COOKIE, "ref", MD5)), MD5);
 }
 
+static void a_text_that_may_stay_in_one_place_still_goes_in_another(void **state)
+{
+    static xp_settings_t settings = {.keep_count = 1, .keep = {"^ref$"}};
+    static const case_t sql[] = {{"phone=t.phone", NULL}};
+    static const case_t texts[] = {{"phone=t.phone", "phone=" R}};
+
+    (void)state;
+    use_settings(&settings);
+    for (int round = 0; round < 2; round++) {
+        assert_string_equal(redacted(field(XP_FIELD_HEADER, "ETag", MD5)), MD5);
+        assert_string_equal(redacted(field(XP_FIELD_PARAMETER, "ref", "a@b.org")), "a@b.org");
+        assert_string_equal(redacted(field(XP_FIELD_PARAMETER, "q", MD5)), R);
+        assert_string_equal(redacted(field(XP_FIELD_HEADER, "ETag", "a@b.org")), R);
+        check_sql(XP_SQL_MYSQL, sql, COUNT(sql));
+        check_texts(texts, COUNT(texts));
+    }
+    assert_string_equal(redacted(field(XP_FIELD_PARAMETER, "q", "blue shoes")), "blue shoes");
+    assert_string_equal(redacted(field(XP_FIELD_PARAMETER, "pwd", "blue shoes")), R);
+    xp_secrets_add(&secrets, "blue shoes", strlen("blue shoes"));
+    assert_string_equal(redacted(field(XP_FIELD_PARAMETER, "q", "blue shoes")), R);
+}
+
+static void more_names_than_are_remembered_keep_their_kinds(void **state)
+{
+    char name[32];
+
+    (void)state;
+    for (int i = 0; i < 40000; i++) {
+        int number = i / 4 * 7 % 3000 + i % 2;
+
+        (void)snprintf(name, sizeof name, number % 2 ? "password[%d]" : "page[%d]", number);
+        assert_int_equal(is_secret(name), number % 2);
+    }
+}
+
 static void overlapping_secrets_leave_nothing(void **state)
 {
     static const case_t cases[] = {{"is ann@example.org!x1 too", "is " R " too"}};
@@ -624,11 +659,14 @@ static void errors_lose_the_values_that_they_quote(void **state)
 
 static void a_request_has_one_budget_for_all_its_pairs(void **state)
 {
-    static const char pair[] = "{\"name\": \"town\", \"value\": \"Wolfenbuettel\"}";
+    char pair[64];
     size_t learnt = 0;
 
+    /* Each differs, since a text that is known to be harmless is not searched again. */
     (void)state;
     for (; learnt < 1000000 && !xp_secrets_equal(&secrets, "Wolfenbuettel", 13); learnt++) {
+        (void)snprintf(pair, sizeof pair,
+                       "{\"name\": \"town\", \"value\": \"Wolfenbuettel\"} %06zu", learnt);
         xp_secrets_learn_text(&secrets, pair, strlen(pair));
     }
     assert_in_range(learnt * strlen(pair), 250000, 2000000);
@@ -645,6 +683,8 @@ int main(void)
         REDACT_TEST(finds_secrets_by_their_shape),
         REDACT_TEST(ordinary_values_stay),
         REDACT_TEST(keeping_a_name_never_keeps_a_password),
+        REDACT_TEST(a_text_that_may_stay_in_one_place_still_goes_in_another),
+        REDACT_TEST(more_names_than_are_remembered_keep_their_kinds),
         REDACT_TEST(overlapping_secrets_leave_nothing),
         REDACT_TEST(a_short_used_secret_goes_as_a_whole_word),
         REDACT_TEST(random_tokens_are_found_in_every_alphabet),
