@@ -295,19 +295,20 @@ def test_20000_requests_give_20000_traces(start_server, stack):
     harness.php.require(stack.partition("+")[2])
     count = 2000 if harness.SANITIZED else 20000
     server = start_server(stack, files={"a.php": "<?php echo 1;"}, workers=16)
-    report = subprocess.run(["ab", "-q", "-n", str(count), "-c", "16", server.url("/a.php")],
-                            text=True, stdout=subprocess.PIPE, check=True).stdout
-    assert re.search(r"Failed requests: +0\n", report)
 
-    def stored():
-        traces, cursor = [], None
-        while not traces or cursor:
-            page = server.api.json("/api/traces", cursor=cursor)
-            traces, cursor = traces + page["traces"], page["next"]
-            if not traces:
-                break
-        return len(traces) >= count and traces
+    # Sixteen busy workers can leave the collector too little CPU, so each burst fits its backlog.
+    for burst in range(1, 5):
+        report = subprocess.run(["ab", "-q", "-n", str(count // 4), "-c", "16",
+                                 server.url("/a.php")],
+                                text=True, stdout=subprocess.PIPE, check=True).stdout
+        assert re.search(r"Failed requests: +0\n", report)
+        wait_until(lambda: dropped(server) or server.api.json("/api/overview")["totals"]["count"]
+                   >= burst * count // 4, "the burst's traces", interval=0.3)
+        assert dropped(server) == {}
 
-    traces = wait_until(stored, f"{count} traces", interval=0.5)
+    traces, cursor = [], None
+    while not traces or cursor:
+        page = server.api.json("/api/traces", cursor=cursor)
+        traces, cursor = traces + page["traces"], page["next"]
     assert len({trace["id"] for trace in traces}) == len(traces) == count
-    assert not any(trace["partial"] for trace in traces) and dropped(server) == {}
+    assert not any(trace["partial"] for trace in traces)

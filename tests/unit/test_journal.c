@@ -207,7 +207,7 @@ static void a_store_that_takes_nothing_costs_counted_traces_and_bounded_memory(v
     for (const xp_trace_chunks_t *chunks = taken; chunks; chunks = chunks->next) {
         kept++;
     }
-    assert_in_range(kept, 1, XP_ASSEMBLER_BYTES / 4 / XP_PHP_SLOT_SIZE);
+    assert_in_range(kept, 1, XP_ASSEMBLER_BYTES / 2 / XP_PHP_SLOT_SIZE);
     assert_int_equal(kept + segment->counters[XP_COUNTER_TRACE_BACKLOG], count);
 }
 

@@ -32,6 +32,7 @@ typedef struct request_t {
     bool is_job;
     uint64_t alive_us;
     size_t bytes;
+    size_t backlog_bytes; /* its part of the assembler's; 0 until it is finished and kept */
     size_t chunk_count;
     xp_trace_id_t id;
 } request_t;
@@ -45,6 +46,7 @@ struct xp_assembler_t {
     size_t drained_bytes;
     size_t unfinished_bytes[2]; /* by is_job, so that long jobs cannot crowd out requests */
     size_t finished_bytes;
+    _Atomic size_t backlog_bytes; /* of finished requests, with those taken and not yet released */
     uint32_t unfinished_count;
     uint32_t finished_count;
     request_t *changed; /* in this drain, newest first */
@@ -243,6 +245,7 @@ static progress_t progress_of(const request_t *request)
 void xp_assembler_release(xp_assembler_t *assembler, xp_trace_chunks_t *chunks)
 {
     assembler->segment->store.waiting--;
+    assembler->backlog_bytes -= ((const request_t *)chunks)->backlog_bytes;
     for (xp_chunk_t *chunk = chunks->chunks, *next; chunk; chunk = next) {
         next = chunk->next;
         free(chunk);
@@ -261,13 +264,14 @@ static void finish(xp_assembler_t *assembler, request_t *request, bool keep)
     assembler->unfinished_bytes[request->is_job] -= request->bytes;
     assembler->unfinished_count--;
 
-    /* As much again may be with the work thread. */
-    bool fits = assembler->finished_bytes + request->bytes <= XP_ASSEMBLER_BYTES / 4;
+    bool fits = assembler->backlog_bytes + request->bytes <= XP_ASSEMBLER_BYTES / 2;
     if (!keep || !fits) {
         xp_count(assembler->segment, XP_COUNTER_TRACE_BACKLOG, keep);
         xp_assembler_release(assembler, &request->chunks);
         return;
     }
+    request->backlog_bytes = request->bytes;
+    assembler->backlog_bytes += request->bytes;
     assembler->finished_bytes += request->bytes;
     assembler->finished_count++;
     *assembler->finished_end = &request->chunks;

@@ -37,7 +37,7 @@ bool xp_assembler_is_flooded(const xp_assembler_t *assembler);
 /** The memory that the finished requests hold. */
 size_t xp_assembler_finished_bytes(const xp_assembler_t *assembler);
 
-/** The finished requests, oldest first. Release them all before taking more. */
+/** The finished requests, oldest first. */
 xp_trace_chunks_t *xp_assembler_take(xp_assembler_t *assembler);
 
 /** Free a request, which no longer counts as lost if the collector dies. Needs no lock. */
