@@ -10,4 +10,7 @@
 #define XP_HOT __attribute__((hot))
 #define XP_HOT_DATA __attribute__((section(".data.hot")))
 
+/* Before a loop over a constant table of functions, so that the calls need not read the table. */
+#define XP_UNROLLED _Pragma("GCC unroll 32")
+
 #endif

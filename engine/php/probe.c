@@ -19,23 +19,20 @@
 
 static bool is_enabled;
 static int (*next_activate)(void);
-static size_t part_count XP_HOT_DATA;
+static bool has_parts XP_HOT_DATA;
 static zend_result (*next_post_startup)(void);
-static zend_op_array *(*next_compile_file)(zend_file_handle *file, int type);
+static zend_op_array *(*next_compile_file)(zend_file_handle *file, int type)XP_HOT_DATA;
+
+#define RUN_PART(index, step, ...)                                                                 \
+    if (has_parts && xp_parts[index]->step) {                                                      \
+        xp_parts[index]->step(__VA_ARGS__);                                                        \
+    }
 
 #define RUN_PARTS(step, ...)                                                                       \
-    for (size_t i = 0; i < part_count; i++) {                                                      \
-        if (xp_parts[i]->step) {                                                                   \
-            xp_parts[i]->step(__VA_ARGS__);                                                        \
-        }                                                                                          \
-    }
+    XP_UNROLLED for (size_t i = 0; i < XP_PART_COUNT; i++) RUN_PART(i, step, __VA_ARGS__)
 
 #define RUN_PARTS_BACKWARDS(step, ...)                                                             \
-    for (size_t i = part_count; i-- > 0;) {                                                        \
-        if (xp_parts[i]->step) {                                                                   \
-            xp_parts[i]->step(__VA_ARGS__);                                                        \
-        }                                                                                          \
-    }
+    XP_UNROLLED for (size_t i = XP_PART_COUNT; i > 0; i--) RUN_PART(i - 1, step, __VA_ARGS__)
 
 // clang-format off
 PHP_INI_BEGIN()
@@ -54,7 +51,7 @@ static XP_HOT zend_op_array *compile_and_tell(zend_file_handle *handle, int type
     RUN_PARTS(compiling, false)
 
     if (file) {
-        RUN_PARTS(file_compiled, file)
+        RUN_PARTS(file_compiled, file, handle->filename ? handle->filename : file->filename)
     }
     return file;
 }
@@ -99,9 +96,7 @@ static PHP_MINIT_FUNCTION(xprof)
     xp_command_startup();
 #ifndef ZTS
     /* A command that may never be recorded gets no hook at all. */
-    while (!xp_command_ban() && xp_parts[part_count]) {
-        part_count++;
-    }
+    has_parts = !xp_command_ban();
 #endif
     xp_attachment_startup();
     xp_mode_startup();
@@ -121,7 +116,7 @@ static PHP_MSHUTDOWN_FUNCTION(xprof)
         xp_attachment_shutdown();
         xp_mode_shutdown();
         next_compile_file = NULL;
-        part_count = 0;
+        has_parts = false;
     } else if (sapi_module.activate == activate_and_decline) {
         sapi_module.activate = next_activate;
         xp_attachment_shutdown();
@@ -148,7 +143,7 @@ static void begin_request(void)
     xp_attachment_begin_request(xp_mode_timing(), xp_mode_reason());
 
     /* No earlier: opcache wraps whatever is there at start-up, and then answers without it. */
-    if (!next_compile_file && (xp_probe_segment() || (xp_is_command() && part_count > 0))) {
+    if (!next_compile_file && (xp_probe_segment() || (xp_is_command() && has_parts))) {
         next_compile_file = zend_compile_file;
         zend_compile_file = compile_and_tell;
     }
@@ -158,7 +153,7 @@ static void begin_request(void)
 
 void xp_probe_begin_work(void)
 {
-    if (part_count > 0) {
+    if (has_parts) {
         xp_attachment_begin_request(xp_mode_timing(), xp_mode_reason());
         xp_probe_continue_work();
     }
@@ -195,7 +190,7 @@ static PHP_RSHUTDOWN_FUNCTION(xprof)
 static ZEND_MODULE_POST_ZEND_DEACTIVATE_D(xprof)
 {
     RUN_PARTS_BACKWARDS(request_gone, )
-    if (part_count > 0) {
+    if (has_parts) {
         xp_attachment_end_request();
     }
     return SUCCESS;
@@ -210,7 +205,7 @@ static PHP_MINFO_FUNCTION(xprof)
     php_info_print_table_row(2, "Version", XP_VERSION);
     php_info_print_table_row(2, "Attached to mod_xprof", xp_probe_segment() ? "yes" : "no");
     if (xp_is_command()) {
-        const char *why_not = part_count > 0 || xp_command_ban() ? xp_job_why_unrecorded() : reason;
+        const char *why_not = has_parts || xp_command_ban() ? xp_job_why_unrecorded() : reason;
         char *answer;
 
         spprintf(&answer, 0, "%s%s", why_not ? "no: " : "yes", why_not ? why_not : "");

@@ -57,6 +57,20 @@ def test_time_in_a_built_in_function_bears_its_name(server):
     assert_close(time_in(timeline(server, trace), "stretch", "hash_pbkdf2"), times(reply)[0])
 
 
+@pytest.mark.parametrize("setting", ["", "ini_set('opcache.enable', '0');"])
+def test_code_that_takes_the_place_of_other_code_has_its_own_name(server, setting):
+    """PHP gives the second closure and the second file the addresses of the first."""
+    for name in "ab":
+        server.write(f"part-{name}.php", "<?php usleep(1000);")
+    _, trace = run(server, setting + """
+        class A {} class B {}
+        $wait = function () { usleep(1000); };
+        foreach (['A', 'B'] as $class) { Closure::bind($wait, null, $class)(); }
+        foreach (['a', 'b'] as $name) { include "part-$name.php"; }""")
+    assert [span["function"] for span in trace["spans"]] == \
+        ["A::{closure}", "B::{closure}", "part-a.php", "part-b.php"]
+
+
 def test_sampling_breaks_no_wait(server):
     reply, _ = run(server, TIMED + """
         [$a, $b] = stream_socket_pair(STREAM_PF_UNIX, STREAM_SOCK_STREAM, 0);

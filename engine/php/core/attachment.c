@@ -86,9 +86,9 @@ static void detach(void)
     close_connection();
     request_segment = NULL;
     if (attachment.segment) {
-        for (const xp_part_t *const *part = xp_parts; *part; part++) {
-            if ((*part)->detach) {
-                (*part)->detach();
+        for (size_t i = 0; i < XP_PART_COUNT; i++) {
+            if (xp_parts[i]->detach) {
+                xp_parts[i]->detach();
             }
         }
         attachment.segment = NULL;

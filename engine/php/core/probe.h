@@ -27,8 +27,9 @@ typedef struct {
     /**
      * Each include, also those that opcache answers from memory, before the file runs. Its
      * unconditional functions and early-bound classes are declared by now.
+     * @param name as the script gave it. Unlike the file's own, it is in the CPU's cache.
      */
-    void (*file_compiled)(zend_op_array *file);
+    void (*file_compiled)(zend_op_array *file, const zend_string *name);
 
     /**
      * In a command only: before each job, and about once a second while a trace is recorded. The
@@ -52,8 +53,8 @@ typedef struct {
     void (*shutdown)(void);
 } xp_part_t;
 
-/** Ends with NULL. */
-extern const xp_part_t *const xp_parts[];
+#define XP_PART_COUNT 8
+extern const xp_part_t *const xp_parts[XP_PART_COUNT];
 
 /** NULL without the module, between requests, and in a child that a request has forked. */
 xp_segment_t *xp_probe_segment(void);

@@ -16,17 +16,21 @@
 /* A file's classes are the last in PHP's table, under their names or under provisional keys. */
 #define MAX_CLASSES_IN_FILE 16
 
-/* Nearly every file is ruled out by the two letters before its ".php". */
-#define ENDING_LENGTH (sizeof "er.php" - 1)
+/* Nearly every file is ruled out by the four letters before its ".php". */
+#define ENDING_LENGTH (sizeof "rker.php" - 1)
 static uint64_t endings XP_HOT_DATA;
 
 static const xp_marker_t *running; /* the marker that began the open job */
 
 static uint64_t bit_of_ending(const char *path, size_t length)
 {
-    const unsigned char *ending = (const unsigned char *)path + length - ENDING_LENGTH;
+    uint32_t letters;
 
-    return length < ENDING_LENGTH ? 0 : UINT64_C(1) << (ending[0] * 31U + ending[1]) % 64;
+    if (length < ENDING_LENGTH) {
+        return 0;
+    }
+    memcpy(&letters, path + length - ENDING_LENGTH, sizeof letters);
+    return UINT64_C(1) << (letters * 0x9E3779B1U >> 26);
 }
 
 const xp_marker_t *xp_marker_of(const zend_function *function)
@@ -136,15 +140,13 @@ static bool ends_with(const zend_string *path, const char *ending)
            memcmp(ZSTR_VAL(path) + ZSTR_LEN(path) - length, ending, length) == 0;
 }
 
-XP_HOT void xp_markers_find_in(zend_op_array *file)
+XP_HOT void xp_markers_find_in(zend_op_array *file, const zend_string *name)
 {
-    const zend_string *path = file->filename;
-
-    if (!(endings & bit_of_ending(ZSTR_VAL(path), ZSTR_LEN(path)))) {
+    if (!(endings & bit_of_ending(ZSTR_VAL(name), ZSTR_LEN(name)))) {
         return;
     }
     for (const xp_marker_t *marker = xp_known_markers; marker->file; marker++) {
-        if (ends_with(path, marker->file) &&
+        if (ends_with(file->filename, marker->file) &&
             (!marker->constant || xp_peek_constant(marker->constant))) {
             watch(find_compiled(marker));
         }

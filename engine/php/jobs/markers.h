@@ -35,7 +35,7 @@ extern const xp_marker_t xp_known_markers[];
 void xp_markers_startup(void);
 
 /** Watch the markers that a file has just brought. */
-void xp_markers_find_in(zend_op_array *file);
+void xp_markers_find_in(zend_op_array *file, const zend_string *name);
 
 /** Watch those that opcache has preloaded, whose files are never included. */
 void xp_markers_find_preloaded(void);

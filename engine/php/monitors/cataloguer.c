@@ -254,12 +254,13 @@ static void notice_compiling(zend_ast *tree)
     }
 }
 
-static XP_HOT void file_compiled(zend_op_array *file)
+static XP_HOT void file_compiled(zend_op_array *file, const zend_string *name)
 {
     xp_segment_t *segment = check.is_due ? xp_probe_segment() : NULL;
     uint64_t key;
     size_t slot;
 
+    (void)name;
     if (segment == NULL) {
         return;
     }

@@ -98,8 +98,9 @@ static void work_start(void)
     }
 }
 
-static XP_HOT void file_compiled(zend_op_array *file)
+static XP_HOT void file_compiled(zend_op_array *file, const zend_string *name)
 {
+    (void)name;
     if (is_following()) {
         keep_up();
         if (has_instrumented) {

@@ -1,31 +1,39 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/tracing/builtins.h"
 
+#include "engine/base/hot.h"
 #include "engine/php/tracing/run.h"
 #include "engine/php/core/builtin.h"
 
 /* Extensions for caches have several hundred methods. EACH_INDEX below must count this far. */
 #define MAX_WRAPPED 1024
 
-static struct {
+static struct wrapped {
     const xp_wrapping_t *wrapping;
     zif_handler original;
+    xp_wrapper_fn *wrapper; /* These two are copies, so that a call reads one cache line. */
+    int detail;
 } wrapped[MAX_WRAPPED];
 static size_t wrapped_count;
 
 static uintptr_t *addresses; /* of every built-in function, sorted */
 static size_t address_count;
 
-static __attribute__((noinline)) void enter(zend_execute_data *frame, zval *result, size_t index)
+static XP_HOT __attribute__((noinline)) void enter(zend_execute_data *frame, zval *result,
+                                                   size_t index)
 {
-    if (xp_run.is_recording) {
-        const xp_wrapping_t *wrapping = wrapped[index].wrapping;
+    const struct wrapped *entry = &wrapped[index];
 
-        wrapping->wrapper(
-            &(xp_wrapped_call_t){frame, result, wrapped[index].original, wrapping->detail});
+    if (xp_run.is_recording) {
+        entry->wrapper(&(xp_wrapped_call_t){frame, result, entry->original, entry->detail});
     } else {
-        wrapped[index].original(frame, result);
+        entry->original(frame, result);
     }
+}
+
+static struct wrapped entry_for(const xp_wrapping_t *wrapping, zif_handler original)
+{
+    return (struct wrapped){wrapping, original, wrapping->wrapper, wrapping->detail};
 }
 
 /*
@@ -120,8 +128,7 @@ void xp_builtins_wrap(const xp_wrapping_t *wrappings, size_t count)
         if (function && wrapped_count == MAX_WRAPPED) {
             log_no_room(&wrappings[i]);
         } else if (function) {
-            wrapped[wrapped_count].wrapping = &wrappings[i];
-            wrapped[wrapped_count].original = function->handler;
+            wrapped[wrapped_count] = entry_for(&wrappings[i], function->handler);
             replace(&wrappings[i], function->handler, handlers[wrapped_count]);
             wrapped_count++;
         }
@@ -138,8 +145,7 @@ void xp_builtin_wrap_unlisted(zend_internal_function *function, const xp_wrappin
         }
     }
     if (wrapped_count < MAX_WRAPPED) {
-        wrapped[wrapped_count].wrapping = wrapping;
-        wrapped[wrapped_count].original = function->handler;
+        wrapped[wrapped_count] = entry_for(wrapping, function->handler);
         function->handler = handlers[wrapped_count++];
     }
 }

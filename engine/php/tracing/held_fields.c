@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "engine/base/hot.h"
+
 #define LISTS (XP_PAIRS_SERVER + 1)
 #define MAX_FIELDS 256
 #define MAX_LIST_BYTES (32 * XP_KIB)
@@ -22,7 +24,7 @@ static struct {
         size_t filled;
         uint64_t lengths; /* a bit for each value's length, modulo 64 */
     } lists[LISTS];
-} totals;
+} totals XP_HOT_DATA;
 
 static held_t held[LISTS * MAX_FIELDS];
 static char bytes[LISTS * (MAX_LIST_BYTES + MAX_FIELD_BYTES)];
@@ -61,6 +63,11 @@ bool xp_held_fields_add(xp_journal_t *journal, xp_pair_list_t list, const xp_sec
     totals.lists[list].filled += name_length + value_length;
     totals.lists[list].lengths |= UINT64_C(1) << value_length % 64;
     return true;
+}
+
+size_t xp_held_fields_count(xp_pair_list_t list)
+{
+    return totals.lists[list].count;
 }
 
 bool xp_held_fields_have(unsigned lists, const char *value, size_t length)

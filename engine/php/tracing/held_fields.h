@@ -19,6 +19,8 @@ void xp_held_fields_clear(void);
 bool xp_held_fields_add(xp_journal_t *journal, xp_pair_list_t list, const xp_secrets_t *secrets,
                         const xp_field_t *field);
 
+size_t xp_held_fields_count(xp_pair_list_t list);
+
 /** Is this exactly a held value? @param lists a bit for each xp_pair_list_t to look in */
 bool xp_held_fields_have(unsigned lists, const char *value, size_t length);
 

@@ -34,7 +34,8 @@ static const xp_recorder_t *const recorders[] = {
 };
 
 #define RUN_RECORDERS(step)                                                                        \
-    for (size_t i = 0; i < sizeof recorders / sizeof *recorders; i++) {                            \
+    XP_UNROLLED for (size_t i = 0; i < sizeof recorders / sizeof *recorders; i++)                  \
+    {                                                                                              \
         if (recorders[i]->step) {                                                                  \
             recorders[i]->step();                                                                  \
         }                                                                                          \

@@ -55,6 +55,23 @@ static struct {
     uint64_t most_cut;
 } current;
 
+/*
+ * What the last walks found at each distance from the outermost frame. A call that still stands
+ * there is not read again: its function and names have left the CPU's caches since.
+ */
+typedef struct {
+    const zend_function *function; /* NULL if the call must be read each time */
+    const zend_op *opline;
+    const zend_class_entry *scope;
+    uint64_t key;
+    uint32_t line;
+} call_t;
+
+static struct {
+    size_t count;
+    call_t at[INNER_FRAMES];
+} calls;
+
 static uint64_t key_of_string(zend_string *string)
 {
     return string ? (zend_string_hash_val(string) ^ (uintptr_t)string) * MIXER : 0;
@@ -189,13 +206,12 @@ static XP_HOT void set_frame(frame_t *out, const zend_execute_data *frame)
 }
 
 /* @return whether the frame runs a hook or a template, which `out` then stands for */
-static XP_HOT bool set_subject(frame_t *out, const zend_execute_data *frame)
+static XP_HOT bool set_subject(frame_t *out, const zend_execute_data *frame,
+                               const xp_known_function_t *known)
 {
-    const xp_known_function_t *known = xp_frameworks_find_function(frame->func);
-    const zend_string *subject =
-        known && known->role ? xp_known_function_subject(known, frame) : NULL;
+    const zend_string *subject = known->role ? xp_known_function_subject(known, frame) : NULL;
 
-    if (known && known->read && readers.count < MAX_READERS) {
+    if (known->read && readers.count < MAX_READERS) {
         readers.frames[readers.count].function = known;
         readers.frames[readers.count++].frame = frame;
     }
@@ -206,6 +222,67 @@ static XP_HOT bool set_subject(frame_t *out, const zend_execute_data *frame)
             .key = (hash + known->role) * MIXER << 1 | 1, .role = known->role, .subject = subject};
     }
     return subject != NULL;
+}
+
+/* A closure is freed, and another with the same code may get its address and a new scope. */
+static XP_HOT bool still_stands(const call_t *call, const zend_execute_data *frame)
+{
+    return call && frame->func && call->function == frame->func && call->opline == frame->opline &&
+           (call->key == (uintptr_t)frame->func || call->scope == frame->func->common.scope);
+}
+
+/* Outside opcache, a file's or a closure's code is freed too, and other code may take its place. */
+static XP_HOT void remember(call_t *call, const frame_t *read, const zend_execute_data *frame)
+{
+    const zend_function *function = frame->func;
+    bool is_lasting = read->key == (uintptr_t)function ||
+                      (!(function->common.fn_flags & ZEND_ACC_CALL_VIA_TRAMPOLINE) &&
+                       ZEND_USER_CODE(function->type) && xp_code_is_cached(&function->op_array));
+
+    if (call && is_lasting && !read->role) {
+        *call = (call_t){function, frame->opline, function->common.scope, read->key, read->line};
+    }
+}
+
+/*
+ * Reading a call waits for memory three times in a row. This way the waits of all calls overlap.
+ * @return how many frames there are, if they are few enough to be remembered; otherwise 0
+ */
+static XP_HOT size_t prefetch_calls(const zend_execute_data *innermost)
+{
+    static const zend_function *unread[INNER_FRAMES];
+    size_t unread_count = 0;
+    size_t count = 0;
+
+    for (const zend_execute_data *frame = innermost; frame; frame = frame->prev_execute_data) {
+        if (++count > INNER_FRAMES) {
+            return 0;
+        }
+    }
+    for (; calls.count < count; calls.count++) {
+        calls.at[calls.count].function = NULL;
+    }
+    size_t distance = count;
+
+    for (const zend_execute_data *frame = innermost; frame; frame = frame->prev_execute_data) {
+        if (!still_stands(&calls.at[--distance], frame) && frame->func) {
+            unread[unread_count++] = frame->func;
+            __builtin_prefetch(frame->func);
+            __builtin_prefetch(&frame->func->op_array.opcodes);
+            __builtin_prefetch(&frame->func->op_array.filename);
+            __builtin_prefetch(frame->opline);
+        }
+    }
+    for (size_t i = 0; i < unread_count; i++) {
+        __builtin_prefetch(unread[i]->common.function_name);
+        __builtin_prefetch(unread[i]->common.scope);
+        __builtin_prefetch(ZEND_USER_CODE(unread[i]->type) ? unread[i]->op_array.filename : NULL);
+        __builtin_prefetch(&names.places[home_of((uintptr_t)unread[i])]);
+    }
+    for (size_t i = 0; i < unread_count; i++) {
+        __builtin_prefetch(unread[i]->common.scope ? unread[i]->common.scope->name : NULL);
+    }
+    return count;
 }
 
 /* Adds the marker and the outermost frames of what lies beyond the inner ones. */
@@ -235,33 +312,27 @@ static size_t walk_outer(frame_t *frames, size_t depth, const zend_execute_data 
 static XP_HOT size_t walk(frame_t *frames, const zend_execute_data *frame,
                           const zend_function *leaf)
 {
+    size_t distance = prefetch_calls(frame);
     size_t depth = 0;
 
     if (leaf) {
         frames[depth++] = (frame_t){.key = key_of(leaf), .function = leaf};
     }
     for (; frame && depth < INNER_FRAMES; frame = frame->prev_execute_data) {
-        if (xp_frame_is_visible(frame)) {
-            depth += depth + 1 < INNER_FRAMES && set_subject(&frames[depth], frame);
-            set_frame(&frames[depth++], frame);
+        call_t *call = distance > 0 ? &calls.at[--distance] : NULL;
+
+        if (still_stands(call, frame)) {
+            frames[depth++] =
+                (frame_t){.key = call->key, .function = frame->func, .line = call->line};
+        } else if (xp_frame_is_visible(frame)) {
+            const xp_known_function_t *known = xp_frameworks_find_function(frame->func);
+
+            depth += known && depth + 1 < INNER_FRAMES && set_subject(&frames[depth], frame, known);
+            set_frame(&frames[depth], frame);
+            remember(known ? NULL : call, &frames[depth++], frame);
         }
     }
     return frame ? walk_outer(frames, depth, frame) : depth;
-}
-
-/* Naming a frame waits for memory several times. This way the waits of all frames overlap. */
-static void prefetch_names(const frame_t *frames, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        const zend_function *function = frames[i].function;
-
-        __builtin_prefetch(&names.places[home_of(frames[i].key)]);
-        if (function) {
-            __builtin_prefetch(function->common.function_name);
-            __builtin_prefetch(function->common.scope);
-            __builtin_prefetch(ZEND_USER_CODE(function->type) ? function->op_array.filename : NULL);
-        }
-    }
 }
 
 XP_HOT void xp_stack_record(const zend_execute_data *frame, const zend_function *leaf)
@@ -289,7 +360,6 @@ XP_HOT void xp_stack_record(const zend_execute_data *frame, const zend_function 
     if (same == depth && (depth < current.depth || !current.is_known)) {
         XP_JOURNAL(&xp_run.journal, XP_EVENT_RETURN, depth);
     }
-    prefetch_names(frames, depth - same);
     for (size_t i = same; i < depth; i++) {
         current.frames[i] = frames[depth - 1 - i];
 
@@ -328,7 +398,7 @@ static void begin(void)
 {
     names.next_id = 1;
     forget_names();
-    current.depth = 0;
+    calls.count = current.depth = 0;
     current.is_known = true;
     current.losses = 0;
     current.most_cut = 0;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/php/tracing/uses.h"
 
+#include "engine/base/hot.h"
 #include "engine/php/tracing/builtins.h"
 #include "engine/php/tracing/held_fields.h"
 #include "engine/php/tracing/request_data.h"
@@ -96,9 +97,14 @@ static void take_if_sent(const xp_wrapped_call_t *call)
         0, SIZE_MAX);
 }
 
-static void take_if_posted(const xp_wrapped_call_t *call)
+/* A page may hash thousands of keys, and most requests have no form. */
+static XP_HOT void take_if_posted(const xp_wrapped_call_t *call)
 {
-    learn_and_run(call, 1 << XP_PAIRS_POST, MIN_DIGESTED_LENGTH, MAX_DIGESTED_LENGTH);
+    if (xp_held_fields_count(XP_PAIRS_POST) == 0) {
+        xp_wrapped_run(call);
+    } else {
+        learn_and_run(call, 1 << XP_PAIRS_POST, MIN_DIGESTED_LENGTH, MAX_DIGESTED_LENGTH);
+    }
 }
 
 static void install(void)
