@@ -108,6 +108,12 @@ void xp_buffer_printf(xp_buffer_t *buffer, const char *format, ...)
 
 void xp_buffer_varint(xp_buffer_t *buffer, uint64_t number)
 {
+    /* Most numbers take one byte, and a trace has thousands. */
+    if (number < 0x80 && buffer->length + 1 < buffer->capacity && buffer->length < buffer->limit &&
+        !buffer->failed) {
+        buffer->data[buffer->length++] = (char)number;
+        return;
+    }
     char *room = xp_buffer_extend(buffer, xp_varint_size(number));
 
     if (room != NULL) {

@@ -207,6 +207,21 @@ static void end_line(xp_resp_reader_t *reader)
     end_element(reader);
 }
 
+/* Most lines are a whole length. @return how many bytes were read, which may be only the type */
+static size_t read_from_line_start(xp_resp_reader_t *reader, const char *bytes, size_t length)
+{
+    span_t rest = {bytes, length};
+    uint64_t number;
+
+    begin_line(reader, bytes[0]);
+    if ((bytes[0] != '$' && bytes[0] != '*') || !take_length(&number, &rest, bytes[0])) {
+        return 1;
+    }
+    reader->number = number;
+    end_line(reader);
+    return length - rest.length;
+}
+
 void xp_resp_read(xp_resp_reader_t *restrict reader, const char *restrict bytes, size_t length)
 {
     for (size_t i = 0; i < length && !reader->is_broken;) {
@@ -219,7 +234,7 @@ void xp_resp_read(xp_resp_reader_t *restrict reader, const char *restrict bytes,
                 end_element(reader);
             }
         } else if (reader->type == 0) {
-            begin_line(reader, bytes[i++]);
+            i += read_from_line_start(reader, bytes + i, length - i);
         } else if (bytes[i++] == '\n') {
             end_line(reader);
         } else {

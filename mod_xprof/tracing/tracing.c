@@ -27,7 +27,7 @@ static struct {
     bool is_forked;
     uint64_t owner;
     uint64_t seeds[2];
-    _Atomic uint64_t threads;
+    _Atomic uint64_t requests;
 } child XP_HOT_DATA;
 
 static ap_filter_rec_t *end_filter;
@@ -48,13 +48,10 @@ static uint64_t scramble(uint64_t value)
 /* Four bytes of Unix time, so that new ids are neighbours in an index, and twelve random ones. */
 static void make_id(xp_request_trace_t *trace, const request_rec *origin)
 {
-    /* Each thread counts in a range of its own, so that none writes to another's cache line. */
-    static _Thread_local uint64_t latest;
-    uint64_t count = latest != 0 ? latest + 1 : (atomic_fetch_add(&child.threads, 1) + 1) << 40;
+    uint64_t count = atomic_fetch_add_explicit(&child.requests, 1, memory_order_relaxed);
     uint64_t random[] = {scramble(child.seeds[0] + count), scramble(child.seeds[1] + count)};
     uint32_t seconds = htonl((uint32_t)apr_time_sec(origin->request_time));
 
-    latest = count;
     memcpy(trace->id.bytes, random, sizeof random);
     memcpy(trace->id.bytes, &seconds, sizeof seconds);
     xp_trace_id_format(trace->id_text, &trace->id);

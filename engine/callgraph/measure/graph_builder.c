@@ -36,7 +36,8 @@ static bool make_room(xp_graph_builder_t *builder, uint32_t symbol)
     }
     builder->recursion = grown;
     while (builder->recursion_capacity < capacity) {
-        grown[builder->recursion_capacity++] = (struct xp_recursion){XP_NO_SYMBOL, XP_NO_SYMBOL, 0};
+        grown[builder->recursion_capacity++] =
+            (struct xp_recursion){XP_NO_SYMBOL, XP_NO_SYMBOL, 0, 0};
     }
     return true;
 }
@@ -75,6 +76,16 @@ static void charge(xp_cost_t *cost, const xp_stopwatch_t *watch, xp_heap_t heap,
     cost->of[XP_METRIC_PMU] += sign * heap.peak;
 }
 
+static xp_edge_t *find_edge(xp_graph_builder_t *builder, uint32_t caller, uint32_t callee)
+{
+    xp_graph_t *graph = builder->graph;
+    uint32_t last = builder->recursion[callee].last_edge;
+    bool is_same = last < graph->edge_count && graph->edges[last].caller == caller &&
+                   graph->edges[last].callee == callee;
+
+    return is_same ? &graph->edges[last] : xp_graph_edge(graph, caller, callee);
+}
+
 static xp_edge_t *open_edge(xp_graph_builder_t *builder, xp_open_call_t *call, uint32_t caller)
 {
     xp_edge_t *edge;
@@ -85,11 +96,12 @@ static xp_edge_t *open_edge(xp_graph_builder_t *builder, xp_open_call_t *call, u
     if (call->symbol == XP_NO_SYMBOL) {
         call->symbol = add_level(builder, call->function, call->outer);
     }
-    edge = builder->failed ? NULL : xp_graph_edge(builder->graph, caller, call->symbol);
+    edge = builder->failed ? NULL : find_edge(builder, caller, call->symbol);
     if (edge == NULL || builder->graph->edge_count > XP_GRAPH_BUILDER_EDGES_MAX) {
         return NULL;
     }
     call->edge = (uint32_t)(edge - builder->graph->edges);
+    builder->recursion[call->symbol].last_edge = call->edge;
     builder->recursion[call->function].innermost = call->symbol;
     return edge;
 }

@@ -233,9 +233,9 @@ static place_t place_to_name(charge_t charge)
 static xp_component_t core_of(const xp_trace_t *trace)
 {
     for (int i = 0; i < trace->frames->nelts; i++) {
-        const char *file = XP_AT(trace->frames, i, xp_trace_frame_t)->file;
+        const char *rest = strstr(XP_AT(trace->frames, i, xp_trace_frame_t)->file, "/wp-");
 
-        if (strstr(file, "/wp-includes/") != NULL || strstr(file, "/wp-load.php") != NULL) {
+        if (rest != NULL && (strstr(rest, "/wp-includes/") || strstr(rest, "/wp-load.php"))) {
             return (xp_component_t){"wordpress", "core"};
         }
     }
@@ -254,13 +254,17 @@ xp_attribution_t *xp_attribution_create(const xp_trace_t *trace)
     attribution->charges =
         apr_pcalloc(trace->pool, attribution->charge_count * sizeof *attribution->charges);
 
+    const owner_t **by_frame =
+        apr_pcalloc(trace->pool, (size_t)trace->frames->nelts * sizeof(const owner_t *));
+
     for (xp_stack_t stack = 1; stack < attribution->charge_count; stack++) {
+        const owner_t **owner = &by_frame[XP_AT(trace->nodes, stack, xp_trace_node_t)->frame];
         const xp_trace_frame_t *frame = xp_trace_stack_frame(trace, stack);
         charge_t charge = attribution->charges[xp_trace_stack_parent(trace, stack)];
 
         if (frame->file[0] != '\0') {
-            charge =
-                descend(charge, (place_t){owner_of(attribution, frame->file), stack}, frame->name);
+            *owner = *owner != NULL ? *owner : owner_of(attribution, frame->file);
+            charge = descend(charge, (place_t){*owner, stack}, frame->name);
         }
         attribution->charges[stack] = charge;
     }

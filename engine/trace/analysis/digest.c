@@ -333,16 +333,27 @@ static void charge_call(tally_t *tally, const xp_trace_call_t *call)
            });
 }
 
+static bool is_described_alike(const xp_trace_call_t *a, const xp_trace_call_t *b)
+{
+    return a->kind == b->kind && strcmp(a->subject, b->subject) == 0 &&
+           strcmp(a->operation, b->operation) == 0 && strcmp(a->system, b->system) == 0 &&
+           strcmp(a->detail, b->detail) == 0;
+}
+
 /* @return the name of each call's group, in the order of the calls */
 static const char *const *count_calls(tally_t *tally)
 {
     const xp_trace_t *trace = tally->trace;
     const char **names = apr_palloc(trace->pool, (size_t)trace->calls->nelts * sizeof *names);
+    xp_group_t group;
 
     for (int i = 0; i < trace->calls->nelts; i++) {
         const xp_trace_call_t *call = XP_AT(trace->calls, i, xp_trace_call_t);
-        xp_group_t group = xp_call_group(call, trace->pool);
 
+        /* A loop makes the same call many times, and its group is named once. */
+        if (i == 0 || !is_described_alike(call, call - 1)) {
+            group = xp_call_group(call, trace->pool);
+        }
         names[i] = group.name;
         if (xp_call_kinds[call->kind].grouping != XP_BY_NOTHING) {
             group.location = xp_attribution_location(tally->attribution, call->stack);

@@ -22,7 +22,7 @@ json_t *xp_json_summary(const xp_summary_t *summary);
 /** @param bits one for each xp_finding_kind_t */
 json_t *xp_json_finding_kinds(int64_t bits);
 
-/** What tells a group apart, and its counts, under the names that docs/api.md has for its kind. */
+/** What tells a group apart, and its counts, under the names that openapi.yaml has for its kind. */
 json_t *xp_json_group(const xp_group_t *group);
 
 /** One trace's groups of a kind, the costliest first. */
