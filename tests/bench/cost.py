@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the product costs a site, beside no profiler, Excimer and tideways_xhprof."""
 
+import shutil
+
 import collector
 import harness
 import kit
 import monitors
+from harness import caches
 
 STACKS = {"mod_php": harness.PREFORK, "fpm": harness.EVENT_FPM}
 
@@ -55,6 +58,24 @@ def wordpress(stack, rounds):
     kit.print_costs(f"WordPress home page, {stack}", costs)
 
 
+def redis(stack, rounds):
+    docroot = harness.wordpress.start().private_docroot()
+    shutil.copy(harness.ROOT / "conf/wordpress/object-cache.php", docroot / "wp-content")
+    site = {"stack": stack, "docroot": docroot, "ini": {"extension": caches.extensions("redis")}}
+
+    def check(server):
+        check_traced(server)
+        assert newest_traces(server)[0]["cache_ms"] > 0, "the page did not use Redis"
+
+    with caches.redis() as (_, directory):
+        socket = docroot.parent / "run/redis.sock"
+        socket.unlink(missing_ok=True)
+        socket.symlink_to(directory / "redis.sock")
+        costs = kit.compare([kit.Setup(TRACING.name, check=check), kit.excimer()], site,
+                            rounds=rounds)
+    kit.print_costs(f"WordPress home page with a Redis object cache, {stack}", costs)
+
+
 def laravel(stack, rounds):
     site = {"stack": stack, **harness.Application("laravel").options()}
     costs = kit.compare([TRACING, kit.excimer()], site, kit.pages("/", 200), rounds)
@@ -93,10 +114,10 @@ def monitoring(rounds):
 
 
 FOR_EACH_STACK = {part.__name__: part
-                  for part in (wordpress, laravel, script, recursion, static, idle)}
+                  for part in (wordpress, redis, laravel, script, recursion, static, idle)}
 ONCE = {"collector": collecting, "monitors": monitoring}
 # The WordPress table has the idle row too.
-DEFAULT_PARTS = ["wordpress", "laravel", "script", "static", "collector", "monitors"]
+DEFAULT_PARTS = ["wordpress", "redis", "laravel", "script", "static", "collector", "monitors"]
 
 
 def main():

@@ -4,6 +4,7 @@
 import contextlib
 import subprocess
 import sys
+import time
 
 import collector
 import harness
@@ -13,6 +14,9 @@ from harness import opensearch, scratch
 
 # As a production node is run, but for the heap.
 JAVA = ("-Xms3g", "-Xmx3g", "-XX:+UseG1GC")
+
+# A shard notes what its copies have received every 30 s.
+LEASE_SYNC_SECONDS = 40
 
 # Its traces are far smaller than those of WordPress, so that one node takes a million in minutes.
 SMALL_SITE = {"index.php": """<?php
@@ -30,8 +34,16 @@ def record_small_site(count):
     return state
 
 
+def size_once_merged(node, indexes):
+    """A node keeps each request's JSON for replicas, until a merge finds that none needs it."""
+    time.sleep(LEASE_SYNC_SECONDS)
+    for step in ("_flush", "_forcemerge?max_num_segments=1", "_refresh", "_flush"):
+        node.call("POST", f"{indexes}/{step}", timeout=600)
+    return node.json(f"{indexes}/_stats")["_all"]["primaries"]["store"]["size_in_bytes"]
+
+
 @contextlib.contextmanager
-def filled(node, source, count):
+def filled(node, source, count, merges=False):
     """A server whose indexes hold that many variations of the traces, and what they cost."""
     node_cpu = kit.cpu_seconds(node.daemon.pid)
     state, figures = store.clone(source, count, 30 * 60, cluster=node)
@@ -46,7 +58,8 @@ def filled(node, source, count):
         stats = node.json(f"{indexes}/_stats")["_all"]["primaries"]
         assert stats["docs"]["count"] == count
         node_cpu = kit.cpu_seconds(node.daemon.pid) - node_cpu
-        yield server, [f"{count:,}", stats["store"]["size_in_bytes"] // count,
+        merged = size_once_merged(node, indexes) // count if merges else ""
+        yield server, [f"{count:,}", stats["store"]["size_in_bytes"] // count, merged,
                        f"{figures['cpu_us']:.0f} µs", f"{node_cpu / count * 1e6:.0f} µs"]
 
 
@@ -67,10 +80,11 @@ def main():
         counts = options.traces // 10, options.traces
         servers, rows = zip(*(cleanup.enter_context(filled(node, small, n)) for n in counts))
         wordpress = collector.record_wordpress(200)[0]
-        _, sizing = cleanup.enter_context(filled(node, wordpress, options.pages))
+        _, sizing = cleanup.enter_context(filled(node, wordpress, options.pages, merges=True))
         kit.print_table(
             "One node, one copy, for each trace",
-            ["Site", "Traces", "Bytes on disk", "The collector's CPU", "The node's CPU"],
+            ["Site", "Traces", "Bytes when new", "Once merged", "The collector's CPU",
+             "The node's CPU"],
             [*(["A small script", *row] for row in rows), ["WordPress", *sizing]])
 
         for server in servers * 5:  # The JVM compiles the code that searches.

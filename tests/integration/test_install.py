@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""make install, and the five lines of configuration that the README promises are enough."""
+"""make install, and that the README's lines of configuration are enough."""
 
 import subprocess
 from pathlib import Path
