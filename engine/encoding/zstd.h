@@ -9,7 +9,7 @@ typedef struct xp_zstd_t xp_zstd_t;
 
 xp_zstd_t *xp_zstd_create(apr_pool_t *pool);
 
-/** The level starts at 1. Up to 4, long texts take little more time. */
+/** zstd's level of compression, which is 1 unless this is called. */
 void xp_zstd_set_level(xp_zstd_t *zstd, int level);
 
 /** Append `plain` as one frame with a checksum. Any failure is left in out->failed. */

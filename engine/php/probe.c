@@ -51,7 +51,10 @@ static XP_HOT zend_op_array *compile_and_tell(zend_file_handle *handle, int type
     RUN_PARTS(compiling, false)
 
     if (file) {
-        RUN_PARTS(file_compiled, file, handle->filename ? handle->filename : file->filename)
+        /* A command is often run through a symlink of another name. */
+        bool has_own_name = handle->filename && !handle->primary_script;
+
+        RUN_PARTS(file_compiled, file, has_own_name ? handle->filename : file->filename)
     }
     return file;
 }

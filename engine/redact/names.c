@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include <apr_general.h>
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
@@ -50,7 +51,7 @@ typedef struct {
 struct xp_redact_rules_t {
     bool mask_all_sql;
     bool all_secret;
-    xp_verdicts_t *verdicts; /* points to `table`, which changes while the rules stay const */
+    xp_verdicts_t *verdicts; /* `table`, which changes though the rules are const; or NULL */
     patterns_t redact;
     patterns_t keep;
     pcre2_match_context *limits;
@@ -159,7 +160,10 @@ xp_redact_rules_t *xp_redact_rules_create(const xp_settings_t *settings)
     if (!rules) {
         return NULL;
     }
-    rules->verdicts = &rules->table;
+    if (apr_generate_random_bytes((unsigned char *)&rules->table.seed, sizeof rules->table.seed) ==
+        APR_SUCCESS) {
+        rules->verdicts = &rules->table;
+    }
     index_words(rules);
     if (settings) {
         rules->mask_all_sql = settings->mask_all_sql;

@@ -41,7 +41,7 @@ XP_HOT bool xp_find_unless_known(span_t *found, const search_t *search, size_t f
     bool is_found = find(found, search, from);
 
     /* A finder lets more pass in SQL, and cannot tell once its steps have run out. */
-    if (!is_found && !search->is_sql && (!search->steps || *search->steps > 0)) {
+    if (!is_found && !search->is_sql && *search->steps > 0) {
         xp_verdict_add(verdicts, hash, none);
     }
     return is_found;

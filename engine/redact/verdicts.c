@@ -25,7 +25,7 @@ static bool is_of(uint64_t entry, uint64_t hash)
 XP_HOT unsigned xp_verdict_find(uint64_t *hash, const xp_verdicts_t *verdicts, const char *text,
                                 size_t length)
 {
-    *hash = xp_hash_bytes(text, length, 0);
+    *hash = verdicts ? xp_hash_bytes(text, length, verdicts->seed) : 0;
     for (size_t i = 0; verdicts && i < WAYS; i++) {
         uint64_t entry =
             atomic_load_explicit(&verdicts->slots[first_slot(*hash) + i], memory_order_relaxed);

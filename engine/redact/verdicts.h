@@ -9,12 +9,13 @@
 /*
  * What the rules said of recent texts. Every request has nearly the same names and values, and
  * looking one up here costs a small part of judging it again. Only hashes are kept. Threads may
- * share the table: a race can lose a verdict, and never gives a text another's.
+ * share the table: a race can only lose an entry.
  */
 
 #define XP_VERDICT_SLOTS 1024
 
 typedef struct {
+    uint64_t seed; /* Random, or a client could send a harmless name with the hash of `password`. */
     _Atomic uint64_t slots[XP_VERDICT_SLOTS]; /* a hash, with the verdict as its lowest byte */
 } xp_verdicts_t;
 
@@ -27,7 +28,7 @@ enum {
     XP_VERDICT_KEPT_SHAPES_NONE = 128,
 };
 
-/** The table of these rules; NULL under no rules, which the functions below take too. */
+/** The table of these rules, or NULL if there is none. The functions below take NULL too. */
 xp_verdicts_t *xp_verdicts_of(const xp_redact_rules_t *rules);
 
 /** @param hash set for xp_verdict_add() */

@@ -71,6 +71,18 @@ def test_code_that_takes_the_place_of_other_code_has_its_own_name(server, settin
         ["A::{closure}", "B::{closure}", "part-a.php", "part-b.php"]
 
 
+def test_files_that_an_exception_leaves_keep_their_own_names(server):
+    for name in "ab":
+        server.write(f"throws-{name}.php", "<?php $all = [new Waits, throw new Exception];")
+    _, trace = run(server, """
+        class Waits { function __destruct() { usleep(30000); } }
+        foreach (['a', 'b'] as $name) {
+            try { include "throws-$name.php"; } catch (Exception) {}
+        }""")
+    files = {stack[1] for _, _, stack in timeline(server, trace) if "Waits::__destruct" in stack}
+    assert files == {"throws-a.php", "throws-b.php"}
+
+
 def test_sampling_breaks_no_wait(server):
     reply, _ = run(server, TIMED + """
         [$a, $b] = stream_socket_pair(STREAM_PF_UNIX, STREAM_SOCK_STREAM, 0);

@@ -39,7 +39,7 @@ typedef struct {
         uint32_t innermost; /* For a function: the symbol of its innermost open call. */
         uint32_t deeper;    /* For `f@1`: `f@2`, once there is one. */
         uint32_t level;
-        uint32_t last_edge; /* That of its last call, which the next one usually has too. */
+        uint32_t last_edge; /* of its latest call. The next call often has the same caller. */
     } * recursion;
     size_t recursion_capacity;
     uint32_t depth;

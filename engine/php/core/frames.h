@@ -20,16 +20,23 @@ static inline bool xp_frame_is_visible(const zend_execute_data *frame)
     return frame->func && (frame->func->common.function_name || ZEND_USER_CODE(frame->func->type));
 }
 
+/** For user code. The opline lies elsewhere while an exception unwinds, or is stale under the JIT.
+ */
+static inline bool xp_frame_is_at_own_opline(const zend_execute_data *frame)
+{
+    const zend_op_array *code = &frame->func->op_array;
+
+    return (uintptr_t)frame->opline - (uintptr_t)code->opcodes < code->last * sizeof(zend_op);
+}
+
 /** The line that a visible frame is running; 0 for a built-in function. */
 static inline uint32_t xp_frame_line(const zend_execute_data *frame)
 {
     if (!ZEND_USER_CODE(frame->func->type)) {
         return 0;
     }
-    /* The opline lies elsewhere while an exception unwinds, and may be stale under the JIT. */
-    const zend_op_array *code = &frame->func->op_array;
-    uintptr_t offset = (uintptr_t)frame->opline - (uintptr_t)code->opcodes;
-    return offset < code->last * sizeof(zend_op) ? frame->opline->lineno : code->line_start;
+    return xp_frame_is_at_own_opline(frame) ? frame->opline->lineno
+                                            : frame->func->op_array.line_start;
 }
 
 #endif

@@ -224,22 +224,37 @@ static XP_HOT bool set_subject(frame_t *out, const zend_execute_data *frame,
     return subject != NULL;
 }
 
+/* key_of() gives the address of a function that stays where it is. */
+static bool is_known_by_address(uint64_t key, const zend_function *function)
+{
+    return key == (uintptr_t)function;
+}
+
 /* A closure is freed, and another with the same code may get its address and a new scope. */
 static XP_HOT bool still_stands(const call_t *call, const zend_execute_data *frame)
 {
     return call && frame->func && call->function == frame->func && call->opline == frame->opline &&
-           (call->key == (uintptr_t)frame->func || call->scope == frame->func->common.scope);
+           (is_known_by_address(call->key, frame->func) ||
+            call->scope == frame->func->common.scope);
 }
 
-/* Outside opcache, a file's or a closure's code is freed too, and other code may take its place. */
+/*
+ * A file's or a closure's code is told from other code by the opline. Outside opcache, other code
+ * may take its place, and while an exception unwinds, every function has the same opline.
+ */
+static bool is_known_by_opline(const zend_execute_data *frame)
+{
+    return ZEND_USER_CODE(frame->func->type) &&
+           !(frame->func->common.fn_flags & ZEND_ACC_CALL_VIA_TRAMPOLINE) &&
+           xp_code_is_cached(&frame->func->op_array) && xp_frame_is_at_own_opline(frame);
+}
+
 static XP_HOT void remember(call_t *call, const frame_t *read, const zend_execute_data *frame)
 {
     const zend_function *function = frame->func;
-    bool is_lasting = read->key == (uintptr_t)function ||
-                      (!(function->common.fn_flags & ZEND_ACC_CALL_VIA_TRAMPOLINE) &&
-                       ZEND_USER_CODE(function->type) && xp_code_is_cached(&function->op_array));
 
-    if (call && is_lasting && !read->role) {
+    if (call && !read->role &&
+        (is_known_by_address(read->key, function) || is_known_by_opline(frame))) {
         *call = (call_t){function, frame->opline, function->common.scope, read->key, read->line};
     }
 }

@@ -89,23 +89,27 @@ void xp_dictionary_learn(xp_name_table_t *names, const xp_trace_t *trace,
     }
 }
 
-static xp_wire_t find(xp_name_table_t *names, uint64_t id, xp_zstd_t *zstd)
+/* A damaged dictionary is remembered too, since a thousand traces may ask for it. */
+static xp_wire_t find(xp_name_table_t *names, uint64_t id, xp_zstd_t *zstd, apr_pool_t *scratch)
 {
-    const xp_wire_t *known = (const xp_wire_t *)(uintptr_t)xp_idmap_get(&names->dictionaries, id);
-    size_t length = 0;
+    uint64_t *known = xp_idmap_slot(&names->dictionaries, id);
 
-    if (known != NULL) {
-        return *known;
-    }
-    const char *packed = names->names.look_up(&length, &names->names, id);
-    xp_wire_t content = xp_zstd_unpack(zstd, packed, length, names->pool);
+    if (*known == 0) {
+        size_t length = 0;
+        const char *packed = names->names.look_up(&length, &names->names, id);
+        xp_wire_t content = xp_zstd_unpack(zstd, packed, length, scratch);
+        xp_wire_t kept = xp_wire_open(NULL, 0);
 
-    if (!content.damaged) {
-        names->bytes += (uint64_t)(content.end - content.at);
-        *xp_idmap_slot(&names->dictionaries, id) =
-            (uintptr_t)apr_pmemdup(names->pool, &content, sizeof content);
+        kept.damaged = true;
+        length = (size_t)(content.end - content.at);
+        if (!content.damaged && length <= MAX_BYTES) {
+            kept = xp_wire_open(apr_pmemdup(names->pool, content.at, length), length);
+            names->bytes += length;
+        }
+        names->bytes += sizeof kept;
+        *known = (uintptr_t)apr_pmemdup(names->pool, &kept, sizeof kept);
     }
-    return content;
+    return *(const xp_wire_t *)(uintptr_t)*known;
 }
 
 xp_wire_t xp_dictionary_unpack(xp_wire_t stored, xp_name_table_t *names, xp_zstd_t *zstd,
@@ -113,7 +117,7 @@ xp_wire_t xp_dictionary_unpack(xp_wire_t stored, xp_name_table_t *names, xp_zstd
 {
     stored.at++;
 
-    xp_wire_t dictionary = find(names, xp_wire_number(&stored, INT64_MAX), zstd);
+    xp_wire_t dictionary = find(names, xp_wire_number(&stored, INT64_MAX), zstd, pool);
 
     return dictionary.damaged ? dictionary : xp_zstd_unpack_with(zstd, stored, dictionary, pool);
 }

@@ -25,7 +25,7 @@ typedef struct {
     uint64_t seed;
     uint64_t next_id;
     uint32_t *seen;   /* hashes of texts met once */
-    bool omits_texts; /* While set, nothing is added, and a text without an id is given any. */
+    bool omits_texts; /* While set, a text without an id gets a placeholder, and is not added. */
     struct xp_dictionary_t *dictionary; /* for dictionary.c; NULL in a new generation */
 } xp_name_table_t;
 
