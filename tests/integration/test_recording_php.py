@@ -59,28 +59,29 @@ def test_time_in_a_built_in_function_bears_its_name(server):
 
 @pytest.mark.parametrize("setting", ["", "ini_set('opcache.enable', '0');"])
 def test_code_that_takes_the_place_of_other_code_has_its_own_name(server, setting):
-    """PHP gives the second closure and the second file the addresses of the first."""
-    for name in "ab":
-        server.write(f"part-{name}.php", "<?php usleep(1000);")
+    """PHP gives a closure or a file the address of an earlier one."""
+    for name in "abcd":
+        server.write(f"part-{name}.php", f"<?php {'usleep' if name in 'ac' else 'srand'}(1000);")
     _, trace = run(server, setting + """
         class A {} class B {}
         $wait = function () { usleep(1000); };
         foreach (['A', 'B'] as $class) { Closure::bind($wait, null, $class)(); }
-        foreach (['a', 'b'] as $name) { include "part-$name.php"; }""")
+        foreach (range('a', 'd') as $name) { include "part-$name.php"; }""")
     assert [span["function"] for span in trace["spans"]] == \
-        ["A::{closure}", "B::{closure}", "part-a.php", "part-b.php"]
+        ["A::{closure}", "B::{closure}", "part-a.php", "part-c.php"]
 
 
 def test_files_that_an_exception_leaves_keep_their_own_names(server):
-    for name in "ab":
-        server.write(f"throws-{name}.php", "<?php $all = [new Waits, throw new Exception];")
+    for name in "abcd":
+        server.write(f"throws-{name}.php", "<?php $all = [new Waits, throw $thrown];")
     _, trace = run(server, """
-        class Waits { function __destruct() { usleep(30000); } }
-        foreach (['a', 'b'] as $name) {
+        $thrown = new Exception;
+        class Waits { function __destruct() { usleep(12000); } }
+        foreach (range('a', 'd') as $name) {
             try { include "throws-$name.php"; } catch (Exception) {}
         }""")
     files = {stack[1] for _, _, stack in timeline(server, trace) if "Waits::__destruct" in stack}
-    assert files == {"throws-a.php", "throws-b.php"}
+    assert files == {f"throws-{name}.php" for name in "abcd"}
 
 
 def test_sampling_breaks_no_wait(server):
