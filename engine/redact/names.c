@@ -10,7 +10,7 @@
 
 #include "engine/base/hot.h"
 #include "engine/redact/search.h"
-#include "engine/redact/verdicts.h"
+#include "engine/redact/judgements.h"
 #include "engine/redact/vocabulary.h"
 
 #define MAX_NAME_LENGTH 512
@@ -51,11 +51,11 @@ typedef struct {
 struct xp_redact_rules_t {
     bool mask_all_sql;
     bool all_secret;
-    xp_verdicts_t *verdicts; /* `table`, which changes though the rules are const; or NULL */
+    xp_judgements_t *judgements; /* `table`, which changes though the rules are const; or NULL */
     patterns_t redact;
     patterns_t keep;
     pcre2_match_context *limits;
-    xp_verdicts_t table;
+    xp_judgements_t table;
     uint16_t buckets[BUCKETS]; /* by a word's first three letters: 1 + its index, or 0 */
     word_t words[];
 };
@@ -162,7 +162,7 @@ xp_redact_rules_t *xp_redact_rules_create(const xp_settings_t *settings)
     }
     if (apr_generate_random_bytes((unsigned char *)&rules->table.seed, sizeof rules->table.seed) ==
         APR_SUCCESS) {
-        rules->verdicts = &rules->table;
+        rules->judgements = &rules->table;
     }
     index_words(rules);
     if (settings) {
@@ -195,9 +195,9 @@ void xp_redact_rules_destroy(xp_redact_rules_t *rules)
     }
 }
 
-xp_verdicts_t *xp_verdicts_of(const xp_redact_rules_t *rules)
+xp_judgements_t *xp_judgements_of(const xp_redact_rules_t *rules)
 {
-    return rules ? rules->verdicts : NULL;
+    return rules ? rules->judgements : NULL;
 }
 
 bool xp_redact_masks_all_sql(const xp_redact_rules_t *rules)
@@ -373,14 +373,15 @@ XP_HOT xp_name_kind_t xp_name_kind(const xp_redact_rules_t *rules, const char *n
     if (!rules || rules->all_secret || length > MAX_NAME_LENGTH) {
         return XP_NAME_SECRET;
     }
-    unsigned known = xp_verdict_find(&hash, rules->verdicts, name, length) & XP_VERDICT_NAME_KIND;
+    unsigned known =
+        xp_judgement_find(&hash, rules->judgements, name, length) & XP_JUDGEMENT_NAME_KIND;
 
     if (known != 0) {
         return (xp_name_kind_t)(known - 1);
     }
     xp_name_kind_t kind = judge(rules, name, length);
 
-    xp_verdict_add(rules->verdicts, hash, 1U + kind);
+    xp_judgement_add(rules->judgements, hash, 1U + kind);
     return kind;
 }
 

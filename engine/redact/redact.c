@@ -6,7 +6,7 @@
 
 #include "engine/base/ascii.h"
 #include "engine/redact/search.h"
-#include "engine/redact/verdicts.h"
+#include "engine/redact/judgements.h"
 
 #define MAX_LEARNT_TEXT 16384
 #define MAX_USERINFO 512
@@ -197,7 +197,7 @@ static bool find_at_any_sign(span_t *found, const search_t *search, size_t from)
 
 static bool find_in_text(span_t *found, const search_t *search, size_t from)
 {
-    return xp_find_unless_known(found, search, from, find_at_any_sign, XP_VERDICT_NAMES_NONE);
+    return xp_find_unless_known(found, search, from, find_at_any_sign, XP_JUDGEMENT_NAMES_NONE);
 }
 
 /* Session cookies have any name that an application likes, but they all look random. */

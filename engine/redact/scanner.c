@@ -7,7 +7,7 @@
 #include "engine/redact/search.h"
 
 #include "engine/base/hot.h"
-#include "engine/redact/verdicts.h"
+#include "engine/redact/judgements.h"
 
 /* Secrets shrink when they are replaced, so more text than the output's size may fit in it. */
 #define READ_PER_OUTPUT_BYTE 4
@@ -29,29 +29,29 @@ typedef struct {
 XP_HOT bool xp_find_unless_known(span_t *found, const search_t *search, size_t from,
                                  finder_fn *find, unsigned none)
 {
-    xp_verdicts_t *verdicts = xp_verdicts_of(search->rules);
+    xp_judgements_t *judgements = xp_judgements_of(search->rules);
     uint64_t hash;
 
     if (from > 0 || search->limit < search->length) {
         return find(found, search, from);
     }
-    if (xp_verdict_find(&hash, verdicts, search->text, search->length) & none) {
+    if (xp_judgement_find(&hash, judgements, search->text, search->length) & none) {
         return false;
     }
     bool is_found = find(found, search, from);
 
     /* A finder lets more pass in SQL, and cannot tell once its steps have run out. */
     if (!is_found && !search->is_sql && *search->steps > 0) {
-        xp_verdict_add(verdicts, hash, none);
+        xp_judgement_add(judgements, hash, none);
     }
     return is_found;
 }
 
 static bool find_shape(span_t *found, const search_t *search, size_t from)
 {
-    unsigned none = search->kind == XP_NAME_PUBLIC ? XP_VERDICT_PUBLIC_SHAPES_NONE
-                    : search->kind == XP_NAME_KEPT ? XP_VERDICT_KEPT_SHAPES_NONE
-                                                   : XP_VERDICT_SHAPES_NONE;
+    unsigned none = search->kind == XP_NAME_PUBLIC ? XP_JUDGEMENT_PUBLIC_SHAPES_NONE
+                    : search->kind == XP_NAME_KEPT ? XP_JUDGEMENT_KEPT_SHAPES_NONE
+                                                   : XP_JUDGEMENT_SHAPES_NONE;
 
     return xp_find_unless_known(found, search, from, xp_find_shape, none);
 }

@@ -34,7 +34,7 @@ void xp_scan(xp_text_t *out, const xp_secrets_t *secrets, finder_fn *by_name, se
 
 /**
  * Run a finder, unless it is known to find nothing in this text.
- * @param none the bit of verdicts.h that says so
+ * @param none the bit of judgements.h that says so
  */
 bool xp_find_unless_known(span_t *found, const search_t *search, size_t from, finder_fn *find,
                           unsigned none);
