@@ -259,6 +259,22 @@ def test_a_test_is_sent_and_a_muted_cause_is_not(start_server):
         assert [alert["event"] for alert in hook.at("/in")] == ["test", "open"]
 
 
+def test_a_receiver_added_before_another_gets_the_alert_and_the_other_gets_it_once(start_server):
+    with watching.webhook() as hook:
+        site = Site(start_server, f"XProfAlert {hook.url}/old")
+        site.fail()
+        site.wait(lambda: site.server.api.json("/api/alerts")["receivers"][0]["last_sent"],
+                  "the first receiver's alert")
+        watching.await_look(site.server)
+        site.server.configure(directives=f"XProfAlert {hook.url}/new\nXProfAlert {hook.url}/old")
+        site.server.graceful()
+        site.wait(lambda: hook.at("/new"), "the added receiver's alert")
+        site.recover()
+        site.wait(lambda: len(hook.at("/new")) == len(hook.at("/old")) == 2, "both ends")
+        for path in ("/old", "/new"):
+            assert [alert["event"] for alert in hook.at(path)] == ["open", "end"]
+
+
 def test_a_killed_collector_does_not_repeat_an_incident_that_had_ended(start_server):
     site = Site(start_server, "")
     incident = site.fail()

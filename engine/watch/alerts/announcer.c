@@ -25,7 +25,7 @@
 
 typedef struct {
     const xp_receiver_t *receiver;
-    const char *number;
+    int number;
     xp_delivery_t *delivery; /* Or NULL. */
     json_t *sending;         /* For the id of each incident in it, "open" or "end". */
     bool is_test;
@@ -59,7 +59,7 @@ xp_announcer_t *xp_announcer_create(const apr_array_header_t *receivers, const c
     for (int i = 0; receivers != NULL && i < receivers->nelts && i < XP_MAX_RECEIVERS; i++) {
         announcer->lines[announcer->count++] = (line_t){
             .receiver = XP_AT(receivers, i, xp_receiver_t),
-            .number = apr_itoa(pool, i + 1),
+            .number = i + 1,
             .sending = xp_json_keep(json_object(), pool),
         };
     }
@@ -71,10 +71,16 @@ static const char *state_of(const json_t *incident)
     return xp_incident_is_open(incident) ? "open" : "end";
 }
 
+static const char *told_of(const json_t *incident, const line_t *line)
+{
+    return xp_json_string_at(xp_json_at(incident, "own.alerts"), line->receiver->key);
+}
+
 static void set_told(json_t *incident, const line_t *line, const char *state)
 {
-    if (!xp_record_has(xp_json_at(incident, "own.alerts"), line->number, state)) {
-        json_object_set_new(xp_json_at(incident, "own.alerts"), line->number, json_string(state));
+    if (strcmp(told_of(incident, line), state) != 0) {
+        json_object_set_new(xp_json_at(incident, "own.alerts"), line->receiver->key,
+                            json_string(state));
         xp_incident_mark_changed(incident);
     }
 }
@@ -85,7 +91,7 @@ static void note_result(xp_announcer_t *announcer, line_t *line, const char *pro
     bool has_failed = problem[0] != '\0';
 
     if (has_failed && line->problem[0] == '\0') {
-        xp_log(XP_LOG_ERROR, 0, "alerts do not reach receiver %s (%s): %s", line->number,
+        xp_log(XP_LOG_ERROR, 0, "alerts do not reach receiver %d (%s): %s", line->number,
                xp_alert_format_name(line->receiver->format), problem);
     }
     line->tried_us = now_us;
@@ -171,7 +177,7 @@ static json_t *find_due(xp_announcer_t *announcer, line_t *line, json_t *inciden
     size_t i;
 
     json_array_foreach(incidents, i, incident) {
-        const char *told = xp_json_string_at(xp_json_at(incident, "own.alerts"), line->number);
+        const char *told = told_of(incident, line);
         bool is_known = is_alertmanager && strcmp(told, "open") == 0;
 
         if (is_known && xp_incident_is_open(incident)) {
@@ -227,8 +233,7 @@ static void send_due(xp_announcer_t *announcer, line_t *line, json_t *incidents,
         for (size_t i = 0; i < json_array_size(incidents); i++) {
             json_t *incident = json_array_get(incidents, i);
 
-            if (xp_incident_is_open(incident) &&
-                xp_record_has(xp_json_at(incident, "own.alerts"), line->number, "open") &&
+            if (xp_incident_is_open(incident) && strcmp(told_of(incident, line), "open") == 0 &&
                 xp_record_find(due, xp_json_string_at(incident, "id")) == NULL) {
                 json_array_append(due, incident);
             }
@@ -281,7 +286,7 @@ json_t *xp_announcer_status(xp_announcer_t *announcer)
         const line_t *line = &announcer->lines[i];
 
         json_array_append_new(
-            status, json_pack("{si ss so so sI sb}", "number", i + 1, "format",
+            status, json_pack("{si ss so so sI sb}", "number", line->number, "format",
                               xp_alert_format_name(line->receiver->format), "problem",
                               xp_json_text_or_null(line->problem), "last_sent",
                               line->sent_us > 0 ? xp_json_seconds(line->sent_us) : json_null(),

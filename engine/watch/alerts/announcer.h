@@ -6,7 +6,7 @@
 #include "engine/watch/incidents/incidents.h"
 
 /*
- * Decides which alerts are due, and sends them. An incident's `own.alerts` says, for the number of
+ * Decides which alerts are due, and sends them. An incident's `own.alerts` says, for the key of
  * each receiver, whether that has had its "open" or its "end". So a restart neither repeats an
  * alert nor loses one.
  */

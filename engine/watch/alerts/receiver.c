@@ -7,6 +7,8 @@
 #include <apr_strings.h>
 #include <apr_uri.h>
 
+#include "engine/base/hash.h"
+
 #define MAX_RECIPIENTS 10
 #define MAX_ADDRESS 254
 #define MAX_LINK 300
@@ -111,6 +113,17 @@ static bool add_option(xp_receiver_t *receiver, xp_problem_t *problem, const cha
                           is_mail ? "an SMTP" : "an HTTP", is_mail ? "from=, to=" : "format=");
 }
 
+/* The key is stored, so it leaves out the password and is too short to reveal a token in the URL.
+ */
+static const char *key_of(const xp_receiver_t *receiver, const apr_uri_t *uri, apr_pool_t *pool)
+{
+    uint64_t hash =
+        xp_hash_text(apr_uri_unparse(pool, uri, APR_URI_UNP_OMITPASSWORD), receiver->format);
+
+    hash = xp_hash_text(apr_array_pstrcat(pool, receiver->to, ','), hash);
+    return apr_psprintf(pool, "%08x", (uint32_t)hash);
+}
+
 bool xp_receiver_parse(xp_receiver_t *receiver, xp_problem_t *problem, char *const *arguments,
                        int count, apr_pool_t *pool)
 {
@@ -136,6 +149,7 @@ bool xp_receiver_parse(xp_receiver_t *receiver, xp_problem_t *problem, char *con
         uri.path = ALERTMANAGER_PATH;
         receiver->url = apr_uri_unparse(pool, &uri, APR_URI_UNP_REVEALPASSWORD);
     }
+    receiver->key = key_of(receiver, &uri, pool);
     return receiver->format != XP_FORMAT_MAIL || (receiver->from && receiver->to->nelts > 0) ||
            xp_problem_set(problem, 0, "an SMTP URL needs from= and to=");
 }

@@ -20,6 +20,7 @@ typedef enum {
 /** What one XProfAlert says. Messages name a receiver by its number and format alone. */
 typedef struct {
     const char *url; /* A secret. */
+    const char *key; /* Stays the same when the directives are reordered, or a password changes. */
     bool has_password;
     xp_alert_format_t format;
     const char *link; /* The dashboard's address, ending in a slash; or NULL. */
