@@ -29,9 +29,7 @@ const COLUMNS: Column<Change>[] = [
     title: 'Change',
     roomy: true,
     cell: (change) => (
-      <span class="two-lines" title={change.message}>
-        {linked(evidenceLink(change), change.message)}
-      </span>
+      <span class="all-lines">{linked(evidenceLink(change), change.message)}</span>
     ),
   },
   { title: 'Endpoint', width: 170, minor: true, cell: ({ endpoint }) => endpoint },
