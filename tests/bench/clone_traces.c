@@ -81,6 +81,7 @@ static bool vary_as_told(xp_trace_t *trace, int64_t serial)
     trace->weight = strtoll(rest, &rest, 10);
     trace->client_ip = apr_strtok(rest, " ", &rest);
     trace->url = apr_strtok(NULL, "\n", &rest);
+    trace->route = ""; /* The recorded page's route would name the endpoint, whatever the URL. */
     set_id(trace, serial, trace->start_us);
     return true;
 }
