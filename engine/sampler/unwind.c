@@ -191,6 +191,25 @@ static bool try_caller(xp_registers_t *registers, xp_call_site_t site,
 }
 
 /*
+ * PHP's compiled code runs in the interpreter's frame, whose unused words may hold the return
+ * addresses of finished calls. The frame pointer leads past those, to the saved link register.
+ */
+static bool try_frame_record(xp_registers_t *registers, const xp_native_frame_t *callee,
+                             unsigned *budget, xp_unwinder_t *unwinder)
+{
+    struct {
+        uintptr_t bp, ip;
+    } record;
+    uintptr_t at;
+
+    return xp_registers_get(&at, registers, XP_REGISTER_BP) &&
+           at - registers->values[XP_REGISTER_SP] < SEARCH_WORDS * sizeof at &&
+           xp_memory_read(&record, &unwinder->memory, at, sizeof record) &&
+           try_caller(registers, (xp_call_site_t){record.ip, at + sizeof record, record.bp}, callee,
+                      budget, unwinder);
+}
+
+/*
  * Step over a frame that has no table, or whose table needs an unknown register. The caller is
  * taken to be the nearest word on the stack that a call could have left, and from which the
  * tables lead on to the root.
@@ -210,6 +229,10 @@ static bool search_caller(xp_registers_t *registers, xp_native_frame_t callee, u
         }
     } else if (XP_ARCH_HAS_LINK_REGISTER && callee.kind == XP_CODE_FUNCTION) {
         callee.kind = XP_CODE_UNLISTED; /* Its caller may be lost, so take that one's caller. */
+    }
+    if (XP_ARCH_HAS_LINK_REGISTER && callee.kind == XP_CODE_GENERATED &&
+        try_frame_record(registers, &callee, budget, unwinder)) {
+        return true;
     }
     for (unsigned i = 0;
          i < SEARCH_WORDS && *budget != 0 && xp_memory_word(&word, &unwinder->memory, place); i++) {
