@@ -38,7 +38,8 @@ class Fleet:
         """What the servers have told the cluster, by age in days."""
         reply = self.cluster.get(f"{self.settings}/_search")
         hits = reply.json()["hits"]["hits"] if reply.status == 200 else []
-        return {hit["_source"]["max_age"] / DAY: hit for hit in hits}
+        return {hit["_source"]["max_age"] / DAY: hit for hit in hits
+                if "max_age" in hit["_source"]}
 
     def await_ages(self, *ages):
         wait_until(lambda: set(self.documents()) == set(ages), f"the ages {ages} in the cluster")
@@ -46,11 +47,12 @@ class Fleet:
     def left_after_expiry(self, server):
         """Restarts the server, and returns the daily indexes once it has deleted all it will."""
         def renewals():
-            stats = self.cluster.json(f"{self.settings}/_stats/indexing")
-            return stats["_all"]["primaries"]["indexing"]["index_total"]
+            hits = self.cluster.json(f"{self.settings}/_search", q="host:*", version="true")
+            return sum(hit["_version"] for hit in hits["hits"]["hits"])
 
         server.stop_httpd()
         doomed = self.plant(ANCIENT)
+        self.cluster.call("POST", f"{self.settings}/_refresh")
         before = renewals()
         server.start_httpd()
         # For each kind of index, a server renews its document after it has deleted.
@@ -78,6 +80,32 @@ def test_whole_days_of_the_fleets_own_indexes_are_deleted(fleet, cluster):
                "old indexes to go, and today's to come")
     [today] = fleet.daily() - kept
     assert indexes(cluster, today)[today]["pri"] == "3" and indexes(cluster, other)
+
+
+def test_a_day_that_has_ended_is_merged_once(fleet, cluster):
+    names = [f"{fleet.prefix}-traces-v2-{day(age)}" for age in (0, 1, 2)]
+
+    def add_segments():
+        for name in names * 2:
+            cluster.call("POST", f"/{name}/_doc", {"start": 1}, refresh="true")
+
+    def segments():
+        return [len(cluster.json(f"/_cat/segments/{name}", format="json")) for name in names]
+
+    for name in names:
+        cluster.call("PUT", f"/{name}", {"settings": {
+            "number_of_replicas": 0, "refresh_interval": "1s", "merge_on_flush.enabled": False}})
+    add_segments()
+    assert segments() == [2, 2, 2]
+    server = fleet.join("1G 7d")
+    # Until an hour past midnight, the day to merge is still the one before yesterday.
+    merged = wait_until(lambda: segments()[1:].count(1) and segments().index(1), "the merge")
+    assert segments()[0] == 2
+
+    fleet.await_ages(7)
+    add_segments()
+    fleet.left_after_expiry(server)
+    assert segments()[merged] == 3
 
 
 def test_an_index_that_cannot_be_deleted_holds_up_no_trace(fleet, cluster):

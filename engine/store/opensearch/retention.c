@@ -7,7 +7,12 @@
 #include <apr_time.h>
 
 #include "engine/base/hash.h"
+#include "engine/base/log.h"
 #include "engine/store/opensearch/templates.h"
+#include "engine/time/zone.h"
+
+/* By then the day's last records have arrived, and the cluster has flushed them. */
+#define MERGE_DELAY_SECONDS 3600
 
 static json_t *describe(apr_pool_t *pool)
 {
@@ -84,6 +89,31 @@ static void delete_lapsed(xp_cluster_t *cluster, const json_t *hits, apr_pool_t 
     }
 }
 
+/**
+ * A node keeps each record's JSON for its replicas until a merge drops it, and that is two thirds
+ * of an index of traces. Only the server that creates the day's document asks for the merge,
+ * because a node would queue every such request.
+ */
+static void merge_last_day(xp_cluster_t *cluster, const xp_index_kind_t *kind, int64_t now,
+                           apr_pool_t *pool)
+{
+    const char *name =
+        xp_index_name(cluster->address, kind, now - XP_DAY_SECONDS - MERGE_DELAY_SECONDS, pool);
+    const char *claim =
+        apr_pstrcat(pool, document_path(cluster, name, pool), "&op_type=create", NULL);
+    const char *merge =
+        apr_psprintf(pool, "/%s/_forcemerge?max_num_segments=1&wait_for_completion=false", name);
+    json_t *document =
+        xp_json_pack(pool, "{sI}", "until", (json_int_t)(now + XP_DAY_SECONDS) * 1000);
+    json_t *reply;
+
+    if (xp_cluster_call(&reply, cluster, "PUT", claim, xp_json_dump(document, pool), pool) ==
+            APR_SUCCESS &&
+        xp_cluster_call(&reply, cluster, "POST", merge, NULL, pool) == XP_CLUSTER_FAILED) {
+        xp_log(XP_LOG_WARNING, 0, "the index %s is not merged: %s", name, xp_cluster_failure());
+    }
+}
+
 apr_status_t xp_retention_apply(xp_cluster_t *cluster, const xp_index_kind_t *kind,
                                 const xp_retention_t *retention, int64_t now_us, apr_pool_t *pool)
 {
@@ -107,5 +137,6 @@ apr_status_t xp_retention_apply(xp_cluster_t *cluster, const xp_index_kind_t *ki
     /* A cluster whose disk is full refuses to write, and only deleting will make room. */
     rv = xp_indexes_expire(cluster, kind, now - age, pool);
     delete_lapsed(cluster, fleet.lapsed, pool);
+    merge_last_day(cluster, kind, fleet.now, pool);
     return rv == APR_SUCCESS ? renew(cluster, retention, fleet.now, pool) : rv;
 }

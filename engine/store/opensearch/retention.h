@@ -21,8 +21,9 @@ typedef struct {
 } xp_retention_t;
 
 /**
- * Renews this server's document, and deletes the expired indexes of one kind. Nothing is deleted
- * unless the other servers' documents and the cluster's time could be read.
+ * Renews this server's document, deletes the expired indexes of one kind, and has yesterday's
+ * merged. Nothing is deleted unless the other servers' documents and the cluster's time could be
+ * read.
  * @param now_us this server's Unix time
  */
 apr_status_t xp_retention_apply(xp_cluster_t *cluster, const xp_index_kind_t *kind,
