@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/watch/incidents/incidents.h"
 
+#include <ftw.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -52,6 +53,20 @@ static int set_up(void **state)
     signals = apr_array_make(pool, 64, sizeof(xp_signal_t));
     now_us = START_US;
     return 0;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status;
+    (void)type;
+    (void)place;
+    return remove(path);
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    return nftw(settings.state_dir, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
 static void look(void)
@@ -166,10 +181,14 @@ static void expired_examples_go_once_the_disk_works_again(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup(a_recovery_after_a_day_is_not_called_the_new_normal, set_up),
-        cmocka_unit_test_setup(a_trouble_that_returns_after_an_erasure_is_shown, set_up),
-        cmocka_unit_test_setup(a_saturation_opens_however_many_incidents_are_open, set_up),
-        cmocka_unit_test_setup(expired_examples_go_once_the_disk_works_again, set_up),
+        cmocka_unit_test_setup_teardown(a_recovery_after_a_day_is_not_called_the_new_normal, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_trouble_that_returns_after_an_erasure_is_shown, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_saturation_opens_however_many_incidents_are_open, set_up,
+                                        tear_down),
+        cmocka_unit_test_setup_teardown(expired_examples_go_once_the_disk_works_again, set_up,
+                                        tear_down),
     };
 
     apr_initialize();
