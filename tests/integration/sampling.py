@@ -111,8 +111,8 @@ def thread_names(pid):
     return list(threads(pid).values())
 
 
-def measure(server, work, duration=1, **parameters):
-    """Profiles all of work(), in longer sessions if the machine is slow. Returns both results."""
+def session_around(server, work, duration=1, **parameters):
+    """An ended session that covers all of work(), longer on a slow machine, and work's result."""
     while True:
         session = Session(server, duration, **parameters)
         started = time.monotonic()
@@ -120,11 +120,16 @@ def measure(server, work, duration=1, **parameters):
         result = work()
         needed = time.monotonic() - started
         in_time = time.monotonic() < session.deadline
-        profile = session.profile()
+        session.reply()
         if in_time:
-            return profile, result
+            return session, result
         assert duration < 60, "the work fits in no session"
         duration = int(needed * 1.5) + 1
+
+
+def measure(server, work, duration=1, **parameters):
+    session, result = session_around(server, work, duration, **parameters)
+    return session.profile(), result
 
 
 def measure_pages(server, *paths, **parameters):

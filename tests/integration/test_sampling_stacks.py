@@ -11,7 +11,7 @@ import harness
 from harness import build, scratch, wait_until
 from harness.process import is_asleep
 from sampling import (Session, is_rooted, measure, measure_pages, php, planted_module,
-                      start_planted, thread_names)
+                      session_around, start_planted, thread_names)
 
 MS = 1_000_000
 GENERATED = "[generated code]"
@@ -119,10 +119,13 @@ def test_a_full_buffer_is_reported_as_dropped_samples(server):
     def counted():
         return server.api.json("/api/health")["dropped"]["profile_samples"]
 
-    earlier = counted()
-    with server.traffic(php("shapes")):
-        session = Session(server, bufsize=40, interval=MS)
-        profile = session.profile()
+    def work():
+        earlier = counted()
+        server.get(php("shapes"))
+        return earlier
+
+    session, earlier = session_around(server, work, bufsize=40, interval=MS)
+    profile = session.profile()
     assert 0 < len({stack[:n + 1] for stack in profile.values for n in range(len(stack))}) <= 40
     dropped = int(re.search(r"(?i)dropped\D*(\d+)", session.summary()).group(1))
     assert 0 < dropped == counted() - earlier
