@@ -8,7 +8,9 @@ import pytest
 from harness import EVENT_FPM, PREFORK, php, wait_until
 from monitoring import JIT, Monitor, run, totals, watching
 
-JIT_OFF = {**JIT, "opcache.jit": "off", "opcache.optimization_level": "0x7FFE3FFF"}
+# PHP 8.1 reads a bare "off" as "disable", and then keeps no buffer.
+OFF = "off" if php.version() >= (8, 2) else '"off"'
+JIT_OFF = {**JIT, "opcache.jit": OFF, "opcache.optimization_level": "0x7FFE3FFF"}
 COLLECT = "/api/callgraphs/collect"
 FILES = {
     "old.php": """<?php function old($x) { if ($x % 7 == 0) throw new Exception; return $x; }""",

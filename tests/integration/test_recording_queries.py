@@ -53,6 +53,7 @@ def postgres():
 @pytest.fixture(scope="module")
 def not_mariadb():
     """The socket of a server that gives MySQL's version, and so is not asked for its mode."""
+    php.require("mysqli")
     directory = scratch.new_directory("mysql")
     directory.chmod(0o777)
     daemon = Daemon([build.packaged("/usr/sbin/mariadbd"), "--no-defaults", "--version=8.0.36",

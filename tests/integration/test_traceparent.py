@@ -9,7 +9,7 @@ import uuid
 import pytest
 
 import harness
-from harness import wait_until
+from harness import php, wait_until
 from recording import SHOW_ID, run, trace_of
 
 SPAN = "b7ad6b7169203331"
@@ -45,6 +45,8 @@ def server(request, start_module_server):
 
 
 def call(server, client, host="127.0.0.1", lines="'X-Own: 1'", **options):
+    if client.startswith("curl"):
+        php.require("curl")
     return run(server, f"$url = 'http://{host}:{server.port}/echo.php'; $headers = [{lines}];"
                        f"$body = str_repeat('abc', 50000); {CLIENTS[client]}", **options)
 
@@ -115,6 +117,7 @@ def test_an_incoming_header_is_carried_on(server, client):
 
 
 def test_a_reused_curl_handle_keeps_its_own_headers_and_errors(server):
+    php.require("curl")
     listed, other = (f"http://{host}:{server.port}/echo.php" for host in ("127.0.0.1", "localhost"))
     reply, _ = run(server, f"""$url = '{listed}'; $headers = ['X-Own: 1']; {CURL}
         function fetch($curl, $url) {{ curl_setopt($curl, CURLOPT_URL, $url); curl_exec($curl); }}
@@ -135,6 +138,7 @@ def test_a_reused_curl_handle_keeps_its_own_headers_and_errors(server):
 
 
 def test_hosts_are_matched_whole(server):
+    php.require("curl")
     hosts = {"api.internal": True, "A.B.Internal:8080": True, "internal": False,
              "xinternal": False, "api.internal.example": False, "127.0.0.11": False,
              "localhost:1": True, "localhost:10": False, "api.internal@example": False}
