@@ -97,7 +97,8 @@ def test_different_warnings_are_all_counted(server, count):
     assert row["count"] == trace["error_count"] == count
 
     trace = traced(server, "\n".join(f"echo $missing_{index};" for index in range(count)))
-    assert trace["error_count"] == count and len(trace["errors"]) == min(count, 500)
+    warnings = [error for error in trace["errors"] if error["type"] == "E_WARNING"]
+    assert trace["error_count"] == count and len(warnings) == min(count, 500)
 
 
 @pytest.mark.parametrize("repeats", [1, 3])
