@@ -76,7 +76,7 @@ function Details({ deploy }: { deploy: Verdict }) {
         <Stat
           label="Endpoints judged"
           value={formatCount(deploy.judged)}
-          detail={deploy.unjudged > 0 && `${formatCount(deploy.unjudged)} had too little traffic`}
+          detail={deploy.unjudged > 0 && `and ${formatCount(deploy.unjudged)} too quiet to judge`}
         />
       </Stats>
       <Card flush title="What it changed" subtitle={deploy.changes.length > 0 && deploy.message}>
