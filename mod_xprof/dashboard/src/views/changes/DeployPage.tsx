@@ -28,9 +28,7 @@ const COLUMNS: Column<Change>[] = [
   {
     title: 'Change',
     roomy: true,
-    cell: (change) => (
-      <span class="all-lines">{linked(evidenceLink(change), change.message)}</span>
-    ),
+    cell: (change) => <span class="all-lines">{linked(evidenceLink(change), change.message)}</span>,
   },
   { title: 'Endpoint', width: 170, minor: true, cell: ({ endpoint }) => endpoint },
   {
