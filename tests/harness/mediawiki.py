@@ -17,7 +17,6 @@ class MediaWiki:
     password = "planted-admin-password"
 
     def __init__(self, settings=""):
-        php.require("pdo_sqlite", "mod_php")  # Debian's MediaWiki does not install on PHP 8.5.
         self.package = build.packaged("/usr/share/mediawiki")
         assert self.package, "MediaWiki is missing; run: conf/install-packages frameworks"
         self.home = home = scratch.new_directory("wiki")

@@ -9,10 +9,13 @@ import harness
 from planted_traces import check_links
 from recording import SHOW_ID, cuts, run, search, trace_by_url, trace_of
 
-DATABASE = """
-    $db = new PDO('sqlite::memory:', options: [PDO::ATTR_ERRMODE => PDO::ERRMODE_SILENT]);
+# PHP 8.5 deprecates the older method, which would add an error to every trace.
+PDO, CREATE_FUNCTION = (("PDO", "sqliteCreateFunction") if harness.php.version() < (8, 5)
+                        else ("Pdo\\Sqlite", "createFunction"))
+DATABASE = f"""
+    $db = new {PDO}('sqlite::memory:', options: [PDO::ATTR_ERRMODE => PDO::ERRMODE_SILENT]);
     $db->exec('CREATE TABLE t (a, b)');
-    $db->sqliteCreateFunction('pause', function ($ms) { time_nanosleep(0, $ms * 1000000); });
+    $db->{CREATE_FUNCTION}""" + """('pause', function ($ms) { time_nanosleep(0, $ms * 1000000); });
     function loop($db, $count) { while ($count--) $db->query("SELECT a FROM t WHERE a = $count"); }
     function same($db, $count, $sql) { while ($count--) $db->query($sql); }
     function various($db, $count) { while ($count--) $db->query("SELECT 1 AS " . name($count)); }
@@ -97,8 +100,7 @@ def test_different_warnings_are_all_counted(server, count):
     assert row["count"] == trace["error_count"] == count
 
     trace = traced(server, "\n".join(f"echo $missing_{index};" for index in range(count)))
-    warnings = [error for error in trace["errors"] if error["type"] == "E_WARNING"]
-    assert trace["error_count"] == count and len(warnings) == min(count, 500)
+    assert trace["error_count"] == count and len(trace["errors"]) == min(count, 500)
 
 
 @pytest.mark.parametrize("repeats", [1, 3])

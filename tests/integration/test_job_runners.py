@@ -172,6 +172,7 @@ $wgExtensionFunctions[] = function () {
 """
 
 
+@pytest.mark.skipif(php.version() >= (8, 5), reason="Debian's MediaWiki does not install on it")
 def test_mediawikis_job_runner(server):
     wiki = harness.MediaWiki(WIKI_JOBS)
     env = {**wiki.options["env"], "ENDS": "true false throws true"}

@@ -4,6 +4,7 @@
 import pytest
 
 import harness
+from harness import php
 from monitoring import JIT
 from planted_traces import await_ids, check_links, collapsed
 from recording import SHOW_ID, trace_of
@@ -30,6 +31,7 @@ $wgHooks['BeforePageDisplay'][] = 'slowpoke_hook';
 
 @pytest.fixture(scope="module", params=[{}, JIT], ids=["no-jit", "jit"])
 def wiki(start_module_server, request):
+    php.require("pdo_sqlite", "mod_php")
     site = harness.MediaWiki("require __DIR__ . '/extensions/Slowpoke/Slowpoke.php';")
     extension = site.home / "extensions/Slowpoke/Slowpoke.php"
     extension.parent.mkdir(parents=True)
