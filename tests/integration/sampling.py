@@ -112,7 +112,10 @@ def thread_names(pid):
 
 
 def session_around(server, work, duration=1, **parameters):
-    """An ended session that covers all of work(), longer on a slow machine, and work's result."""
+    """Profiles all of work(), in longer sessions if the machine is slow.
+
+    Returns the session, its profile and the result of work().
+    """
     while True:
         session = Session(server, duration, **parameters)
         started = time.monotonic()
@@ -120,16 +123,16 @@ def session_around(server, work, duration=1, **parameters):
         result = work()
         needed = time.monotonic() - started
         in_time = time.monotonic() < session.deadline
-        session.reply()
+        profile = session.profile()
         if in_time:
-            return session, result
+            return session, profile, result
         assert duration < 60, "the work fits in no session"
         duration = int(needed * 1.5) + 1
 
 
 def measure(server, work, duration=1, **parameters):
-    session, result = session_around(server, work, duration, **parameters)
-    return session.profile(), result
+    _, profile, result = session_around(server, work, duration, **parameters)
+    return profile, result
 
 
 def measure_pages(server, *paths, **parameters):

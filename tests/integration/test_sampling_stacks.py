@@ -124,8 +124,7 @@ def test_a_full_buffer_is_reported_as_dropped_samples(server):
         server.get(php("shapes"))
         return earlier
 
-    session, earlier = session_around(server, work, bufsize=40, interval=MS)
-    profile = session.profile()
+    session, profile, earlier = session_around(server, work, bufsize=40, interval=MS)
     assert 0 < len({stack[:n + 1] for stack in profile.values for n in range(len(stack))}) <= 40
     dropped = int(re.search(r"(?i)dropped\D*(\d+)", session.summary()).group(1))
     assert 0 < dropped == counted() - earlier
