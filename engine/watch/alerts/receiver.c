@@ -113,8 +113,7 @@ static bool add_option(xp_receiver_t *receiver, xp_problem_t *problem, const cha
                           is_mail ? "an SMTP" : "an HTTP", is_mail ? "from=, to=" : "format=");
 }
 
-/* The key is stored, so it leaves out the password and is too short to reveal a token in the URL.
- */
+/* It is stored, so it leaves out the password and is too short to reveal a token in the URL. */
 static const char *key_of(const xp_receiver_t *receiver, const apr_uri_t *uri, apr_pool_t *pool)
 {
     uint64_t hash =
