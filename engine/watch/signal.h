@@ -30,6 +30,7 @@ typedef struct {
     uint64_t key; /* The same for as long as it lasts, across restarts. */
     xp_signal_kind_t kind;
     int64_t since_us;
+    int64_t worse_since_us; /* When a slowdown became much worse still; 0 if it has not. */
 
     /* NULL if no request has come since the collector started: names are not saved. */
     const char *vhost;    /* "" for no site */

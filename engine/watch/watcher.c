@@ -247,8 +247,7 @@ static void watch_once(xp_watcher_t *watcher, apr_pool_t *scratch)
     int64_t now_us = xp_clock_wall_us();
     bool has_backlog = xp_incidents_update(
         watcher->incidents, find_signals(watcher, now_us, scratch),
-        (xp_inquiry_t){config->source, NULL, config->segment, config->list_inflight, now_us},
-        scratch);
+        (xp_inquiry_t){config->source, config->segment, config->list_inflight, now_us}, scratch);
 
     (void)xp_announcer_collect(watcher->announcer, current, now_us);
     xp_announcer_send(watcher->announcer, current, has_backlog, now_us, scratch);

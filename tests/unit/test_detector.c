@@ -21,6 +21,7 @@ static unsigned short seed[3];
 /* The signals that any look has found since the last reset, and those of the latest look. */
 static int ever[XP_SIGNAL_KIND_COUNT];
 static int latest[XP_SIGNAL_KIND_COUNT];
+static int64_t worse_since_us;
 
 static int set_up(void **state)
 {
@@ -48,6 +49,7 @@ static void pass(int64_t period_us)
         for (int i = 0; i < signals->nelts; i++) {
             ever[XP_AT(signals, i, xp_signal_t)->kind]++;
             latest[XP_AT(signals, i, xp_signal_t)->kind]++;
+            worse_since_us = XP_AT(signals, i, xp_signal_t)->worse_since_us;
         }
     }
 }
@@ -94,6 +96,23 @@ static void a_doubling_is_raised_within_a_minute_across_restarts(void **state)
     assert_int_equal(latest[XP_SIGNAL_SLOWER], 1);
     serve(75, 100 * MS);
     assert_int_equal(latest[XP_SIGNAL_SLOWER], 0);
+}
+
+static void each_worsening_of_a_slowdown_is_dated(void **state)
+{
+    (void)state;
+    serve(100, 100 * MS);
+    serve(600, 150 * MS);
+    assert_int_equal(worse_since_us, 0);
+    for (int64_t duration_us = 300 * MS; duration_us <= 600 * MS; duration_us *= 2) {
+        int64_t began_us = now_us;
+
+        serve(70, duration_us);
+        assert_in_range(worse_since_us, began_us - XP_SECOND, began_us + XP_SECOND);
+        serve(600, duration_us);
+        assert_int_equal(worse_since_us, 0);
+    }
+    assert_int_equal(latest[XP_SIGNAL_SLOWER], 1);
 }
 
 static void a_stall_a_small_change_and_a_tiny_page_raise_nothing(void **state)
@@ -239,6 +258,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(a_doubling_is_raised_within_a_minute_across_restarts, set_up),
+        cmocka_unit_test_setup(each_worsening_of_a_slowdown_is_dated, set_up),
         cmocka_unit_test_setup(a_stall_a_small_change_and_a_tiny_page_raise_nothing, set_up),
         cmocka_unit_test_setup(a_slowdown_of_a_day_becomes_the_normal, set_up),
         cmocka_unit_test_setup(sampled_traces_count_by_their_weights, set_up),

@@ -71,7 +71,7 @@ static int tear_down(void **state)
 
 static void look(void)
 {
-    xp_inquiry_t inquiry = {{.store = &store}, NULL, &segment, list_nothing, now_us};
+    xp_inquiry_t inquiry = {{.store = &store}, &segment, list_nothing, now_us};
 
     while (xp_incidents_update(incidents, signals, inquiry, pool)) {
     }

@@ -21,10 +21,6 @@
 /* An endpoint is judged with this many traces on each side. */
 #define MIN_TRACES 10
 
-/* Chance exceeds this once in 2,000 endpoints. */
-#define MIN_Z 3.5
-#define MIN_RATIO 1.2
-#define MIN_CHANGE_US 3000
 #define MIN_FAILED_TRACES 3
 
 /* An error or a finding is new, or gone, if chance would so rarely put it all on one side. */
@@ -81,30 +77,6 @@ typedef struct {
     bool is_incomplete;
 } verdict_t;
 
-/* Mann and Whitney's U as a standard score: positive if `after` tends to take longer. */
-static double rank_z(const xp_tally_t *before, const xp_tally_t *after)
-{
-    const xp_stats_t *a = &before->timed;
-    const xp_stats_t *b = &after->timed;
-    double below = 0;
-    double wins = 0;
-    size_t i = 0;
-
-    for (size_t j = 0; j < b->bucket_count; j++) {
-        for (; i < a->bucket_count && a->first_bucket + i < b->first_bucket + j; i++) {
-            below += (double)a->buckets[i];
-        }
-        bool is_tied = i < a->bucket_count && a->first_bucket + i == b->first_bucket + j;
-
-        wins += (double)b->buckets[j] * (below + (is_tied ? (double)a->buckets[i] / 2 : 0));
-    }
-    /* Weights make the share true. Only the traces themselves make it certain. */
-    double n = (double)before->timed_traces;
-    double m = (double)after->timed_traces;
-
-    return (wins / (double)a->count / (double)b->count - 0.5) / sqrt((n + m + 1) / (12 * n * m));
-}
-
 static void compare_time(verdict_t *verdict, change_t change, const xp_tally_t *before)
 {
     const xp_tally_t *after = change.tally;
@@ -116,9 +88,7 @@ static void compare_time(verdict_t *verdict, change_t change, const xp_tally_t *
     change.after = (double)xp_stats_percentile(&after->timed, 50);
     change.kind = change.after > change.before ? SLOWER : FASTER;
     change.size = fabs(change.after - change.before) * (double)after->timed.count;
-    if (fabs(change.after - change.before) >= MIN_CHANGE_US &&
-        fmax(change.after, change.before) >= MIN_RATIO * fmin(change.after, change.before) &&
-        rank_z(before, after) * (change.kind == SLOWER ? 1 : -1) >= MIN_Z) {
+    if (xp_tally_trend(before, after) != 0) {
         APR_ARRAY_PUSH(verdict->changes, change_t) = change;
     }
 }
@@ -136,7 +106,7 @@ static void compare_failures(verdict_t *verdict, change_t change, const xp_tally
     change.kind = change.after > change.before ? FAILING : RECOVERED;
     change.size = fabs(change.after - change.before) * (double)after->requests;
     if ((change.kind == FAILING ? after : before)->failed_traces >= MIN_FAILED_TRACES &&
-        fabs(change.after - change.before) > MIN_Z * error) {
+        fabs(change.after - change.before) > XP_MIN_Z * error) {
         APR_ARRAY_PUSH(verdict->changes, change_t) = change;
     }
 }

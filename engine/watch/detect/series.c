@@ -22,6 +22,15 @@
 #define MIN_FAILURE_SHARE 0.01
 #define REMEMBERED_REQUESTS 5000.0
 
+/*
+ * A slowdown has become worse if four requests in five, rather than two, exceed its median by half.
+ * The median moves by a fixed factor in each slice, so even a busy endpoint's change stays visible.
+ */
+#define WORSE_FACTOR 1.5
+#define WORSE_SHARE 0.8
+#define NOT_WORSE_SHARE 0.4
+#define MEDIAN_STEP 1.02
+
 /* The unit in which sums and counts with fractions are stored. */
 #define THOUSANDTHS 1000.0
 
@@ -72,6 +81,34 @@ static double slowdown_threshold(const xp_series_t *series)
     return fmax(XP_THRESHOLD_OF_QUIET, fmin(XP_THRESHOLD, log(365.0 * XP_DAY / gap_us)));
 }
 
+static void add_to_slowdown(xp_series_t *series, const xp_summary_t *summary)
+{
+    double duration_us = (double)summary->duration_us;
+    double ratio = duration_us > WORSE_FACTOR * series->worse.median_us
+                       ? WORSE_SHARE / NOT_WORSE_SHARE
+                       : (1 - WORSE_SHARE) / (1 - NOT_WORSE_SHARE);
+
+    if (series->worse.median_us > 0) {
+        xp_cusum_add(&series->worse.cusum, log(ratio), summary->start_us);
+        series->worse.balance += duration_us > series->worse.median_us ? 1 : -1;
+    }
+}
+
+static void end_slice_of_slowdown(xp_series_t *series)
+{
+    bool is_normal = xp_cusum_end_slice(&series->worse.cusum, XP_THRESHOLD) == XP_SLICE_NORMAL;
+
+    if (!series->slower.is_raised) {
+        memset(&series->worse, 0, sizeof series->worse);
+    } else if (series->worse.median_us == 0) {
+        series->worse.median_us = (double)xp_durations_recent_us(&series->durations);
+    } else if (is_normal || series->worse.cusum.is_raised) {
+        series->worse.median_us *=
+            pow(MEDIAN_STEP, fmax(-1, fmin(1, (double)series->worse.balance)));
+    }
+    series->worse.balance = 0;
+}
+
 static void end_slice(xp_series_t *series)
 {
     double threshold = series->schedule.period_us > 0 ? XP_THRESHOLD_OF_SCHEDULED : XP_THRESHOLD;
@@ -79,6 +116,7 @@ static void end_slice(xp_series_t *series)
         xp_cusum_end_slice(&series->slower, fmin(threshold, slowdown_threshold(series)));
     xp_slice_result_t failing = xp_cusum_end_slice(&series->failing, threshold);
 
+    end_slice_of_slowdown(series);
     if (slower == XP_SLICE_NORMAL) {
         xp_durations_learn(&series->durations, series->last_us - series->learned_us);
         series->learned_us = series->last_us;
@@ -147,6 +185,7 @@ void xp_series_add(xp_series_t *series, const xp_summary_t *summary, bool is_tim
         xp_cusum_add(&series->slower,
                      is_judged * xp_durations_add(&series->durations, summary->duration_us),
                      summary->start_us);
+        add_to_slowdown(series, summary);
     }
 }
 
@@ -196,10 +235,13 @@ static void add_signal(apr_array_header_t *signals, const xp_series_t *series, x
 
 void xp_series_signals(apr_array_header_t *signals, const xp_series_t *series, int64_t now_us)
 {
+    const xp_cusum_t *worse = &series->worse.cusum;
+
     if (series->slower.is_raised) {
         add_signal(signals, series,
                    (xp_signal_t){.kind = XP_SIGNAL_SLOWER,
                                  .since_us = series->slower.since_us,
+                                 .worse_since_us = worse->is_raised ? worse->since_us : 0,
                                  .before = (double)xp_durations_usual_us(&series->durations),
                                  .after = (double)xp_durations_recent_us(&series->durations)});
     }

@@ -31,6 +31,13 @@ typedef struct {
     xp_durations_t durations;
     int64_t learned_us;
 
+    /* While it is slower: the same test for becoming slower still. It is not stored. */
+    struct {
+        xp_cusum_t cusum;
+        double median_us; /* It follows the durations slowly. 0 until a slice has ended. */
+        int64_t balance;  /* The slice's requests above that, less those below. */
+    } worse;
+
     xp_cusum_t failing;
     struct {
         double requests;

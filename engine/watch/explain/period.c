@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "engine/watch/explain/period.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +13,10 @@
 
 /* One read may not use up the whole deadline. A scan that is cut short has the newest traces. */
 #define READ_LIMIT_NS (1500 * XP_NS_PER_MS)
+
+/* A median has moved only if it did so by both of these. */
+#define MIN_RATIO 1.2
+#define MIN_CHANGE_US 3000
 
 /* As is_timed() below. A job has no status. */
 #define TIMED_FILTER "php AND !failed AND !stream AND !error"
@@ -58,6 +63,43 @@ const xp_tally_t *xp_period_tally(const xp_period_t *period, const xp_tally_t *l
     uint64_t place = xp_idmap_get(&period->places, key_of(like->vhost, like->endpoint));
 
     return place > 0 ? APR_ARRAY_IDX(period->tallies, place - 1, xp_tally_t *) : NULL;
+}
+
+/* Mann and Whitney's U as a standard score: positive if `after` tends to take longer. */
+static double rank_z(const xp_tally_t *before, const xp_tally_t *after)
+{
+    const xp_stats_t *a = &before->timed;
+    const xp_stats_t *b = &after->timed;
+    double below = 0;
+    double wins = 0;
+    size_t i = 0;
+
+    for (size_t j = 0; j < b->bucket_count; j++) {
+        for (; i < a->bucket_count && a->first_bucket + i < b->first_bucket + j; i++) {
+            below += (double)a->buckets[i];
+        }
+        bool is_tied = i < a->bucket_count && a->first_bucket + i == b->first_bucket + j;
+
+        wins += (double)b->buckets[j] * (below + (is_tied ? (double)a->buckets[i] / 2 : 0));
+    }
+    /* Weights make the share true. Only the traces themselves make it certain. */
+    double n = (double)before->timed_traces;
+    double m = (double)after->timed_traces;
+
+    return (wins / (double)a->count / (double)b->count - 0.5) / sqrt((n + m + 1) / (12 * n * m));
+}
+
+int xp_tally_trend(const xp_tally_t *before, const xp_tally_t *after)
+{
+    double from_us = (double)xp_stats_percentile(&before->timed, 50);
+    double to_us = (double)xp_stats_percentile(&after->timed, 50);
+    int sign = to_us > from_us ? 1 : -1;
+    bool is_clear = before->timed_traces > 0 && after->timed_traces > 0 &&
+                    fabs(to_us - from_us) >= MIN_CHANGE_US &&
+                    fmax(to_us, from_us) >= MIN_RATIO * fmin(to_us, from_us) &&
+                    rank_z(before, after) * sign >= XP_MIN_Z;
+
+    return is_clear ? sign : 0;
 }
 
 static xp_tally_t *tally_of(xp_period_t *period, const xp_summary_t *summary)

@@ -71,6 +71,12 @@ xp_period_t *xp_period_read(const xp_source_t *source, xp_scope_t scope, int lim
 /** The same endpoint in another period, or NULL. */
 const xp_tally_t *xp_period_tally(const xp_period_t *period, const xp_tally_t *like);
 
+/** A standard score that chance exceeds once in 2,000 endpoints. */
+#define XP_MIN_Z 3.5
+
+/** @return 1 if the endpoint has clearly become slower, -1 if clearly faster, and otherwise 0 */
+int xp_tally_trend(const xp_tally_t *before, const xp_tally_t *after);
+
 /** The same group in another period, wherever its line has moved to. It is empty if absent. */
 xp_group_sum_t xp_period_group(const xp_period_t *period, const xp_group_t *like);
 

@@ -186,6 +186,7 @@ xp_reason_t xp_reason_of_time(const xp_source_t *source, xp_scope_t before, xp_s
         return reason;
     }
     set_cause(&reason, &largest->cause, pool);
+    reason.explained_us = explained_us;
 
     /* The functions' times are means, which may change by more than the median does. */
     reason.clause = apr_psprintf(

@@ -13,8 +13,9 @@ typedef struct {
     const xp_period_t *before; /* Only for a change in time. */
     const xp_period_t *after;
 
-    json_t *cause;      /* {function, file, line, component}, or null. The pool frees it. */
-    const char *clause; /* Such as "340 ms of that is new queries from f, a.php:8"; or "". */
+    json_t *cause;        /* {function, file, line, component}, or null. The pool frees it. */
+    const char *clause;   /* Such as "340 ms of that is new queries from f, a.php:8"; or "". */
+    int64_t explained_us; /* How much the cause's time changed, for each request. */
 
     /* Equal for changes that have the same cause; 0 if unknown. */
     uint64_t code_key;

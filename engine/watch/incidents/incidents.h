@@ -10,6 +10,7 @@
  * belongs to one thread, which it may hold up with reads of the store.
  *
  * An incident's `own` has `signals` and `alerts`, and `opened`, the time at which it was noticed.
+ * `first` is the key of the signal that opened it, unless another incident had that already.
  * `signals` has each signal's key, with the time at which it would come to count as normal.
  * Whoever changes an incident sets `own.changed`, and xp_incidents_save() then records it.
  */
@@ -21,7 +22,7 @@ typedef struct xp_incidents_t xp_incidents_t;
 xp_incidents_t *xp_incidents_open(xp_records_t *records, apr_pool_t *pool);
 
 /**
- * @param inquiry all but its deploys, and its source's pool and deadline
+ * @param inquiry all but its source's pool and deadline
  * @return whether some signals still wait for their inquiry
  */
 bool xp_incidents_update(xp_incidents_t *incidents, const apr_array_header_t *signals,

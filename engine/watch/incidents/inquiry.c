@@ -4,16 +4,11 @@
 #include <apr_strings.h>
 
 #include "engine/base/hash.h"
-#include "engine/watch/detect/cusum.h"
 #include "engine/watch/explain/words.h"
 #include "engine/watch/incidents/evidence.h"
 #include "engine/watch/incidents/workers.h"
 #include "engine/watch/records/view.h"
 
-/* A deploy is blamed for what begins this soon after it. */
-#define BLAMED_FOR_US (10 * XP_MINUTE)
-
-#define HISTORY_US (14 * XP_DAY)
 #define MAX_TRACES 1000
 
 typedef struct {
@@ -32,49 +27,27 @@ typedef struct {
     json_t *workers;
 } case_t;
 
-/* The start of a slowdown is an estimate, and may be a little before the deploy that caused it. */
-static const json_t *find_deploy(const xp_inquiry_t *inquiry, const xp_signal_t *signal)
-{
-    int64_t latest_us = signal->since_us + (inquiry->now_us - signal->since_us) / 2;
-    const json_t *deploy;
-    size_t i;
-
-    json_array_foreach(inquiry->deploys, i, deploy) {
-        int64_t time_us = xp_record_time(deploy, "time");
-
-        if (time_us <= latest_us && time_us >= signal->since_us - BLAMED_FOR_US &&
-            (signal->vhost[0] == '\0' || xp_record_has(deploy, "vhost", "") ||
-             xp_record_has(deploy, "vhost", signal->vhost))) {
-            return deploy;
-        }
-    }
-    return NULL;
-}
-
-/* The slices around the start hold requests of both kinds, so neither side takes them. */
-static case_t open_case(const xp_inquiry_t *inquiry, const xp_signal_t *signal)
+static case_t open_case(const xp_inquiry_t *inquiry, const xp_signal_t *signal,
+                        const xp_onset_t *onset)
 {
     apr_pool_t *pool = inquiry->source.pool;
-    const json_t *deploy = find_deploy(inquiry, signal);
-    int64_t deployed_us = deploy != NULL ? xp_record_time(deploy, "time") : signal->since_us;
-    const char *filter = xp_filter_of(signal->vhost, signal->endpoint, pool);
+    const json_t *deploy = onset->deploy;
 
     return (case_t){
         .inquiry = inquiry,
         .signal = signal,
         .pool = pool,
         .deploy = deploy,
-        .after_deploy = deploy == NULL ? ""
-                                       : apr_psprintf(pool, " after %s at %s",
-                                                      xp_json_string_at(deploy, "description"),
-                                                      xp_words_clock(deployed_us, pool)),
+        .after_deploy =
+            deploy == NULL
+                ? ""
+                : apr_psprintf(pool, " after %s at %s", xp_json_string_at(deploy, "description"),
+                               xp_words_clock(xp_record_time(deploy, "time"), pool)),
         .subject = signal->endpoint[0] != '\0'       ? xp_words_brief(signal->endpoint, pool)
                    : signal->origin == XP_ORIGIN_JOB ? "jobs"
                                                      : signal->vhost,
-        .before = {filter, signal->origin, signal->since_us - HISTORY_US,
-                   xp_least(deployed_us, signal->since_us - XP_SLICE_US)},
-        .during = {filter, signal->origin, xp_most(deployed_us, signal->since_us + XP_SLICE_US),
-                   inquiry->now_us},
+        .before = onset->before,
+        .during = onset->during,
         .reason = xp_reason_unknown(pool),
         .figures = {signal->before, signal->after},
     };
@@ -202,18 +175,18 @@ static uint64_t key_of(const case_t *found)
     return xp_hash_text(found->signal->vhost, cause + found->signal->kind);
 }
 
-json_t *xp_inquire(json_t **evidence, const xp_inquiry_t *inquiry, const xp_signal_t *signal)
+json_t *xp_inquire(json_t **evidence, const xp_inquiry_t *inquiry, const xp_signal_t *signal,
+                   const xp_onset_t *onset)
 {
     static const char *(*const explain[XP_SIGNAL_KIND_COUNT])(case_t *) = {
         [XP_SIGNAL_SATURATED] = explain_saturated, [XP_SIGNAL_FAILING] = explain_failing,
         [XP_SIGNAL_NEW_ERROR] = explain_new_error, [XP_SIGNAL_SLOWER] = explain_slower,
         [XP_SIGNAL_JOB_MISSED] = explain_missed,
     };
-    case_t found = open_case(inquiry, signal);
+    case_t found = open_case(inquiry, signal, onset);
     const char *message = explain[signal->kind](&found);
     const xp_reason_t *reason = &found.reason;
     const char *endpoint = signal->endpoint[0] != '\0' ? signal->endpoint : reason->endpoint;
-    int64_t start_us = xp_most(signal->since_us, xp_record_time(found.deploy, "time"));
 
     if (message == NULL) {
         return NULL;
@@ -228,7 +201,7 @@ json_t *xp_inquire(json_t **evidence, const xp_inquiry_t *inquiry, const xp_sign
         "endpoint", xp_json_text_or_null(endpoint),
         "endpoints",
         "vhost", xp_json_text_or_null(signal->vhost),
-        "start", xp_json_seconds(start_us),
+        "start", xp_json_seconds(onset->since_us),
         "end",
         "accepted", false,
         "message", xp_json_text(message),
