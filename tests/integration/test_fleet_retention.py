@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fleets import DAY, avoid_midnight, day, indexes, member, new_prefix
+from fleets import DAY, avoid_midnight, day, indexes, member, new_prefix, proxy
 from harness import build, scratch, wait_until
 from planted_traces import await_ids
 
@@ -106,6 +106,28 @@ def test_a_day_that_has_ended_is_merged_once(fleet, cluster):
     add_segments()
     fleet.left_after_expiry(server)
     assert segments()[merged] == 3
+
+
+def test_a_refused_merge_is_asked_for_again(fleet, cluster, start_server):
+    asked = []
+
+    def refuse_merges(path, _):
+        if "-traces-" in path and "_forcemerge" in path:
+            asked.append(path.split("/")[1])
+            return 403, b'{"error": {"type": "security_exception", "reason": "no permissions"}}'
+
+    def claim():
+        return cluster.json(f"{fleet.settings}/_doc/{asked[0]}")["_source"]
+
+    with proxy(cluster, refuse_merges) as url:
+        server = member(start_server, "web", f"{url} prefix={fleet.prefix}", "event")
+        wait_until(lambda: asked and claim()["until"] / 1000 < time.time() + 3700, "a short claim")
+        assert f"{asked[0]} is not merged" in server.error_log()
+
+        server.stop_httpd()
+        cluster.call("PUT", f"{fleet.settings}/_doc/{asked[0]}", {"until": 1}, refresh="true")
+        server.start_httpd()
+        wait_until(lambda: len(asked) > 1, "a second request")
 
 
 def test_an_index_that_cannot_be_deleted_holds_up_no_trace(fleet, cluster):

@@ -13,6 +13,7 @@
 
 /* By then the day's last records have arrived, and the cluster has flushed them. */
 #define MERGE_DELAY_SECONDS 3600
+#define MERGE_RETRY_SECONDS 3600
 
 static json_t *describe(apr_pool_t *pool)
 {
@@ -89,6 +90,16 @@ static void delete_lapsed(xp_cluster_t *cluster, const json_t *hits, apr_pool_t 
     }
 }
 
+/** It is deleted once it has lapsed, and can then be claimed again. */
+static apr_status_t put_claim(xp_cluster_t *cluster, const char *path, int64_t until,
+                              apr_pool_t *pool)
+{
+    json_t *document = xp_json_pack(pool, "{sI}", "until", (json_int_t)until * 1000);
+    json_t *reply;
+
+    return xp_cluster_call(&reply, cluster, "PUT", path, xp_json_dump(document, pool), pool);
+}
+
 /**
  * A node keeps each record's JSON for its replicas until a merge drops it, and that is two thirds
  * of an index of traces. Only the server that creates the day's document asks for the merge,
@@ -99,18 +110,16 @@ static void merge_last_day(xp_cluster_t *cluster, const xp_index_kind_t *kind, i
 {
     const char *name =
         xp_index_name(cluster->address, kind, now - XP_DAY_SECONDS - MERGE_DELAY_SECONDS, pool);
-    const char *claim =
-        apr_pstrcat(pool, document_path(cluster, name, pool), "&op_type=create", NULL);
+    const char *claim = document_path(cluster, name, pool);
     const char *merge =
         apr_psprintf(pool, "/%s/_forcemerge?max_num_segments=1&wait_for_completion=false", name);
-    json_t *document =
-        xp_json_pack(pool, "{sI}", "until", (json_int_t)(now + XP_DAY_SECONDS) * 1000);
     json_t *reply;
 
-    if (xp_cluster_call(&reply, cluster, "PUT", claim, xp_json_dump(document, pool), pool) ==
-            APR_SUCCESS &&
+    if (put_claim(cluster, apr_pstrcat(pool, claim, "&op_type=create", NULL), now + XP_DAY_SECONDS,
+                  pool) == APR_SUCCESS &&
         xp_cluster_call(&reply, cluster, "POST", merge, NULL, pool) == XP_CLUSTER_FAILED) {
         xp_log(XP_LOG_WARNING, 0, "the index %s is not merged: %s", name, xp_cluster_failure());
+        (void)put_claim(cluster, claim, now + MERGE_RETRY_SECONDS, pool);
     }
 }
 
