@@ -4,6 +4,7 @@
 The server is in UTC, the browser in Los Angeles, and the selection's times are Tokyo's.
 """
 
+import json
 import re
 from urllib.parse import parse_qsl
 
@@ -118,6 +119,30 @@ def test_every_link_keeps_the_selection_and_finds_what_it_counts(visit, server):
     links = [{**link, "keeps_filter": True}
              for link in page.driver.execute_script(READ_LINKS, ".loaded")]
     assert follow_all(page, links, {**shop.SELECTION, **shop.JOBS}) >= {"Runs", "Failed"}
+
+
+def test_a_call_graphs_links_find_the_profiles_that_they_count(start_server, visit):
+    graphs = Aggregator(start_server("event"))
+    planted = [("live", "cart", 0)] * 3 + [("live", "cart", 120)] + [("live", "home", 0)] * 2 + \
+              [("test", "cart", 0)] * 5
+    for number, (stage, name, later) in enumerate(planted):
+        envelope = {"profile": profile({ROOT: 1000 + number}),
+                    "labels": {"stage": stage, "page": name},
+                    "meta": {"request_ts": shop.START + later}}
+        assert graphs.upload(json.dumps(envelope).encode(), f"{number}.json").status == 202
+    page = visit(graphs.server, f"#/callgraphs?list=aggregates&tz={shop.ZONE}")
+    rows = page.rows("Aggregates", lambda rows: len(rows) == 4)
+    links = page.driver.execute_script(READ_LINKS, ".loaded")
+
+    def found(link):
+        return page.follow(link["href"]).stat("Profiles")
+
+    counts = [found(link) for link in links if link["title"] == "Time"]
+    assert counts == [row["Profiles"] for row in rows] and sorted(counts) == ["1", "2", "3", "5"]
+    assert {link["text"]: found(link) for link in links if link["title"] == "Labels"} == {
+        "stage=live": "6", "stage=test": "5", "page=cart": "9", "page=home": "2"}
+    page.follow("#/callgraphs").click("Explore all as one")
+    assert page.stat("Profiles") == str(len(planted))
 
 
 def test_keys_buttons_and_a_reload_keep_the_selection(visit, server):
