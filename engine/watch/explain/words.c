@@ -7,7 +7,7 @@
 #include <apr_time.h>
 
 #include "engine/base/text.h"
-#include "engine/watch/periods.h"
+#include "engine/watch/records/view.h"
 
 #define BRIEF_SIZE 160
 
@@ -67,4 +67,12 @@ const char *xp_words_brief(const char *text, apr_pool_t *pool)
 
     xp_text_copy(brief, BRIEF_SIZE, text, strlen(text));
     return brief;
+}
+
+const char *xp_words_after_deploy(const json_t *deploy, apr_pool_t *pool)
+{
+    return deploy == NULL
+               ? ""
+               : apr_psprintf(pool, " after %s at %s", xp_json_string_at(deploy, "description"),
+                              xp_words_clock(xp_record_time(deploy, "time"), pool));
 }

@@ -24,4 +24,7 @@ const char *xp_words_count(int64_t count, const char *one, const char *many, apr
 /** The text, cut to the length that a message can spare. */
 const char *xp_words_brief(const char *text, apr_pool_t *pool);
 
+/** Such as " after woocommerce was updated at 14:05 UTC"; "" for NULL. */
+const char *xp_words_after_deploy(const json_t *deploy, apr_pool_t *pool);
+
 #endif

@@ -1,84 +1,86 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Keeps an open incident from hiding what is learned later, or what breaks while it lasts. */
+#include <string.h>
+
+#include <apr_strings.h>
+
+#include "engine/watch/explain/words.h"
 #include "engine/watch/incidents/round.h"
 
 /* A deploy may be posted afterwards, and a rollback is certain only minutes after it began. */
-static void blame_late_deploy(xp_round_t *round, json_t *incident, const xp_signal_t *signal,
-                              apr_pool_t *pool)
+static void blame_late_deploy(const xp_round_t *round, json_t *incident)
 {
     xp_history_t history = xp_round_history(round);
-    xp_onset_t onset =
-        xp_onset_find(&history, signal, xp_record_time(incident, "own.opened"), pool);
-    json_t *evidence;
-    json_t *draft;
+    const json_t *deploy = xp_history_deploy(&history, xp_json_string_at(incident, "vhost"),
+                                             xp_record_time(incident, "own.blamed.0"),
+                                             xp_record_time(incident, "own.blamed.1"));
 
-    xp_round_begin_reading(round, pool);
-    if (xp_round_is_later_deploy(round, incident, onset.deploy) &&
-        (draft = xp_inquire(&evidence, &round->inquiry, signal, &onset)) != NULL) {
-        xp_round_revise(round, incident, draft, evidence);
+    if (!xp_round_is_later_deploy(round, incident, deploy)) {
+        return;
     }
+    const char *message = xp_json_string_at(incident, "message");
+    const char *old = xp_words_after_deploy(
+        xp_record_find(round->deploys, xp_json_string_at(incident, "deploy")), round->pool);
+    const char *new = xp_words_after_deploy(deploy, round->pool);
+    const char *place = old[0] != '\0' ? strstr(message, old) : NULL;
+
+    message = place != NULL ? apr_psprintf(round->pool, "%.*s%s%s", (int)(place - message), message,
+                                           new, place + strlen(old))
+                            : apr_psprintf(round->pool, "%s It began%s.", message, new);
+    json_object_update_new(incident, json_pack("{so ss}", "message", xp_json_text(message),
+                                               "deploy", xp_json_string_at(deploy, "id")));
+    xp_incident_mark_changed(incident);
 }
 
-/* @param explained_us when the latest incident that has the signal began */
+/* Only the endpoints that an incident names are followed, which bounds the work. */
 static void judge_latest_step(xp_round_t *round, const xp_signal_t *signal, const char *key,
-                              int64_t explained_us, apr_pool_t *pool)
+                              apr_pool_t *pool)
 {
-    json_t *steps = round->incidents->steps;
+    const json_t *endpoint = xp_json_keep(xp_json_text(signal->endpoint), pool);
+    int64_t previous_us = signal->since_us;
+    json_t *holder = NULL;
+    json_t *incident;
+    size_t i;
+
+    json_array_foreach(round->incidents->current, i, incident) {
+        if (xp_incident_has_signal(incident, key) && xp_incident_has_endpoint(incident, endpoint)) {
+            holder = holder != NULL ? holder : incident;
+            previous_us = xp_most(previous_us, xp_record_time(incident, "start"));
+        }
+    }
+    json_t *steps = xp_json_at(holder, "own.steps");
     xp_history_t history = xp_round_history(round);
     int64_t step_us = xp_onset_latest_step(&history, signal);
     xp_onset_t onset;
 
-    if (step_us <= xp_most(explained_us, json_integer_value(json_object_get(steps, key)))) {
+    previous_us = xp_most(previous_us, xp_record_time(steps, key));
+    if (holder == NULL || step_us <= previous_us) {
         return;
     }
     xp_round_begin_reading(round, pool);
 
     xp_step_result_t result =
-        xp_onset_judge_step(&onset, &round->inquiry.source, &history, signal, step_us);
-    if (result != XP_STEP_UNDECIDED) {
-        json_object_set_new(steps, key, json_integer(step_us));
-    }
+        xp_onset_judge_step(&onset, &round->inquiry.source, &history, signal, previous_us, step_us);
     if (result == XP_STEP_HARMFUL) {
         xp_round_inquire(round, signal, key, &onset, pool);
     }
-}
-
-/* Only the endpoints that an incident names are followed, which bounds the work. */
-static void follow(xp_round_t *round, const xp_signal_t *signal, const char *key, apr_pool_t *pool)
-{
-    const json_t *endpoint = xp_json_keep(xp_json_text(signal->endpoint), pool);
-    bool is_named = false;
-    int64_t explained_us = 0;
-    json_t *incident;
-    size_t i;
-
-    xp_round_read(round);
-    json_array_foreach(round->incidents->current, i, incident) {
-        if (!xp_incident_has_signal(incident, key)) {
-            continue;
-        }
-        if (xp_record_has(incident, "own.first", key)) {
-            blame_late_deploy(round, incident, signal, pool);
-        }
-        is_named |= xp_incident_has_endpoint(incident, endpoint);
-        explained_us = xp_most(explained_us, xp_record_time(incident, "start"));
-    }
-    if (is_named) {
-        judge_latest_step(round, signal, key, explained_us, pool);
+    /* The inquiry may have put the signal off, and the step is then judged again. */
+    if (result != XP_STEP_UNDECIDED && !xp_round_must_wait(round, signal, key)) {
+        json_object_set_new(steps, key, xp_json_seconds(step_us));
+        xp_incident_mark_changed(holder);
     }
 }
 
 void xp_round_follow(xp_round_t *round, const apr_array_header_t *signals)
 {
-    const char *gone;
+    json_t *incident;
     apr_pool_t *pool;
-    json_t *step;
-    void *next;
+    size_t place;
 
-    json_object_foreach_safe(round->incidents->steps, next, gone, step)
-    {
-        if (json_object_get(round->raised, gone) == NULL) {
-            json_object_del(round->incidents->steps, gone);
+    xp_round_read(round);
+    json_array_foreach(round->incidents->current, place, incident) {
+        if (xp_incident_is_open(incident)) {
+            blame_late_deploy(round, incident);
         }
     }
     apr_pool_create(&pool, round->pool);
@@ -86,9 +88,9 @@ void xp_round_follow(xp_round_t *round, const apr_array_header_t *signals)
         const xp_signal_t *signal = XP_AT(signals, i, xp_signal_t);
         const char *key = xp_signal_key_text(signal, pool);
 
-        if (signal->vhost != NULL && signal->endpoint != NULL &&
+        if (signal->kind == XP_SIGNAL_SLOWER && signal->vhost != NULL && signal->endpoint != NULL &&
             !xp_round_must_wait(round, signal, key)) {
-            follow(round, signal, key, pool);
+            judge_latest_step(round, signal, key, pool);
         }
     }
 }

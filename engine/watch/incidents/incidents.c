@@ -21,7 +21,6 @@ xp_incidents_t *xp_incidents_open(xp_records_t *records, apr_pool_t *pool)
     incidents->records = records;
     incidents->current = xp_records_own(records, "incident", pool);
     incidents->deferred = xp_json_keep(json_object(), pool);
-    incidents->steps = xp_json_keep(json_object(), pool);
     return incidents;
 }
 
@@ -37,11 +36,27 @@ static bool has_raised_signal(const xp_round_t *round, const json_t *incident)
 
     json_object_foreach(xp_json_at(incident, "own.signals"), key, value)
     {
-        if (json_object_get(round->raised, key) != NULL) {
+        if (json_is_number(value) && json_object_get(round->raised, key) != NULL) {
             return true;
         }
     }
     return false;
+}
+
+/* If such a signal comes back, it may have another cause. */
+static void release_lowered_signals(const xp_round_t *round, json_t *incident)
+{
+    json_t *signals = xp_json_at(incident, "own.signals");
+    const json_t *value;
+    const char *key;
+
+    json_object_foreach(signals, key, value)
+    {
+        if (json_is_number(value) && json_object_get(round->raised, key) == NULL) {
+            json_object_set_new(signals, key, json_null());
+            xp_incident_mark_changed(incident);
+        }
+    }
 }
 
 /* A signal that goes at any other time than its acceptance has gone because the trouble has. */
@@ -100,8 +115,11 @@ static void review(xp_round_t *round)
             }
         } else if (!has_raised_signal(round, incident)) {
             end_incident(round, incident);
-        } else if (xp_has_passed(RENEW_EVERY_US, xp_record_time(incident, "updated"), now_us)) {
-            xp_incident_mark_changed(incident);
+        } else {
+            release_lowered_signals(round, incident);
+            if (xp_has_passed(RENEW_EVERY_US, xp_record_time(incident, "updated"), now_us)) {
+                xp_incident_mark_changed(incident);
+            }
         }
     }
 }
@@ -187,12 +205,13 @@ bool xp_incidents_update(xp_incidents_t *incidents, const apr_array_header_t *si
         xp_round_fetch(&round);
 
         xp_history_t history = xp_round_history(&round);
-        xp_onset_t onset = xp_onset_find(&history, signal, inquiry.now_us, pool);
+        xp_onset_t onset = xp_onset_find(&history, signal, pool);
 
         xp_round_inquire(&round, signal, key, &onset, pool);
         apr_pool_destroy(pool);
     }
-    if (xp_has_passed(FOLLOW_EVERY_US, incidents->followed_us, inquiry.now_us)) {
+    if (signals->nelts > 0 &&
+        xp_has_passed(FOLLOW_EVERY_US, incidents->followed_us, inquiry.now_us)) {
         incidents->followed_us = inquiry.now_us;
         xp_round_follow(&round, signals);
     }

@@ -9,9 +9,14 @@
  * Opens an incident for each cause behind the signals, and ends it when they have all gone. It
  * belongs to one thread, which it may hold up with reads of the store.
  *
- * An incident's `own` has `signals` and `alerts`, and `opened`, the time at which it was noticed.
- * `first` is the key of the signal that opened it, unless another incident had that already.
- * `signals` has each signal's key, with the time at which it would come to count as normal.
+ * An incident's `own` has these members:
+ *
+ *   opened   When it was noticed.
+ *   signals  For each signal's key, when it would come to count as normal; null once it has gone.
+ *   steps    For each signal's key, the last step that was judged (onset.h).
+ *   blamed   The two times between which a deploy is blamed for it.
+ *   alerts   What each receiver was told.
+ *
  * Whoever changes an incident sets `own.changed`, and xp_incidents_save() then records it.
  */
 typedef struct xp_incidents_t xp_incidents_t;

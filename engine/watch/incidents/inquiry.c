@@ -38,11 +38,7 @@ static case_t open_case(const xp_inquiry_t *inquiry, const xp_signal_t *signal,
         .signal = signal,
         .pool = pool,
         .deploy = deploy,
-        .after_deploy =
-            deploy == NULL
-                ? ""
-                : apr_psprintf(pool, " after %s at %s", xp_json_string_at(deploy, "description"),
-                               xp_words_clock(xp_record_time(deploy, "time"), pool)),
+        .after_deploy = xp_words_after_deploy(deploy, pool),
         .subject = signal->endpoint[0] != '\0'       ? xp_words_brief(signal->endpoint, pool)
                    : signal->origin == XP_ORIGIN_JOB ? "jobs"
                                                      : signal->vhost,
@@ -195,7 +191,7 @@ json_t *xp_inquire(json_t **evidence, const xp_inquiry_t *inquiry, const xp_sign
 
     // clang-format off
     return xp_json_pack(found.pool,
-        "{ss ss so s[] so so sn sb so sO sO? sO sO? so so so so so so sb s{s{} s{}}}",
+        "{ss ss so s[] so so sn sb so sO sO? sO sO? so so so so so so sb s{s{} s{} s{} s[oo]}}",
         "type", "incident",
         "kind", xp_signal_name(signal->kind),
         "endpoint", xp_json_text_or_null(endpoint),
@@ -216,6 +212,7 @@ json_t *xp_inquire(json_t **evidence, const xp_inquiry_t *inquiry, const xp_sign
         "code_key", key_or_null(reason->code_key),
         "dependency_key", key_or_null(reason->dependency_key),
         "is_in_php", reason->is_in_php,
-        "own", "signals", "alerts");
+        "own", "signals", "alerts", "steps",
+        "blamed", xp_json_seconds(onset->blamed_us[0]), xp_json_seconds(onset->blamed_us[1]));
     // clang-format on
 }

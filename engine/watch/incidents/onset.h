@@ -8,29 +8,31 @@
 /*
  * When a trouble began, and so which deploy is blamed and which traces are compared.
  *
- * A slowdown can begin more than once: an endpoint that is slow already may get a second, worse
- * cause. A moment at which that may have happened is called a step.
+ * A slowdown can begin more than once: an endpoint that is slow already may get a second cause. A
+ * moment at which that may have happened, a deploy or a worsening, is called a step.
  */
 
 typedef struct {
     int64_t since_us;
+    int64_t blamed_us[2]; /* The newest deploy between these times is blamed. */
     const json_t *deploy; /* Or NULL. */
     xp_scope_t before;
     xp_scope_t during;
 } xp_onset_t;
 
-/** The deploys, newest first, as they are known at one time. */
 typedef struct {
-    const json_t *deploys;
+    const json_t *deploys; /* Newest first. */
+    int64_t saturated_us;  /* When the server last was. */
     int64_t now_us;
 } xp_history_t;
 
-/** @param noticed_us when the signal was raised */
-xp_onset_t xp_onset_find(const xp_history_t *history, const xp_signal_t *signal, int64_t noticed_us,
-                         apr_pool_t *pool);
+/** A site's newest deploy between two times, or NULL. */
+const json_t *xp_history_deploy(const xp_history_t *history, const char *vhost, int64_t earliest_us,
+                                int64_t latest_us);
 
-/** A slowdown's latest deploy that is a minute old, or its latest worsening; 0 if it has neither.
- */
+xp_onset_t xp_onset_find(const xp_history_t *history, const xp_signal_t *signal, apr_pool_t *pool);
+
+/** A slowdown's latest deploy that is a minute old, or its latest worsening; 0 if it has none. */
 int64_t xp_onset_latest_step(const xp_history_t *history, const xp_signal_t *signal);
 
 typedef enum {
@@ -39,9 +41,12 @@ typedef enum {
     XP_STEP_HARMFUL,
 } xp_step_result_t;
 
-/** @param onset set to that of the new trouble, if the step is harmful */
+/**
+ * @param onset set to that of the new trouble, if the step is harmful
+ * @param previous_us the last step that was judged, or else the slowdown's start
+ */
 xp_step_result_t xp_onset_judge_step(xp_onset_t *onset, const xp_source_t *source,
                                      const xp_history_t *history, const xp_signal_t *signal,
-                                     int64_t step_us);
+                                     int64_t previous_us, int64_t step_us);
 
 #endif

@@ -8,7 +8,10 @@
 
 #define MAX_NAMED_ENDPOINTS 20
 
-/* An incident with this many signals takes its site's others of that kind without an inquiry. */
+/*
+ * An incident with this many signals takes its site's others of that kind without an inquiry,
+ * unless they follow a later deploy.
+ */
 #define WIDESPREAD 10
 
 /* Troubles that begin this near in time may have one cause. */
@@ -20,8 +23,9 @@ static bool share(const json_t *a, const json_t *b, const char *member)
            json_equal(json_object_get(a, member), json_object_get(b, member));
 }
 
+/* @param is_own whether the incident is this server's */
 static bool has_same_cause(const json_t *incident, const json_t *draft, const xp_signal_t *signal,
-                           const char *key)
+                           const char *key, bool is_own)
 {
     bool is_simultaneous =
         llabs(xp_record_time(incident, "start") - xp_record_time(draft, "start")) < SIMULTANEOUS_US;
@@ -47,11 +51,18 @@ static bool has_same_cause(const json_t *incident, const json_t *draft, const xp
         (json_is_true(json_object_get(incident, "is_in_php")) &&
          json_is_true(json_object_get(draft, "is_in_php")) && xp_record_has(draft, "deploy", ""));
 
+    /*
+     * Another server may name another cause for the same slowness. An endpoint that recovered and
+     * is back belongs to its old incident too, unless it has a cause of its own now.
+     */
+    bool is_same_endpoint =
+        xp_incident_has_endpoint(incident, json_object_get(draft, "endpoint")) &&
+        !xp_incident_has_signal(incident, key) &&
+        (!is_own || is_common || xp_record_has(draft, "code_key", ""));
+
     return signal->endpoint[0] == '\0' || share(incident, draft, "key") ||
            share(incident, draft, "code_key") || share(incident, draft, "dependency_key") ||
-           (xp_incident_has_endpoint(incident, json_object_get(draft, "endpoint")) &&
-            !xp_incident_has_signal(incident, key)) ||
-           (is_common && is_simultaneous);
+           is_same_endpoint || (is_common && is_simultaneous);
 }
 
 /* A job's day counts from when it was missed, which is well after it was due. */
@@ -68,7 +79,8 @@ static void attach(const xp_round_t *round, json_t *incident, const xp_signal_t 
     json_t *endpoints = json_object_get(incident, "endpoints");
     json_t *endpoint = xp_json_keep(xp_json_text(signal->endpoint), round->pool);
 
-    if (signal->endpoint[0] != '\0' && !xp_incident_has_endpoint(incident, endpoint)) {
+    if (signal->endpoint[0] != '\0' && !xp_incident_has_endpoint(incident, endpoint) &&
+        json_object_get(xp_json_at(incident, "own.signals"), key) == NULL) {
         if (json_array_size(endpoints) < MAX_NAMED_ENDPOINTS) {
             json_array_append(endpoints, endpoint);
         }
@@ -108,36 +120,6 @@ static json_t *make_id(const xp_round_t *round, const json_t *draft)
     }
 }
 
-static void keep_evidence(xp_round_t *round, const json_t *incident, json_t *evidence)
-{
-    apr_pool_t *pool = round->inquiry.source.pool;
-
-    xp_round_begin_reading(round, pool);
-    (void)xp_evidence_keep_traces(evidence, json_object_get(incident, "examples"),
-                                  &round->inquiry.source);
-    (void)xp_records_put_details(round->incidents->records, incident, evidence, pool);
-}
-
-void xp_round_revise(xp_round_t *round, json_t *incident, const json_t *draft, json_t *evidence)
-{
-    static const char *const copied[] = {"message", "cause", "example",   "examples",
-                                         "before",  "after", "comparison"};
-    bool is_erased = xp_record_find(round->known, xp_json_string_at(incident, "id")) == NULL;
-
-    json_object_set(incident, "deploy", json_object_get(draft, "deploy"));
-    xp_incident_mark_changed(incident);
-
-    /* The traces that showed the cause may be gone, or out of reach. */
-    if (is_erased || (json_is_object(json_object_get(incident, "cause")) &&
-                      !json_is_object(json_object_get(draft, "cause")))) {
-        return;
-    }
-    for (size_t i = 0; i < sizeof copied / sizeof *copied; i++) {
-        json_object_set(incident, copied[i], json_object_get(draft, copied[i]));
-    }
-    keep_evidence(round, incident, evidence);
-}
-
 static void open_incident(xp_round_t *round, json_t *draft, json_t *evidence, const char *key)
 {
     xp_incidents_t *incidents = round->incidents;
@@ -152,7 +134,10 @@ static void open_incident(xp_round_t *round, json_t *draft, json_t *evidence, co
         return;
     }
     json_array_append(incidents->current, draft);
-    keep_evidence(round, draft, evidence);
+    xp_round_begin_reading(round, pool);
+    (void)xp_evidence_keep_traces(evidence, json_object_get(draft, "examples"),
+                                  &round->inquiry.source);
+    (void)xp_records_put_details(incidents->records, draft, evidence, pool);
 }
 
 void xp_round_inquire(xp_round_t *round, const xp_signal_t *signal, const char *key,
@@ -161,7 +146,6 @@ void xp_round_inquire(xp_round_t *round, const xp_signal_t *signal, const char *
     json_t *current = round->incidents->current;
     json_t *evidence;
     json_t *incident;
-    bool is_first = true;
     size_t open = 0;
     size_t i;
 
@@ -171,22 +155,20 @@ void xp_round_inquire(xp_round_t *round, const xp_signal_t *signal, const char *
     json_t *draft = xp_inquire(&evidence, &round->inquiry, signal, onset);
     json_array_foreach(draft != NULL ? current : NULL, i, incident) {
         open += xp_incident_is_open(incident);
-        is_first &= !xp_incident_has_signal(incident, key);
-        if (!has_same_cause(incident, draft, signal, key)) {
-            continue;
-        }
-        if (!xp_incident_has_signal(incident, key)) {
+
+        /* A deploy that makes a known cause worse is news. */
+        if (has_same_cause(incident, draft, signal, key, true) &&
+            !(xp_incident_has_signal(incident, key) &&
+              xp_round_is_later_deploy(round, incident, onset->deploy))) {
             attach(round, incident, signal, key);
-        } else if (share(incident, draft, "endpoint") &&
-                   xp_round_is_later_deploy(round, incident, onset->deploy)) {
-            xp_round_revise(round, incident, draft, evidence);
+            return;
         }
-        return;
     }
     json_array_foreach(draft != NULL ? round->known : NULL, i, incident) {
         const char *id = xp_json_string_at(incident, "id");
 
-        if (xp_record_find(current, id) == NULL && has_same_cause(incident, draft, signal, key)) {
+        if (xp_record_find(current, id) == NULL &&
+            has_same_cause(incident, draft, signal, key, false)) {
             defer(round, key, id);
             return;
         }
@@ -196,32 +178,39 @@ void xp_round_inquire(xp_round_t *round, const xp_signal_t *signal, const char *
         return;
     }
     json_object_set_new(draft, "endpoint_count", json_integer(0));
-    json_object_set_new(json_object_get(draft, "own"), "first",
-                        xp_json_text_or_null(is_first ? key : ""));
     attach(round, draft, signal, key);
     open_incident(round, draft, evidence, key);
 }
 
-bool xp_round_cover(const xp_round_t *round, const xp_signal_t *signal, const char *key)
+static bool is_widespread_for(xp_round_t *round, const json_t *incident, const xp_signal_t *signal)
 {
-    json_t *widespread = NULL;
+    if (json_object_size(xp_json_at(incident, "own.signals")) < WIDESPREAD ||
+        !xp_incident_is_kind(incident, signal->kind) ||
+        !xp_record_has(incident, "vhost", signal->vhost)) {
+        return false;
+    }
+    xp_round_read(round);
+
+    xp_history_t history = xp_round_history(round);
+    return !xp_round_is_later_deploy(round, incident,
+                                     xp_onset_find(&history, signal, round->pool).deploy);
+}
+
+bool xp_round_cover(xp_round_t *round, const xp_signal_t *signal, const char *key)
+{
     json_t *incident;
     size_t i;
 
     json_array_foreach(round->incidents->current, i, incident) {
-        const json_t *signals = xp_json_at(incident, "own.signals");
-
-        if (json_object_get(signals, key) != NULL) {
+        if (xp_incident_has_signal(incident, key)) {
             return true;
         }
-        if (json_object_size(signals) >= WIDESPREAD &&
-            xp_incident_is_kind(incident, signal->kind) &&
-            xp_record_has(incident, "vhost", signal->vhost)) {
-            widespread = incident;
+    }
+    json_array_foreach(round->incidents->current, i, incident) {
+        if (is_widespread_for(round, incident, signal)) {
+            attach(round, incident, signal, key);
+            return true;
         }
     }
-    if (widespread != NULL) {
-        attach(round, widespread, signal, key);
-    }
-    return widespread != NULL;
+    return false;
 }

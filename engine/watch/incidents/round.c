@@ -20,7 +20,7 @@ bool xp_incident_is_kind(const json_t *incident, xp_signal_kind_t kind)
 
 bool xp_incident_has_signal(const json_t *incident, const char *key)
 {
-    return json_object_get(xp_json_at(incident, "own.signals"), key) != NULL;
+    return json_is_number(json_object_get(xp_json_at(incident, "own.signals"), key));
 }
 
 bool xp_incident_has_endpoint(const json_t *incident, const json_t *endpoint)
@@ -57,7 +57,7 @@ void xp_round_fetch(xp_round_t *round)
 
 xp_history_t xp_round_history(const xp_round_t *round)
 {
-    return (xp_history_t){round->deploys, round->inquiry.now_us};
+    return (xp_history_t){round->deploys, round->incidents->saturated_us, round->inquiry.now_us};
 }
 
 bool xp_round_is_later_deploy(const xp_round_t *round, const json_t *incident, const json_t *deploy)

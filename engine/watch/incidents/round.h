@@ -11,7 +11,6 @@ struct xp_incidents_t {
     xp_records_t *records;
     json_t *current;
     json_t *deferred; /* For each such signal: {incident, since}. */
-    json_t *steps;    /* For each signal: the latest step (onset.h) that was judged. */
     int64_t followed_us;
     int64_t saturated_us;
     xp_budget_t budget;
@@ -56,18 +55,15 @@ bool xp_round_must_wait(const xp_round_t *round, const xp_signal_t *signal, cons
 /* In opening.c. */
 
 /** @return whether an open incident has the signal, or has now taken it without an inquiry */
-bool xp_round_cover(const xp_round_t *round, const xp_signal_t *signal, const char *key);
+bool xp_round_cover(xp_round_t *round, const xp_signal_t *signal, const char *key);
 
 /** Give the signal to the incident that has its cause, or to a new one. */
 void xp_round_inquire(xp_round_t *round, const xp_signal_t *signal, const char *key,
                       const xp_onset_t *onset, apr_pool_t *pool);
 
-/** The incident takes the draft's account. It keeps its key, by which it may be muted. */
-void xp_round_revise(xp_round_t *round, json_t *incident, const json_t *draft, json_t *evidence);
-
 /* In following.c. */
 
-/** Look again at the signals that incidents have. */
+/** Look again at the open incidents and their signals. */
 void xp_round_follow(xp_round_t *round, const apr_array_header_t *signals);
 
 #endif
