@@ -84,7 +84,10 @@ def deploys(server, **wanted):
 
 
 def await_incident(server, **wanted):
-    return wait_until(lambda: incidents(server, **wanted), f"an incident with {wanted}")[0]
+    try:
+        return wait_until(lambda: incidents(server, **wanted), f"an incident with {wanted}")[0]
+    except AssertionError as error:
+        raise AssertionError(f"{error}; there are {incidents(server)}") from None
 
 
 def await_deploy(server, **wanted):

@@ -275,8 +275,8 @@ def test_a_fleet_has_one_deploy_one_incident_and_one_alert(start_server, cluster
         clock.play(HISTORY_SLICES, visit)
         shop.begin()
         clock.play(TROUBLE_SLICES, visit)
-        [incident] = both_show(incidents)
-        assert incident["cause"] == shop.cause
+        incident, *others = both_show(incidents)
+        assert (incident["cause"], others) == (shop.cause, []), [incident, *others]
         assert len(both_show(lambda server: [one["id"] for one in watching.deploys(server)])) == 1
         for server in servers:
             wait_until(lambda: server.api.json(f"/api/incidents/{incident['id']}")["differences"],

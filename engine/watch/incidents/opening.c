@@ -57,8 +57,8 @@ static bool has_same_cause(const json_t *incident, const json_t *draft, const xp
      */
     bool is_same_endpoint =
         xp_incident_has_endpoint(incident, json_object_get(draft, "endpoint")) &&
-        !xp_incident_has_signal(incident, key) &&
-        (!is_own || is_common || xp_record_has(draft, "code_key", ""));
+        (!is_own || (!xp_incident_has_signal(incident, key) &&
+                     (is_common || xp_record_has(draft, "code_key", ""))));
 
     return signal->endpoint[0] == '\0' || share(incident, draft, "key") ||
            share(incident, draft, "code_key") || share(incident, draft, "dependency_key") ||
