@@ -151,6 +151,25 @@ static void a_saturation_opens_however_many_incidents_are_open(void **state)
     assert_string_equal(xp_json_string_at(shown(), "0.kind"), "saturated");
 }
 
+static void a_store_that_cannot_be_read_delays_only_the_first_incident(void **state)
+{
+    xp_inquiry_t inquiry = {{.store = &store}, &segment, list_nothing, now_us};
+    xp_signal_t signal = {
+        .key = 1, .kind = XP_SIGNAL_FAILING, .since_us = now_us, .vhost = "a", .endpoint = "GET /"};
+
+    (void)state;
+    APR_ARRAY_PUSH(signals, xp_signal_t) = signal;
+    for (size_t round = 0; round < 4; round++) {
+        assert_int_equal(xp_incidents_update(incidents, signals, inquiry, pool), round < 3);
+        assert_int_equal(json_array_size(xp_incidents_current(incidents)), round == 3);
+    }
+    signal.key = 2;
+    signal.vhost = "b";
+    APR_ARRAY_PUSH(signals, xp_signal_t) = signal;
+    assert_false(xp_incidents_update(incidents, signals, inquiry, pool));
+    assert_int_equal(json_array_size(xp_incidents_current(incidents)), 2);
+}
+
 static size_t traces_kept_after_a_day(xp_upkeep_t *upkeep)
 {
     json_t *evidence;
@@ -187,6 +206,8 @@ int main(void)
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_saturation_opens_however_many_incidents_are_open, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(a_store_that_cannot_be_read_delays_only_the_first_incident,
+                                        set_up, tear_down),
         cmocka_unit_test_setup_teardown(expired_examples_go_once_the_disk_works_again, set_up,
                                         tear_down),
     };

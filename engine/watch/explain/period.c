@@ -43,6 +43,13 @@ static bool open_reader(xp_store_reader_t **reader, const xp_source_t *source, a
                                       pool) == APR_SUCCESS;
 }
 
+static void note_result(const xp_source_t *source, bool is_read)
+{
+    if (!is_read && source->has_failed != NULL) {
+        *source->has_failed = true;
+    }
+}
+
 /* Our filters name no value that redaction could have changed, so they need no rules. */
 static bool select_scope(xp_selection_t *selection, xp_scope_t scope, apr_pool_t *pool)
 {
@@ -200,6 +207,7 @@ xp_period_t *xp_period_read(const xp_source_t *source, xp_scope_t scope, int lim
             ? source->store->scan(reader, &scan)
             : APR_EGENERAL;
     period->is_incomplete = rv != APR_SUCCESS && (rv != APR_TIMEUP || period->runs->nelts == 0);
+    note_result(source, !period->is_incomplete);
     if (rv == APR_TIMEUP || period->runs->nelts == limit) {
         period->scope.after_us = reading.oldest_us;
     }
@@ -260,6 +268,7 @@ xp_profile_t *xp_period_profile(const xp_period_t *period, const xp_source_t *so
     bool is_read = select_scope(&selection, scope, pool) && open_reader(&reader, source, pool) &&
                    source->store->merge(profile, reader, &selection) == APR_SUCCESS;
     apr_pool_destroy(pool);
+    note_result(source, is_read);
     return is_read ? profile : xp_merge_create(source->pool);
 }
 

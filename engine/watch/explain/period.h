@@ -12,6 +12,7 @@ typedef struct {
     xp_store_config_t config;
     uint64_t deadline_ns;
     apr_pool_t *pool;
+    bool *has_failed; /* Set if a period or its profile cannot be read. May be NULL. */
 } xp_source_t;
 
 /** Which traces. The times are as in xp_selection_t. */

@@ -61,11 +61,12 @@ static void judge_latest_step(xp_round_t *round, const xp_signal_t *signal, cons
 
     xp_step_result_t result =
         xp_onset_judge_step(&onset, &round->inquiry.source, &history, signal, previous_us, step_us);
-    if (result == XP_STEP_HARMFUL) {
-        xp_round_inquire(round, signal, key, &onset, pool);
-    }
-    /* The inquiry may have put the signal off, and the step is then judged again. */
-    if (result != XP_STEP_UNDECIDED && !xp_round_must_wait(round, signal, key)) {
+    bool is_settled = result == XP_STEP_HARMFUL
+                          ? xp_round_inquire(round, signal, key, &onset, pool) &&
+                                !xp_round_must_wait(round, signal, key)
+                          : result == XP_STEP_HARMLESS && !round->has_failed;
+
+    if (is_settled) {
         json_object_set_new(steps, key, xp_json_seconds(step_us));
         xp_incident_mark_changed(holder);
     }

@@ -207,7 +207,7 @@ bool xp_incidents_update(xp_incidents_t *incidents, const apr_array_header_t *si
         xp_history_t history = xp_round_history(&round);
         xp_onset_t onset = xp_onset_find(&history, signal, pool);
 
-        xp_round_inquire(&round, signal, key, &onset, pool);
+        has_backlog |= !xp_round_inquire(&round, signal, key, &onset, pool);
         apr_pool_destroy(pool);
     }
     if (signals->nelts > 0 &&

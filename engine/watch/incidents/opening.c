@@ -14,6 +14,9 @@
  */
 #define WIDESPREAD 10
 
+/* A store that is slow for a moment must not cost the cause, nor one that is down the alert. */
+#define MAX_RETRIES 3
+
 /* Troubles that begin this near in time may have one cause. */
 #define SIMULTANEOUS_US XP_MINUTE
 
@@ -140,26 +143,21 @@ static void open_incident(xp_round_t *round, json_t *draft, json_t *evidence, co
     (void)xp_records_put_details(incidents->records, draft, evidence, pool);
 }
 
-void xp_round_inquire(xp_round_t *round, const xp_signal_t *signal, const char *key,
-                      const xp_onset_t *onset, apr_pool_t *pool)
+static void place(xp_round_t *round, const xp_signal_t *signal, const char *key,
+                  const json_t *deploy, json_t *draft, json_t *evidence)
 {
     json_t *current = round->incidents->current;
-    json_t *evidence;
     json_t *incident;
     size_t open = 0;
     size_t i;
 
-    xp_round_fetch(round);
-    xp_round_begin_reading(round, pool);
-
-    json_t *draft = xp_inquire(&evidence, &round->inquiry, signal, onset);
     json_array_foreach(draft != NULL ? current : NULL, i, incident) {
         open += xp_incident_is_open(incident);
 
         /* A deploy that makes a known cause worse is news. */
         if (has_same_cause(incident, draft, signal, key, true) &&
             !(xp_incident_has_signal(incident, key) &&
-              xp_round_is_later_deploy(round, incident, onset->deploy))) {
+              xp_round_is_later_deploy(round, incident, deploy))) {
             attach(round, incident, signal, key);
             return;
         }
@@ -180,6 +178,25 @@ void xp_round_inquire(xp_round_t *round, const xp_signal_t *signal, const char *
     json_object_set_new(draft, "endpoint_count", json_integer(0));
     attach(round, draft, signal, key);
     open_incident(round, draft, evidence, key);
+}
+
+bool xp_round_inquire(xp_round_t *round, const xp_signal_t *signal, const char *key,
+                      const xp_onset_t *onset, apr_pool_t *pool)
+{
+    int *failures = &round->incidents->failed_inquiries;
+    json_t *evidence = NULL;
+
+    xp_round_fetch(round);
+    xp_round_begin_reading(round, pool);
+
+    json_t *draft = xp_inquire(&evidence, &round->inquiry, signal, onset);
+    if (round->has_failed && *failures < MAX_RETRIES) {
+        ++*failures;
+        return false;
+    }
+    *failures = round->has_failed ? *failures : 0;
+    place(round, signal, key, onset->deploy, draft, evidence);
+    return true;
 }
 
 static bool is_widespread_for(xp_round_t *round, const json_t *incident, const xp_signal_t *signal)

@@ -69,6 +69,8 @@ bool xp_round_is_later_deploy(const xp_round_t *round, const json_t *incident, c
 
 void xp_round_begin_reading(xp_round_t *round, apr_pool_t *pool)
 {
+    round->has_failed = false;
+    round->inquiry.source.has_failed = &round->has_failed;
     round->inquiry.source.pool = pool;
     round->inquiry.source.deadline_ns = xp_clock_now() + INQUIRY_LIMIT_NS;
 }

@@ -10,7 +10,8 @@
 struct xp_incidents_t {
     xp_records_t *records;
     json_t *current;
-    json_t *deferred; /* For each such signal: {incident, since}. */
+    json_t *deferred;     /* For each such signal: {incident, since}. */
+    int failed_inquiries; /* In a row. */
     int64_t followed_us;
     int64_t saturated_us;
     xp_budget_t budget;
@@ -23,6 +24,7 @@ typedef struct {
     json_t *known;   /* Every server's incidents; NULL until they are needed. */
     json_t *deploys; /* Read with them. */
     bool has_fetched;
+    bool has_failed; /* A read of the store, since xp_round_begin_reading(). */
     uint64_t limit_ns;
     apr_pool_t *pool;
 } xp_round_t;
@@ -57,8 +59,11 @@ bool xp_round_must_wait(const xp_round_t *round, const xp_signal_t *signal, cons
 /** @return whether an open incident has the signal, or has now taken it without an inquiry */
 bool xp_round_cover(xp_round_t *round, const xp_signal_t *signal, const char *key);
 
-/** Give the signal to the incident that has its cause, or to a new one. */
-void xp_round_inquire(xp_round_t *round, const xp_signal_t *signal, const char *key,
+/**
+ * Give the signal to the incident that has its cause, or to a new one, or defer it.
+ * @return false if the store could not be read, and the inquiry is to be repeated
+ */
+bool xp_round_inquire(xp_round_t *round, const xp_signal_t *signal, const char *key,
                       const xp_onset_t *onset, apr_pool_t *pool);
 
 /* In following.c. */

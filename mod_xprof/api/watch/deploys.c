@@ -159,7 +159,7 @@ static json_t *find_verdict(const json_t *deploy, xp_trace_request_t *traces)
     }
     (void)xp_watch_list(&deploys, request, "deploy");
 
-    xp_source_t source = {traces->store, traces->config, traces->deadline_ns, request->pool};
+    xp_source_t source = {traces->store, traces->config, traces->deadline_ns, request->pool, NULL};
     json_t *fresh = xp_verdict_make(&source, deploy, deploys, traces->now_us);
 
     return json_is_true(json_object_get(fresh, "incomplete")) ||
