@@ -87,7 +87,8 @@ def stage(directory):
             shutil.copyfile(BUILD / name, directory / name)
             (directory / name).chmod(0o755)
     if SANITIZED:
-        compile_library(Path(__file__).with_name("no_deepbind.c"), directory / "no_deepbind.so")
+        compile_library(Path(__file__).with_name("no_deepbind.c"), directory / "before_asan.so",
+                        Path(__file__).with_name("await_threads.c"))
 
 
 def sanitizer_environment(staged, report_directory):
@@ -96,7 +97,7 @@ def sanitizer_environment(staged, report_directory):
         return {}
     log = f"log_path={report_directory}/sanitizer"
     return {
-        "LD_PRELOAD": " ".join([str(staged / "no_deepbind.so"), *SANITIZER_RUNTIMES]),
+        "LD_PRELOAD": " ".join([str(staged / "before_asan.so"), *SANITIZER_RUNTIMES]),
         # httpd and PHP free nothing at exit, so leaks are sought in the unit tests only.
         "ASAN_OPTIONS": f"{log}:detect_leaks=0:verify_asan_link_order=0:abort_on_error=1",
         "UBSAN_OPTIONS": f"{log}:print_stacktrace=1",

@@ -85,10 +85,9 @@ def check_listener(shop, endpoint, event):
 
 
 def test_laravel_has_one_endpoint_for_each_route(laravel):
-    before = len(search(laravel.server))
     laravel.server.load([f"/users/{name}{'s' * count}" for name in ("ann", "bob")
                          for count in range(5)], 10, concurrency=2)
-    await_ids(laravel.server, before + 10)
+    await_ids(laravel.server, 10, filter='http.url contains "/users/"')
     assert overview_of(laravel, "GET /users/{name}")["totals"]["count"] == 10
     assert visit(laravel, "/")["endpoint"] == "GET /"
 
