@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """What is derived from one trace: its endpoint, fingerprints, components, layers and findings."""
 
+from pathlib import Path
+
 import pytest
 
 from planted_traces import (LOCK, ROOT, SESSION_LOCK, SLEEP, check_links, collapsed, event, frame,
@@ -142,6 +144,15 @@ IN_ORDER = request(event("sample", [SHOP], at_ms=0, ms=5), event("sample", [META
 BANNER = [frame("template:parts/banner.php"),
           frame("banner.php", "wp-content/themes/tt3/banner.php")]
 INIT = [HOOK, frame("hook:init"), frame("WP_Hook::apply_filters", "wp-includes/hook.php", 3)]
+LOADING = [frame("template:orders.list"), frame("View::render", "vendor/view/View.php", 9)]
+CLASS_FILE = frame("Str.php", "vendor/view/Str.php")
+AUTOLOADED = trace(
+    "/orders", event("sample", [*LOADING, frame("list.php", "views/list.php")], ms=20),
+    event("sample", [*LOADING, frame("{closure}", "lib/autoload.php", 23), CLASS_FILE],
+          at_ms=20, ms=5),
+    event("sample", [*LOADING, frame("Composer\\Autoload\\ClassLoader::loadClass",
+                                     "vendor/composer/ClassLoader.php", 4), CLASS_FILE],
+          at_ms=25, ms=5))
 HOOKED = trace("/users/ann", event("sample", [*INIT, SHOP], ms=10),
                event("sample", [*INIT, SHOP, *BANNER], at_ms=10, ms=25),
                event("sample", [*INIT, META], at_ms=35, ms=5), route="/users/{name}", user_id="42")
@@ -150,7 +161,7 @@ HOOKED = trace("/users/ann", event("sample", [*INIT, SHOP], ms=10),
 @pytest.fixture(scope="module")
 def server(start_module_server):
     traces = [row[0] for row in ENDPOINTS + FINDINGS] + [STATEMENTS, *BLAMED, LAYERED, IN_ORDER]
-    return start_module_server("event", state_dir=plant([*traces, HOOKED]))
+    return start_module_server("event", state_dir=plant([*traces, HOOKED, AUTOLOADED]))
 
 
 def load(server, planted):
@@ -173,6 +184,11 @@ def test_a_frameworks_facts_are_searched_and_summed(server, expression):
         ("init", "shop_list", "shop", 35), ("parts/banner.php", "", "tt3", 25),
         ("init", "get_post_meta", "wordpress", 5)]
     check_links(server, overview)
+
+
+def test_a_class_that_a_view_engine_loads_is_not_the_template(server):
+    assert [(Path(row["file"]).name, row["time_ms"])
+            for row in load(server, AUTOLOADED)["hooks"]] == [("list.php", 20)]
 
 
 def test_fingerprints(server):

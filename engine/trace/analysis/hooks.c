@@ -52,6 +52,15 @@ static bool is_template_file(const xp_trace_frame_t *frame)
                                       (slash != NULL && strcmp(slash + 1, frame->name) == 0));
 }
 
+/* A view engine may load classes before it includes the template's own file. */
+static bool is_autoloader(const xp_trace_frame_t *frame)
+{
+    const char *slash = strrchr(frame->file, '/');
+
+    return after(frame->name, "Composer\\Autoload\\") != NULL ||
+           (slash != NULL && strcmp(slash, "/autoload.php") == 0);
+}
+
 static node_t *sum_samples(const xp_trace_t *trace)
 {
     node_t *nodes = apr_pcalloc(trace->pool, (size_t)trace->nodes->nelts * sizeof *nodes);
@@ -101,6 +110,10 @@ const apr_array_header_t *xp_hook_groups(const xp_trace_t *trace, xp_attribution
         const char *opener = xp_trace_stack_frame(trace, node->opener)->name;
         const char *hook = after(opener, XP_HOOK_FRAME);
 
+        if (hook == NULL && is_autoloader(frame)) {
+            node->opener = XP_STACK_NONE;
+            continue;
+        }
         if (hook != NULL ? !is_callback(frame) : !is_template_file(frame)) {
             continue;
         }
