@@ -39,10 +39,10 @@ def play_bad_deploy(site, api, clock):
         clock.advance(5)
         incidents = api.json("/api/incidents")["incidents"]
         print(clock.shift, [one["message"] for one in incidents])
-        return next((one for one in incidents if one["deploy"] and one["cause"]
-                     and one["cause"]["function"] == "recount_stock"), None)
+        return [one for one in incidents if one["deploy"]
+                and one["cause"] and one["cause"]["function"] == "recount_stock"]
 
-    found = wait_until(incident, "the bad deploy's incident", timeout=120, interval=0.3)
+    [found] = wait_until(incident, "the bad deploy's incident", timeout=120, interval=0.3)
     assert "after stock-sync was updated from 1.0 to 1.1" in found["message"]
     return found
 
